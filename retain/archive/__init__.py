@@ -1,0 +1,1 @@
+"""Volumes, runs, the verified move and the way back."""

@@ -1,0 +1,1 @@
+"""Policies, the protection floor and the scan."""

@@ -1,0 +1,111 @@
+"""A policy: the rules of a file, with the user's amendments."""
+
+import os
+import re
+from datetime import timedelta
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from retain import config, formats, fs, units
+from retain.classify import patterns
+from retain.config import Config, Project, Rule
+from retain.errors import RetainError, UsageError
+
+BYPRODUCT, KNOWLEDGE, UNKNOWN = VERDICTS = ("byproduct", "knowledge", "unknown")
+TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "runtime")
+
+
+class Policy(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = formats.VERSION
+    name: str
+    folder: str = "~/.claude"
+    folder_variable: str = ""
+    projects_folder: str = "projects"
+    older_than: str = "14d"
+    session_id: str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    message_types: tuple[str, ...] = ("user", "assistant")
+    keep_desktop_sessions: bool = False
+    rules: dict[str, Rule] = {}
+    projects: dict[str, Project] = {}
+
+    def __post_init__(self) -> None:
+        config.check_window(self.older_than)
+        if not re.fullmatch(r"[\w-]+", self.projects_folder):
+            raise ValueError("`projects_folder` must be the name of one folder")
+
+    @property
+    def window(self) -> timedelta:
+        return units.parse_window(self.older_than)
+
+    def default_folder(self) -> Path:
+        return fs.real(os.environ.get(self.folder_variable) or self.folder)
+
+
+def built_in() -> dict[str, Path]:
+    folder = Path(next(iter(import_module("retain.policies").__path__)))
+    return {file.stem: file for file in sorted(folder.glob("*.toml"))}
+
+
+def load(settings: Config, chosen: str | None = None) -> Policy:
+    """The policy that is `chosen`, by name or path, else the configured one."""
+    configured = built_in().get(settings.policy) or config.path().parent / os.path.expanduser(settings.policy)
+    source = (built_in().get(chosen) or fs.absolute(chosen)) if chosen else configured
+    if not os.path.exists(source):
+        raise (UsageError if chosen else RetainError)(
+            f"There is no policy '{chosen or settings.policy}'. Give a TOML file, or one of: {', '.join(built_in())}."
+        )
+    policy = formats.read_toml(source, Policy)
+    rules = {name: _checked(name, rule, policy, source) for name, rule in policy.rules.items()}
+    for name, amendment in settings.rules.items():
+        # Byproduct rules are written for one layout. Rules that keep a file are safe under any policy.
+        if source == configured or (amendment.verdict or "").lower() in (KNOWLEDGE, UNKNOWN) or name in rules:
+            rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
+    policy = replace(
+        policy,
+        rules=rules,
+        older_than=settings.older_than or policy.older_than,
+        keep_desktop_sessions=settings.keep_desktop_sessions or policy.keep_desktop_sessions,
+        projects={**policy.projects, **settings.projects},
+    )
+    if policy.window == timedelta.max:
+        raise RetainError(
+            f"{config.path() if settings.older_than else source}: the top-level `older_than` must be an age. "
+            "Set 'forever' for a project or a rule."
+        )
+    return policy
+
+
+def _amended(name: str, rules: dict[str, Rule], amendment: Rule) -> Rule:
+    if name not in rules:
+        if not amendment.verdict and not amendment.patterns:
+            raise RetainError(
+                f"{config.path()}: `rules.{name}` amends no rule{formats.suggestion(name, list(rules))}. "
+                "A new rule needs `verdict` and `patterns`."
+            )
+        return amendment
+    rule = rules[name]
+    return Rule(
+        amendment.verdict or rule.verdict,
+        tuple(dict.fromkeys(rule.patterns + amendment.patterns)),
+        amendment.role or rule.role,
+        amendment.older_than or rule.older_than,
+    )
+
+
+def _checked(name: str, rule: Rule, policy: Policy, source: Path) -> Rule:
+    rule = replace(rule, verdict=(rule.verdict or "").strip().lower(), role=rule.role and rule.role.strip().lower())
+    try:
+        if rule.verdict not in VERDICTS:
+            raise ValueError(f"`verdict` must be one of: {', '.join(VERDICTS)}")
+        if rule.role not in (None, *ROLES):
+            raise ValueError(f"`role` must be one of: {', '.join(ROLES)}")
+        if not rule.patterns:
+            raise ValueError("`patterns` is missing")
+        for pattern in rule.patterns:
+            patterns.check(pattern, policy.session_id)
+    except ValueError as error:
+        raise RetainError(f"{source}: in `rules.{name}`, {error}. Correct it, and try again.") from None
+    return rule

@@ -1,0 +1,113 @@
+"""One walk of the Claude folder, which gives every file its verdict."""
+
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import fs
+from retain.classify import floor
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Policy
+from retain.classify.tree import Tree
+from retain.classify.verdicts import Classifier
+from retain.errors import cause
+
+
+class Byproduct(NamedTuple):
+    """Built only here. The move takes nothing else, so no caller can hand it a note."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    mode: int
+    links: int
+    rule: str
+    role: str
+    session: str | None
+
+    def matches(self, status: os.stat_result) -> bool:
+        return stat.S_ISREG(status.st_mode) and (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
+
+
+class Other(NamedTuple):
+    """A file that stays."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    verdict: str
+    rule: str
+
+
+class Scan:
+    def __init__(self, tree: Tree, policy: Policy) -> None:
+        self.classifier = Classifier(policy)
+        self.byproducts: list[Byproduct] = []
+        self.others: list[Other] = []
+        self.temporary: list[str] = []  # ours, from a restore that was killed
+        self.unreadable: list[str] = []
+        self.problems: list[str] = []
+        self._tree, self._policy = tree, policy
+        self._linked: list[tuple[Path, str]] = []
+        for path, status in tree.walk(self.failed):
+            self._add(path, status)
+
+    def failed(self, path: str, error: OSError) -> None:
+        self.unreadable.append(path)
+        self.problems.append(f"Cannot read {path or self._tree.root}: {cause(error)}. It stays, with its session.")
+
+    def _add(self, path: str, status: os.stat_result) -> None:
+        verdict, rule, session = self.classifier.classify(path)
+        if fs.is_link(status):
+            self._note_link(path, rule if verdict == KNOWLEDGE else None)
+            verdict, rule = (verdict, rule) if verdict == KNOWLEDGE else (UNKNOWN, "link")
+        elif verdict != KNOWLEDGE and not stat.S_ISREG(status.st_mode):
+            verdict, rule = UNKNOWN, "not-a-regular-file"
+            self.problems.append(f"{path} is not a regular file. It stays.")
+        elif verdict != KNOWLEDGE and not path.isascii() and path.encode(errors="replace").decode() != path:
+            verdict, rule = UNKNOWN, "name-not-utf-8"
+            self.problems.append(f"The name of {path} is not UTF-8. It stays; rename it to have it archived.")
+        elif verdict != KNOWLEDGE and path.endswith(".tmp") and fs.TEMPORARY.fullmatch(path.rpartition("/")[2]):
+            self.temporary.append(path)
+            return
+        if verdict == BYPRODUCT:
+            role, mode = self._policy.rules[rule].role or SIDECAR, stat.S_IMODE(status.st_mode)
+            self.byproducts.append(
+                Byproduct(path, status.st_size, status.st_mtime_ns, mode, status.st_nlink, rule, role, session)
+            )
+        else:
+            self.others.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
+
+    def _note_link(self, path: str, rule: str | None) -> None:
+        link = Path(self._tree.at(path))
+        if rule:
+            self._linked.append((link, rule))
+        elif os.path.isdir(link):
+            self.problems.append(f"{path} is a link to {fs.plain(fs.real(link))}. Skipped: links are not followed.")
+            self._linked.append((link / "memory", floor.MEMORY))
+        elif not os.path.exists(link) and path != "debug/latest":  # the client's pointer to its newest log
+            self.problems.append(f"{path} is a link that is broken or loops. Skipped.")
+
+    def protect(self, stores: list[Path]) -> None:
+        """Raise the floor over these stores, and over what knowledge links to."""
+        places = [*self._linked, *((store, floor.MEMORY) for store in stores)]
+        places += [(link, rule) for place, rule in places for link in _links_in(place)]
+        self.classifier.places = found = floor.Places(
+            self._tree.roots, [(Path(fs.plain(place)), rule) for place, rule in places]
+        )
+        if not found:
+            return
+        files: list[Other | Byproduct] = [*self.others, *self.byproducts]
+        self.others, self.byproducts = [], []
+        for file in files:
+            if rule := found.rule(file.path):
+                self.others.append(Other(file.path, file.size, file.mtime_ns, KNOWLEDGE, rule))
+            elif isinstance(file, Other):
+                self.others.append(file)
+            else:
+                self.byproducts.append(file)
+
+
+def _links_in(folder: Path) -> list[Path]:
+    paths = (Path(top, name) for top, folders, files in os.walk(folder) for name in folders + files)
+    return [path for path in paths if os.path.islink(path)]

@@ -1,0 +1,63 @@
+"""All that is in a Claude folder: its sessions, its knowledge, and the rest."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.classify import sessions
+from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
+from retain.classify.scan import Other, Scan
+from retain.classify.sessions import Session
+from retain.classify.tree import Tree
+from retain.classify.verdicts import Classifier
+from retain.claude import paths, settings
+from retain.state import Remembered
+
+
+class Survey(NamedTuple):
+    tree: Tree
+    classifier: Classifier
+    sessions: list[Session]
+    knowledge: list[Other]
+    unknown: list[Other]
+    temporary: list[str]
+    projects: list[str]  # real paths: from transcripts, and remembered
+    stores: list[Path]  # those that settings name, now or earlier
+    problems: list[str]
+
+
+def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
+    scan = Scan(tree, policy)
+    messages = sessions.read_tails(tree, scan, policy)
+    projects = sorted({*remembered.projects, *(message.cwd for message in messages.values() if message.cwd)})
+    with_settings = {str(paths.main_root(Path(project))) for project in projects if os.path.isdir(project)}
+    named = settings.memory_folders(settings.existing_files(tree.root, [*projects, *with_settings]))
+    stores = list(dict.fromkeys([*named, *map(Path, remembered.stores)]))
+    scan.protect(stores)
+    others = sorted(scan.others)
+    return Survey(
+        tree,
+        scan.classifier,
+        sessions.gather(tree, scan, messages),
+        [file for file in others if file.verdict == KNOWLEDGE],
+        [file for file in others if file.verdict == UNKNOWN],
+        scan.temporary,
+        projects,
+        stores,
+        sorted(scan.problems),
+    )
+
+
+def knowledge_now(tree: Tree, classifier: Classifier) -> list[Other]:
+    files = []
+    for path, status in tree.walk(lambda path, error: None):
+        verdict, rule, _ = classifier.classify(path)
+        if verdict == KNOWLEDGE:
+            files.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
+    return files
+
+
+def fingerprint(knowledge: list[Other]) -> str:
+    lines = (f"{file.path}\0{file.size}\0{file.mtime_ns}\n" for file in sorted(knowledge))
+    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()

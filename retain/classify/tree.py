@@ -1,0 +1,80 @@
+"""The Claude folder as a tree of relative paths in `/` form."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from retain import fs
+from retain.errors import RetainError
+
+DEEPEST = 64
+
+
+class Tree:
+    """The folder and its projects folder may be links, and are resolved here once. No link below them is followed."""
+
+    def __init__(self, root: Path, projects_folder: str) -> None:
+        self.root = fs.real(root)
+        if os.fsencode(self.root).decode(errors="replace") != str(self.root) and os.name != "nt":
+            raise RetainError(f"The path {self.root} is not UTF-8, so no record could name it. Rename the folder.")
+        self.prefix = projects_folder + "/"
+        self.projects = fs.real(self.root / projects_folder)
+        self._root_io = os.path.join(fs.extended(self.root), "")
+        self._projects_io = os.path.join(fs.extended(self.projects), "")
+
+    @property
+    def roots(self) -> dict[str, Path]:
+        return {"": self.root, self.prefix: self.projects}
+
+    def at(self, path: str) -> str:
+        """The path to open."""
+        if (path + "/").startswith(self.prefix):
+            return self._projects_io + path[len(self.prefix) :].replace("/", os.sep)
+        return self._root_io + path.replace("/", os.sep)
+
+    def relative(self, path: Path) -> str | None:
+        for prefix, root in reversed(self.roots.items()):
+            if path.is_relative_to(root):
+                return (prefix + "/".join(path.relative_to(root).parts)).rstrip("/")
+        return None
+
+    def project_of(self, path: str) -> str | None:
+        """The name of the project folder that holds a path."""
+        name, slash, _ = path[len(self.prefix) :].partition("/")
+        return name if slash and path.startswith(self.prefix) else None
+
+    def is_direct(self, folder: str) -> bool:
+        """Whether a folder is reached through no link and no other name, such as a Windows short name."""
+        path = self.at(folder)
+        return os.path.normcase(fs.plain(os.path.realpath(path))) == os.path.normcase(os.path.normpath(fs.plain(path)))
+
+    def walk(self, failed: Callable[[str, OSError], None], top: str = "") -> Iterator[tuple[str, os.stat_result]]:
+        """All but the folders, with `lstat`."""
+        pending = [top]
+        while pending:
+            folder = pending.pop()
+            try:
+                if folder.count("/") > DEEPEST:
+                    raise OSError(f"it is nested over {DEEPEST} folders deep")
+                with os.scandir(self.at(folder)) as listing:
+                    entries = list(listing)
+            except FileNotFoundError:  # a session ended, or the client swept it
+                continue
+            except OSError as error:
+                failed(folder.rstrip("/"), error)
+                continue
+            for entry in entries:
+                path = folder + entry.name
+                try:
+                    status = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    failed(path, error)
+                    continue
+                is_folder = stat.S_ISDIR(status.st_mode) and not fs.is_link(status)
+                if is_folder or (path + "/" == self.prefix and os.path.isdir(self.projects)):
+                    pending.append(path + "/")
+                else:
+                    yield path, status

@@ -1,0 +1,42 @@
+"""The verdict for one path."""
+
+from typing import NamedTuple
+
+from retain.classify import floor
+from retain.classify.patterns import Matcher
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN, Policy
+
+NO_RULE = "no-rule"
+
+
+class Verdict(NamedTuple):
+    verdict: str
+    rule: str
+    session: str | None = None
+
+
+class Classifier:
+    def __init__(self, policy: Policy, places: floor.Places | None = None) -> None:
+        self.places = places
+        self._matchers = [
+            (
+                verdict,
+                Matcher(
+                    [(name, rule.patterns) for name, rule in policy.rules.items() if rule.verdict == verdict],
+                    policy.session_id,
+                    exact=verdict == BYPRODUCT,
+                ),
+            )
+            for verdict in (KNOWLEDGE, UNKNOWN, BYPRODUCT)
+        ]
+
+    def protects(self, path: str) -> str | None:
+        return floor.by_name(path) or (self.places.rule(path) if self.places else None)
+
+    def classify(self, path: str) -> Verdict:
+        if rule := self.protects(path):
+            return Verdict(KNOWLEDGE, rule)
+        for verdict, matcher in self._matchers:
+            if found := matcher.find(path):
+                return Verdict(verdict, *found)
+        return Verdict(UNKNOWN, NO_RULE)

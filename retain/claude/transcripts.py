@@ -1,0 +1,85 @@
+"""Dating a transcript from its tail, in bounded time and memory."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from io import FileIO
+from typing import NamedTuple
+
+from retain import fs
+from retain.claude import records
+
+LONGEST_TAIL = 256 * fs.MIB
+_FIRST_BLOCK = 4 * fs.KIB
+_FIELD = re.compile(rb'"(type|timestamp|cwd|sessionId|entrypoint)":\s*"(?:[^"\\\n]|\\.){1,1024}"')
+_OVERLAP = 4 * fs.KIB
+
+
+class Message(NamedTuple):
+    at: datetime
+    cwd: str | None
+    session: str | None
+    entrypoint: str | None
+
+
+def last_message(path: fs.AnyPath, types: Sequence[str]) -> Message | None:
+    """The newest message near the end. Bookkeeping records carry times too, and do not count."""
+    with fs.open_regular(path, follow=False) as file:
+        for block in _blocks_backwards(file, types):
+            # Times are not in order, so take the newest of the block and not the last.
+            messages = [
+                (at, record)
+                for record in block
+                if record.get("type") in types and (at := records.parse_time(record.get("timestamp")))
+            ]
+            if messages:
+                at, record = max(messages, key=lambda message: message[0])
+                return Message(at, *(records.text_of(record, key) for key in ("cwd", "sessionId", "entrypoint")))
+    return None
+
+
+def _blocks_backwards(file: FileIO, types: Sequence[str]) -> Iterator[list[records.Record]]:
+    """The records of whole lines, block by block from the end."""
+    marks = [f'"{name}"'.encode() for name in types]
+    end = file.seek(0, os.SEEK_END)
+    floor, size = max(0, end - LONGEST_TAIL), _FIRST_BLOCK
+    while end > floor:
+        start = max(0, end - size)
+        file.seek(start)
+        data = file.read(end - start)
+        first = data.find(b"\n", 0, -1) + 1 if start else 0
+        if first or not start:
+            lines = (line for line in data[first:].split(b"\n") if any(mark in line for mark in marks))
+            yield [record for line in lines for record in records.on_line(line)]
+            end, size = start + first, min(size * 2, fs.MIB)
+        elif size < records.LONGEST_LINE:
+            size = min(size * 4, records.LONGEST_LINE)
+        else:
+            record, end = _skim(file, floor, end - 1, types)
+            yield [record]
+
+
+def _skim(file: FileIO, floor: int, end: int, types: Sequence[str]) -> tuple[records.Record, int]:
+    """The few fields of a line that is too long to parse, and where the line starts.
+
+    Quotes inside a JSON string are escaped, so what matches is a real key. A nested time can only make it younger.
+    """
+    found: records.Record = {}
+    carried = b""
+    while end > floor:
+        start = max(0, end - fs.MIB)
+        file.seek(start)
+        data = file.read(end - start)
+        cut = data.rfind(b"\n") + 1
+        for match in _FIELD.finditer(data[cut:] + carried):
+            for field in records.on_line(b"{" + match[0] + b"}"):
+                ((key, value),) = field.items()
+                if key == "timestamp":
+                    found[key] = max(value, found.get(key, "")) if records.parse_time(value) else found.get(key, "")
+                elif key != "type" or value in types:
+                    found[key] = value
+        end, carried = start + cut, data[:_OVERLAP]
+        if cut:
+            break
+    return found, end

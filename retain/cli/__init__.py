@@ -1,0 +1,1 @@
+"""Arguments, questions, and the human and JSON views."""

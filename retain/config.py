@@ -1,0 +1,80 @@
+"""The user's configuration file."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from retain import folders, formats, fs, units
+from retain.errors import RetainError, UsageError
+
+DEFAULT_POLICY = "claude-code"
+
+
+def check_window(text: str | None) -> None:
+    """Raises what msgspec reports with the place of the key."""
+    try:
+        if text is not None:
+            units.parse_window(text)
+    except UsageError as error:
+        raise ValueError(f"older_than: {str(error).rstrip('.')}") from None
+
+
+class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A rule of a policy. In the configuration it adds a rule, or amends the one of the same name."""
+
+    verdict: str | None = None
+    patterns: tuple[str, ...] = ()
+    role: str | None = None
+    older_than: str | None = None
+
+    def __post_init__(self) -> None:
+        check_window(self.older_than)
+
+
+class Project(msgspec.Struct, frozen=True):
+    older_than: str
+
+    def __post_init__(self) -> None:
+        check_window(self.older_than)
+
+
+class Config(msgspec.Struct, frozen=True):
+    version: int = formats.VERSION
+    archive: str | None = None
+    older_than: str | None = None
+    compress: bool = False
+    allow_same_volume: bool = False
+    allow_volatile: bool = False
+    keep_desktop_sessions: bool = False
+    policy: str = DEFAULT_POLICY
+    rules: dict[str, Rule] = {}
+    projects: dict[str, Project] = {}
+
+    def __post_init__(self) -> None:
+        check_window(self.older_than)
+        if self.archive is not None and not os.path.isabs(os.path.expanduser(self.archive)):
+            raise ValueError(f"`archive` must be an absolute path, not '{self.archive}'")
+
+
+def path() -> Path:
+    return folders.config_dir() / "config.toml"
+
+
+def load() -> Config:
+    return formats.read_toml(path(), Config) if os.path.lexists(path()) else Config()
+
+
+def update(values: dict[str, str | bool]) -> None:
+    """Set top-level keys. The user's comments and other keys stay."""
+    import tomlkit
+
+    try:
+        document = tomlkit.parse(fs.read_text(path(), fs.MIB) if path().exists() else "")
+    except ValueError as error:
+        raise RetainError(f"{path()} is not valid TOML: {error}. Correct it, and try again.") from None
+    spelled = {key.lower().replace("-", "_"): key for key in document}
+    for key, value in {"version": formats.VERSION, **values}.items():
+        document[spelled.get(key, key)] = value
+    path().parent.mkdir(0o700, parents=True, exist_ok=True)
+    fs.write_atomic(path(), tomlkit.dumps(document).encode())

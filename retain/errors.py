@@ -1,0 +1,26 @@
+"""Errors for the user. Each names its cause and the next step, and carries its exit code."""
+
+FAILED = 1
+PARTIAL = 3
+INTERRUPTED = 130
+
+
+class RetainError(Exception):
+    exit_code = FAILED
+
+
+class UsageError(RetainError):
+    exit_code = 2
+
+
+class ArchiveAbsentError(RetainError):
+    exit_code = 10
+
+
+class LockedError(RetainError):
+    exit_code = 11
+
+
+def cause(error: BaseException) -> str:
+    """Why something failed, without the errno and the path that `str` adds."""
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -1,0 +1,24 @@
+"""Where retain keeps its own configuration and data."""
+
+import os
+from pathlib import Path
+
+NAME = "agent-retain"
+CONFIG_VARIABLE = "RETAIN_CONFIG_DIR"
+DATA_VARIABLE = "RETAIN_DATA_DIR"
+
+
+def config_dir() -> Path:
+    if chosen := os.environ.get(CONFIG_VARIABLE):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_config_path(NAME, appauthor=False)
+
+
+def data_dir() -> Path:
+    if chosen := os.environ.get(DATA_VARIABLE):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path(NAME, appauthor=False)

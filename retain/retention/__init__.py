@@ -1,0 +1,1 @@
+"""Cutoffs, decisions, plans and approvals. Nothing here touches a file."""

@@ -1,0 +1,91 @@
+"""Ages, dates and sizes, as people type them and as people read them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import humanize
+
+from retain.errors import UsageError
+
+DAY = 86_400
+_AGE = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]*)")
+_AGE_UNITS = {"h": 3600, "hr": 3600, "hour": 3600, "d": DAY, "day": DAY, "w": 7 * DAY, "week": 7 * DAY}
+_LONGEST_AGE = 50 * 365 * DAY  # Windows cannot show a local time before 1970
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])(i?)b?|b|bytes)?")
+FOREVER = "forever"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def instant(seconds: float) -> datetime:
+    """A file's time as an instant, held within the years that every system can show."""
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=min(max(seconds, 2 * DAY), 1000 * 365 * DAY))
+
+
+def parse_age(text: str) -> timedelta:
+    match = _AGE.fullmatch(text.strip().lower())
+    unit = match[2].removesuffix("s") if match else ""
+    if unit in ("m", "mo", "min", "minute", "month"):
+        raise UsageError(f"The age '{text}' is ambiguous: m could be minutes or months. Use h, d or w, as in 30d.")
+    if not match or unit not in _AGE_UNITS:
+        raise UsageError(f"'{text}' is not an age. Give a number and a unit: 12h, 14d, 2w or '14 days'.")
+    seconds = float(match[1]) * _AGE_UNITS[unit]
+    if seconds > _LONGEST_AGE:
+        raise UsageError(f"The age '{text}' is over 50 years. Give a shorter one, or '{FOREVER}' in a policy.")
+    return timedelta(seconds=seconds)
+
+
+def parse_window(text: str) -> timedelta:
+    """An age, or for ever, which is `timedelta.max`."""
+    forever = re.sub(r"[\s_-]|keep", "", text.lower()) in (FOREVER, "never")
+    return timedelta.max if forever else parse_age(text)
+
+
+def parse_date(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text.strip().upper()).astimezone().astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise UsageError(f"'{text}' is not a date. Use ISO 8601: 2026-03-31, or 2026-03-31T18:00+02:00.") from None
+
+
+def parse_size(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().lower())
+    if not match:
+        raise UsageError(f"'{text}' is not a size. Give a number and a unit: 500MB, 2GB or 1.5GiB.")
+    power = "kmgt".index(match[2]) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def iso(moment: datetime) -> str:
+    return moment.astimezone().isoformat(timespec="seconds")
+
+
+def when(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def day(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d")
+
+
+def age(span: timedelta) -> str:
+    if span == timedelta.max:
+        return "for ever"
+    hours = span.total_seconds() / 3600
+    number, unit = (hours / 24, "day") if hours and hours % 24 == 0 else (hours, "hour")
+    return f"{number:g} {unit}{'' if number == 1 else 's'}"
+
+
+def size(number: float) -> str:
+    return re.sub(" Bytes?", " B", humanize.naturalsize(number))
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """The first few of a list, and how many follow."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

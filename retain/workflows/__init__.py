@@ -1,0 +1,1 @@
+"""What each command does, from start to finish. Nothing here prints."""

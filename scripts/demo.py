@@ -1,0 +1,86 @@
+"""Run status, plan, apply and undo on a sample in a temporary folder: python3 scripts/demo.py"""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import environment
+import sample
+
+FOLDERS = {
+    "HOME": ".",
+    "USERPROFILE": ".",
+    "APPDATA": "AppData/Roaming",
+    "LOCALAPPDATA": "AppData/Local",
+    "CLAUDE_CONFIG_DIR": ".claude",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_RUNTIME_DIR": ".run",
+    "XDG_STATE_HOME": ".local/state",
+    "RETAIN_CONFIG_DIR": ".config/agent-retain",
+    "RETAIN_DATA_DIR": ".local/share/agent-retain",
+}
+# The check must not take retain's word for what a byproduct is. In the sample, each has a session id in its path.
+SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def hashes(folder: Path) -> dict[str, str]:
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def confirm(holds: bool, claim: str) -> None:
+    if not holds:
+        sys.exit(f"\nThe demo failed. It is not true that {claim}.")
+    print(f"Checked: {claim}.", flush=True)
+
+
+def demonstrate(python: Path, home: Path) -> None:
+    variables = os.environ | {name: str(home / path) for name, path in FOLDERS.items()}
+    claude_dir = Path(variables["CLAUDE_CONFIG_DIR"])
+
+    def retain(*arguments: str) -> None:
+        print("\n$ retain", *arguments, flush=True)
+        if code := subprocess.run([str(python), "-m", "retain", *arguments], cwd=home, env=variables).returncode:
+            sys.exit(f"\nThe demo failed: `retain {arguments[0]}` exited with {code}.")
+
+    print(f"Generating a sample in {claude_dir}. Your own Claude folder is not read.", flush=True)
+    sample.build(claude_dir, megabytes=20, sessions=40, notes=30)
+    before = hashes(claude_dir)
+    protected = {path: digest for path, digest in before.items() if not SESSION_ID.search(path)}
+    # A temporary folder is often on the same volume as the sample, or in RAM: retain refuses both by default.
+    archive = ["--archive", "archive", "--compress", "--allow-same-volume", "--allow-volatile"]
+
+    retain("status")
+    retain("plan", *archive)
+    print()
+    confirm(hashes(claude_dir) == before, "status and plan changed nothing")
+
+    retain("apply", *archive, "--yes")
+    after = hashes(claude_dir)
+    print()
+    confirm(after.items() < before.items(), f"{len(before) - len(after)} files moved, and no other changed")
+    confirm(protected.items() <= after.items(), f"all {len(protected)} knowledge and unknown files are as they were")
+
+    retain("undo", "--yes")
+    print()
+    confirm(hashes(claude_dir) == before, f"all {len(before)} files have the SHA-256 that they began with")
+
+
+def main() -> None:
+    python = environment.prepare(dev=False)
+    with tempfile.TemporaryDirectory(prefix="retain-demo-") as home:
+        demonstrate(python, Path(home).resolve())
+    print("The sample and its archive are removed.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -12,13 +12,14 @@ _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EP
 
 
 @contextmanager
-def hold(path: Path, wait: float = 0, *, if_writable: bool = False) -> Iterator[None]:
+def hold(path: Path, wait: float = 0, *, if_writable: bool = False, make_folder: bool = True) -> Iterator[None]:
     """With `if_writable`, go on without the lock where its file cannot be made: the caller holds another."""
     import filelock
 
     lock = filelock.FileLock(path, timeout=wait, mode=0o600)
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if make_folder:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
         raise LockedError(

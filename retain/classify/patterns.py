@@ -33,8 +33,8 @@ def _expression(pattern: str, session: str) -> str:
     expression, _ = GitIgnoreBasicPattern.pattern_to_regex(marked)
     if expression is None:
         raise ValueError(f"the pattern '{pattern}' is not valid")
-    expression = expression if expression.startswith("^") else ".*?" + expression
-    return expression.replace(_SESSION, session).replace(_HEX, "[0-9a-fA-F]{6,}")
+    anchored: str = expression if expression.startswith("^") else ".*?" + expression
+    return anchored.replace(_SESSION, session).replace(_HEX, "[0-9a-fA-F]{6,}")
 
 
 def _exact(pattern: str) -> str:

@@ -45,7 +45,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def built_in() -> dict[str, Path]:
-    folder = Path(next(iter(import_module("retain.policies").__path__)))
+    folder = Path(import_module("retain.policies").__path__[0])
     return {file.stem: file for file in sorted(folder.glob("*.toml"))}
 
 

@@ -88,15 +88,17 @@ class Scan:
         elif not os.path.exists(link) and path != "debug/latest":  # the client's pointer to its newest log
             self.problems.append(f"{path} is a link that is broken or loops. Skipped.")
 
-    def protect(self, stores: list[Path]) -> None:
-        """Raise the floor over these stores, and over what knowledge links to."""
+    def protect(self, stores: list[Path]) -> list[Path]:
+        """Raise the floor over these stores, and over what knowledge links to. Returns all those places."""
         places = [*self._linked, *((store, floor.MEMORY) for store in stores)]
         places += [(link, rule) for place, rule in places for link in _links_in(place)]
-        self.classifier.places = found = floor.Places(
-            self._tree.roots, [(Path(fs.plain(place)), rule) for place, rule in places]
-        )
-        if not found:
-            return
+        places = [(Path(fs.plain(place)), rule) for place, rule in places]
+        self.classifier.places = floor.Places(self._tree.roots, places)
+        if self.classifier.places:
+            self._raise_floor(self.classifier.places)
+        return [place for place, _ in places]
+
+    def _raise_floor(self, found: floor.Places) -> None:
         files: list[Other | Byproduct] = [*self.others, *self.byproducts]
         self.others, self.byproducts = [], []
         for file in files:

@@ -24,6 +24,7 @@ class Survey(NamedTuple):
     temporary: list[str]
     projects: list[str]  # real paths: from transcripts, and remembered
     stores: list[Path]  # those that settings name, now or earlier
+    protected: list[Path]  # those, and the places that knowledge links to
     problems: list[str]
 
 
@@ -34,7 +35,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     with_settings = {str(paths.main_root(Path(project))) for project in projects if os.path.isdir(project)}
     named = settings.memory_folders(settings.existing_files(tree.root, [*projects, *with_settings]))
     stores = list(dict.fromkeys([*named, *map(Path, remembered.stores)]))
-    scan.protect(stores)
+    protected = scan.protect(stores)
     others = sorted(scan.others)
     return Survey(
         tree,
@@ -45,6 +46,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
         scan.temporary,
         projects,
         stores,
+        protected,
         sorted(scan.problems),
     )
 

@@ -35,7 +35,9 @@ def read(claude_dir: Path) -> Liveness:
     except OSError as error:
         problem = f"Cannot read {folder} ({cause(error)}), so any session may be open. Mend its permissions."
         return Liveness(set(), set(), -math.inf, -math.inf, [problem])
-    live, unsure, problems = set(), set(), []
+    live: set[str] = set()
+    unsure: set[str] = set()
+    problems = []
     earliest = blind = math.inf
     for name in names:
         path = os.path.join(folder, name)

@@ -1,0 +1,95 @@
+"""The bytes of stored files, plain or compressed, in bounded memory."""
+
+import errno
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator
+from io import FileIO
+
+from retain import fs
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+SUFFIX = ".zst"
+CHUNK = 256 * fs.KIB  # small enough to stay in the processor's cache between the read, the hash and the write
+_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.window_log: 21}
+
+
+class DamagedError(OSError):
+    def __init__(self, why: str) -> None:
+        super().__init__(errno.EIO, why)
+
+
+def chunks(file: FileIO) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK):
+        yield chunk
+
+
+def compressed(data: Iterable[bytes], size: int) -> Iterator[bytes]:
+    compressor = zstd.ZstdCompressor(options=_OPTIONS)
+    if size <= CHUNK:  # one call lets zstd size its tables to the input
+        yield compressor.compress(b"".join(data), compressor.FLUSH_FRAME)
+        return
+    yield from map(compressor.compress, data)
+    yield compressor.flush()
+
+
+def content(file: FileIO, is_compressed: bool, size: int) -> Iterator[bytes]:
+    """What a stored file holds. Raises DamagedError unless that is `size` bytes."""
+    for chunk in _decompressed(file) if is_compressed else chunks(file):
+        size -= len(chunk)
+        if size < 0:
+            raise DamagedError("it is longer than recorded")
+        yield chunk
+    if size:
+        raise DamagedError("it is shorter than recorded")
+
+
+def _decompressed(file: FileIO) -> Iterator[bytes]:
+    decompressor = zstd.ZstdDecompressor()
+    try:
+        while not decompressor.eof:
+            data = file.read(CHUNK) if decompressor.needs_input else b""
+            if decompressor.needs_input and not data:
+                raise DamagedError("its compressed data is cut short")
+            yield decompressor.decompress(data, CHUNK)
+    except zstd.ZstdError:
+        raise DamagedError("its compressed data is corrupt") from None
+    if decompressor.unused_data or file.read(1):
+        raise DamagedError("it is longer than recorded")
+
+
+def checked(data: Iterable[bytes], sha256: str) -> Iterator[bytes]:
+    """`data`, with a DamagedError at its end if the hash differs."""
+    digest = hashlib.sha256()
+    for chunk in data:
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != sha256:
+        raise DamagedError("its SHA-256 differs from the record")
+
+
+def sha256_of(data: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in data:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def sampled_ratio(samples: Iterable[tuple[str, int]]) -> float:
+    """Stored bytes for each byte, from the middle of each (path, size)."""
+    before = after = 0.0
+    for path, size in samples:
+        try:
+            with fs.open_regular(path, follow=False) as file:
+                file.seek(max(0, size - CHUNK) // 2)
+                data = file.read(CHUNK)
+        except OSError:
+            continue
+        if data:
+            before += 1
+            after += sum(map(len, compressed([data], len(data)))) / len(data)
+    return after / before if before else 1.0

@@ -1,0 +1,139 @@
+"""The first half of the verified move: a batch of sessions copied, synced, read back and named."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from retain import fs
+from retain.archive import blobs, flush
+from retain.archive.manifest import Entry, SessionRecord
+from retain.archive.runs import Run
+from retain.classify.scan import Byproduct
+from retain.classify.sessions import Session
+from retain.classify.tree import Tree
+from retain.errors import cause
+from retain.retention.plan import Skip
+
+CHANGED = "changed since the plan"
+
+
+class SkipError(Exception):
+    """The session stays, for a reason that is no fault."""
+
+
+@dataclass
+class Job:
+    session: Session
+    keep: bool  # copy it, and leave it in place
+    intended: list[Entry]
+    record: SessionRecord | None
+    temporary: list[Path] = field(default_factory=list)
+    written: list[Entry] = field(default_factory=list)
+    stored: list[Entry] = field(default_factory=list)
+    skip: Skip | None = None
+
+    @contextmanager
+    def step(self, path: str, doing: str) -> Iterator[None]:
+        """A fault here costs this session its move, and no other."""
+        try:
+            yield
+        except SkipError as reason:
+            self.skip = self.skip or Skip(self.session.id, path, str(reason))
+        except OSError as error:
+            self.fail(path, doing, error)
+
+    def fail(self, path: str, doing: str, error: OSError) -> None:
+        self.skip = self.skip or Skip(self.session.id, path, f"could not {doing}: {cause(error)}", error=True)
+
+
+@dataclass
+class Copier:
+    tree: Tree
+    run: Run
+    whole_volume: bool
+    stop: threading.Event
+    advance: Callable[[int], object]
+    _folders: set[Path] = field(default_factory=set)
+
+    def store(self, jobs: list[Job]) -> None:
+        """Afterwards each job has all its files in `stored`, or a `skip`. Raises OSError if a sync fails."""
+        try:
+            with closing(flush.Flush(self.run.files, self.whole_volume)) as disk:
+                for job in jobs:
+                    self._write(job, disk)
+                disk.batch()
+                for job in jobs:
+                    self._read_back(job)
+                named = {(self.run.files / entry.stored).parent for job in jobs for entry in job.stored}
+                disk.batch({above for f in named for above in (f, *f.parents) if above.is_relative_to(self.run.files)})
+        finally:
+            for job in jobs:
+                _discard(job)
+
+    def _write(self, job: Job, disk: flush.Flush) -> None:
+        for item, entry in zip(job.session.files, job.intended, strict=True):
+            with job.step(item.path, "copy it"):
+                job.written.append(self._copy(job, item, entry, disk))
+            if job.skip:
+                _discard(job)  # at once: the next session may need the room
+                return
+
+    def _copy(self, job: Job, item: Byproduct, entry: Entry, disk: flush.Flush) -> Entry:
+        target = self.run.files / entry.stored
+        digest = hashlib.sha256()
+
+        def read() -> Iterator[bytes]:
+            left = item.size
+            while left and (chunk := source.read(min(left, blobs.CHUNK))):
+                self._check_stop()
+                digest.update(chunk)
+                left -= len(chunk)
+                self.advance(len(chunk))
+                yield chunk
+
+        self._check_stop()
+        with fs.open_regular(self.tree.at(item.path), follow=False) as source:
+            if target.parent not in self._folders:
+                fs.make_folders(self.run.files, entry.stored.rpartition("/")[0])
+                self._folders.add(target.parent)
+            job.temporary.append(fs.temporary_beside(target))
+            with fs.create(job.temporary[-1]) as copy:
+                for chunk in blobs.compressed(read(), item.size) if self.run.manifest.compress else read():
+                    fs.write_all(copy, chunk)
+                if not item.matches(os.fstat(source.fileno())):
+                    raise SkipError(CHANGED)
+                disk.file(copy)
+                return replace(entry, sha256=digest.hexdigest(), stored_size=copy.tell())
+
+    def _read_back(self, job: Job) -> None:
+        if job.skip:
+            return
+        pairs = list(zip(job.temporary, job.written, strict=True))
+        for temporary, entry in pairs:
+            with job.step(entry.path, "read its copy back"), fs.open_regular(temporary) as copy:
+                flush.forget(copy)
+                for _ in blobs.checked(blobs.content(copy, self.run.manifest.compress, entry.size), entry.sha256):
+                    self._check_stop()
+            if job.skip:
+                return
+        for temporary, entry in pairs:
+            with job.step(entry.path, "name its copy"):
+                os.rename(temporary, self.run.files / entry.stored)
+                job.stored.append(entry)
+        if not job.skip:
+            job.temporary.clear()
+
+    def _check_stop(self) -> None:
+        if self.stop.is_set():
+            raise SkipError("the run was stopped")
+
+
+def _discard(job: Job) -> None:
+    while job.temporary:
+        fs.discard(job.temporary.pop())

@@ -1,0 +1,49 @@
+"""Getting a batch of new files onto the archive's disk."""
+
+import ctypes
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterable
+from io import FileIO
+from pathlib import Path
+
+from retain import fs
+
+_REPORT_ERRORS = {"ext4", "xfs", "btrfs", "f2fs"}
+_FIRST_KERNEL = (5, 17)  # before it, syncfs could return success after a failed write
+
+
+def can_sync_volume(kind: str) -> bool:
+    """Whether one `syncfs` is as safe as an fsync of each file. On FUSE and network volumes it is not."""
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    return sys.platform == "linux" and kind in _REPORT_ERRORS and release >= _FIRST_KERNEL
+
+
+class Flush:
+    """Made before a batch is written: `syncfs` reports the errors since its descriptor was opened."""
+
+    def __init__(self, folder: Path, whole_volume: bool) -> None:
+        self._volume = os.open(folder, os.O_RDONLY) if whole_volume else None
+
+    def close(self) -> None:
+        if self._volume is not None:
+            os.close(self._volume)
+
+    def file(self, file: FileIO) -> None:
+        if self._volume is None:
+            fs.sync_file(file.fileno())
+
+    def batch(self, folders: Iterable[Path] = ()) -> None:
+        if self._volume is None:
+            for folder in folders:
+                fs.sync_folder(folder)
+        elif ctypes.CDLL(None, use_errno=True).syncfs(self._volume):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def forget(file: FileIO) -> None:
+    """Drop a synced file from the cache, so that reading it back asks the disk."""
+    if sys.platform == "linux":
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

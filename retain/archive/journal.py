@@ -1,0 +1,56 @@
+"""What a run has done so far, one line at a time. It stands in for the manifest until that is written."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from retain import formats, fs, units
+from retain.archive.manifest import Entry, SessionRecord
+from retain.state import Instant
+
+NAME = "journal.jsonl"
+INTENT, STORED, REMOVED, RESTORED = "intent", "stored", "removed", "restored"
+LIMIT = 512 * fs.MIB
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    version: int
+    step: str
+    at: Instant
+    files: list[Entry] = []
+    sessions: list[SessionRecord] = []
+    names: list[str] = []  # the paths that were removed, or the sessions that were restored
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+
+    def add(self, step: str, *, sync: bool = True, **facts: object) -> None:
+        line = msgspec.json.encode(Record(formats.VERSION, step, units.now(), **facts))  # type: ignore[arg-type]
+        with open(self.path, "a+b", buffering=0) as file:
+            with self._lock:
+                # A kill or a full disk may have torn the last line.
+                file.seek(max(0, file.seek(0, 2) - 1))
+                fs.write_all(file, (b"" if file.read(1) in (b"", b"\n") else b"\n") + line + b"\n")
+            if sync:
+                fs.sync_file(file.fileno())
+
+    def records(self, step: str | None = None) -> Iterator[Record]:
+        """The whole lines. A torn one was never acted on."""
+        try:
+            data = fs.read_bytes(self.path, LIMIT)
+        except FileNotFoundError:
+            return
+        for line in data.split(b"\n"):
+            if step and f'"{step}"'.encode() not in line[:64]:
+                continue
+            try:
+                record = msgspec.json.decode(line, type=Record)
+            except (msgspec.MsgspecError, ValueError, RecursionError):
+                continue
+            formats.check_version(record.version, self.path)
+            yield record

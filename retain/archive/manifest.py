@@ -1,0 +1,89 @@
+"""The record of one run."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from retain import formats
+from retain.classify.policy import Policy
+from retain.retention.plan import Approval, Skip
+from retain.state import Instant
+
+NAME = "manifest.json"
+Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+State = Literal["running", "complete", "partial", "interrupted"]
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    size: Size
+    mtime_ns: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+    mode: Size
+    rule: str
+    role: str
+    session: str | None
+    stored: str  # below the run's `files/`
+    sha256: str = ""
+    stored_size: Size = 0
+    outcome: Literal["moved", "copied"] = "copied"
+
+    @property
+    def key(self) -> str:
+        return self.session or self.path
+
+
+class SessionRecord(msgspec.Struct, frozen=True):
+    id: str
+    project: str | None  # the name of the project folder
+    cwd: str | None
+    last_active: Instant
+    dated_by: str
+    size: Size
+    title: str | None = None
+    kept: bool = False  # pinned or kept for ever, so copied and not moved
+
+
+class Tally(msgspec.Struct, frozen=True):
+    count: int
+    digest: str
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    version: int
+    run: str
+    state: State
+    started: Instant
+    finished: Instant | None = None
+    machine: str
+    claude_dir: str
+    approval: Approval
+    cutoff: Instant
+    compress: bool
+    same_volume: bool
+    freed_bytes: int = 0
+    knowledge_before: Tally
+    knowledge_after: Tally | None = None
+    policy_digest: str
+    policy: Policy
+    sessions: list[SessionRecord] = []
+    files: list[Entry] = []
+    folders: dict[str, Size] = {}  # the mode of each folder that held a file
+    skipped: list[Skip] = []
+    seal: str = ""  # the digest of all the rest, which shows damage and edits
+
+    def sealed(self) -> "Manifest":
+        return replace(self, seal=formats.digest(replace(self, seal="")))
+
+    @property
+    def intact(self) -> bool:
+        return self.seal == self.sealed().seal
+
+    @property
+    def moved(self) -> list[Entry]:
+        return [entry for entry in self.files if entry.outcome == "moved"]
+
+
+def read(path: Path) -> Manifest:
+    return formats.read_json(path, Manifest, "The run's files are in `files/` beside it: `cp` or `zstd -d` reads them.")

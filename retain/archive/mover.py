@@ -1,0 +1,147 @@
+"""One run, from its first manifest to its last."""
+
+import os
+import stat
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain import fs, units
+from retain.archive import blobs, flush, journal, removal, volumes
+from retain.archive.copier import Copier, Job, SkipError
+from retain.archive.manifest import Entry, Manifest, SessionRecord, State
+from retain.archive.names import StoredNames
+from retain.archive.runs import Archive, Run
+from retain.classify.sessions import Session
+from retain.classify.tree import Tree
+from retain.claude import speech
+from retain.errors import RetainError
+from retain.retention.decisions import WHY, Holds
+from retain.retention.plan import Work
+
+WORKERS = 4
+_BATCH_BYTES, _BATCH_FILES = 32 * fs.MIB, 256
+
+
+class Controls(NamedTuple):
+    holds: Callable[[], Holds]  # read afresh before anything is unlinked
+    stop: threading.Event
+    advance: Callable[[int], object]
+
+
+def record_size(files: int) -> int:
+    """An upper bound for a run's manifest."""
+    return 16 * fs.KIB + 800 * files
+
+
+def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls) -> tuple[Run, Manifest]:
+    """Returns the run and its closing manifest, for the caller to finish and save."""
+    names = StoredNames(blobs.SUFFIX if opening.compress else "")
+    jobs = [_job(session, False, names) for session in work.moves] + [_job(s, True, names) for s in work.copies]
+    run = archive.begin(replace(opening, folders=_folder_modes(tree, work.moves), skipped=work.skipped))
+    # A full archive must still have room to say what is in it.
+    reserve = fs.temporary_beside(run.journal.path)
+    try:
+        with fs.create(reserve) as file:
+            fs.write_all(file, os.urandom(record_size(sum(len(job.intended) for job in jobs))))
+        run.journal.add(journal.INTENT, files=[e for job in jobs for e in job.intended], sessions=_records(jobs))
+        whole_volume = flush.can_sync_volume(volumes.of(archive.root).kind)
+        copier = Copier(tree, run, whole_volume, controls.stop, controls.advance)
+        with ThreadPoolExecutor(WORKERS) as pool:
+            batches = pool.map(lambda batch: _move_batch(batch, copier, controls), _batches(jobs, opening.same_volume))
+            gone = {path for paths in batches for path in paths}
+    finally:
+        fs.discard(reserve)
+    files = [replace(e, outcome="moved") if e.path in gone else e for job in jobs for e in job.stored]
+    skipped = work.skipped + [job.skip for job in jobs if job.skip]
+    freed = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)
+    state: State = "complete" if not skipped else "interrupted" if controls.stop.is_set() else "partial"
+    return run, replace(
+        run.manifest,
+        state=state,
+        finished=units.now(),
+        sessions=_records([job for job in jobs if job.stored]),
+        files=files,
+        skipped=skipped,
+        freed_bytes=max(0, freed - sum(entry.stored_size for entry in files) * opening.same_volume),
+    )
+
+
+def _move_batch(jobs: list[Job], copier: Copier, controls: Controls) -> list[str]:
+    run, tree = copier.run, copier.tree
+    try:
+        copier.store(jobs)
+        stored = [job for job in jobs if job.stored]
+        for job in stored:
+            if job.record and job.session.has_transcript:
+                with suppress(OSError):
+                    job.record = replace(job.record, title=speech.title(tree.at(job.session.files[-1].path)))
+        if stored:
+            run.journal.add(journal.STORED, files=[e for job in stored for e in job.stored], sessions=_records(stored))
+    except OSError as error:
+        for job in jobs:
+            job.fail(job.session.files[-1].path, "write to the archive", error)
+    gone: list[str] = []
+    holds = None
+    for job in jobs:
+        if job.skip or job.keep:
+            continue
+        with job.step(job.session.files[-1].path, "check it"):
+            try:
+                holds = controls.holds() if job.session.has_transcript or not holds else holds
+            except RetainError as error:
+                raise SkipError(str(error)) from None
+            if reason := holds.reason(job.session):
+                raise SkipError(f"now {WHY[reason]}")
+            gone += removal.remove(job, tree, run)
+    if gone:
+        with suppress(OSError):  # without this line, the next command looks at the sources
+            run.journal.add(journal.REMOVED, sync=False, names=gone)
+    return gone
+
+
+def _job(session: Session, keep: bool, names: StoredNames) -> Job:
+    entries = [
+        Entry(item.path, item.size, item.mtime_ns, item.mode, item.rule, item.role, item.session, names.add(item.path))
+        for item in session.files
+    ]
+    folder, cwd = session.places[0] if session.places else (None, None)
+    record = SessionRecord(session.key, folder, cwd, session.last_active, session.dated_by, session.size, kept=keep)
+    return Job(session, keep, entries, record if session.id or keep else None)
+
+
+def _records(jobs: list[Job]) -> list[SessionRecord]:
+    """One for each id. Sidecars with no transcript are a job each."""
+    merged: dict[str, SessionRecord] = {}
+    for record in sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active):
+        earlier = merged.get(record.id)
+        merged[record.id] = replace(record, size=record.size + earlier.size) if earlier else record
+    return list(merged.values())
+
+
+def _batches(jobs: list[Job], smallest_first: bool) -> Iterator[list[Job]]:
+    """Largest first, so that the workers end together. On one volume, the small ones make room for the large."""
+    batch: list[Job] = []
+    size = count = 0
+    for job in sorted(jobs, key=lambda job: job.session.size, reverse=not smallest_first):
+        batch.append(job)
+        size, count = size + job.session.size, count + len(job.intended)
+        if size >= _BATCH_BYTES or count >= _BATCH_FILES:
+            yield batch
+            batch, size, count = [], 0, 0
+    if batch:
+        yield batch
+
+
+def _folder_modes(tree: Tree, sessions: list[Session]) -> dict[str, int]:
+    modes: dict[str, int] = {}
+    for folder in {item.path.rpartition("/")[0] for session in sessions for item in session.files}:
+        while folder and folder not in modes:
+            with suppress(OSError):
+                modes[folder] = stat.S_IMODE(os.stat(tree.at(folder)).st_mode)
+            folder = folder.rpartition("/")[0]
+    return dict(sorted(modes.items()))

@@ -1,0 +1,80 @@
+"""The second half of the verified move: unlinking a session whose copies are safe."""
+
+import os
+import sys
+from contextlib import ExitStack, suppress
+from io import FileIO
+from pathlib import Path
+
+from retain import fs, units
+from retain.archive import blobs, restore
+from retain.archive.copier import CHANGED, Job, SkipError
+from retain.archive.runs import Run
+from retain.classify.policy import LOG, TRANSCRIPT
+from retain.classify.scan import Byproduct
+from retain.classify.tree import Tree
+
+_MOST_HELD = 16  # open files for each worker; macOS allows a process 256
+
+
+def remove(job: Job, tree: Tree, run: Run) -> list[str]:
+    """Unlink all of a session, or put back what went. Returns the paths that are gone."""
+    files = job.session.files
+    with job.step(files[-1].path, "check it"):
+        if not all(tree.is_direct(folder) for folder in {item.path.rpartition("/")[0] for item in files}):
+            raise SkipError("one of its folders is now a link")
+    for item, entry in zip(files, job.stored, strict=True):
+        with job.step(item.path, "check it"):
+            _look_again(tree, item)
+            if not run.holds_copy_of(entry):  # the drive may have gone since the sync
+                raise blobs.DamagedError("its copy is no longer in the archive")
+    gone: list[str] = []
+    with ExitStack() as stack:
+        held: list[tuple[Byproduct, FileIO]] = []
+        for number, item in enumerate(files):
+            if job.skip:
+                break
+            with job.step(item.path, "unlink it"):
+                # Windows refuses to unlink an open file, which guards it in the same way.
+                hold = item.role in (TRANSCRIPT, LOG) and len(files) - number <= _MOST_HELD and sys.platform != "win32"
+                file = stack.enter_context(fs.open_regular(tree.at(item.path), follow=False)) if hold else None
+                _look_again(tree, item)
+                fs.unlink(tree.at(item.path))
+                gone.append(item.path)
+                held += [(item, file)] if file else []
+        for item, file in held:
+            with job.step(item.path, "put back lines that were added as it was unlinked"):
+                if os.fstat(file.fileno()).st_size != item.size:
+                    if _rescue(file, item, Path(tree.at(item.path))):
+                        gone.remove(item.path)
+                    raise SkipError(CHANGED)
+    if job.skip:
+        return restore.roll_back(run, [entry for entry in job.stored if entry.path in gone], tree)
+    remove_empty_folders(tree, job.session.id, gone)
+    return gone
+
+
+def _look_again(tree: Tree, item: Byproduct) -> None:
+    if not item.matches(os.lstat(tree.at(item.path))):
+        raise SkipError(CHANGED)
+
+
+def _rescue(file: FileIO, item: Byproduct, path: Path) -> bool:
+    """Write out a file that grew between the last look and the unlink. False if its name was taken again."""
+    try:
+        restore.write_new(path, blobs.chunks(file), item.mode, None)
+    except FileExistsError:
+        file.seek(0)
+        aside = path.with_name(f"{path.name}.conflict.{units.now():%Y%m%d%H%M%S}")
+        restore.write_new(aside, blobs.chunks(file), item.mode, None)
+        return False
+    return True
+
+
+def remove_empty_folders(tree: Tree, session: str | None, paths: list[str]) -> None:
+    """Only a session's own folders go: those with its id in their path."""
+    folders = {path[:index] for path in paths for index, character in enumerate(path) if character == "/"}
+    for folder in sorted(folders, reverse=True):
+        if session and session in folder.lower().split("/")[1:] and folder != tree.prefix + session:
+            with suppress(OSError):
+                os.rmdir(tree.at(folder))

@@ -1,0 +1,116 @@
+"""The way back: stored files copied out, with no file ever replaced."""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import fs
+from retain.archive import blobs, names
+from retain.archive.manifest import Entry
+from retain.archive.runs import Run
+from retain.classify import floor
+from retain.classify.tree import Tree
+from retain.errors import cause
+
+
+class Result(StrEnum):
+    RESTORED = "restored"
+    PRESENT = "present"
+    CONFLICT = "conflict"
+    REFUSED = "refused"
+    FAILED = "failed"
+
+
+class Restored(NamedTuple):
+    entry: Entry
+    result: Result
+    why: str = ""
+
+
+def refusal(entry: Entry, tree: Tree) -> str | None:
+    """Why no manifest may have this path written."""
+    if not names.is_relative(entry.path):
+        return "it is not a valid path inside the folder"
+    if rule := floor.by_name(entry.path):
+        return f"it is protected as knowledge ({rule})"
+    if not tree.is_direct(entry.path.rpartition("/")[0]):
+        return "one of its folders is a link"
+    return None
+
+
+def put_back(run: Run, entry: Entry, tree: Tree, *, touch: bool = False) -> Restored:
+    try:
+        if why := refusal(entry, tree):
+            return Restored(entry, Result.REFUSED, why)
+        target = Path(tree.at(entry.path))
+        if not os.path.lexists(target):
+            _make_parents(run, entry.path, tree)
+            with suppress(FileExistsError):
+                write_new(target, run.read(entry), entry.mode, None if touch else entry.mtime_ns)
+                return Restored(entry, Result.RESTORED)
+        if not _is_same(target, entry):
+            return Restored(entry, Result.CONFLICT, "a different file is there; the archive keeps its own")
+        if touch:
+            os.utime(target)
+        return Restored(entry, Result.PRESENT)
+    except blobs.DamagedError as error:
+        return Restored(entry, Result.FAILED, f"its copy in the archive is damaged: {cause(error)}")
+    except FileNotFoundError:
+        return Restored(entry, Result.FAILED, "its copy is missing from the archive")
+    except OSError as error:
+        return Restored(entry, Result.FAILED, cause(error))
+
+
+def roll_back(run: Run, entries: list[Entry], tree: Tree) -> list[str]:
+    """Put back the part of a session that was unlinked. Returns the paths that are only in the archive still."""
+    results = [put_back(run, entry, tree) for entry in entries]
+    return [done.entry.path for done in results if done.result not in (Result.RESTORED, Result.PRESENT)]
+
+
+def write_new(target: Path, data: Iterable[bytes], mode: int, mtime_ns: int | None) -> None:
+    temporary = fs.temporary_beside(target)
+    try:
+        with fs.create(temporary) as file:
+            for chunk in data:
+                fs.write_all(file, chunk)
+            fs.sync_file(file.fileno())
+        if mtime_ns is not None:
+            os.utime(temporary, ns=(mtime_ns, mtime_ns))
+        with suppress(PermissionError):  # exFAT has no modes
+            os.chmod(temporary, mode & 0o777)
+        fs.publish(temporary, target)
+    except BaseException:
+        fs.discard(temporary)
+        raise
+    fs.sync_folder(target.parent)
+
+
+def _is_same(target: Path, entry: Entry) -> bool:
+    status = os.lstat(target)
+    if not stat.S_ISREG(status.st_mode) or status.st_size != entry.size:
+        return False
+    with fs.open_regular(target, follow=False) as file:
+        return blobs.sha256_of(blobs.chunks(file)) == entry.sha256
+
+
+def _make_parents(run: Run, path: str, tree: Tree) -> None:
+    for folder in (path[:index] for index, character in enumerate(path) if character == "/"):
+        with suppress(FileExistsError):
+            os.mkdir(tree.at(folder), 0o700)
+            with suppress(PermissionError):
+                os.chmod(tree.at(folder), run.manifest.folders.get(folder, 0) & 0o777 | 0o700)
+            fs.sync_folder(Path(tree.at(folder)).parent)
+
+
+def touch_folders(entries: list[Entry], tree: Tree) -> None:
+    """The client's sweep goes by the times of a session's folders too."""
+    for entry in entries:
+        folder = entry.path.rpartition("/")[0]
+        while entry.session and entry.session in folder.lower():
+            with suppress(OSError):
+                os.utime(tree.at(folder))
+            folder = folder.rpartition("/")[0]

@@ -1,0 +1,136 @@
+"""An archive and its runs, on disk."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from retain import formats, fs, units
+from retain.archive import blobs, journal, manifest, names
+from retain.archive.journal import Journal
+from retain.archive.manifest import Entry, Manifest
+from retain.errors import ArchiveAbsentError, RetainError, cause
+from retain.state import Instant
+
+MARKER = "retain-archive.json"
+
+
+class Marker(msgspec.Struct):
+    version: int
+    created: Instant | None = None
+
+
+class Run:
+    def __init__(self, folder: Path, record: Manifest) -> None:
+        self.folder = fs.extended(folder)
+        self.files = self.folder / "files"
+        self.journal = Journal(self.folder / journal.NAME)
+        self.manifest = record
+
+    @classmethod
+    def open(cls, path: Path) -> "Run":
+        """From a manifest's path. An unfinished run lists all that its journal says is stored, as moved."""
+        run = cls(path.parent, manifest.read(fs.extended(path)))
+        if run.manifest.state == "running":
+            was_intact = run.manifest.intact
+            stored = list(run.journal.records(journal.STORED))
+            kept = {session.id for record in stored for session in record.sessions if session.kept}
+            run.manifest = replace(
+                run.manifest,
+                sessions=[session for record in stored for session in record.sessions],
+                files=[replace(e, outcome="copied" if e.key in kept else "moved") for r in stored for e in r.files],
+            )
+            run.manifest = run.manifest.sealed() if was_intact else run.manifest
+        return run
+
+    @property
+    def id(self) -> str:
+        return self.manifest.run
+
+    @property
+    def manifest_path(self) -> str:
+        return fs.plain(self.folder / manifest.NAME)
+
+    def save(self, record: Manifest) -> None:
+        self.manifest = record.sealed()
+        formats.write_json(self.folder / manifest.NAME, self.manifest)
+
+    def stored(self, entry: Entry) -> Path:
+        if not names.is_relative(entry.stored):
+            raise blobs.DamagedError("the manifest puts it outside the run")
+        return self.files / entry.stored
+
+    def read(self, entry: Entry, *, check: bool = True) -> Iterator[bytes]:
+        """A file's original bytes. Raises OSError if they are missing or damaged."""
+        with fs.open_regular(self.stored(entry), follow=False) as file:
+            data = blobs.content(file, self.manifest.compress, entry.size)
+            yield from blobs.checked(data, entry.sha256) if check else data
+
+    def holds_copy_of(self, entry: Entry) -> bool:
+        try:
+            return self.stored(entry).stat().st_size == entry.stored_size
+        except OSError:
+            return False
+
+    def restored(self) -> set[str]:
+        return {name for record in self.journal.records(journal.RESTORED) for name in record.names}
+
+
+class Archive:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.runs_folder = fs.extended(root / "runs")
+        self.lock = fs.extended(root / "retain.lock")
+
+    @property
+    def exists(self) -> bool:
+        return os.path.lexists(fs.extended(self.root / MARKER))
+
+    def require(self) -> "Archive":
+        if not self.exists:
+            raise ArchiveAbsentError(
+                f"Archive {self.root} is not there. Nothing was changed.\n"
+                "Connect the drive, or choose another folder with `retain init --archive DIR`."
+            )
+        formats.read_json(fs.extended(self.root / MARKER), Marker, 'Write {"version": 1} in it.', fs.MIB)
+        return self
+
+    def create(self) -> None:
+        root = fs.extended(self.root)
+        root.mkdir(0o700, exist_ok=True)
+        self.runs_folder.mkdir(0o700, exist_ok=True)
+        formats.write_json(root / MARKER, Marker(formats.VERSION, units.now()))
+        fs.sync_folder(root.parent)
+
+    def begin(self, record: Manifest) -> Run:
+        run = Run(self.runs_folder / record.run, record)
+        fs.make_folders(fs.extended(self.root), f"runs/{record.run}")
+        run.save(record)
+        run.files.mkdir(0o700)
+        fs.create(run.journal.path).close()
+        for folder in (run.folder, self.runs_folder):
+            fs.sync_folder(folder)
+        return run
+
+    def run_folders(self) -> list[Path]:
+        """Newest first."""
+        listed = os.listdir(self.runs_folder) if os.path.lexists(self.runs_folder) else []
+        return [self.runs_folder / name for name in sorted(listed, reverse=True) if names.RUN_ID.fullmatch(name)]
+
+    def runs(self, problem: Callable[[str], object]) -> Iterator[Run]:
+        """Newest first. One that cannot be read is reported, and does not hide the others."""
+        for folder in self.run_folders():
+            try:
+                if not is_stillborn(folder):
+                    yield Run.open(folder / manifest.NAME)
+            except RetainError as error:
+                problem(str(error))
+            except OSError as error:
+                problem(f"Cannot read {fs.plain(error.filename or folder)}: {cause(error)}.")
+
+
+def is_stillborn(folder: Path) -> bool:
+    """Whether a run was killed before it wrote its first manifest."""
+    return all(fs.TEMPORARY.fullmatch(name) for name in os.listdir(folder))

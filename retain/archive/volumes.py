@@ -1,0 +1,76 @@
+"""Which volume holds a path, and whether two paths draw on the same space."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from retain import fs
+
+_IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
+_NOT_FOR_DATA = re.compile(r"/(boot|efi|snap|proc|sys|dev|etc|System|private/var/vm|var/lib)(/|$)")
+
+
+class Volume(NamedTuple):
+    mount: str
+    device: str
+    kind: str
+    options: str
+    number: int  # st_dev
+    total: int
+    free: int
+
+    @property
+    def volatile(self) -> bool:
+        return self.kind in _IN_MEMORY or bool(re.match(r"/dev/z?ram\d", self.device)) or "ramdisk" in self.options
+
+    @property
+    def pool(self) -> str | None:
+        """What the space comes from. Subvolumes, APFS volumes and ZFS datasets have own ids and shared space."""
+        if self.kind == "zfs":
+            return "zfs:" + self.device.partition("/")[0]
+        if self.kind == "apfs" and (container := re.match(r"/dev/disk\d+", self.device)):
+            return container[0]
+        return self.device if self.device.startswith("/dev/") and self.device != "/dev/fuse" else None
+
+
+def of(path: Path) -> Volume:
+    """The volume that holds a path, or would hold it."""
+    place = fs.real(fs.plain(path))
+    place = next((folder for folder in (place, *place.parents) if os.path.exists(folder)), place)
+    # Of two mounts on one folder, the later one is on top.
+    mounts = [mount for mount in reversed(psutil.disk_partitions(all=True)) if place.is_relative_to(mount.mountpoint)]
+    mount = max(mounts, key=lambda mount: len(mount.mountpoint), default=None)
+    usage = psutil.disk_usage(str(place))
+    facts = (mount.mountpoint, mount.device, mount.fstype.lower(), mount.opts) if mount else (place.anchor, "", "", "")
+    volume = Volume(*facts, os.stat(place).st_dev, usage.total, usage.free)
+    upper = re.search(r"upperdir=([^,]+)", volume.options) if volume.kind == "overlay" else None
+    if upper and os.path.isdir(upper[1]) and not Path(upper[1]).is_relative_to(volume.mount):
+        return of(Path(upper[1]))
+    return volume
+
+
+def same(one: Volume, other: Volume) -> bool:
+    if one.number == other.number or (one.pool is not None and one.pool == other.pool):
+        return True
+    # In a container an overlay's own disk is hidden, but the overlay reports that disk's figures.
+    stacked = {"overlay", "ecryptfs", "fuse.bindfs", "fuse.fuse-overlayfs"} & {one.kind, other.kind}
+    return bool(stacked) and one.total == other.total and abs(one.free - other.free) < one.total / 100
+
+
+def others(source: Volume) -> list[Volume]:
+    """Mounted volumes that could hold an archive, roomiest first."""
+    found: dict[int, Volume] = {}
+    for mount in psutil.disk_partitions(all=True):
+        is_storage = re.match(r"/dev/|//|[A-Za-z]:|[\w.-]+:/", mount.device) or mount.fstype == "zfs"
+        if not is_storage or _NOT_FOR_DATA.match(mount.mountpoint) or {"ro", "cdrom"} & set(mount.opts.split(",")):
+            continue
+        try:
+            volume = of(Path(mount.mountpoint))
+        except OSError:  # a card reader with no card
+            continue
+        if os.path.isdir(mount.mountpoint) and volume.free and not volume.volatile and not same(volume, source):
+            found.setdefault(volume.number, volume)
+    return sorted(found.values(), key=lambda volume: -volume.free)

@@ -1,0 +1,44 @@
+"""What people and the agent said in a transcript, apart from tool traffic and bookkeeping."""
+
+import os
+import re
+
+from retain import fs
+from retain.claude import records
+
+_HEAD, _TAIL = 256 * fs.KIB, 64 * fs.KIB
+_TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # best first
+_TITLE_MARK = re.compile(rb'"type":\s*"(?:custom-title|ai-title|summary)"')
+_LONGEST_TITLE = 120
+
+
+def said(record: records.Record) -> str:
+    message = record.get("message", record)
+    content = message.get("content") if isinstance(message, dict) and not record.get("isMeta") else None
+    blocks = content if isinstance(content, list) else [{"text": content}]
+    texts = (block.get("text") for block in blocks if isinstance(block, dict))
+    return records.clean("\n".join(text for text in texts if isinstance(text, str)))
+
+
+def title(path: fs.AnyPath) -> str | None:
+    """The session's title if one is near an end of the file, else its first prompt."""
+    with fs.open_regular(path, follow=False) as file:
+        head = file.read(_HEAD)
+        file.seek(max(len(head), file.seek(0, os.SEEK_END) - _TAIL))
+        ends = head + b"\n" + file.read(_TAIL)
+    titles = {}
+    for mark in _TITLE_MARK.finditer(ends):
+        for record in records.on_line(ends[ends.rfind(b"\n", 0, mark.start()) + 1 :].partition(b"\n")[0]):
+            if key := _TITLES.get(str(record.get("type"))):
+                titles[key] = records.text_of(record, key)
+    prompts = (
+        said(record)
+        for line in head.split(b"\n")
+        if b'"user"' in line
+        for record in records.on_line(line)
+        if record.get("type") == "user"
+    )
+    text = next(filter(None, map(titles.get, _TITLES.values())), None) or next(
+        (prompt for prompt in prompts if prompt.strip() and not prompt.lstrip().startswith("<")), ""
+    )
+    return " ".join(text[: 10 * _LONGEST_TITLE].split())[:_LONGEST_TITLE] or None

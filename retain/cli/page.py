@@ -1,0 +1,139 @@
+"""Text for people. Nothing is read as markup, and no control character of the user's reaches the terminal."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TextIO
+
+import msgspec
+
+from retain import formats, units
+
+BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST = 110
+
+
+def safe(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def bar(share: float, width: int = 20, *, frame: bool = False) -> str:
+    full, empty = "█░" if "utf" in (sys.stdout.encoding or "").lower() else "#."
+    filled = min(width, max(round(share * width), share > 0))
+    return full * filled + empty * (width - filled) * frame
+
+
+class Page:
+    """Lines gathered first, so that a question can be recorded as it was shown."""
+
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stdout
+        terminal = self._stream.isatty()
+        self._width = min(shutil.get_terminal_size().columns, _WIDEST) if terminal else None
+        # A legacy Windows console would print the escape codes.
+        capable = os.environ.get("WT_SESSION") if os.name == "nt" else os.environ.get("TERM") != "dumb"
+        self._colour = terminal and capable and not os.environ.get("NO_COLOR")
+        self._lines: list[tuple[str, str]] = []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line for line, _ in self._lines)
+
+    def raw(self, line: str, style: str = "") -> None:
+        """One line that is never wrapped, such as a command to paste."""
+        self._lines.append((safe(line), style))
+
+    def say(self, text: str, style: str = "", indent: str = "", hanging: str = "") -> None:
+        """Prose. A line of it that starts with two spaces is a command."""
+        for line in text.split("\n"):
+            if self._width and not line.startswith("  "):
+                wrapped = textwrap.wrap(
+                    safe(line),
+                    self._width,
+                    initial_indent=indent,
+                    subsequent_indent=indent + hanging,
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+                self._lines += [(part, style) for part in wrapped]
+            else:
+                self.raw(indent + line, style)
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1][0]:
+            self._lines.append(("", ""))
+
+    def heading(self, text: str) -> None:
+        self.gap()
+        self.say(text, BOLD)
+
+    def facts(self, pairs: Iterable[tuple[str, str]]) -> None:
+        for name, value in pairs:
+            self.say(f"{name:<11}{safe(value)}", hanging=" " * 11)
+
+    def warnings(self, lines: Sequence[str]) -> None:
+        if lines:
+            self.gap()
+        for line in lines:
+            self.say(f"Warning: {line}", YELLOW, hanging="  ")
+
+    def table(self, rows: Iterable[Sequence[str]], align: str, head: Sequence[str] = ()) -> None:
+        """`align` has l or r for each column. On a narrow terminal a column marked < loses its start, and > its end."""
+        grid = [[safe(cell) for cell in row] for row in ([head] if head else []) + list(rows)]
+        widths = [max(map(cells, column)) for column in zip(*grid, strict=True)]
+        soft = [index for index, kind in enumerate(align) if kind in "<>"]
+        while self._width and soft and grid and sum(widths) + 2 * len(widths) > self._width:
+            widest = max(soft, key=widths.__getitem__)
+            if widths[widest] <= 12:
+                break
+            widths[widest] -= 1
+        for number, row in enumerate(grid):
+            line = "  ".join(_fit(cell, width, kind) for cell, width, kind in zip(row, widths, align, strict=True))
+            self._lines.append((f"  {line}".rstrip(), BOLD if head and not number else ""))
+
+    def show(self) -> None:
+        lines = (f"\x1b[{style}m{line}\x1b[0m" if style and self._colour else line for line, style in self._lines)
+        self._stream.write("".join(f"{line}\n" for line in lines))
+        self._stream.flush()
+
+
+def _fit(cell: str, width: int, kind: str) -> str:
+    if cells(cell) > width:
+        cell = cell[-width:] if kind == "<" else cell[:width]
+        while cells(cell) > width - 3:
+            cell = cell[1:] if kind == "<" else cell[:-1]
+        cell = "..." + cell if kind == "<" else cell + "..."
+    padding = " " * (width - cells(cell))
+    return padding + cell if kind == "r" else cell + padding
+
+
+def tell(text: str, warnings: Sequence[str] = (), stream: TextIO | None = None) -> None:
+    page = Page(stream)
+    page.say(text)
+    page.warnings(warnings)
+    page.show()
+
+
+def emit(**keys: object) -> None:
+    """The one JSON object of a command."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, datetime):
+            return units.iso(value)
+        return os.fspath(value) if isinstance(value, os.PathLike) else msgspec.to_builtins(value)
+
+    sys.stdout.write(json.dumps({"version": formats.VERSION, **keys}, default=plain) + "\n")

@@ -1,0 +1,105 @@
+"""`retain status` and `retain explain`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retain import units
+from retain.cli import options as o
+from retain.cli import plan_view
+from retain.cli.page import Page, bar, emit
+from retain.retention.decisions import Reason
+from retain.workflows import explaining, overview
+from retain.workflows.folder import open_folder
+from retain.workflows.overview import Overview, Project
+
+_MOST_PROJECTS = 15
+
+
+def status(
+    every: Annotated[bool, typer.Option("--all", help="List every project, not only the largest.")] = False,
+    claude_dir: o.ClaudeDir = None,
+    policy: o.Policy = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show what is in the Claude folder."""
+    seen = overview.overview(open_folder(claude_dir, policy))
+    if as_json:
+        emit(
+            claude_dir=seen.folder.root,
+            archive=seen.folder.config.archive,
+            older_than=seen.folder.policy.older_than,
+            total=asdict(seen.total)["amounts"],
+            projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
+            bytes_by_age=seen.by_age,
+            windows=[window._asdict() for window in seen.windows],
+            warnings=seen.warnings,
+        )
+        return
+    page = Page()
+    unset = (
+        f"{seen.folder.config.archive} (see the warning)"
+        if seen.folder.config.archive
+        else "none; `retain init` sets one"
+    )
+    page.facts(
+        [
+            ("Folder", str(seen.folder.root)),
+            ("Window", units.age(seen.folder.policy.window)),
+            ("Archive", plan_view.describe(seen.destination) if seen.destination else unset),
+        ]
+    )
+    _contents(page, seen, every)
+    page.warnings(seen.warnings)
+    page.show()
+
+
+def _contents(page: Page, seen: Overview, every: bool) -> None:
+    def row(name: str, *projects: Project) -> tuple[str, ...]:
+        return name, *(units.size(sum(p.amounts[verdict].bytes for p in projects)) for verdict in seen.total.amounts)
+
+    named = [(project.path or name or "(outside projects)", project) for name, project in seen.projects.items()]
+    most = len(named) if every or len(named) <= _MOST_PROJECTS + 1 else _MOST_PROJECTS
+    rows = [row(name, project) for name, project in named[:most]]
+    if rest := [project for _, project in named[most:]]:
+        rows.append(row(f"{len(rest)} more (--all lists them)", *rest))
+    rows += [row("Total", seen.total), ("Files", *(f"{amount.files:,}" for amount in seen.total.amounts.values()))]
+    page.gap()
+    page.table(rows, "<rrr", ("Project", "Byproduct", "Knowledge", "Unknown"))
+    page.heading("Byproduct by age")
+    largest = max(seen.by_age.values()) or 1
+    page.table([(age, units.size(size), bar(size / largest, 30)) for age, size in seen.by_age.items()], "lrl")
+    page.heading("What each window would free" + ("" if seen.destination else ", with an archive on another volume"))
+    page.table(
+        [(f"{w.days} days", f"{w.sessions:,}", units.size(w.bytes), units.size(w.freed_bytes)) for w in seen.windows],
+        "lrrr",
+        ("Window", "Sessions", "Moves", "Frees"),
+    )
+
+
+def explain(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the Claude folder, or relative to it.")],
+    claude_dir: o.ClaudeDir = None,
+    policy: o.Policy = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what a path is, and whether it would move."""
+    said = explaining.explain(open_folder(claude_dir, policy), path)
+    if as_json:
+        decision = said.decision
+        emit(
+            path=said.path,
+            verdict=said.verdict,
+            rule=said.rule,
+            moves=bool(decision and decision.reason is Reason.MOVE),
+            reason=decision.reason.value if decision else None,
+            session=decision.session.id if decision else None,
+            why=said.why,
+        )
+        return
+    page = Page()
+    page.raw(f"Path       {said.path}")
+    page.facts([("Verdict", said.verdict), ("Rule", said.rule), ("Today", said.why)])
+    page.show()

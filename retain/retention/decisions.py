@@ -1,0 +1,126 @@
+"""Whether a session moves, and why not."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from retain.classify.policy import RUNTIME, Policy
+from retain.classify.sessions import Session
+from retain.claude.live import Liveness
+from retain.retention import projects
+from retain.retention.terms import Terms
+from retain.retention.windows import Windows
+
+
+class Reason(StrEnum):
+    MOVE = "move"
+    RECENT = "recent"
+    LIVE = "live"
+    UNSURE = "unsure"
+    PINNED = "pinned"
+    FOREVER = "forever"
+    HELD = "held"
+    NEWEST = "newest"
+    DESKTOP = "desktop"
+    OTHER_PROJECT = "other-project"
+    UNREADABLE = "unreadable"
+    NOT_APPROVED = "not-approved"
+
+
+# The client's sweep deletes what stays in place, so a session that is kept on purpose is copied.
+COPIED = (Reason.PINNED, Reason.FOREVER, Reason.DESKTOP)
+WHY = {
+    Reason.MOVE: "older than the cutoff",
+    Reason.RECENT: "active since the cutoff",
+    Reason.LIVE: "open in a running client",
+    Reason.UNSURE: "may be open in a client",
+    Reason.PINNED: "pinned",
+    Reason.FOREVER: "kept for ever by the policy",
+    Reason.HELD: "held after a restore",
+    Reason.NEWEST: "among its project's newest",
+    Reason.DESKTOP: "begun in the desktop app",
+    Reason.OTHER_PROJECT: "outside the chosen projects",
+    Reason.UNREADABLE: "partly unreadable",
+    Reason.NOT_APPROVED: "outside the approval",
+}
+
+
+class Holds(NamedTuple):
+    """All that keeps a session whatever its age, at one moment."""
+
+    now: datetime
+    liveness: Liveness
+    pins: frozenset[str]
+    until: dict[str, datetime]
+
+    def reason(self, session: Session) -> Reason | None:
+        if session.id in self.pins:
+            return Reason.PINNED
+        if session.id in self.liveness.live:
+            return Reason.LIVE
+        written = max(file.mtime_ns for file in session.files) / 1e9
+        if session.id in self.liveness.unsure or written >= self.liveness.blind_since:
+            return Reason.UNSURE
+        if session.files[-1].role == RUNTIME and written >= self.liveness.earliest_start:
+            return Reason.LIVE
+        return Reason.HELD if self.until.get(session.key, self.now) > self.now else None
+
+
+class Decision(NamedTuple):
+    session: Session
+    reason: Reason
+    cutoff: datetime | None  # None for a session that is kept for ever
+    eligible_at: datetime | None = None  # where only time is in the way
+
+
+def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) -> list[Decision]:
+    windows = Windows(policy, terms)
+    newest = _newest(sessions, terms.keep_last)
+
+    def one(session: Session) -> Decision:
+        cutoff, held = windows.cutoff(session), holds.reason(session)
+        if terms.projects and not projects.includes(terms.projects, session.places):
+            return Decision(session, Reason.OTHER_PROJECT, cutoff)
+        if session.unreadable:
+            return Decision(session, Reason.UNREADABLE, cutoff)
+        if cutoff is None:
+            return Decision(session, Reason.PINNED if held is Reason.PINNED else Reason.FOREVER, cutoff)
+        if held and held is not Reason.HELD:
+            return Decision(session, held, cutoff)
+        due = holds.now + (session.last_active - cutoff)
+        if held:
+            return Decision(session, held, cutoff, max(due, holds.until[session.key]))
+        if session.last_active >= cutoff:
+            return Decision(session, Reason.RECENT, cutoff, due)
+        if session.id in newest:
+            return Decision(session, Reason.NEWEST, cutoff)
+        if policy.keep_desktop_sessions and session.from_desktop:
+            return Decision(session, Reason.DESKTOP, cutoff)
+        return Decision(session, Reason.MOVE, cutoff)
+
+    return [one(session) for session in sessions]
+
+
+def _newest(sessions: list[Session], count: int) -> set[str]:
+    seen: Counter[str] = Counter()
+    kept = set()
+    led = [session for session in sessions if session.has_transcript] if count else []
+    for session in sorted(led, key=lambda session: session.last_active, reverse=True):
+        project = projects.label(session.places)
+        seen[project] += 1
+        if seen[project] <= count:
+            kept.add(session.key)
+    return kept
+
+
+def cutoff_for_budget(at_once: list[Decision], budget: int, now: datetime) -> datetime:
+    """The earliest cutoff that leaves at most `budget` bytes of byproduct, given the decisions for a cutoff of now."""
+    excess = sum(decision.session.size for decision in at_once) - budget
+    cutoff = min((decision.session.last_active for decision in at_once), default=now)
+    for session in sorted((d.session for d in at_once if d.reason is Reason.MOVE), key=lambda s: s.last_active):
+        if excess <= 0:
+            break
+        excess -= session.size
+        cutoff = session.last_active + timedelta(seconds=1)
+    return min(cutoff, now).replace(microsecond=0)

@@ -1,0 +1,27 @@
+"""The terms of one plan, with every age resolved into an instant."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+
+from retain import units
+from retain.classify.policy import Policy
+from retain.errors import UsageError
+from retain.state import Instant
+
+
+class Terms(msgspec.Struct, frozen=True):
+    cutoff: Instant
+    as_of: Instant | None = None  # the clock for the windows of projects and rules, where the policy has any
+    bound: bool = False  # the user named this cutoff, so other windows may only keep a session longer
+    projects: tuple[str, ...] = ()
+    keep_last: int = 0
+
+
+def resolve(policy: Policy, now: datetime, window: timedelta | None = None, before: datetime | None = None) -> Terms:
+    now = now.replace(microsecond=0)
+    cutoff = (before or now - (policy.window if window is None else window)).replace(microsecond=0)
+    if cutoff > now:
+        raise UsageError(f"The cutoff {units.iso(cutoff)} is in the future. Give a date that has passed.")
+    has_windows = policy.projects or any(rule.older_than for rule in policy.rules.values())
+    return Terms(cutoff, now if has_windows else None, bound=before is not None or window is not None)

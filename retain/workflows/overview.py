@@ -1,0 +1,97 @@
+"""`retain status`: what is in the folder, and what each window would free."""
+
+from bisect import bisect
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import NamedTuple
+
+from retain import units
+from retain.classify.policy import VERDICTS
+from retain.classify.survey import Survey
+from retain.claude import paths
+from retain.errors import RetainError
+from retain.retention import terms
+from retain.retention.decisions import Decision, Reason, decide
+from retain.workflows import cautions, destination, planning
+from retain.workflows.destination import Choice, Destination
+from retain.workflows.folder import Folder
+
+WINDOWS = (7, 14, 30)
+_AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
+
+
+@dataclass
+class Amount:
+    files: int = 0
+    bytes: int = 0
+
+
+@dataclass
+class Project:
+    path: str | None = None
+    amounts: dict[str, Amount] = field(default_factory=lambda: {verdict: Amount() for verdict in VERDICTS})
+
+
+class Window(NamedTuple):
+    days: int
+    sessions: int
+    bytes: int
+    freed_bytes: int
+
+
+class Overview(NamedTuple):
+    folder: Folder
+    survey: Survey
+    decisions: list[Decision]
+    projects: dict[str | None, Project]  # by folder name, largest first
+    total: Project
+    by_age: dict[str, int]
+    windows: list[Window]
+    destination: Destination | None
+    warnings: list[str]
+
+
+def overview(folder: Folder) -> Overview:
+    found, holds = folder.survey(), folder.holds()
+    warnings = cautions.about_folder(folder, found, holds)
+    try:
+        where = destination.choose(folder, Choice(), ["init"])
+    except RetainError as error:
+        where = None
+        warnings.append(str(error).replace(" Nothing was changed.", ""))
+    by_age = dict.fromkeys(_AGES, 0)
+    for session in found.sessions:
+        days = (holds.now - session.last_active) / timedelta(days=1)
+        by_age[list(_AGES)[bisect(list(_AGES.values()), days)]] += session.size
+    ratio = planning.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
+    windows = []
+    for days in WINDOWS:
+        chosen = terms.resolve(folder.policy, holds.now, timedelta(days=days))
+        moves = [d.session for d in decide(found.sessions, folder.policy, chosen, holds) if d.reason is Reason.MOVE]
+        size, freed = sum(session.size for session in moves), planning.freed_by(moves, 0, where, ratio)
+        windows.append(Window(days, sum(session.has_transcript for session in moves), size, freed))
+    decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
+    window_days = folder.policy.window.total_seconds() / units.DAY
+    warnings += cautions.about_sweep(folder.sweep(found), decisions, window_days)
+    return Overview(folder, found, decisions, *_by_project(found), by_age, windows, where, warnings)
+
+
+def _by_project(found: Survey) -> tuple[dict[str | None, Project], Project]:
+    projects: dict[str | None, Project] = defaultdict(Project)
+    total = Project()
+
+    def add(name: str | None, verdict: str, files: int, size: int) -> None:
+        for amount in (projects[name].amounts[verdict], total.amounts[verdict]):
+            amount.files += files
+            amount.bytes += size
+
+    for session in found.sessions:
+        add(session.places[0].folder if session.places else None, VERDICTS[0], len(session.files), session.size)
+    for file in found.knowledge + found.unknown:
+        add(found.tree.project_of(file.path), file.verdict, 1, file.size)
+    for path in found.projects:
+        if project := projects.get(paths.slug(path)):
+            project.path = f"{project.path}, {path}" if project.path else path
+    ranked = sorted(projects.items(), key=lambda item: -sum(amount.bytes for amount in item[1].amounts.values()))
+    return dict(ranked), total

@@ -1,0 +1,220 @@
+"""From a request, or a saved plan, to what would move."""
+
+from bisect import bisect
+from datetime import datetime
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain import formats, fs, shell, units
+from retain.archive import blobs, mover
+from retain.archive.runs import Archive
+from retain.classify.sessions import Session
+from retain.classify.survey import Survey
+from retain.classify.tree import Tree
+from retain.errors import RetainError, UsageError
+from retain.retention import decisions as deciding
+from retain.retention import plan as plans
+from retain.retention import projects, terms
+from retain.retention.decisions import COPIED, Decision, Holds, Reason
+from retain.retention.plan import Plan, Work
+from retain.retention.terms import Terms
+from retain.workflows import cautions, destination
+from retain.workflows.destination import Destination
+from retain.workflows.folder import Folder
+
+_SAMPLES = 16
+
+
+class Selection(NamedTuple):
+    """As given on the command line."""
+
+    older_than: str | None = None
+    before: str | None = None
+    max_size: str | None = None
+    projects: tuple[str, ...] = ()
+    keep_last: int = 0
+    as_of: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        named = zip(("--older-than", "--before", "--max-size", "--keep-last", "--as-of"),
+                    (self.older_than, self.before, self.max_size, self.keep_last, self.as_of), strict=True)  # fmt: skip
+        words = [word for flag, value in named if value for word in (flag, str(value))]
+        return words + [f"--project={name}" for name in self.projects]
+
+
+class Proposal(NamedTuple):
+    folder: Folder
+    survey: Survey
+    decisions: list[Decision]
+    destination: Destination | None
+    plan: Plan
+    work: Work
+    freed: int
+    warnings: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.work.moves or self.work.copies)
+
+    @property
+    def next_eligible(self) -> datetime | None:
+        return min((decision.eligible_at for decision in self.decisions if decision.eligible_at), default=None)
+
+    def apply_command(self, saved: Path | None) -> str:
+        """The apply that is bound to this plan's file, or to its cutoff."""
+        if saved:
+            return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
+        bound = self.plan.terms
+        as_of = units.iso(bound.as_of) if bound.as_of and not bound.bound else None
+        selection = Selection(None, units.iso(bound.cutoff), None, bound.projects, bound.keep_last, as_of)
+        flags = self.destination.flags if self.destination else []
+        flags = [flag for flag in flags if flag != "--no-compress" or self.folder.config.compress]
+        return shell.command("retain", "apply", *self.folder.flags, *selection.flags, *flags)
+
+
+def propose(folder: Folder, selection: Selection, where: Destination | None) -> Proposal:
+    chosen = _terms(folder, selection)
+    found, holds = folder.survey(), folder.holds()
+    for name in selection.projects:
+        if not any(projects.includes((name,), session.places) for session in found.sessions):
+            raise RetainError(f"No session belongs to the project '{name}'. `retain status` lists the projects.")
+    if selection.max_size:
+        at_once = deciding.decide(found.sessions, folder.policy, chosen, holds)
+        budget = units.parse_size(selection.max_size)
+        chosen = replace(chosen, cutoff=deciding.cutoff_for_budget(at_once, budget, holds.now))
+    return from_decisions(
+        folder, found, holds, chosen, deciding.decide(found.sessions, folder.policy, chosen, holds), where
+    )
+
+
+def from_decisions(
+    folder: Folder, found: Survey, holds: Holds, chosen: Terms, decisions: list[Decision], where: Destination | None
+) -> Proposal:
+    kept = [decision.session for decision in decisions if decision.reason in COPIED]
+    moves = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
+    work = Work(moves, _not_yet_copied(kept, where.archive) if where and kept else kept, [])
+    plan = Plan(
+        version=formats.VERSION,
+        claude_dir=str(folder.root),
+        policy=folder.chosen_policy,
+        archive=str(where.archive.root) if where else None,
+        compress=where.compress if where else folder.config.compress,
+        allow_same_volume=bool(where and where.same_volume),
+        allow_volatile=bool(where and where.volume.volatile),
+        terms=chosen,
+        files=plans.listing(work.moves),
+        copies=plans.listing(work.copies),
+    )
+    return _proposal(folder, found, holds, decisions, where, plan.sealed(), work)
+
+
+def revisit(folder: Folder, plan: Plan, where: Destination | None) -> Proposal:
+    """An earlier plan, less all that would no longer be selected."""
+    found, holds = folder.survey(), folder.holds()
+    decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
+    work = plans.narrow(plan, decisions)
+    moving = {session.files[-1].path for session in work.moves}
+    decisions = [
+        d._replace(reason=Reason.NOT_APPROVED)
+        if d.reason is Reason.MOVE and d.session.files[-1].path not in moving
+        else d
+        for d in decisions
+    ]
+    return _proposal(folder, found, holds, decisions, where, plan, work)
+
+
+def load(path: Path) -> Plan:
+    advice = "Nothing was moved. Make a new plan with `retain plan --out FILE`."
+    plan = formats.read_json(path, Plan, advice)
+    if plan.digest != plan.sealed().digest:
+        raise RetainError(f"{path} was edited or damaged: its digest does not match. {advice}")
+    return plan
+
+
+def save(proposal: Proposal, path: Path) -> None:
+    target = fs.real(path)
+    if folder_has(proposal.folder.tree, proposal.survey, target):
+        raise RetainError(f"{path} is inside the Claude folder or a store. Save the plan elsewhere.")
+    if target.exists():
+        formats.read_json(target, Plan, "Only an earlier plan is replaced. Choose another name.")
+    formats.write_json(target, proposal.plan)
+
+
+def folder_has(tree: Tree, found: Survey, path: Path) -> bool:
+    return tree.relative(path) is not None or any(path.is_relative_to(fs.real(place)) for place in found.protected)
+
+
+def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
+    """What compression would leave of each byte, from samples spread evenly over the bytes."""
+    files = [file for session in sessions for file in session.files]
+    ends = list(accumulate(file.size for file in files))
+    if not ends or not ends[-1]:
+        return 1.0
+    picks = (files[bisect(ends, ends[-1] * (2 * n + 1) // (2 * _SAMPLES))] for n in range(_SAMPLES))
+    return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
+
+
+def freed_by(moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:
+    """A file with another hard link frees nothing, and on one volume its copy takes room."""
+    freed = sum(file.size for session in moves for file in session.files if file.links <= 1)
+    stored = (sum(session.size for session in moves) + copied) * ratio if where and where.same_volume else 0
+    return max(0, int(freed - stored))
+
+
+def _terms(folder: Folder, selection: Selection) -> Terms:
+    if sum(value is not None for value in selection[:3]) > 1:
+        raise UsageError("Give only one of --older-than, --before and --max-size.")
+    now = units.now()
+    window = None if selection.older_than is None else units.parse_age(selection.older_than)
+    before = now if selection.max_size else None if selection.before is None else units.parse_date(selection.before)
+    chosen = terms.resolve(folder.policy, now, window, before)
+    if selection.as_of:
+        chosen = replace(
+            chosen, as_of=terms.resolve(folder.policy, now, None, units.parse_date(selection.as_of)).cutoff
+        )
+    return replace(
+        chosen, projects=selection.projects, keep_last=selection.keep_last, bound=chosen.bound and not selection.as_of
+    )
+
+
+def _proposal(
+    folder: Folder,
+    found: Survey,
+    holds: Holds,
+    decisions: list[Decision],
+    where: Destination | None,
+    plan: Plan,
+    work: Work,
+) -> Proposal:
+    ratio = stored_ratio(folder.tree, work.moves + work.copies) if where and where.compress else 1.0
+    copied = sum(session.size for session in work.copies)
+    if where:
+        destination.check_apart(where, found)
+    if where and (work.moves or work.copies):
+        # On one volume each session makes room for the next, so the run can start with room for the smallest.
+        sizes = [session.size for session in work.moves]
+        moved = min(sizes, default=0) if where.same_volume else sum(sizes)
+        records = 3 * mover.record_size(len(plan.files) + len(plan.copies))
+        destination.check_room(where, int((moved + copied) * ratio) + records)
+    window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
+    warnings = [
+        *cautions.about_folder(folder, found, holds),
+        *cautions.about_moves(decisions),
+        *cautions.about_sweep(folder.sweep(found), decisions, window_days),
+    ]
+    return Proposal(folder, found, decisions, where, plan, work, freed_by(work.moves, copied, where, ratio), warnings)
+
+
+def _not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:
+    wanted = {(file.path, file.size, file.mtime_ns) for session in sessions for file in session.files}
+    for run in archive.runs(lambda problem: None):
+        for entry in run.manifest.files:
+            if (key := (entry.path, entry.size, entry.mtime_ns)) in wanted and run.holds_copy_of(entry):
+                wanted.discard(key)
+        if not wanted:
+            break
+    return [s for s in sessions if any((file.path, file.size, file.mtime_ns) in wanted for file in s.files)]

@@ -1,0 +1,48 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from world import ANYWHERE, Claude, environment, retain
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test can reach the real Claude folder, configuration or session bus."""
+    home = tmp_path.resolve() / "home"
+    home.mkdir()
+    for name in [name for name in os.environ if name.startswith(("CLAUDE", "GEMINI", "DBUS"))]:
+        monkeypatch.delenv(name)
+    for name, value in environment(home).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(home)
+    return home
+
+
+@pytest.fixture
+def claude(home):
+    return Claude(home / ".claude")
+
+
+@pytest.fixture
+def archive(claude, home):
+    """A configured archive."""
+    retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
+    return home / "archive"
+
+
+@pytest.fixture
+def ram_disk(home):
+    if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == home.stat().st_dev:
+        pytest.skip("needs a second volume at /dev/shm")
+    folder = tempfile.mkdtemp(dir="/dev/shm")
+    yield Path(folder)
+    shutil.rmtree(folder)

@@ -18,6 +18,7 @@ class Remembered(msgspec.Struct):
     """What is known of one Claude folder."""
 
     pins: list[str] = []
+    released: list[str] = []  # unpinned, so their copies no longer keep a run from `prune`
     holds: dict[str, Instant] = {}  # session id, or path of a file with none: when the hold ends
     projects: list[str] = []  # a project's last transcript is archived too, and its path with it
     stores: list[str] = []

@@ -20,8 +20,19 @@ COMMANDS = {
     "apply": ("moving:apply", "--older-than 7d"),
     "undo": ("undoing:undo", "--touch"),
     "explain": ("status:explain", "history.jsonl"),
+    "pin": ("sessions:pin", "0a1b2c3d"),
+    "unpin": ("sessions:unpin", "0a1b2c3d"),
+    "archive list": ("runs:list_runs", "--sessions"),
+    "archive show": ("runs:show", "20260331"),
+    "archive search": ("runs:search", '"flaky test" --since 2026-01-01'),
+    "archive restore": ("sessions:restore", "0a1b2c3d"),
+    "archive verify": ("upkeep:verify", ""),
+    "archive prune": ("upkeep:prune", "--older-than 52w"),
 }
-GROUPS: dict[str, str] = {}
+GROUPS = {
+    "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",
+    "archive": "List, search, restore, verify and prune what was archived.",
+}
 
 
 def _version(wanted: bool) -> None:
@@ -35,14 +46,14 @@ def _root(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Archive Claude Code's transcripts with an undo, and never lose its memory notes."""
+    pass
 
 
 def _example(words: str) -> str:
     return f"\b\nExample:\n  retain {words} {COMMANDS[words][1]}".rstrip()
 
 
-def _group(first: str, help: str | None = None, completion: bool = False) -> typer.Typer:
+def _group(first: str, help: str, completion: bool = False) -> typer.Typer:
     return typer.Typer(
         help=help,
         epilog=_example(first),
@@ -56,7 +67,7 @@ def _group(first: str, help: str | None = None, completion: bool = False) -> typ
 
 def build(arguments: list[str]) -> typer.Typer:
     named = [words for words in COMMANDS if words.split() == arguments[: len(words.split())]]
-    app = _group("plan", completion=not named)
+    app = _group("plan", GROUPS[""], completion=not named)
     app.callback()(_root)
     groups = {"": app}
     for words in named or COMMANDS:

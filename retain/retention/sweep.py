@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from retain import units
 from retain.classify.sessions import Session
-from retain.retention.decisions import Decision
+from retain.retention.decisions import Decision, Reason
 
 
 class AtRisk(NamedTuple):
@@ -25,6 +25,7 @@ def at_risk(decisions: list[Decision], days: float | None, wait: timedelta = tim
         AtRisk(decision.session, moment)
         for decision in decisions
         if decision.eligible_at
+        and decision.reason is Reason.RECENT  # a held session has its copy in the archive
         and decision.session.has_transcript
         # Sweeps and runs come about once a day, so equal windows are a race.
         and (moment := swept_at(decision.session.files[-1].mtime_ns, days))

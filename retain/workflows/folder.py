@@ -36,6 +36,11 @@ class Folder(NamedTuple):
             *(["--policy", self.chosen_policy] if self.chosen_policy else []),
         ]
 
+    @property
+    def is_claude_code(self) -> bool:
+        """False under a policy for another agent's layout."""
+        return self.policy.projects_folder == "projects"
+
     def survey(self) -> Survey:
         return survey.survey(self.tree, self.policy, state.load().of(self.root))
 
@@ -44,7 +49,7 @@ class Folder(NamedTuple):
         return Holds(units.now(), live.read(self.root), frozenset(remembered.pins), remembered.holds)
 
     def sweep(self, found: Survey) -> settings.Sweep:
-        if self.policy.projects_folder != "projects":  # another agent's layout, so not Claude Code's sweep
+        if not self.is_claude_code:
             return settings.Sweep(None, None, [])
         return settings.sweep(self.root, found.projects)
 

@@ -1,0 +1,59 @@
+"""Checking a run's files against its manifest."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import fs
+from retain.archive import journal, manifest, names
+from retain.archive.manifest import Entry
+from retain.archive.runs import Archive, Run
+from retain.classify.floor import fold
+from retain.errors import cause
+
+DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
+_FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
+
+
+class Fault(NamedTuple):
+    kind: str
+    path: str
+    why: str
+
+
+def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool]) -> list[Fault]:
+    def one(entry: Entry) -> Fault | None:
+        path = fs.plain(run.files / entry.stored)
+        try:
+            for chunk in [] if stopped() else run.read(entry):
+                advance(len(chunk))
+        except FileNotFoundError:
+            return Fault(MISSING, path, "the manifest lists it")
+        except OSError as error:
+            return Fault(DAMAGED, path, cause(error))
+        return None
+
+    with ThreadPoolExecutor(4) as pool:
+        faults = list(filter(None, pool.map(one, run.manifest.files)))
+    if not run.manifest.intact:
+        faults.append(Fault(DAMAGED, run.manifest_path, "it was edited or damaged: its seal does not match"))
+    return faults + ([] if run.manifest.state == "running" else list(_strays(run)))
+
+
+def _strays(run: Run) -> Iterator[Fault]:
+    listed = {manifest.NAME, journal.NAME, *(fold(f"files/{entry.stored}") for entry in run.manifest.files)}
+    for top, _, files in os.walk(run.folder):
+        for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
+            if fold(path.relative_to(run.folder).as_posix()) not in listed:
+                yield Fault(STRAY, fs.plain(path), "the manifest does not list it")
+
+
+def outside_runs(archive: Archive) -> list[Fault]:
+    return [
+        Fault(STRAY, fs.plain(path), "it is not a run")
+        for path in sorted(archive.runs_folder.glob("*"))
+        if not names.RUN_ID.fullmatch(path.name) and not _FILE_MANAGERS.fullmatch(path.name)
+    ]

@@ -1,0 +1,35 @@
+"""`retain archive restore`: one session, ready to resume."""
+
+import os
+import sys
+from pathlib import Path
+
+from retain import fs, shell
+from retain.classify.policy import TRANSCRIPT
+from retain.workflows import browsing, finding, undoing
+from retain.workflows.folder import Folder
+from retain.workflows.undoing import Return
+
+
+def prepare(
+    folder: Folder, prefix: str, archive: Path | None, run_name: str | None, to: Path | None
+) -> tuple[Return, str | None]:
+    """From the newest run that has its transcript. Also returns the command that resumes it."""
+    warnings = [] if run_name else undoing.settle_archives(folder, finding.archives(folder, archive, lambda said: None))
+    found = browsing.runs(folder, archive, run_name)
+    ids = (entry.session for run in found.runs for entry in run.manifest.files if entry.session)
+    id = browsing.one_id(prefix, ids, " ".join([*found.problems, "`retain archive search TEXT` finds one."]))
+    holders = [(run, entries) for run in found.runs if (entries := [e for e in run.manifest.files if e.session == id])]
+    with_transcript = [(run, entries) for run, entries in holders if entries[-1].role == TRANSCRIPT]
+    run, entries = (with_transcript or holders)[0]
+    job = undoing.for_entries(folder, run, entries, to, True, warnings + found.problems)
+    if not with_transcript or not folder.is_claude_code:
+        return job, None
+    cwd = next((session.cwd for session in run.manifest.sessions if session.id == id), None)
+    resume = shell.command("claude", "--resume", id)
+    if sys.platform != "win32" and job.target.root != fs.real(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"):
+        resume = f"CLAUDE_CONFIG_DIR={shell.quote(job.target.root)} {resume}"
+    if cwd and os.path.isdir(cwd):
+        # cmd and Windows PowerShell share no way to join two commands.
+        resume = shell.command("cd", cwd) + ("\n  " if sys.platform == "win32" else " && ") + resume
+    return job, resume

@@ -15,7 +15,12 @@ else:
 
 SUFFIX = ".zst"
 CHUNK = 256 * fs.KIB  # small enough to stay in the processor's cache between the read, the hash and the write
-_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.window_log: 21}
+# The speed of level 1, with tables wide enough to come near the ratio of level 3.
+_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.window_log: 21,
+    zstd.CompressionParameter.hash_log: 16,
+}
 
 
 class DamagedError(OSError):

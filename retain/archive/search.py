@@ -64,7 +64,7 @@ class Query:
     def _pick(self, block: bytes, begin: int = 0, end: int | None = None) -> Iterator[bytes]:
         lowered, end = block.lower(), len(block) if end is None else end
         spans = set()
-        for needle in self._needles:
+        for needle in self._needles if all(word in lowered for word in self._words) else ():
             position = begin
             while (position := lowered.find(needle, position, end)) >= 0:
                 start, position = block.rfind(b"\n", 0, position) + 1, block.find(b"\n", position) + 1 or end

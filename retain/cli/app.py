@@ -15,9 +15,9 @@ from retain.errors import FAILED, INTERRUPTED, RetainError, cause
 # The words of a command: its module and function, and an example.
 COMMANDS = {
     "status": ("status:status", ""),
-    "plan": ("moving:plan", "--older-than 7d --files"),
+    "plan": ("planning:plan", "--older-than 7d --files"),
     "init": ("setup:init", "--archive /mnt/backup/claude --older-than 14d"),
-    "apply": ("moving:apply", "--older-than 7d"),
+    "apply": ("applying:apply", "--older-than 7d"),
     "undo": ("undoing:undo", "--touch"),
     "explain": ("status:explain", "history.jsonl"),
     "pin": ("sessions:pin", "0a1b2c3d"),

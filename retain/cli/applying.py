@@ -1,4 +1,4 @@
-"""`retain plan` and `retain apply`."""
+"""`retain apply`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,50 +11,11 @@ from retain.cli import options as o
 from retain.cli.page import Page, emit
 from retain.errors import PARTIAL, UsageError
 from retain.retention.plan import Approval
-from retain.workflows import applying, destination, planning
+from retain.workflows import applying, planning
 from retain.workflows.applying import Applied
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
 from retain.workflows.planning import Proposal, Selection
-
-
-def plan(
-    older_than: o.OlderThan = None,
-    before: o.Before = None,
-    max_size: o.MaxSize = None,
-    project: o.Project = None,
-    keep_last: o.KeepLast = 0,
-    files: o.Files = False,
-    out: o.Out = None,
-    archive: o.Archive = None,
-    compress: o.Compress = None,
-    allow_same_volume: o.AllowSameVolume = False,
-    allow_volatile: o.AllowVolatile = False,
-    as_of: o.AsOf = None,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    as_json: o.Json = False,
-) -> None:
-    """Show what would move. Changes nothing."""
-    folder = open_folder(claude_dir, policy)
-    selection = Selection(older_than, before, max_size, tuple(project or ()), keep_last, as_of)
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile)
-    where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
-    proposal = planning.propose(folder, selection, where)
-    if out:
-        planning.save(proposal, out)
-    if as_json:
-        emit(**plan_view.as_json(proposal), apply_command=proposal.apply_command(out))
-        return
-    page = plan_view.render(proposal, files)
-    page.gap()
-    if out:
-        page.say(f"Saved the plan as {out}.")
-    if not where:
-        page.say("\n".join(["First choose an archive.", *destination.suggestions(folder)]))
-    if not proposal.is_empty:
-        page.say(f"To apply {'this plan' if out else 'this cutoff'}:\n  {proposal.apply_command(out)}")
-    page.show()
 
 
 def apply(

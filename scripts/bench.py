@@ -1,0 +1,33 @@
+"""Time whole commands beside their peers, on Linux: .venv/bin/python scripts/bench.py [CASE ...]
+
+It needs rclone, restic and zstd, 10 GB free on the disk, and 2 GB in the tmpfs.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import bench_archive
+from stopwatch import Bench
+
+CASES = {case.__name__: case for case in bench_archive.CASES}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(CASES)} (default: all)")
+    parser.add_argument("--disk", default="/var/tmp", help="a folder on a disk (default: /var/tmp)")
+    parser.add_argument("--ram", default="/dev/shm", help="a folder on a tmpfs (default: /dev/shm)")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown case: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory(dir=options.disk) as disk, tempfile.TemporaryDirectory(dir=options.ram) as ram:
+        print("| Work | Target | Measured | Holds |\n|---|---|---|---|")
+        bench = Bench(Path(disk), Path(ram), options.rounds)
+        for name in options.cases or CASES:
+            CASES[name](bench)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""The benchmarks of plan, apply and search."""
+
+import json
+import shutil
+import uuid
+from pathlib import Path
+
+import sample
+from stopwatch import RETAIN, YARDSTICK, Bench, compare, row
+
+EVERYTHING = "--older-than 0h --allow-volatile --allow-same-volume --yes"
+
+
+def _store(bench: Bench) -> Path:
+    store = bench.disk / "store"
+    if not store.exists():
+        sample.build(store, megabytes=600, sessions=540, notes=430, largest_mb=92)
+    return store
+
+
+def _moves(bench: Bench, compress: bool) -> None:
+    store = _store(bench)
+    for way, source, target in (("disk to tmpfs", "$DISK", "$RAM"), ("tmpfs to disk", "$RAM", "$DISK")):
+        ours = f"{RETAIN} apply --claude-dir {source}/from --archive {target}/to {EVERYTHING}"
+        if compress:
+            peers = {"restic": f"restic -q -r {target}/to backup {source}/from && rm -r {source}/from"}
+        else:
+            peers = {
+                "mv + sync": f"mv {source}/from {target}/to && sync -f {target}/to",
+                "rclone": f"rclone -q move {source}/from {target}/to && sync -f {target}/to",
+            }
+
+        def before(name: str, source: str = source, target: str = target) -> None:
+            bench.run(f"rm -rf {source}/from {target}/to && cp -a {store} {source}/from")
+            bench.run(f"restic -q -r {target}/to init && sync" if name == "restic" else "sync")
+
+        times = bench.race({"retain": ours + " --compress" * compress, **peers}, before)
+        for peer in peers:
+            most = {"restic": 0.65, "mv + sync": 1.2, "rclone": 1}[peer]
+            compare(f"{'Compressed' if compress else 'Plain'} apply, {way}", times, "retain", peer, most)
+        bench.run(f"rm -rf {source}/from {target}/to")
+
+
+def plain(bench: Bench) -> None:
+    _moves(bench, compress=False)
+
+
+def compressed(bench: Bench) -> None:
+    _moves(bench, compress=True)
+
+
+def search(bench: Bench) -> None:
+    bench.run(f"cp -a {_store(bench)} from && {RETAIN} apply --claude-dir from --archive to --compress {EVERYTHING}")
+    (run,) = json.loads(bench.output(f"{RETAIN} archive list --archive to --json"))["runs"]
+    ratio = run["bytes"] / run["stored_bytes"]
+    row("Compression ratio", "3.8 or more", f"{ratio:.2f}", ratio >= 3.8)
+    for text in ("kestrel migration", "認証エラー"):
+        lines = {
+            "retain": f"{RETAIN} archive search '{text}' --archive to",
+            "zstd + grep": f"find to -name '*.jsonl.zst' -print0 | xargs -0 zstd -dc | grep -F '{text}' | cat",
+        }
+        compare(f"Search for `{text}`", bench.race(lines), "retain", "zstd + grep", 1.5)
+    bench.run("rm -r from to")
+
+
+def plan(bench: Bench) -> None:
+    sample.build(bench.disk / "large", megabytes=1331, sessions=540, notes=430, largest_mb=92)
+    times = bench.race({"retain": f"{RETAIN} plan --claude-dir large", "T": YARDSTICK}, rounds=15)
+    compare("`plan`, 1.3 GiB in about 1,900 files", times, "retain", "T", 3.5)
+    shutil.rmtree(bench.disk / "large")
+
+
+def many(bench: Bench) -> None:
+    """Sessions of ten files: a transcript, and nine tool results of 200 bytes."""
+    said = json.dumps({"type": "user", "timestamp": "2020-01-01T00:00:00Z", "cwd": "/w", "message": {"content": "hi"}})
+    for name, sessions in (("few", 1000), ("many", 10_000)):
+        for number in range(sessions):
+            session = bench.disk / name / f"projects/-p{number % 50}/{uuid.UUID(int=number)}"
+            (session / "tool-results").mkdir(parents=True)
+            session.with_suffix(".jsonl").write_text(said + "\n")
+            for part in range(9):
+                (session / f"tool-results/{part}.txt").write_bytes(b"x" * 200)
+    lines = {"retain": f"{RETAIN} plan --claude-dir many", "10,000 files": f"{RETAIN} plan --claude-dir few"}
+    times = bench.race({**lines, "find": "find many -printf '%s %T@ %p\\n'"})
+    compare("`plan`, 100,000 files", times, "retain", "find", 6)
+    compare("`plan`, 100,000 files", times, "retain", "10,000 files", 10)
+    bench.run("rm -r few many")
+
+
+def huge(bench: Bench) -> None:
+    seed = max(_store(bench).rglob("*.jsonl"), key=lambda path: path.stat().st_size)
+    transcript = bench.disk / "huge/projects/-w" / seed.name
+    transcript.parent.mkdir(parents=True)
+    bench.run(f"for n in $(seq {4 * 10**9 // seed.stat().st_size + 1}); do cat {seed}; done > {transcript}")
+    peaks = {name: bench.peak_mib(f"{RETAIN} {name} --claude-dir huge") for name in ("status", "plan")}
+    for kind in ("--no-compress", "--compress"):
+        for name, options in {
+            "apply": f"--claude-dir huge {kind} {EVERYTHING}",
+            "archive search": "the",
+            "archive verify": "",
+            "undo": "--claude-dir huge --yes",
+        }.items():
+            peaks[name] = max(peaks.get(name, 0), bench.peak_mib(f"{RETAIN} {name} {options} --archive to"))
+        bench.run(f"rm -r to && {RETAIN} unpin {seed.stem} --claude-dir huge")
+    name = max(peaks, key=peaks.__getitem__)
+    row("Peak memory, one 4 GB transcript", "120 MiB", f"{peaks[name]:.0f} MiB (`{name}`)", peaks[name] < 120)
+    bench.run("rm -r huge")
+
+
+CASES = [plain, compressed, search, plan, many, huge]

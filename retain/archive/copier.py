@@ -1,5 +1,6 @@
 """The first half of the verified move: a batch of sessions copied, synced, read back and named."""
 
+import errno
 import hashlib
 import os
 import threading
@@ -37,6 +38,7 @@ class Job:
     written: list[Entry] = field(default_factory=list)
     stored: list[Entry] = field(default_factory=list)
     skip: Skip | None = None
+    lacked_room: bool = False
 
     @contextmanager
     def step(self, path: str, doing: str) -> Iterator[None]:
@@ -49,6 +51,7 @@ class Job:
             self.fail(path, doing, error)
 
     def fail(self, path: str, doing: str, error: OSError) -> None:
+        self.lacked_room |= not self.skip and error.errno in (errno.ENOSPC, errno.EDQUOT)
         self.skip = self.skip or Skip(self.session.id, path, f"could not {doing}: {cause(error)}", error=True)
 
 
@@ -98,7 +101,11 @@ class Copier:
                 yield chunk
 
         self._check_stop()
-        with fs.open_regular(self.tree.at(item.path), follow=False) as source:
+        try:
+            source = fs.open_regular(self.tree.at(item.path), follow=False)
+        except FileNotFoundError:  # the client swept it, or another run moved it
+            raise SkipError("gone since the plan") from None
+        with source:
             if target.parent not in self._folders:
                 fs.make_folders(self.run.files, entry.stored.rpartition("/")[0])
                 self._folders.add(target.parent)

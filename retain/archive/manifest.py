@@ -1,5 +1,6 @@
 """The record of one run."""
 
+from datetime import MAXYEAR, MINYEAR, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,6 +45,9 @@ class SessionRecord(msgspec.Struct, frozen=True):
     title: str | None = None
     kept: bool = False  # pinned or kept for ever, so copied and not moved
 
+    def __post_init__(self) -> None:
+        _check_times(self.last_active)
+
 
 class Tally(msgspec.Struct, frozen=True):
     count: int
@@ -73,6 +77,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     skipped: list[Skip] = []
     seal: str = ""  # the digest of all the rest, which shows damage and edits
 
+    def __post_init__(self) -> None:
+        _check_times(self.started, self.finished, self.cutoff, self.approval.at)
+
     def sealed(self) -> "Manifest":
         return replace(self, seal=formats.digest(replace(self, seal="")))
 
@@ -83,6 +90,12 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def moved(self) -> list[Entry]:
         return [entry for entry in self.files if entry.outcome == "moved"]
+
+
+def _check_times(*moments: datetime | None) -> None:
+    """The calendar's first and last years overflow in local time. msgspec reports the error as damage."""
+    if any(moment and moment.year in (MINYEAR, MAXYEAR) for moment in moments):
+        raise ValueError("a time is out of range")
 
 
 def read(path: Path) -> Manifest:

@@ -15,7 +15,7 @@ from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, Job, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State
 from retain.archive.names import StoredNames
-from retain.archive.runs import Archive, Run
+from retain.archive.runs import Archive, Run, discard_temporary
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.claude import speech
@@ -54,8 +54,11 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
         with ThreadPoolExecutor(WORKERS) as pool:
             batches = pool.map(lambda batch: _move_batch(batch, copier, controls), _batches(jobs, opening.same_volume))
             gone = {path for paths in batches for path in paths}
+        if opening.same_volume:
+            gone.update(_move_singly([job for job in jobs if job.lacked_room and not job.stored], copier, controls))
     finally:
         fs.discard(reserve)
+        discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
     files = [replace(e, outcome="moved") if e.path in gone else e for job in jobs for e in job.stored]
     skipped = work.skipped + [job.skip for job in jobs if job.skip]
     freed = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)
@@ -69,6 +72,13 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
         skipped=skipped,
         freed_bytes=max(0, freed - sum(entry.stored_size for entry in files) * opening.same_volume),
     )
+
+
+def _move_singly(jobs: list[Job], copier: Copier, controls: Controls) -> Iterator[str]:
+    """A second try on a full disk. A batch needs room for all its copies at once; here each makes room for the next."""
+    for job in sorted(jobs, key=lambda job: (job.keep, job.session.size)):
+        job.skip, job.written = None, []
+        yield from _move_batch([job], copier, controls)
 
 
 def _move_batch(jobs: list[Job], copier: Copier, controls: Controls) -> list[str]:

@@ -2,13 +2,16 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from io import FileIO
+from itertools import chain
 from pathlib import Path
 
 from retain import fs, units
 from retain.archive import blobs, restore
 from retain.archive.copier import CHANGED, Job, SkipError
+from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.classify.scan import Byproduct
@@ -30,7 +33,7 @@ def remove(job: Job, tree: Tree, run: Run) -> list[str]:
                 raise blobs.DamagedError("its copy is no longer in the archive")
     gone: list[str] = []
     with ExitStack() as stack:
-        held: list[tuple[Byproduct, FileIO]] = []
+        held: list[tuple[Entry, FileIO]] = []
         for number, item in enumerate(files):
             if job.skip:
                 break
@@ -41,12 +44,12 @@ def remove(job: Job, tree: Tree, run: Run) -> list[str]:
                 _look_again(tree, item)
                 fs.unlink(tree.at(item.path))
                 gone.append(item.path)
-                held += [(item, file)] if file else []
-        for item, file in held:
-            with job.step(item.path, "put back lines that were added as it was unlinked"):
-                if os.fstat(file.fileno()).st_size != item.size:
-                    if _rescue(file, item, Path(tree.at(item.path))):
-                        gone.remove(item.path)
+                held += [(job.stored[number], file)] if file else []
+        for entry, file in held:
+            with job.step(entry.path, "put back lines that were added as it was unlinked"):
+                if os.fstat(file.fileno()).st_size != entry.size:
+                    if _rescue(file, entry, run, Path(tree.at(entry.path))):
+                        gone.remove(entry.path)
                     raise SkipError(CHANGED)
     if job.skip:
         return restore.roll_back(run, [entry for entry in job.stored if entry.path in gone], tree)
@@ -59,14 +62,27 @@ def _look_again(tree: Tree, item: Byproduct) -> None:
         raise SkipError(CHANGED)
 
 
-def _rescue(file: FileIO, item: Byproduct, path: Path) -> bool:
+def _rescue(file: FileIO, entry: Entry, run: Run, path: Path) -> bool:
     """Write out a file that grew between the last look and the unlink. False if its name was taken again."""
-    try:
-        restore.write_new(path, blobs.chunks(file), item.mode, None)
-    except FileExistsError:
+
+    def whole() -> Iterable[bytes]:
         file.seek(0)
-        aside = path.with_name(f"{path.name}.conflict.{units.now():%Y%m%d%H%M%S}")
-        restore.write_new(aside, blobs.chunks(file), item.mode, None)
+        return blobs.chunks(file)
+
+    try:
+        return _write_again(path, whole, entry.mode)
+    except OSError:  # a full disk has room for it only once it is closed
+        file.seek(entry.size)
+        added = file.read()
+        file.close()
+        return _write_again(path, lambda: chain(run.read(entry), [added]), entry.mode)
+
+
+def _write_again(path: Path, data: Callable[[], Iterable[bytes]], mode: int) -> bool:
+    try:
+        restore.write_new(path, data(), mode, None)
+    except FileExistsError:
+        restore.write_new(path.with_name(f"{path.name}.conflict.{units.now():%Y%m%d%H%M%S}"), data(), mode, None)
         return False
     return True
 

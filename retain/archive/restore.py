@@ -11,7 +11,7 @@ from typing import NamedTuple
 from retain import fs
 from retain.archive import blobs, names
 from retain.archive.manifest import Entry
-from retain.archive.runs import Run
+from retain.archive.runs import Run, went_away
 from retain.classify import floor
 from retain.classify.tree import Tree
 from retain.errors import cause
@@ -43,6 +43,14 @@ def refusal(entry: Entry, tree: Tree) -> str | None:
 
 
 def put_back(run: Run, entry: Entry, tree: Tree, *, touch: bool = False) -> Restored:
+    """Raises ArchiveAbsentError if the whole run has gone. Any other fault is in the result."""
+    done = _put_back(run, entry, tree, touch)
+    if done.result is Result.FAILED and not os.path.lexists(run.folder):
+        raise went_away(run.folder)
+    return done
+
+
+def _put_back(run: Run, entry: Entry, tree: Tree, touch: bool) -> Restored:
     try:
         if why := refusal(entry, tree):
             return Restored(entry, Result.REFUSED, why)
@@ -67,7 +75,7 @@ def put_back(run: Run, entry: Entry, tree: Tree, *, touch: bool = False) -> Rest
 
 def roll_back(run: Run, entries: list[Entry], tree: Tree) -> list[str]:
     """Put back the part of a session that was unlinked. Returns the paths that are only in the archive still."""
-    results = [put_back(run, entry, tree) for entry in entries]
+    results = [_put_back(run, entry, tree, touch=False) for entry in entries]
     return [done.entry.path for done in results if done.result not in (Result.RESTORED, Result.PRESENT)]
 
 

@@ -101,12 +101,16 @@ class Archive:
         root = fs.extended(self.root)
         root.mkdir(0o700, exist_ok=True)
         self.runs_folder.mkdir(0o700, exist_ok=True)
+        discard_temporary(root, deep=False)  # from an attempt that was killed
+        self.lock.touch(0o600)
         formats.write_json(root / MARKER, Marker(formats.VERSION, units.now()))
         fs.sync_folder(root.parent)
 
     def begin(self, record: Manifest) -> Run:
         run = Run(self.runs_folder / record.run, record)
-        fs.make_folders(fs.extended(self.root), f"runs/{record.run}")
+        if not os.path.lexists(self.runs_folder):
+            self.require().runs_folder.mkdir(0o700)  # the root may be the bare mount point of a drive that has gone
+        run.folder.mkdir(0o700)
         run.save(record)
         run.files.mkdir(0o700)
         fs.create(run.journal.path).close()
@@ -129,6 +133,20 @@ class Archive:
                 problem(str(error))
             except OSError as error:
                 problem(f"Cannot read {fs.plain(error.filename or folder)}: {cause(error)}.")
+
+
+def went_away(place: Path) -> ArchiveAbsentError:
+    return ArchiveAbsentError(
+        f"{fs.plain(place)} went away while it was in use.\nConnect the drive, and run the command again."
+    )
+
+
+def discard_temporary(folder: Path, *, deep: bool = True) -> None:
+    for top, _, files in os.walk(folder):
+        for name in filter(fs.TEMPORARY.fullmatch, files):
+            fs.discard(os.path.join(top, name))
+        if not deep:
+            return
 
 
 def is_stillborn(folder: Path) -> bool:

@@ -8,11 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from retain import fs, machine, units
-from retain.archive import blobs, journal, manifest, removal, restore
+from retain.archive import blobs, journal, manifest, names, removal, restore
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run, is_stillborn
-from retain.classify.policy import LOG, TRANSCRIPT
+from retain.archive.runs import discard_temporary as discard_temporary
+from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
+from retain.classify.verdicts import Classifier
 from retain.errors import RetainError, cause
 
 
@@ -34,6 +36,11 @@ def settle_all(archive: Archive, tree: Tree) -> list[str]:
                     _settle(run, tree)
                     moved = units.count(len(run.manifest.moved), "file")
                     said.append(f"Run {run.id} was cut short. Its manifest now lists the {moved} that it moved.")
+                    if strays := _unlisted(run):
+                        said.append(
+                            f"The journal of run {run.id} is damaged, so its manifest does not list "
+                            f"{units.count(strays, 'file')} in {fs.plain(run.files)}. `cp` or `zstd -d` reads them."
+                        )
         except RetainError as error:
             said.append(str(error))
         except OSError as error:
@@ -48,33 +55,29 @@ def _is_unfinished(folder: Path) -> bool:
     return False
 
 
-def discard_temporary(folder: Path, *, deep: bool = True) -> None:
-    for top, _, files in os.walk(folder):
-        for name in filter(fs.TEMPORARY.fullmatch, files):
-            fs.discard(os.path.join(top, name))
-        if not deep:
-            return
-
-
 def _settle(run: Run, tree: Tree) -> None:
     discard_temporary(run.folder)
     records = list(run.journal.records())
+    intents = [record for record in records if record.step == journal.INTENT]
     removed = {path for record in records if record.step == journal.REMOVED for path in record.names}
+    kept = {session.id for record in records for session in record.sessions if session.kept}
+    files = _copies(run, [entry for record in intents for entry in record.files])
+    for folder in {entry.path.rpartition("/")[0] for entry in files}:
+        if tree.is_direct(folder):  # an earlier attempt may have been killed as it put a file back
+            discard_temporary(Path(tree.at(folder)), deep=False)
     sessions: dict[str, list[Entry]] = defaultdict(list)
-    for entry in run.manifest.moved:
-        sessions[entry.key].append(entry)
+    for entry in files:
+        if entry.key not in kept:
+            sessions[entry.key].append(entry)
     moved = set()
     for key, entries in sessions.items():
-        gone = [e for e in entries if e.path in removed or not os.path.lexists(tree.at(e.path))]
+        gone = [entry for entry in entries if entry.path in removed or _is_gone(entry, tree)]
         if len(gone) < len(entries) and entries[-1].role in (TRANSCRIPT, LOG):
             moved.update(restore.roll_back(run, gone, tree))
         else:
             moved.update(entry.path for entry in gone)
             removal.remove_empty_folders(tree, key, [entry.path for entry in gone])
-    files = [replace(entry, outcome="moved" if entry.path in moved else "copied") for entry in run.manifest.files]
-    listed = {entry.path for entry in files}
-    intents = [record for record in records if record.step == journal.INTENT]
-    files += filter(None, (_adopted(run, e) for record in intents for e in record.files if e.path not in listed))
+    files = [replace(entry, outcome="moved" if entry.path in moved else "copied") for entry in files]
     keys = {entry.key for entry in files}
     known = {s.id: s for s in [*(s for record in intents for s in record.sessions), *run.manifest.sessions]}
     freed = sum(e.size * (e.path in moved) - e.stored_size * run.manifest.same_volume for e in files)
@@ -90,8 +93,37 @@ def _settle(run: Run, tree: Tree) -> None:
     )
 
 
+def _copies(run: Run, intended: list[Entry]) -> list[Entry]:
+    """All that the run stored. The journal has no seal, so its paths are classified again."""
+    classifier = Classifier(run.manifest.policy)
+
+    def is_byproduct(entry: Entry) -> bool:
+        return names.is_relative(entry.path) and classifier.classify(entry.path).verdict == BYPRODUCT
+
+    stored = list(filter(is_byproduct, run.manifest.files))
+    listed = {entry.path for entry in stored}
+    return stored + [copy for e in intended if e.path not in listed and is_byproduct(e) and (copy := _adopted(run, e))]
+
+
+def _is_gone(entry: Entry, tree: Tree) -> bool:
+    """A transcript only grows, so one that does not begin with the stored bytes was made anew since the unlink."""
+    path = tree.at(entry.path)
+    with suppress(OSError):
+        status = os.lstat(path)
+        if entry.role == TRANSCRIPT and (status.st_size, status.st_mtime_ns) != (entry.size, entry.mtime_ns):
+            with fs.open_regular(path, follow=False) as file:
+                start = (file.read(min(blobs.CHUNK, entry.size - at)) for at in range(0, entry.size, blobs.CHUNK))
+                return status.st_size < entry.size or blobs.sha256_of(start) != entry.sha256
+    return not os.path.lexists(path)
+
+
+def _unlisted(run: Run) -> int:
+    listed = {run.files / entry.stored for entry in run.manifest.files}
+    return sum(Path(top, name) not in listed for top, _, files in os.walk(run.files) for name in files)
+
+
 def _adopted(run: Run, entry: Entry) -> Entry | None:
-    """A copy that got its name, and so was verified, but did not reach the journal. Its source was never unlinked."""
+    """A copy that got its name, and so was verified, but whose line in the journal is missing or damaged."""
     try:
         sha256 = blobs.sha256_of(run.read(entry, check=False))
         return replace(entry, sha256=sha256, stored_size=run.stored(entry).stat().st_size)

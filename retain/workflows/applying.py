@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from datetime import MINYEAR
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from retain.archive.manifest import Manifest, Tally
 from retain.classify import survey
 from retain.classify.scan import Other
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, RetainError, UsageError, cause
-from retain.retention.plan import Approval
+from retain.retention.plan import Approval, Plan
 from retain.workflows import destination, planning
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.exclusive import exclusive
@@ -35,6 +36,7 @@ def prepare(folder: Folder, selection: Selection, choice: Choice) -> Proposal:
 
 def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choice: Choice) -> Proposal:
     plan = planning.load(path)
+    _check_saved(plan, path)
     folder = open_folder(claude_dir, policy or plan.policy)
     if str(folder.root) != plan.claude_dir:
         raise RetainError(f"{path} is a plan for {plan.claude_dir}, not {folder.root}. Name that with --claude-dir.")
@@ -49,6 +51,16 @@ def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choic
         )
     where = _required(folder, destination.choose(folder, choice, ["apply", str(path), *folder.flags]))
     return settled(folder, where, lambda: planning.revisit(folder, plan, where))
+
+
+def _check_saved(plan: Plan, path: Path) -> None:
+    """Any program can compute a digest, so a plan passes the checks that its options did."""
+    advice = "Nothing was moved. Make a new plan with `retain plan --out FILE`."
+    if "\0" in "".join([plan.archive or "", plan.policy or "", *plan.terms.projects]):
+        raise RetainError(f"{path} is damaged: a name in it is not a valid path. {advice}")
+    for moment in filter(None, (plan.terms.cutoff, plan.terms.as_of)):
+        if moment.year == MINYEAR or moment > units.now():
+            raise RetainError(f"{path} has a cutoff that is in the future or out of range. {advice}")
 
 
 def _required(folder: Folder, where: Destination | None) -> Destination:
@@ -71,8 +83,10 @@ def carry_out(
     proposal: Proposal, approval: Approval, stop: threading.Event, advance: Callable[[int], object]
 ) -> Applied:
     folder, where = proposal.folder, _required(proposal.folder, proposal.destination)
-    if where.is_new:
-        where.archive.create()
+    usual = destination.configured(folder)
+    if where.is_new and not (usual and usual.root == where.archive.root):  # that one is an unplugged drive
+        with exclusive(None):
+            where.archive.create()
     with exclusive(where.archive.require()):
         if approval.how == "terminal":  # the question may have waited for hours
             proposal = planning.revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)

@@ -1,17 +1,32 @@
 """The locks that apply, undo and prune hold."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from retain import locks
-from retain.archive.runs import Archive
+from retain import folders, locks
+from retain.archive.runs import Archive, discard_temporary, went_away
+from retain.errors import ArchiveAbsentError, LockedError, RetainError
 
 
 @contextmanager
 def exclusive(archive: Archive | None) -> Iterator[None]:
-    """One lock on this machine and one in the archive. Either is enough where the other's disk is full or read-only."""
+    """One lock on this machine and one in the archive. Either is enough where the other's disk is full or read-only.
+
+    Raises ArchiveAbsentError if the archive goes away meanwhile, in place of whatever error that caused.
+    """
+    present = archive if archive and archive.exists else None
     with ExitStack() as stack:
         stack.enter_context(locks.hold(locks.own("run"), if_writable=True))
-        if archive and archive.exists:
-            stack.enter_context(locks.hold(archive.lock, if_writable=True, make_folder=False))
-        yield
+        with suppress(OSError, LockedError), locks.hold(locks.own("state")):
+            discard_temporary(folders.data_dir(), deep=False)  # from a command that was killed
+        try:
+            if present and present.exists:
+                stack.enter_context(locks.hold(present.lock, if_writable=True, make_folder=False))
+            yield
+        except (OSError, RetainError) as error:
+            if not present or present.exists or isinstance(error, ArchiveAbsentError):
+                raise
+        else:
+            if not present or present.exists:
+                return
+        raise went_away(present.root)

@@ -159,6 +159,12 @@ def write_atomic(path: Path, data: bytes, *, replace: bool = True) -> None:
     sync_folder(target.parent)
 
 
+def folders_of(relative: str) -> list[str]:
+    """The folders on the way to a path in `/` form, outermost first."""
+    parts = relative.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts))]
+
+
 def make_folders(base: Path, relative: str) -> list[Path]:
     """Create folders below `base`, but never `base`, which may be on a drive that has gone. Returns the new ones."""
     made = []

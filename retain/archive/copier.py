@@ -73,8 +73,8 @@ class Copier:
                 disk.batch()
                 for job in jobs:
                     self._read_back(job)
-                named = {(self.run.files / entry.stored).parent for job in jobs for entry in job.stored}
-                disk.batch({above for f in named for above in (f, *f.parents) if above.is_relative_to(self.run.files)})
+                named = {folder for job in jobs for entry in job.stored for folder in fs.folders_of(entry.stored)}
+                disk.batch(self.run.files / folder for folder in {"", *named})
         finally:
             for job in jobs:
                 _discard(job)

@@ -34,6 +34,8 @@ class Flush:
     def file(self, file: FileIO) -> None:
         if self._volume is None:
             fs.sync_file(file.fileno())
+        elif file.tell() > fs.MIB // 4:
+            forget(file)  # which starts the write, so that the disk works while we copy the next file
 
     def batch(self, folders: Iterable[Path] = ()) -> None:
         if self._volume is None:

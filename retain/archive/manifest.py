@@ -98,5 +98,10 @@ def _check_times(*moments: datetime | None) -> None:
         raise ValueError("a time is out of range")
 
 
+def record_size(files: int) -> int:
+    """An upper bound for a run's manifest."""
+    return 16_000 + 800 * files
+
+
 def read(path: Path) -> Manifest:
     return formats.read_json(path, Manifest, "The run's files are in `files/` beside it: `cp` or `zstd -d` reads them.")

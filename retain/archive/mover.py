@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from retain import fs, units
 from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, Job, SkipError
-from retain.archive.manifest import Entry, Manifest, SessionRecord, State
+from retain.archive.manifest import Entry, Manifest, SessionRecord, State, record_size
 from retain.archive.names import StoredNames
 from retain.archive.runs import Archive, Run, discard_temporary
 from retain.classify.sessions import Session
@@ -31,11 +31,6 @@ class Controls(NamedTuple):
     holds: Callable[[], Holds]  # read afresh before anything is unlinked
     stop: threading.Event
     advance: Callable[[int], object]
-
-
-def record_size(files: int) -> int:
-    """An upper bound for a run's manifest."""
-    return 16 * fs.KIB + 800 * files
 
 
 def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls) -> tuple[Run, Manifest]:

@@ -89,7 +89,7 @@ def _write_again(path: Path, data: Callable[[], Iterable[bytes]], mode: int) -> 
 
 def remove_empty_folders(tree: Tree, session: str | None, paths: list[str]) -> None:
     """Only a session's own folders go: those with its id in their path."""
-    folders = {path[:index] for path in paths for index, character in enumerate(path) if character == "/"}
+    folders = {folder for path in paths for folder in fs.folders_of(path)}
     for folder in sorted(folders, reverse=True):
         if session and session in folder.lower().split("/")[1:] and folder != tree.prefix + session:
             with suppress(OSError):

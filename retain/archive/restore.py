@@ -106,7 +106,7 @@ def _is_same(target: Path, entry: Entry) -> bool:
 
 
 def _make_parents(run: Run, path: str, tree: Tree) -> None:
-    for folder in (path[:index] for index, character in enumerate(path) if character == "/"):
+    for folder in fs.folders_of(path):
         with suppress(FileExistsError):
             os.mkdir(tree.at(folder), 0o700)
             with suppress(PermissionError):

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from retain import fs, machine, units
 from retain.archive import blobs, journal, manifest, names, removal, restore
 from retain.archive.manifest import Entry
-from retain.archive.runs import Archive, Run, is_stillborn
-from retain.archive.runs import discard_temporary as discard_temporary
+from retain.archive.runs import Archive, Run, discard_temporary, is_stillborn
 from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier

@@ -34,6 +34,17 @@ def on_line(line: bytes) -> Iterator[Record]:
             yield record
 
 
+def lines_with(marks: list[bytes], data: bytes, first: int = 0) -> Iterator[bytes]:
+    """By search, so that a block of a million empty lines costs no more than any other."""
+    spans = set()
+    for mark in marks:
+        end = first
+        while (found := data.find(mark, end)) >= 0:
+            end = data.find(b"\n", found) + 1 or len(data)
+            spans.add((data.rfind(b"\n", 0, found) + 1, end))
+    return (data[start:end] for start, end in sorted(spans))
+
+
 def text_of(record: Record, key: str) -> str | None:
     value = record.get(key)
     return clean(value) if isinstance(value, str) and value else None

@@ -1,14 +1,13 @@
 """What people and the agent said in a transcript, apart from tool traffic and bookkeeping."""
 
+import io
 import os
-import re
 
 from retain import fs
 from retain.claude import records
 
-_HEAD, _TAIL = 256 * fs.KIB, 64 * fs.KIB
+_HEAD, _TOP, _TAIL = 256 * fs.KIB, 8 * fs.KIB, 64 * fs.KIB
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}  # best first
-_TITLE_MARK = re.compile(rb'"type":\s*"(?:custom-title|ai-title|summary)"')
 _LONGEST_TITLE = 120
 
 
@@ -24,16 +23,17 @@ def title(path: fs.AnyPath) -> str | None:
     """The session's title if one is near an end of the file, else its first prompt."""
     with fs.open_regular(path, follow=False) as file:
         head = file.read(_HEAD)
-        file.seek(max(len(head), file.seek(0, os.SEEK_END) - _TAIL))
-        ends = head + b"\n" + file.read(_TAIL)
-    titles = {}
-    for mark in _TITLE_MARK.finditer(ends):
-        for record in records.on_line(ends[ends.rfind(b"\n", 0, mark.start()) + 1 :].partition(b"\n")[0]):
-            if key := _TITLES.get(str(record.get("type"))):
-                titles[key] = records.text_of(record, key)
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
+        ends = head[:_TOP] + b"\n" + file.read(_TAIL)
+    titles = {
+        key: records.text_of(record, key)
+        for line in records.lines_with([b'-title"', b'"summary"'], ends)
+        for record in records.on_line(line)
+        if (key := _TITLES.get(str(record.get("type"))))
+    }
     prompts = (
         said(record)
-        for line in head.split(b"\n")
+        for line in io.BytesIO(head)
         if b'"user"' in line
         for record in records.on_line(line)
         if record.get("type") == "user"

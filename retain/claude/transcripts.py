@@ -50,24 +50,13 @@ def _blocks_backwards(file: FileIO, types: Sequence[str]) -> Iterator[list[recor
         data = file.read(end - start)
         first = data.find(b"\n", 0, -1) + 1 if start else 0
         if first or not start:
-            yield [record for line in _lines_with(marks, data, first) for record in records.on_line(line)]
+            yield [record for line in records.lines_with(marks, data, first) for record in records.on_line(line)]
             end, size = start + first, min(size * 2, fs.MIB)
         elif size < records.LONGEST_LINE:
             size = min(size * 4, records.LONGEST_LINE)
         else:
             record, end = _skim(file, floor, end - 1, types)
             yield [record]
-
-
-def _lines_with(marks: list[bytes], data: bytes, first: int) -> Iterator[bytes]:
-    """By search, so that a block of a million empty lines costs no more than any other."""
-    spans = set()
-    for mark in marks:
-        end = first
-        while (found := data.find(mark, end)) >= 0:
-            end = data.find(b"\n", found) + 1 or len(data)
-            spans.add((data.rfind(b"\n", 0, found) + 1, end))
-    return (data[start:end] for start, end in sorted(spans))
 
 
 def _skim(file: FileIO, floor: int, end: int, types: Sequence[str]) -> tuple[records.Record, int]:

@@ -1,7 +1,5 @@
 """`retain plan`."""
 
-
-
 from retain.cli import options as o
 from retain.cli import plan_view
 from retain.cli.page import emit

@@ -83,8 +83,7 @@ def carry_out(
     proposal: Proposal, approval: Approval, stop: threading.Event, advance: Callable[[int], object]
 ) -> Applied:
     folder, where = proposal.folder, _required(proposal.folder, proposal.destination)
-    usual = destination.configured(folder)
-    if where.is_new and not (usual and usual.root == where.archive.root):  # that one is an unplugged drive
+    if where.is_new:
         with exclusive(None):
             where.archive.create()
     with exclusive(where.archive.require()):

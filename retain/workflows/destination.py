@@ -53,7 +53,8 @@ def choose(folder: Folder, choice: Choice, retry: list[str]) -> Destination | No
     if not archive:
         return None
     is_usual = usual is not None and usual.root == archive.root
-    if is_usual or archive.exists:
+    is_new = not is_usual and not archive.exists
+    if not is_new:
         archive.require()
     elif not os.path.isdir(archive.root.parent):
         raise ArchiveAbsentError(
@@ -74,7 +75,7 @@ def choose(folder: Folder, choice: Choice, retry: list[str]) -> Destination | No
         choice.allow_volatile or (is_usual and folder.config.allow_volatile),
         volume,
         volumes.same(volume, volumes.of(folder.tree.projects)),
-        not archive.exists,
+        is_new,
     )
     if volume.volatile and not found.allow_volatile:
         raise RetainError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from retain import formats, fs, shell, units
-from retain.archive import blobs, mover
+from retain.archive import blobs, manifest
 from retain.archive.runs import Archive
 from retain.classify.sessions import Session
 from retain.classify.survey import Survey
@@ -198,7 +198,7 @@ def _proposal(
         # On one volume each session makes room for the next, so the run can start with room for the smallest.
         sizes = [session.size for session in work.moves]
         moved = min(sizes, default=0) if where.same_volume else sum(sizes)
-        records = 3 * mover.record_size(len(plan.files) + len(plan.copies))
+        records = 3 * manifest.record_size(len(plan.files) + len(plan.copies))
         destination.check_room(where, int((moved + copied) * ratio) + records)
     window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
     warnings = [

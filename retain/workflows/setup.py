@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from retain import config, fs, units
-from retain.archive import mover
+from retain.archive import manifest
 from retain.classify.survey import Survey
 from retain.errors import UsageError
 from retain.workflows import destination
@@ -33,7 +33,7 @@ def prepare(folder: Folder, choice: Choice, older_than: str | None) -> Setup:
         raise UsageError("\n".join(["Choose a folder for the archive.", *destination.suggestions(folder)]))
     found = folder.survey()
     destination.check_apart(where, found)
-    destination.check_room(where, mover.record_size(0))
+    destination.check_room(where, manifest.record_size(0))
     values: dict[str, str | bool] = {
         "archive": fs.plain(where.archive.root),
         **window,

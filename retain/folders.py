@@ -22,3 +22,9 @@ def data_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path(NAME, appauthor=False)
+
+
+def use(config: str | Path | None, data: str | Path | None) -> None:
+    """For a scheduler or a hook, whose environment is not the user's."""
+    chosen = {CONFIG_VARIABLE: config, DATA_VARIABLE: data}
+    os.environ.update({name: str(folder) for name, folder in chosen.items() if folder})

@@ -1,10 +1,11 @@
-"""Commands that the user can paste."""
+"""Commands that the user can paste, or that another program runs."""
 
+import os
 import re
 import shlex
 import sys
 
-from retain import fs
+from retain import folders, fs
 
 
 def quote(word: fs.AnyPath) -> str:
@@ -19,3 +20,12 @@ def quote(word: fs.AnyPath) -> str:
 
 def command(*words: fs.AnyPath) -> str:
     return " ".join(map(quote, words))
+
+
+def own_command(*words: str, windowless: bool = False) -> tuple[str, ...]:
+    """This installation, for a caller with a bare environment. -P keeps the caller's folder off the import path."""
+    python = sys.executable
+    if windowless and os.path.exists(quiet := os.path.join(os.path.dirname(python), "pythonw.exe")):
+        python = quiet
+    places = ("--config-dir", str(folders.config_dir()), "--data-dir", str(folders.data_dir()))
+    return python, "-P", "-m", "retain", *words, *places

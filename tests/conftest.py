@@ -3,6 +3,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import fake_schedulers
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,6 +26,14 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     return home
+
+
+@pytest.fixture(autouse=True)
+def schedulers(tmp_path, monkeypatch):
+    folder = tmp_path / "schedulers"
+    fake_schedulers.write(folder)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    return folder
 
 
 @pytest.fixture

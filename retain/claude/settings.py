@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retain import fs
 from retain.errors import RetainError
 
+SWEEP_KEY = "cleanupPeriodDays"
 DEFAULT_SWEEP_DAYS = 30
 LIMIT = 16 * fs.MIB
 _MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")')
@@ -30,7 +31,28 @@ def existing_files(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> list[Pat
 
 
 def read(path: Path) -> dict[str, Any]:
-    text = fs.read_text(path, LIMIT) if os.path.exists(path) else ""
+    return _parse(_text(path), path)
+
+
+def edit(path: Path, change: Callable[[dict[str, Any]], object]) -> None:
+    """Change a file atomically. Its other keys, their order, its indent and its line ends stay."""
+    before = _text(path)
+    values = _parse(before, path)
+    change(values)
+    indent = re.search(r'\n([ \t]+)"', before)
+    text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    if _text(path) != before:
+        raise RetainError(f"Another program changed {path} just now. Nothing was written. Try again.")
+    # Half a surrogate pair goes back to its JSON escape.
+    fs.write_atomic(path, text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"))
+
+
+def _text(path: Path) -> str:
+    return fs.read_text(path, LIMIT) if os.path.exists(path) else ""
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         settings = json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -71,7 +93,7 @@ def sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
     problems: dict[Path, str] = {}
     for file in existing_files(claude_dir, projects):
         try:
-            days = read(file).get("cleanupPeriodDays")
+            days = read(file).get(SWEEP_KEY)
         except RetainError as error:
             problems[file] = str(error)
             continue

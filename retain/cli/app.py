@@ -28,10 +28,15 @@ COMMANDS = {
     "archive restore": ("sessions:restore", "0a1b2c3d"),
     "archive verify": ("upkeep:verify", ""),
     "archive prune": ("upkeep:prune", "--older-than 52w"),
+    "schedule install": ("schedule:install", "--at 03:30"),
+    "schedule status": ("schedule:status", ""),
+    "schedule run": ("schedule:run", ""),
+    "schedule remove": ("schedule:remove", ""),
 }
 GROUPS = {
     "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",
     "archive": "List, search, restore, verify and prune what was archived.",
+    "schedule": "Run unattended, and see that it works.",
 }
 
 
@@ -81,6 +86,8 @@ def build(arguments: list[str]) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
+    if sys.stdout is None or sys.stderr is None:  # pythonw
+        sys.stdout = sys.stderr = io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks most characters

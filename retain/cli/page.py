@@ -60,7 +60,7 @@ class Page:
     def say(self, text: str, style: str = "", indent: str = "", hanging: str = "") -> None:
         """Prose. A line of it that starts with two spaces is a command."""
         for line in text.split("\n"):
-            if self._width and not line.startswith("  "):
+            if self._width and line and not line.startswith("  "):
                 wrapped = textwrap.wrap(
                     safe(line),
                     self._width,

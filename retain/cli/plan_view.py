@@ -48,11 +48,11 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         _breakdown(page, work.moves, every_file)
     else:
         page.heading("Nothing to move.")
-        page.say(why_empty(proposal))
+        page.say(proposal.why_empty)
     if work.copies:
         page.heading(f"To copy and leave in place (pinned or kept): {amount(work.copies)}")
         _breakdown(page, work.copies, every_file)
-    if kept := _kept(proposal):
+    if kept := proposal.kept:
         page.heading("Kept")
         page.table([(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()], "l>rrr",
                    ("Reason", "", "Sessions", "Files", "Size"))  # fmt: skip
@@ -74,16 +74,6 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         page.say(_frees(proposal))
     page.warnings(proposal.warnings)
     return page
-
-
-def why_empty(proposal: Proposal) -> str:
-    if not proposal.decisions:
-        return "No file in this folder is a byproduct."
-    reasons = [f"{len(sessions):,} {WHY[reason]}" for reason, sessions in _kept(proposal).items()]
-    soonest = proposal.next_eligible
-    return f"All sessions and loose files stay: {', '.join(reasons)}. " + (
-        f"The next becomes eligible on {units.when(soonest)}." if soonest else "None is waiting only for time to pass."
-    )
 
 
 def skipped(page: Page, skips: list[Skip]) -> None:
@@ -144,13 +134,6 @@ def _frees(proposal: Proposal) -> str:
     if where.same_volume:
         return f"Frees about {size}, by compression." if where.compress else "Frees 0 B: a plain move on one volume."
     return f"Frees {size}."
-
-
-def _kept(proposal: Proposal) -> dict[Reason, list[Session]]:
-    kept = defaultdict(list)
-    for decision in proposal.decisions:
-        kept[decision.reason].append(decision.session)
-    return {reason: kept[reason] for reason in Reason if reason in kept and reason is not Reason.MOVE}
 
 
 def _figures(sessions: Iterable[Session]) -> tuple[str, str, str]:

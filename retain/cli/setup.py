@@ -1,10 +1,14 @@
 """`retain init`."""
 
+from typing import Annotated
+
+import typer
+
 from retain import config, shell, units
 from retain.cli import consent, plan_view
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
-from retain.workflows import setup
+from retain.workflows import client_sweep, setup
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
 
@@ -15,6 +19,9 @@ def init(
     compress: o.Compress = None,
     allow_same_volume: o.AllowSameVolume = False,
     allow_volatile: o.AllowVolatile = False,
+    client_days: Annotated[
+        int | None, typer.Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
+    ] = None,
     claude_dir: o.ClaudeDir = None,
     policy: o.Policy = None,
     yes: o.Yes = False,
@@ -31,6 +38,9 @@ def init(
             ("Saved in", str(config.path())),
         ]
     )
+    change = client_sweep.proposed_raise(folder, client_days)
+    if change and client_days:
+        page.facts([("Client", _describe(change))])
     warnings = ["A plain move on one volume frees 0 B. --compress does free space."] * (
         where.same_volume and not where.compress
     )
@@ -38,7 +48,32 @@ def init(
     question = f"{'Create this archive and save' if where.is_new else 'Save'} these settings? No file moves yet."
     consent.require(page, question, yes=yes, as_json=as_json)
     setup.carry_out(job)
-    if as_json:
-        emit(config=config.path(), **{**job.values, "older_than": job.older_than}, warnings=warnings)
+    if change and not client_days and (yes or not _offer(change)):
+        after = [f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {change.days}"]
+        change = None
     else:
-        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}")
+        if change:
+            client_sweep.carry_out(change)
+        client = folder.sweep(job.survey)
+        overridden = change and client.days and client.days < change.days
+        after = [
+            f"{client.source} sets a lower cleanupPeriodDays, which holds for all projects. Raise it there."
+        ] * bool(overridden)
+    if as_json:
+        values = {**job.values, "older_than": job.older_than, "client_days": change and change.days}
+        emit(config=config.path(), **values, warnings=warnings + after)
+    else:
+        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", after)
+
+
+def _describe(change: client_sweep.Raise) -> str:
+    was = "its default of 30" if change.was is None else f"{change.was:g}"
+    return f"cleanupPeriodDays goes from {was} to {change.days} in {change.file}"
+
+
+def _offer(change: client_sweep.Raise) -> bool:
+    tell(
+        "\nThe client deletes old transcripts and plans/ for good, even ones that you restore or pin. "
+        f"To prevent that, {_describe(change)}. Every other key stays."
+    )
+    return consent.agrees("Make this change?")

@@ -9,9 +9,10 @@ import typer
 from retain import units
 from retain.cli import options as o
 from retain.cli import plan_view
-from retain.cli.page import Page, bar, emit
+from retain.cli.page import YELLOW, Page, bar, emit
 from retain.retention.decisions import Reason
 from retain.workflows import explaining, overview
+from retain.workflows.client_sweep import SUGGESTED_DAYS, Forecast
 from retain.workflows.folder import open_folder
 from retain.workflows.overview import Overview, Project
 
@@ -35,6 +36,8 @@ def status(
             projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
             bytes_by_age=seen.by_age,
             windows=[window._asdict() for window in seen.windows],
+            schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
+            client_sweep=seen.sweep._asdict() if seen.sweep else None,
             warnings=seen.warnings,
         )
         return
@@ -52,8 +55,30 @@ def status(
         ]
     )
     _contents(page, seen, every)
+    page.heading(f"Schedule: {seen.schedule.state}")
+    page.say(seen.schedule.detail)
+    if seen.sweep:
+        _sweep(page, seen.sweep)
     page.warnings(seen.warnings)
     page.show()
+
+
+def _sweep(page: Page, sweep: Forecast) -> None:
+    page.heading(f"The client's own sweep: deletes for good after {sweep.days:g} days")
+    page.say(
+        f"Set in {sweep.source}, for all projects." if sweep.source else "That is the default of cleanupPeriodDays."
+    )
+    if sweep.first:
+        unless = "before a run archives them" if sweep.scheduled else "unless you apply first"
+        page.say(
+            f"It will take {units.count(sweep.sessions, 'session')} {unless}, from {units.day(sweep.first)}.", YELLOW
+        )
+    else:
+        page.say("It takes no session before a run does." if sweep.scheduled else "It takes no session within a year.")
+    plans = f": {units.count(sweep.plans, 'file')}, from {units.day(sweep.first_plan)}" if sweep.first_plan else ""
+    page.say(f"It also takes plans/, which is knowledge and is not archived{plans}.")
+    if sweep.first or sweep.first_plan:
+        page.say(f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}")
 
 
 def _contents(page: Page, seen: Overview, every: bool) -> None:

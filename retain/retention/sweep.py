@@ -17,18 +17,15 @@ def swept_at(mtime_ns: int, days: float) -> datetime:
     return units.instant(mtime_ns / 1e9 + days * units.DAY)
 
 
-def at_risk(decisions: list[Decision], days: float | None, wait: timedelta = timedelta()) -> list[AtRisk]:
-    """Sessions whose transcript goes, by its mtime, before it is eligible and a run has come. Soonest first."""
-    if days is None:
-        return []
-    risks = [
-        AtRisk(decision.session, moment)
-        for decision in decisions
-        if decision.eligible_at
-        and decision.reason is Reason.RECENT  # a held session has its copy in the archive
-        and decision.session.has_transcript
-        # Sweeps and runs come about once a day, so equal windows are a race.
-        and (moment := swept_at(decision.session.files[-1].mtime_ns, days))
-        <= decision.eligible_at + wait + timedelta(hours=1)
-    ]
+def at_risk(decisions: list[Decision], days: float, now: datetime, period: timedelta | None) -> list[AtRisk]:
+    """Sessions whose transcript goes, by its mtime, before a run takes it. Soonest first.
+
+    Runs come every `period`, or never if that is None. A held or pinned session has its copy in the archive.
+    """
+    risks = []
+    for decision in decisions:
+        if decision.reason in (Reason.RECENT, Reason.MOVE) and decision.session.has_transcript:
+            moment = swept_at(decision.session.files[-1].mtime_ns, days)
+            if period is None or moment <= (decision.eligible_at or now) + period:
+                risks.append(AtRisk(decision.session, moment))
     return sorted(risks, key=lambda risk: risk.swept_at)

@@ -1,5 +1,7 @@
 """What the user should know of a folder, beside what moves."""
 
+from datetime import timedelta
+
 from retain import config, fs, units
 from retain.classify.policy import TRANSCRIPT
 from retain.classify.sessions import BY_MTIME
@@ -45,7 +47,9 @@ def sweep_setting(client: Sweep) -> str:
 
 
 def about_sweep(client: Sweep, decisions: list[Decision], window_days: float) -> list[str]:
-    risks = sweep.at_risk(decisions, client.days)
+    staying = [decision for decision in decisions if decision.reason is Reason.RECENT]
+    # With some slack: equal windows are a race.
+    risks = sweep.at_risk(staying, client.days, units.now(), timedelta(hours=1)) if client.days else []
     if client.days is None or not (risks or client.days <= window_days):
         return client.problems
     first = f", from {units.day(max(risks[0].swept_at, units.now()))}" if risks else ""
@@ -53,5 +57,5 @@ def about_sweep(client: Sweep, decisions: list[Decision], window_days: float) ->
     return [
         *client.problems,
         f"{sweep_setting(client)}. It would take {what} before the cutoff does{first}. "
-        "Raise that setting, or use a shorter window.",
+        "Raise that setting with `retain init --client-days N`, or use a shorter window.",
     ]

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
-from retain import units
 from retain.classify.policy import VERDICTS
 from retain.classify.survey import Survey
 from retain.claude import paths
 from retain.errors import RetainError
 from retain.retention import terms
-from retain.retention.decisions import Decision, Reason, decide
-from retain.workflows import cautions, destination, planning
+from retain.retention.decisions import Reason, decide
+from retain.workflows import cautions, client_sweep, destination, planning, schedule_health
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.folder import Folder
 
@@ -42,13 +41,13 @@ class Window(NamedTuple):
 
 class Overview(NamedTuple):
     folder: Folder
-    survey: Survey
-    decisions: list[Decision]
     projects: dict[str | None, Project]  # by folder name, largest first
     total: Project
     by_age: dict[str, int]
     windows: list[Window]
     destination: Destination | None
+    schedule: schedule_health.Health
+    sweep: client_sweep.Forecast | None
     warnings: list[str]
 
 
@@ -72,9 +71,14 @@ def overview(folder: Folder) -> Overview:
         size, freed = sum(session.size for session in moves), planning.freed_by(moves, 0, where, ratio)
         windows.append(Window(days, sum(session.has_transcript for session in moves), size, freed))
     decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
-    window_days = folder.policy.window.total_seconds() / units.DAY
-    warnings += cautions.about_sweep(folder.sweep(found), decisions, window_days)
-    return Overview(folder, found, decisions, *_by_project(found), by_age, windows, where, warnings)
+    warnings += folder.sweep(found).problems
+    health = schedule_health.health()
+    covered = health.schedule and health.schedule.approval.scope.claude_dir == str(folder.root)
+    if health.schedule and not covered:
+        warnings.append(f"The schedule is for {health.schedule.approval.scope.claude_dir}, not for this folder.")
+    period = health.schedule.job.period if health.schedule and covered and not health.needs_user else None
+    forecast = client_sweep.forecast(folder, found, decisions, period)
+    return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, warnings)
 
 
 def _by_project(found: Survey) -> tuple[dict[str | None, Project], Project]:

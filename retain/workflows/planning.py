@@ -18,7 +18,7 @@ from retain.errors import RetainError, UsageError
 from retain.retention import decisions as deciding
 from retain.retention import plan as plans
 from retain.retention import projects, terms
-from retain.retention.decisions import COPIED, Decision, Holds, Reason
+from retain.retention.decisions import COPIED, WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
 from retain.workflows import cautions, destination
@@ -63,6 +63,23 @@ class Proposal(NamedTuple):
     @property
     def next_eligible(self) -> datetime | None:
         return min((decision.eligible_at for decision in self.decisions if decision.eligible_at), default=None)
+
+    @property
+    def kept(self) -> dict[Reason, list[Session]]:
+        kept: dict[Reason, list[Session]] = {reason: [] for reason in Reason}
+        for decision in self.decisions:
+            kept[decision.reason].append(decision.session)
+        return {reason: sessions for reason, sessions in kept.items() if sessions and reason is not Reason.MOVE}
+
+    @property
+    def why_empty(self) -> str:
+        if not self.decisions:
+            return "No file in this folder is a byproduct."
+        reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
+        soonest = self.next_eligible
+        return f"All sessions and loose files stay: {reasons}. " + (
+            f"The next becomes eligible on {units.when(soonest)}." if soonest else "None is waiting only for time."
+        )
 
     def apply_command(self, saved: Path | None) -> str:
         """The apply that is bound to this plan's file, or to its cutoff."""

@@ -1,0 +1,88 @@
+"""What a scheduler is asked to run, and when."""
+
+import os
+import re
+import subprocess
+from datetime import time, timedelta
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from retain import units
+from retain.errors import RetainError, UsageError, cause
+
+NAME = "agent-retain"
+DESCRIPTION = "Archive old Claude Code transcripts with retain"
+DAILY, WEEKLY = 24, 168
+_PERIODS = (1, 2, 3, 4, 6, 8, 12, DAILY, WEEKLY)  # the hours that every scheduler can keep to
+Backend = Literal["systemd", "launchd", "schtasks", "cron"]
+
+
+class Job(msgspec.Struct, frozen=True):
+    backend: Backend
+    command: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    hour: int
+    minute: int
+    every_hours: Annotated[int, msgspec.Meta(ge=1, le=WEEKLY)]
+
+    @property
+    def period(self) -> timedelta:
+        return timedelta(hours=self.every_hours)
+
+    @property
+    def hours(self) -> list[int]:
+        """Of each day that it runs. A weekly job runs on Monday."""
+        step = min(self.every_hours, DAILY)
+        return list(range(self.hour % step, DAILY, step))
+
+    @property
+    def timing(self) -> str:
+        often = {1: "every hour, as", DAILY: "every day", WEEKLY: "every Monday"}.get(self.every_hours)
+        return f"{often or f'every {self.every_hours} hours, as'} at {self.hour:02}:{self.minute:02}"
+
+
+class Probe(NamedTuple):
+    """What the scheduler says of our job."""
+
+    present: bool
+    fault: str | None = None  # why it will not fire
+    doubt: str | None = None  # why it may not
+
+
+def parse_time(text: str) -> time:
+    match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?", text.strip().lower())
+    if not match or int(match[1]) > (12 if match[3] else 23) or int(match[2] or 0) > 59:
+        raise UsageError(f"'{text}' is not a time of day. Give HH:MM, as in 03:30.")
+    return time(int(match[1]) % 12 + 12 * (match[3] == "pm") if match[3] else int(match[1]), int(match[2] or 0))
+
+
+def parse_period(text: str) -> int:
+    words = {"hourly": "1h", "hour": "1h", "daily": "1d", "day": "1d", "weekly": "1w", "week": "1w"}
+    hours = units.parse_age(words.get(text.strip().lower(), text)) / timedelta(hours=1)
+    if hours not in _PERIODS:
+        raise UsageError(f"A scheduler cannot keep to '{text}'. Give 1h, 2h, 3h, 4h, 6h, 8h, 12h, 1d or 1w.")
+    return int(hours)
+
+
+def call(*words: str, data: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+    try:
+        done = subprocess.run(
+            words,
+            input=data,
+            capture_output=True,
+            timeout=30,
+            env={**os.environ, "LC_ALL": "C"},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RetainError(f"Cannot run {words[0]}: {cause(error)}. Choose another scheduler with --backend.") from None
+    if check and done.returncode:
+        raise failure(done)
+    return done
+
+
+def failure(done: subprocess.CompletedProcess[bytes]) -> RetainError:
+    said = (done.stderr or done.stdout).decode(errors="replace").strip() or f"exit code {done.returncode}"
+    return RetainError(
+        f"`{' '.join(done.args)}` failed: {said}\nMend that, or choose another scheduler with --backend."
+    )

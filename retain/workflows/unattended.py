@@ -1,0 +1,103 @@
+"""`retain schedule run`: an apply under the standing approval, which always leaves a record."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain import formats, units
+from retain.errors import ArchiveAbsentError, LockedError, RetainError, cause
+from retain.retention import standing, terms
+from retain.retention.decisions import Reason, decide
+from retain.retention.plan import Approval
+from retain.retention.standing import Standing
+from retain.schedule import evidence
+from retain.schedule.evidence import Record
+from retain.workflows import applying, destination, planning, scheduling
+from retain.workflows.applying import Applied
+from retain.workflows.destination import Choice, Destination
+from retain.workflows.folder import Folder, open_folder
+from retain.workflows.planning import Proposal
+
+_REAPPROVE = "To see the difference and agree, run `retain schedule install`."
+
+
+class Outcome(NamedTuple):
+    record: Record
+    proposal: Proposal
+    applied: Applied | None
+
+
+def run(by_scheduler: bool, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
+    record = Record(units.now(), evidence.STARTED, "", os.getpid())
+    if not by_scheduler and not os.path.lexists(scheduling.path()):
+        raise RetainError("No schedule is approved, so nothing was moved. `retain schedule install` sets one up.")
+    _note(record)
+    try:
+        schedule = scheduling.load()
+        if not schedule:
+            record = replace(record, outcome=evidence.UNAPPROVED)
+            raise RetainError("The scheduler still fires, but its approval is gone. Install it again, or remove it.")
+        outcome = _run(schedule.approval, record, stop, advance)
+    except Exception as error:
+        kind = evidence.SKIPPED if isinstance(error, ArchiveAbsentError | LockedError) else evidence.FAILED
+        kind = kind if record.outcome == evidence.STARTED else record.outcome
+        _note(replace(record, outcome=kind, detail=" ".join(cause(error).split("\n")) or type(error).__name__))
+        raise
+    _note(outcome.record)
+    return outcome
+
+
+def _note(record: Record) -> None:
+    with suppress(OSError, LockedError):  # a full disk must not stop the run that would free it
+        evidence.add(record)
+
+
+def _run(approval: Standing, record: Record, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
+    scope = approval.scope
+    folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
+    if changes := standing.archive_changes(scope, scheduling.scope_of(folder)):
+        raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
+    allowed = replace(
+        folder.config,
+        allow_same_volume=folder.config.allow_same_volume and scope.allow_same_volume,
+        allow_volatile=folder.config.allow_volatile and scope.allow_volatile,
+    )
+    where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
+    assert where  # the archive is the approved one
+    proposal = applying.settled(folder, where, lambda: _propose(folder, approval, where))
+    record = replace(record, next_eligible=proposal.next_eligible)
+    if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
+        record = replace(record, widened=formats.digest(folder.policy))
+        proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {_REAPPROVE}")
+    if proposal.is_empty:
+        return Outcome(
+            replace(record, outcome=evidence.NOTHING, detail=f"Nothing to move. {proposal.why_empty}"), proposal, None
+        )
+    cited = Approval(
+        approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
+    )
+    applied = applying.carry_out(proposal, cited, stop, advance)
+    done = applied.manifest
+    faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
+    detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
+    detail += f" Left in place: {units.some(faults, 1)}." * bool(faults) + " It was stopped." * stop.is_set()
+    kind = evidence.MOVED if not (faults or stop.is_set()) else evidence.PARTIAL if done.files else evidence.FAILED
+    record = replace(
+        record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes
+    )
+    return Outcome(record, proposal, applied)
+
+
+def _propose(folder: Folder, approval: Standing, where: Destination) -> Proposal:
+    found, holds = folder.survey(), folder.holds()
+    today = terms.resolve(folder.policy, holds.now)
+    decisions = decide(found.sessions, folder.policy, today, holds)
+    if (approved := approval.scope.policy) != folder.policy:
+        sessions = folder._replace(policy=approved).survey().sessions
+        decisions = standing.restrict(decisions, decide(sessions, approved, terms.resolve(approved, holds.now), holds))
+    return planning.from_decisions(folder, found, holds, today, decisions, where)

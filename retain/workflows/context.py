@@ -1,0 +1,150 @@
+"""All that a session loads at its start, and what in it deserves a look."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retain import config, fs, units
+from retain.claude import descriptions, injected, instructions, loader, paths, stores
+from retain.claude.sources import Listing, Skipped, Source
+from retain.errors import RetainError
+
+BLOATED = 40_000  # bytes
+HUGE_LINE = 5_000  # bytes: several times a long paragraph
+CROWDED = 20_000  # bytes of descriptions
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: str
+    subject: Path
+    message: str
+
+
+class Context(NamedTuple):
+    folder: Path
+    loaded: list[Source]
+    skipped: list[Skipped]
+    findings: list[Finding]
+
+
+def context(folder: Path, claude_dir: Path | None) -> Context:
+    cwd = fs.real(folder)
+    if not os.path.isdir(cwd):
+        raise RetainError(f"There is no folder {cwd}. Name the folder in which a session starts.")
+    root = fs.real(claude_dir) if claude_dir else stores.default_claude_dir()
+    if claude_dir and not os.path.isdir(root):
+        raise RetainError(f"There is no folder {root}. Name the Claude folder with --claude-dir.")
+    chain, described = instructions.gather(root, cwd), descriptions.gather(root, cwd)
+    memory, cut = _index(root, cwd)
+    loaded = [*chain.loaded, *memory.loaded, *described.loaded]
+    skipped = _once([*chain.skipped, *memory.skipped, *described.skipped, *instructions.below(cwd)], loaded)
+    findings = [
+        *(_unloadable(item) for item in skipped if item.is_fault),
+        *cut,
+        *_above(chain.loaded, cwd),
+        *_injected(chain.loaded, root),
+        *(finding for source in [*chain.loaded, *memory.loaded] for finding in _bloat(source)),
+        *_crowded(described.loaded, cwd),
+    ]
+    return Context(cwd, loaded, skipped, findings)
+
+
+def _once(skipped: list[Skipped], loaded: list[Source]) -> list[Skipped]:
+    """Each file with its first reason, less those that load by another way."""
+    loads = {fs.real(source.path) for source in loaded}
+    first: dict[Path, Skipped] = {}
+    for item in skipped:
+        first.setdefault(item.path, item)
+    return [item for item in first.values() if fs.real(item.path) not in loads]
+
+
+def _index(claude_dir: Path, cwd: Path) -> tuple[Listing, list[Finding]]:
+    found, path = Listing(), stores.of_project(claude_dir, cwd) / paths.INDEX
+    if reason := _memory_off(stores.settings_for(claude_dir, cwd)):
+        found.skip(path, reason)
+        return found, []
+    data = found.read(path) or b""
+    index = loader.load(data, loader.Cap(*config.load().memory.cap))
+    if index.kept:
+        found.loaded.append(Source(path, "index", len(data), index.kept))
+    else:
+        found.skip(path, "empty")
+    if index.is_whole:
+        return found, []
+    message = f"Loads only to line {index.last_line:,} of {index.counted[-1].number:,}."
+    if index.kept[0] != index.counted[0]:
+        message = "Loads only the start of its first line."
+    return found, [Finding("index-over-cap", "error", path, f"{message} `retain memory check` names what is lost.")]
+
+
+def _memory_off(values: dict[str, Any]) -> str | None:
+    variable = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+    environment = {**os.environ, **values["env"]} if isinstance(values.get("env"), dict) else os.environ
+    switch = str(environment.get(variable, "")).strip().lower()
+    if switch in ("1", "true", "yes", "on"):
+        return f"{variable} is set"
+    if switch not in ("0", "false", "no", "off") and values.get("autoMemoryEnabled") is False:
+        return "autoMemoryEnabled is false"
+    return None
+
+
+def _unloadable(item: Skipped) -> Finding:
+    return Finding("cannot-load", "error", item.path, f"Does not load: {item.reason}.")
+
+
+def _above(chain: list[Source], cwd: Path) -> Iterator[Finding]:
+    project = paths.main_root(cwd)
+    if fs.real("~").is_relative_to(project):  # a home folder under git is not one project
+        project = cwd
+    for source in chain:
+        if source.folder and source.folder in project.parents and not source.imported_by:
+            message = f"Lies above the project, so every project below {source.folder} loads it."
+            yield Finding("above-project", "warning", source.path, f"{message} Move it, if it is meant for one.")
+
+
+def _injected(chain: list[Source], claude_dir: Path) -> Iterator[Finding]:
+    loads = {fs.real(source.path) for source in chain}
+    copied: dict[Path, dict[str, None]] = {}
+    for source in chain:
+        # Markers in imported code or configuration are not instructions.
+        blocks = injected.blocks(source.text) if source.path.suffix.lower() in (".md", ".txt", "") else []
+        for block in blocks:
+            size = units.size(len(block.body.encode()))
+            message = f'Lines {block.first}-{block.last} ({size}) lie between a tool\'s markers, "{block.name}".'
+            yield Finding("injected-block", "warning", source.path, f"{message} Check that you want them.")
+        folder = source.folder or claude_dir.parent
+        for path, text in injected.other_agents_files(folder).items() if blocks else ():
+            if fs.real(path) not in loads:
+                names, words = {block.name for block in injected.blocks(text)}, " ".join(text.split())
+                for block in blocks:
+                    if block.name in names or _is_in(block, words):
+                        copied.setdefault(path, {})[f'"{block.name}"'] = None
+    for path, labels in copied.items():
+        message = f"Gives another agent the same block: {units.some(list(labels))}."
+        yield Finding("injected-copy", "warning", path, message)
+
+
+def _is_in(block: injected.Block, words: str) -> bool:
+    """Whether a text holds the block without its markers. A few words could be there by chance."""
+    return len(block.body) >= 40 and " ".join(block.body.split()) in words
+
+
+def _bloat(source: Source) -> Iterator[Finding]:
+    if source.loaded_size > BLOATED and source.kind != "index":
+        message = f"Puts {units.size(source.loaded_size)} into every session. Move what is seldom needed into notes."
+        yield Finding("bloated-file", "warning", source.path, message)
+    huge = [(size, line.number) for line in source.lines if (size := len(line.text.encode())) > HUGE_LINE]
+    if huge:
+        size, number = max(huge)
+        more = f", the longest of {len(huge):,} over {units.size(HUGE_LINE)}" if len(huge) > 1 else ""
+        message = f"Line {number:,} is {units.size(size)} long{more}. Break it up, so that it can be read and edited."
+        yield Finding("huge-line", "warning", source.path, message)
+
+
+def _crowded(described: list[Source], cwd: Path) -> Iterator[Finding]:
+    size = sum(source.size for source in described if source.kind != "agent")
+    if size > CROWDED:
+        message = f"Descriptions of skills and commands total {units.size(size)}, so the client may leave some out."
+        yield Finding("crowded-descriptions", "warning", cwd, f"{message} Shorten them, or remove unused skills.")

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -39,6 +40,31 @@ class Project(msgspec.Struct, frozen=True):
         check_window(self.older_than)
 
 
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Checks(msgspec.Struct, frozen=True):
+    """Which rules of `memory check` hold."""
+
+    enable: tuple[str, ...] = ()
+    disable: tuple[str, ...] = ()
+    silence: tuple[str, ...] = ()  # RULE:SUBJECT, where the subject may have wildcards
+
+
+class Memory(Checks, frozen=True):
+    max_lines: Positive = 200
+    max_size: Positive = 25_000
+    unit: Literal["utf-16", "bytes", "characters"] = "utf-16"
+    warn_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] = 75
+    long_line: Positive = 200
+    required_fields: tuple[str, ...] = ("status", "confidence", "review_due")
+    stores: dict[str, Checks] = {}
+
+    @property
+    def cap(self) -> tuple[int, int, str]:
+        return self.max_lines, self.max_size, self.unit
+
+
 class Config(msgspec.Struct, frozen=True):
     version: int = formats.VERSION
     archive: str | None = None
@@ -50,6 +76,7 @@ class Config(msgspec.Struct, frozen=True):
     policy: str = DEFAULT_POLICY
     rules: dict[str, Rule] = {}
     projects: dict[str, Project] = {}
+    memory: Memory = msgspec.field(default_factory=Memory)
 
     def __post_init__(self) -> None:
         check_window(self.older_than)

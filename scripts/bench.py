@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 import bench_archive
+import bench_memory
 from stopwatch import Bench
 
-CASES = {case.__name__: case for case in bench_archive.CASES}
+CASES = {case.__name__: case for case in bench_archive.CASES + bench_memory.CASES}
 
 
 def main() -> None:

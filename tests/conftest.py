@@ -7,6 +7,7 @@ import fake_schedulers
 import pytest
 from hypothesis import HealthCheck, settings
 
+from notes import Memory
 from world import ANYWHERE, Claude, environment, retain
 
 settings.register_profile(
@@ -55,3 +56,10 @@ def ram_disk(home):
     folder = tempfile.mkdtemp(dir="/dev/shm")
     yield Path(folder)
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def memory(claude, home, monkeypatch):
+    (home / "app").mkdir()
+    monkeypatch.chdir(home / "app")
+    return Memory(claude, home / "app")

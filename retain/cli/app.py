@@ -18,6 +18,7 @@ COMMANDS = {
     "plan": ("planning:plan", "--older-than 7d --files"),
     "init": ("setup:init", "--archive /mnt/backup/claude --older-than 14d"),
     "apply": ("applying:apply", "--older-than 7d"),
+    "context": ("context:context", "~/work/app"),
     "undo": ("undoing:undo", "--touch"),
     "explain": ("status:explain", "history.jsonl"),
     "pin": ("sessions:pin", "0a1b2c3d"),
@@ -32,11 +33,17 @@ COMMANDS = {
     "schedule status": ("schedule:status", ""),
     "schedule run": ("schedule:run", ""),
     "schedule remove": ("schedule:remove", ""),
+    "hooks install": ("hooks:install", "--ask"),
+    "hooks status": ("hooks:status", ""),
+    "hooks remove": ("hooks:remove", ""),
+    "memory check": ("check:check", "--all"),
 }
 GROUPS = {
     "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",
     "archive": "List, search, restore, verify and prune what was archived.",
     "schedule": "Run unattended, and see that it works.",
+    "hooks": "Have each session check and record its memory.",
+    "memory": "Check, record, restore and tidy memory stores.",
 }
 
 

@@ -30,3 +30,6 @@ KeepLast = Annotated[int, Option(min=0, metavar="N", help="Keep each project's N
 Files = Annotated[bool, Option("--files", help="List every file.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
 To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]
+
+Store = Annotated[Path | None, Option(metavar="DIR", help="The memory folder. Default: this project's.")]
+AllStores = Annotated[bool, Option("--all", help="Every store.")]

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from retain import units
+from retain.cli import check, plan_view
 from retain.cli import options as o
-from retain.cli import plan_view
 from retain.cli.page import YELLOW, Page, bar, emit
 from retain.retention.decisions import Reason
 from retain.workflows import explaining, overview
@@ -36,6 +36,7 @@ def status(
             projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
             bytes_by_age=seen.by_age,
             windows=[window._asdict() for window in seen.windows],
+            stores=[check.report_json(report) for report in seen.stores],
             schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
             client_sweep=seen.sweep._asdict() if seen.sweep else None,
             warnings=seen.warnings,
@@ -55,12 +56,24 @@ def status(
         ]
     )
     _contents(page, seen, every)
+    _memory(page, seen, every)
     page.heading(f"Schedule: {seen.schedule.state}")
     page.say(seen.schedule.detail)
     if seen.sweep:
         _sweep(page, seen.sweep)
     page.warnings(seen.warnings)
     page.show()
+
+
+def _memory(page: Page, seen: Overview, every: bool) -> None:
+    if not seen.stores:
+        return
+    page.heading("Memory")
+    check.gauges(page, seen.stores if every else seen.stores[:_MOST_PROJECTS])
+    if not every and len(seen.stores) > _MOST_PROJECTS:
+        page.say(f"{len(seen.stores) - _MOST_PROJECTS} more (--all lists them)", indent="  ")
+    if any(report.findings for report in seen.stores):
+        page.say("For the findings:\n  retain memory check --all")
 
 
 def _sweep(page: Page, sweep: Forecast) -> None:

@@ -10,11 +10,13 @@ from retain.classify.policy import VERDICTS
 from retain.classify.survey import Survey
 from retain.claude import paths
 from retain.errors import RetainError
+from retain.memory.check import Report
 from retain.retention import terms
 from retain.retention.decisions import Reason, decide
-from retain.workflows import cautions, client_sweep, destination, planning, schedule_health
+from retain.workflows import cautions, checking, client_sweep, destination, planning, schedule_health
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.folder import Folder
+from retain.workflows.stores import open_home
 
 WINDOWS = (7, 14, 30)
 _AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
@@ -48,6 +50,7 @@ class Overview(NamedTuple):
     destination: Destination | None
     schedule: schedule_health.Health
     sweep: client_sweep.Forecast | None
+    stores: list[Report]
     warnings: list[str]
 
 
@@ -78,7 +81,16 @@ def overview(folder: Folder) -> Overview:
         warnings.append(f"The schedule is for {health.schedule.approval.scope.claude_dir}, not for this folder.")
     period = health.schedule.job.period if health.schedule and covered and not health.needs_user else None
     forecast = client_sweep.forecast(folder, found, decisions, period)
-    return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, warnings)
+    return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, _stores(folder), warnings)
+
+
+def _stores(folder: Folder) -> list[Report]:
+    """Those with notes or findings, the gravest and fullest first."""
+    home = open_home(folder.root)
+    listed = home.every_store() if folder.is_claude_code else []
+    reports = (checking.check_store(home, path, checking.ONLY_URGENT) for path in listed)
+    shown = [report for report in reports if report.listing.store.files or report.findings]
+    return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)
 
 
 def _by_project(found: Survey) -> tuple[dict[str | None, Project], Project]:

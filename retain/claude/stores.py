@@ -1,0 +1,55 @@
+"""Where the client keeps memory stores."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from retain import fs
+from retain.claude import paths, settings, transcripts
+from retain.errors import RetainError
+
+
+def default_claude_dir() -> Path:
+    return fs.real(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+
+def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
+    """User, project and local settings, merged at the top level. The client ignores a file that is broken."""
+    merged: dict[str, Any] = {}
+    for file in settings.existing_files(claude_dir, [cwd]):
+        with suppress(RetainError):
+            merged |= settings.read(file)
+    return merged
+
+
+def is_enabled(claude_dir: Path, cwd: Path) -> bool:
+    switched_off = os.environ.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() in ("1", "true")
+    return not switched_off and settings_for(claude_dir, cwd).get("autoMemoryEnabled") is not False
+
+
+def of_project(claude_dir: Path, cwd: Path) -> Path:
+    """The store of a session that starts in `cwd`. It need not exist."""
+    cwd = fs.real(cwd)
+    named = settings.memory_folder(settings_for(claude_dir, cwd).get("autoMemoryDirectory"))
+    return named or claude_dir / "projects" / paths.slug(paths.main_root(cwd)) / "memory"
+
+
+def project_paths(project_folder: Path, remembered: list[str]) -> list[str]:
+    """The folders whose sessions this project folder holds, by its newest transcripts and by what was seen before."""
+    found = [path for path in remembered if paths.slug(path) == project_folder.name]
+    with suppress(OSError):
+        newest = sorted(project_folder.glob("*.jsonl"), key=lambda path: path.lstat().st_mtime, reverse=True)
+        for transcript in [] if found else newest[:3]:
+            if (message := transcripts.last_message(transcript, ("user", "assistant"))) and message.cwd:
+                return [paths.project_path(message.cwd, project_folder.name)]
+    return found
+
+
+def every(claude_dir: Path, remembered: list[str]) -> list[Path]:
+    """The stores in the Claude folder, subagents' too, and those that the settings of its projects name."""
+    folders = sorted((claude_dir / "projects").glob("*"))
+    projects = [*remembered, *(path for folder in folders for path in project_paths(folder, remembered))]
+    named = settings.memory_folders(settings.existing_files(claude_dir, projects))
+    agents = [folder for folder in sorted((claude_dir / "agent-memory").glob("*")) if os.path.isdir(folder)]
+    return [store for store in [*(folder / "memory" for folder in folders), *named, *agents] if os.path.lexists(store)]

@@ -1,0 +1,140 @@
+"""`retain memory check`."""
+
+import os
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from retain import units
+from retain.claude import loader
+from retain.cli import options as o
+from retain.cli.page import BOLD, RED, YELLOW, Page, bar, emit
+from retain.config import Checks
+from retain.errors import FAILED
+from retain.memory.check import Report
+from retain.memory.findings import ERROR, RULES, WARNING, Finding
+from retain.memory.gauge import Gauge
+from retain.workflows import checking
+from retain.workflows.stores import open_home
+
+_MOST = 10
+_LONGEST = 200
+Rules = Annotated[list[str] | None, typer.Option(metavar="RULE", help="A rule, or `all`. May be repeated.")]
+
+
+def check(
+    store: o.Store = None,
+    every: o.AllStores = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
+    enable: Rules = None,
+    disable: Rules = None,
+    claude_dir: o.ClaudeDir = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check the index against the loader's cap and the notes. Changes nothing."""
+    rules = Checks(tuple(enable or ()), tuple(disable or ()))
+    reports = checking.check_chosen(open_home(claude_dir), store, every, rules)
+    if as_json:
+        emit(stores=[report_json(report) for report in reports])
+    else:
+        page = Page()
+        quiet = [report for report in reports if every and not report.findings]
+        for report in reports:
+            if report.findings or not every:
+                _render(page, report)
+        if every:
+            filled = [report for report in quiet if report.listing.store.files]
+            page.heading(f"No findings: {units.count(len(quiet), 'store')}, of which {len(quiet) - len(filled)} empty")
+            gauges(page, filled)
+        page.show()
+    raise typer.Exit(FAILED if any(report.fails(strict) for report in reports) else 0)
+
+
+def gauge_json(gauge: Gauge) -> dict[str, object]:
+    return {
+        "lines": len(gauge.loaded.counted),
+        "size": gauge.loaded.size,
+        "last_line_loaded": gauge.loaded.last_line,
+        "lines_loaded": len(gauge.loaded.kept),
+        "max_lines": gauge.cap.lines,
+        "max_size": gauge.cap.size,
+        "unit": gauge.cap.unit,
+        "binds": gauge.binds,
+        "headroom_entries": gauge.headroom,
+        "not_loaded": gauge.not_loaded,
+    }
+
+
+def report_json(report: Report) -> dict[str, object]:
+    return {
+        "path": report.listing.store.path,
+        "notes": len(report.listing.store.notes),
+        "index": gauge_json(report.gauge),
+        "listed_elsewhere": report.listing.elsewhere,
+        "findings": [{**finding._asdict(), "severity": finding.severity} for finding in report.findings],
+    }
+
+
+def gauges(page: Page, reports: list[Report]) -> None:
+    """One row for each store."""
+    rows = []
+    for report in reports:
+        path, share = report.listing.store.path, report.gauge.share
+        worst = report.findings[0].rule if report.findings else ""
+        name = path.parent.name if path.name == "memory" else str(path)
+        rows.append((name, f"{len(report.listing.store.notes):,}", bar(share, 10, frame=True), f"{share:.0%}", worst))
+    page.table(rows, "<rlrl", ("Store", "Notes", "Index", "", "") if rows else ())
+
+
+def both_axes(page: Page, gauge: Gauge) -> None:
+    figures = {
+        "lines": f"{len(gauge.loaded.counted):,} of {gauge.cap.lines:,}",
+        "size": f"{gauge.loaded.size:,} of {gauge.cap.size:,} {loader.UNITS[gauge.cap.unit]}",
+    }
+    page.table(
+        [
+            (axis, bar(share, frame=True), f"{share:.0%}", figures[axis] + " (binds)" * (axis == gauge.binds))
+            for axis, share in gauge.shares.items()
+        ],
+        "llrl",
+    )
+    if gauge.loaded.is_whole:
+        page.say(f"Room for about {units.count(gauge.headroom, 'more entry', 'more entries')}.", indent="  ")
+
+
+def _render(page: Page, report: Report) -> None:
+    store, elsewhere = report.listing.store, len(report.listing.elsewhere)
+    page.gap()
+    page.raw(str(store.path), BOLD)
+    if not os.path.lexists(store.path) and not report.findings:
+        page.say("This project has no store yet. --all checks every store, and --store DIR another.")
+        return
+    if store.files:
+        page.say(
+            units.count(len(store.notes), "note") + f", {elsewhere:,} listed elsewhere" * bool(elsewhere), indent="  "
+        )
+        both_axes(page, report.gauge)
+    for name, group in groupby(report.findings, lambda finding: finding.rule):
+        _group(page, name, list(group))
+    if not report.findings:
+        page.say("No findings.", indent="  ")
+
+
+def _group(page: Page, name: str, found: list[Finding]) -> None:
+    rule = RULES[name]
+    page.gap()
+    title = f"{rule.severity}: {rule.what}{f' ({len(found):,})' * (len(found) > 1)} [{name}]"
+    page.say(title, {ERROR: RED, WARNING: YELLOW}.get(rule.severity, ""), hanging="  ")
+    if len(found) > _MOST and not any(finding.message for finding in found):
+        page.say(", ".join(finding.subject for finding in found), indent="  ")
+    else:
+        for finding in found if rule.severity == ERROR else found[:_MOST]:
+            is_long = len(finding.message) > _LONGEST and rule.severity != ERROR
+            message = finding.message[:_LONGEST] + "..." if is_long else finding.message
+            place = finding.subject + f" (line {finding.line})" * bool(finding.line)
+            page.say(f"{place}: {message}" if message else place, indent="  ", hanging="  ")
+        if len(found) > _MOST and rule.severity != ERROR:
+            page.say(f"and {len(found) - _MOST:,} more; --json lists all", indent="  ")
+    if rule.step:
+        page.say(rule.step, indent="  ")

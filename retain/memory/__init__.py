@@ -1,0 +1,1 @@
+"""Stores: their notes, index, findings, history and recall."""

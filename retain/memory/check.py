@@ -1,0 +1,36 @@
+"""All findings for one store."""
+
+from datetime import date
+from typing import NamedTuple
+
+from retain.claude.loader import Cap
+from retain.config import Memory
+from retain.memory import gauge, index_rules, note_rules
+from retain.memory.findings import ERROR, RULES, WARNING, Finding, Selection
+from retain.memory.gauge import Gauge
+from retain.memory.listing import Listing
+
+
+class Report(NamedTuple):
+    listing: Listing
+    gauge: Gauge
+    findings: list[Finding]  # the gravest first
+
+    def fails(self, strict: bool) -> bool:
+        return any(f.severity == ERROR or (strict and f.severity == WARNING) for f in self.findings)
+
+
+def check(listing: Listing, settings: Memory, selection: Selection, today: date, known: list[Finding]) -> Report:
+    """`known` has the findings that come from outside the store's files."""
+    full = gauge.measure(listing, Cap(*settings.cap))
+    found = [*known, *(unreadable := list(index_rules.unreadable(listing)))]
+    if not unreadable:  # or each note would be an orphan too
+        found += [*index_rules.cap(listing, full, settings), *index_rules.names(listing, full)]
+        found += index_rules.only_facts(listing) if "index-only-fact" in selection.rules else []
+    if selection.rules & {"review-overdue", "missing-description", "dead-link", "sync-conflict", "file-unreadable"}:
+        found += note_rules.rot(listing, today)
+    if any(not RULES[rule].default for rule in selection.rules):
+        found += [*index_rules.style(listing), *note_rules.style(listing, settings.required_fields)]
+    order = list(RULES)
+    kept = sorted(filter(selection.keeps, dict.fromkeys(found)), key=lambda finding: order.index(finding.rule))
+    return Report(listing, full, kept)

@@ -1,0 +1,114 @@
+"""Which notes a store's index lists, which are listed elsewhere, and which nothing points to."""
+
+import posixpath
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from retain.claude import front_matter
+from retain.memory import pointers
+from retain.memory.names import Names
+from retain.memory.pointers import STEM, Pointer
+from retain.memory.store import GENERATED, Store, decode
+
+CATALOG = f"{GENERATED}CATALOG.md"
+_CATALOG_NAME = re.compile(r"(.*[-_ ])?(index|catalog|catalogue|toc|readme)\.md|(index|catalog|memory)[-_ .].*", re.I)
+
+
+class Listing:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.names = Names(store)
+        self.text = decode(store.index)
+        self._in_file: dict[str, list[Pointer]] = {}
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """As in the file: each still has its CR."""
+        return self.text.split("\n")
+
+    @cached_property
+    def pointers(self) -> list[Pointer]:
+        found = pointers.in_text(self.text, self.names)
+        if sum(p.style == STEM and p.listed and bool(p.notes) for p in found) * 2 > len(found):
+            found = sorted({*found, *self._lone_stems({pointer.line for pointer in found})})
+        return [pointer for pointer in found if self.store.index_name not in pointer.notes]
+
+    def _lone_stems(self, taken: set[int]) -> list[Pointer]:
+        """In an index of bare stems, a stem that leads a list item is an entry even if its note is gone."""
+        entry = re.compile(r"\s*[-*+]\s+[`*]*([a-z0-9]+(?:[-_][a-z0-9]+)+)[`*]*(?:\s*$|\s+[-–—]\s|:\s)")
+        matches = (
+            (number, entry.match(line)) for number, line in pointers.prose_lines(self.text) if number not in taken
+        )
+        return [Pointer(number, *match.span(1), STEM, match[1], (), True) for number, match in matches if match]
+
+    @cached_property
+    def by_line(self) -> dict[int, list[Pointer]]:
+        lines = defaultdict(list)
+        for pointer in self.pointers:
+            lines[pointer.line].append(pointer)
+        return dict(lines)
+
+    @cached_property
+    def indexed(self) -> set[str]:
+        return {note for pointer in self.pointers for note in pointer.notes}
+
+    def in_file(self, name: str) -> list[Pointer]:
+        """Lines count from the end of the front matter."""
+        if name not in self._in_file:
+            body = front_matter.body(decode(self.store.files[name]))
+            self._in_file[name] = pointers.in_text(body, self.names, posixpath.dirname(name))
+        return self._in_file[name]
+
+    @cached_property
+    def catalogs(self) -> set[str]:
+        """Second indexes: files that are mostly entries, or are named as an index and have some."""
+        return {name for name in [*self.store.notes, CATALOG] if name in self.store.files and self._is_catalog(name)}
+
+    def _is_catalog(self, name: str) -> bool:
+        entries = {pointer.line for pointer in self.in_file(name) if pointer.listed and pointer.notes}
+        if not entries or _CATALOG_NAME.fullmatch(posixpath.basename(name)):
+            return bool(entries)
+        lines = dict(pointers.prose_lines(self.store.notes[name].body))
+        leading = {p.line for p in self.in_file(name) if p.line in entries and _leads(lines[p.line], p)}
+        filled = sum(bool(line.strip()) and not line.startswith("#") for line in lines.values())
+        # Two notes that only link to each other are both lost, so a short list needs a pointer of its own.
+        return 3 * len(leading) >= 2 * filled and (len(leading) >= 3 or name in self.indexed)
+
+    @cached_property
+    def catalogued(self) -> set[str]:
+        return {note for name in self.catalogs for p in self.in_file(name) for note in p.notes if note != name}
+
+    @cached_property
+    def unreferenced(self) -> list[str]:
+        """No way leads to these from the index or a catalog."""
+        left = {
+            name for name, note in self.store.notes.items() if name not in self.indexed and note.indexing != "never"
+        }
+        if not left:
+            return []
+        reached = self.indexed | self.catalogs
+        pending = [name for name in reached if name in self.store.notes or name == CATALOG]
+        while pending:
+            for note in {note for pointer in self.in_file(pending.pop()) for note in pointer.notes} - reached:
+                reached.add(note)
+                pending += [note] * (note in self.store.notes)
+        return sorted(left - reached)
+
+    @property
+    def elsewhere(self) -> list[str]:
+        orphans = set(self.unreferenced)
+        return [
+            n
+            for n, note in self.store.notes.items()
+            if n not in self.indexed and n not in orphans and note.indexing != "never"
+        ]
+
+    @property
+    def dangling(self) -> list[Pointer]:
+        return [pointer for pointer in self.pointers if not pointer.notes]
+
+
+def _leads(line: str, pointer: Pointer) -> bool:
+    before = line[: pointer.start]
+    return not pointers.BULLET.sub("", before, count=1).strip("*_|` ") or (pointer.style == STEM and pointer.listed)

@@ -1,0 +1,56 @@
+"""`retain memory check`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from retain import units
+from retain.claude import stores
+from retain.config import Checks
+from retain.errors import RetainError, UsageError
+from retain.memory import check, findings
+from retain.memory import store as storage
+from retain.memory.check import Report
+from retain.memory.findings import Finding, Selection
+from retain.memory.listing import Listing
+from retain.memory.store import Store
+from retain.workflows.stores import Home
+
+# Those that lose knowledge or hide it. The hooks and `status` run no others.
+URGENT = ("store-emptied", "store-broken", "index-unreadable", "index-over-cap", "index-near-cap", "pointer-not-loaded",
+          "pointer-lost", "dangling-pointer", "unreferenced-note")  # fmt: skip
+ONLY_URGENT = Checks(disable=tuple(rule for rule in findings.RULES if rule not in URGENT))
+
+
+def check_chosen(home: Home, given: Path | None, every: bool, rules: Checks) -> list[Report]:
+    if fault := findings.misspelled(rules):
+        raise UsageError(f"In --enable or --disable, {fault}.")
+    reports = [check_store(home, path, rules) for path in home.chosen(given, every)]
+    if given and not os.path.lexists(reports[0].listing.store.path) and not reports[0].findings:
+        raise RetainError(f"There is no store {given}. `retain memory check --all` lists the stores.")
+    return reports
+
+
+def check_store(home: Home, path: Path, rules: Checks) -> Report:
+    selection = Selection(home.settings, path, rules)
+    known = []
+    try:
+        store = storage.read(path)
+    except RetainError as error:
+        store = Store(path, {})
+        known.append(Finding("store-broken", str(path), str(error)))
+    if os.path.lexists(path) and not os.path.isdir(path):
+        what = f"a broken link to {os.readlink(path)}" if os.path.islink(path) else "not a folder"
+        known.append(Finding("store-broken", str(path), f"It is {what}."))
+    listing = Listing(store)
+    if "store-stranded" in selection.rules:
+        known += _stranded(home, store)
+    return check.check(listing, home.settings, selection, units.now().astimezone().date(), known)
+
+
+def _stranded(home: Home, store: Store) -> Iterator[Finding]:
+    projects = (
+        stores.project_paths(store.path.parent, home.projects) if store.notes and store.path.name == "memory" else []
+    )
+    if projects and not any(map(os.path.isdir, projects)):
+        yield Finding("store-stranded", projects[0], "It may have been moved or renamed. No session loads these notes.")

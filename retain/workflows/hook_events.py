@@ -1,0 +1,69 @@
+"""What each hook does."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from retain import folders, fs
+from retain.claude import hooks, stores
+from retain.workflows import checking, hook_messages
+from retain.workflows.stores import Home, open_home
+
+Answer = dict[str, Any]
+
+
+def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
+    home = open_home(None)
+    # `cwd` follows the agent's `cd`, and the store does not.
+    project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or call.get("cwd") or ".")
+    if event == hooks.START:
+        return _session_start(home, project)
+    if event not in (hooks.BEFORE_WRITE, hooks.AFTER_WRITE):
+        return {}
+    written = fs.absolute(os.path.join(call.get("cwd") or "", call["tool_input"]["file_path"]))
+    store, name = _locate(home, project, written)
+    if not store:
+        return {}
+    if event == hooks.BEFORE_WRITE:
+        why = f"This writes {name} in the memory store {store}."
+        return {
+            "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "ask", "permissionDecisionReason": why}
+        }
+    report = checking.check_store(home, store, checking.ONLY_URGENT)
+    return _context(event, hook_messages.after_write(report, name))
+
+
+def _context(event: str, text: str) -> Answer:
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+def _locate(home: Home, project: Path, written: Path) -> tuple[Path | None, str]:
+    """The store that holds a file, and its name there. A project's own folder called `memory` is not one."""
+    own = home.store(None, project)
+    if (place := fs.real(written.parent) / written.name).is_relative_to(fs.real(own)):
+        return own, place.relative_to(fs.real(own)).as_posix()
+    for folder in written.parents:
+        is_project_store = folder.name == "memory" and fs.real(folder.parent.parent) == fs.real(
+            home.claude_dir / "projects"
+        )
+        if is_project_store or fs.real(folder.parent) == fs.real(home.claude_dir / "agent-memory"):
+            return home.store(folder), written.relative_to(folder).as_posix()
+    return None, ""
+
+
+def _session_start(home: Home, project: Path) -> Answer:
+    said, cut = [], ""
+    if stores.is_enabled(home.claude_dir, project):
+        report = checking.check_store(home, home.store(None, project), checking.ONLY_URGENT)
+        said += hook_messages.problems(report)
+        cut = hook_messages.cut_lines(report)
+    if any(os.path.exists(folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
+        from retain.workflows import schedule_health
+
+        health = schedule_health.health()
+        if health.needs_user and (health.schedule or health.state != "not-installed"):
+            said.append(f"The archive schedule is {health.state}. {' '.join(health.detail.split())}")
+    if not said:
+        return {}
+    text = "\n".join(f"retain: {line}" for line in said)
+    return {"systemMessage": text, **_context(hooks.START, hook_messages.fit(f"{text}\n{cut}".strip()))}

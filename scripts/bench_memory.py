@@ -1,0 +1,70 @@
+"""The benchmarks of the memory commands and the hooks."""
+
+import json
+import shlex
+from pathlib import Path
+
+import sample
+from stopwatch import RETAIN, YARDSTICK, Bench, compare
+
+from retain.claude.paths import slug
+
+ROUNDS = 15
+
+
+def _store(bench: Bench, notes: int) -> tuple[Path, Path]:
+    """A project and its store, with a line for every note, and a history."""
+    project, claude_dir = bench.disk / f"project{notes}", Path(bench.variables["CLAUDE_CONFIG_DIR"])
+    store = claude_dir / "projects" / slug(project) / "memory"
+    if not project.exists():
+        project.mkdir()
+        sample.Sample(claude_dir, 0, sample.MIB, 1_700_000_000).store(str(project), notes, 0)
+        bench.run(f"{RETAIN} hooks install --yes --mend-index --recall && {RETAIN} memory snapshot")
+    return project, store
+
+
+def _hook(bench: Bench, event: str, project: Path, **call: object) -> str:
+    settings = json.loads(Path(bench.variables["CLAUDE_CONFIG_DIR"], "settings.json").read_text())
+    call = {"session_id": "bench", "cwd": str(project), **call}
+    return f"printf %s {shlex.quote(json.dumps(call))} | {settings['hooks'][event][0]['hooks'][0]['command']}"
+
+
+def check(bench: Bench) -> None:
+    lines = {
+        name: f"{RETAIN} memory check --store {_store(bench, notes)[1]} || test $? = 1"
+        for name, notes in (("430 notes", 430), ("4,300 notes", 4300))
+    }
+    times = bench.race(
+        {**lines, "snapshot": f"{RETAIN} memory snapshot --store {_store(bench, 430)[1]}", "T": YARDSTICK},
+        rounds=ROUNDS,
+    )
+    compare("`memory check`, 430 notes", times, "430 notes", "T", 4)
+    compare("`memory check`, 4,300 notes", times, "4,300 notes", "430 notes", 10)
+    compare("`memory snapshot`, 430 unchanged notes", times, "snapshot", "T", 3)
+
+
+def hooks(bench: Bench) -> None:
+    project, store = _store(bench, 430)
+    note = next(path for path in store.iterdir() if path.name != "MEMORY.md")
+    lines = {
+        "outside": _hook(bench, "PostToolUse", project, tool_input={"file_path": str(project / "README.md")}),
+        "write": _hook(bench, "PostToolUse", project, tool_input={"file_path": str(note)}),
+        "start": _hook(bench, "SessionStart", project),
+        "T": YARDSTICK,
+    }
+    times = bench.race(lines, lambda name: note.write_text(note.read_text() + "More.\n"), ROUNDS)
+    compare("Hook, file outside a store", times, "outside", "T", 0.5)
+    compare("Hook after a write, 430 notes", times, "write", "T", 4)
+    compare("Hook at session start, 430 notes", times, "start", "T", 4)
+
+
+def recall(bench: Bench) -> None:
+    project, _ = _store(bench, 5000)
+    line = _hook(
+        bench, "UserPromptSubmit", project, prompt="Why does the invoice worker retry the webhook queue twice?"
+    )
+    bench.run(line)
+    compare("Recall hook, 5,000 notes", bench.race({"recall": line, "T": YARDSTICK}, rounds=ROUNDS), "recall", "T", 1)
+
+
+CASES = [check, hooks, recall]

@@ -1,0 +1,72 @@
+"""A store to build in a test, and the hooks to call on it."""
+
+import json
+import os
+import subprocess
+
+from retain.claude.paths import slug
+from world import read_json, retain
+
+
+def note(description="what to know", body="The details.\n", **fields):
+    lines = "".join(f"{key}: {value}\n" for key, value in {"description": description, **fields}.items())
+    return f"---\n{lines}---\n\n{body}"
+
+
+def line(stem, hook="what to know"):
+    return f"- [{stem.capitalize()}]({stem}.md) — {hook}\n"
+
+
+class Memory:
+    """The store of the current folder."""
+
+    def __init__(self, claude, project):
+        self.claude, self.project = claude, project
+        self.path = claude / "projects" / slug(project) / "memory"
+        self.path.mkdir(parents=True)
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def fill(self, stems, index=None):
+        for stem in stems:
+            self.write(f"{stem}.md", note(body=f"All about {stem}.\n"))
+        self.index = "".join(map(line, stems)) if index is None else index
+
+    @property
+    def index(self):
+        return (self.path / "MEMORY.md").read_bytes().decode()
+
+    @index.setter
+    def index(self, text):
+        self.write("MEMORY.md", text)
+
+    def files(self):
+        return {p.relative_to(self.path).as_posix(): p.read_bytes() for p in self.path.rglob("*") if p.is_file()}
+
+    def check(self, *words):
+        (store,) = retain("memory", "check", "--json", *words, code=None).json["stores"]
+        return store
+
+    def findings(self, *words):
+        return [(finding["rule"], finding["subject"]) for finding in self.check(*words)["findings"]]
+
+    def hook(self, event, **call):
+        """Run the installed command as the client does, and return its answer."""
+        (group,) = (g for g in read_json(self.claude / "settings.json")["hooks"][event] if "retain" in json.dumps(g))
+        command = group["hooks"][0]["command"]
+        call = {"session_id": "s-1", "cwd": str(self.project), "hook_event_name": event, **call}
+        env = {name: value for name, value in os.environ.items() if not name.startswith("RETAIN_")}
+        done = subprocess.run(command, shell=True, input=json.dumps(call).encode(), capture_output=True, env=env)
+        assert (done.returncode, done.stderr) == (0, b"")
+        return json.loads(done.stdout or "{}")
+
+    def told(self, event, **call):
+        return self.hook(event, **call).get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def wrote(self, name, **call):
+        return self.told("PostToolUse", tool_name="Write", tool_input={"file_path": str(self.path / name)}, **call)

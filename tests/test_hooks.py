@@ -1,0 +1,129 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from notes import line, note
+from world import ANYWHERE, configure, posix, read_json, retain
+
+THEIRS = {"model": "x", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hi"}]}], "Stop": []}}
+
+
+def install(*words, **options):
+    return retain("hooks", "install", "--yes", *words, **options)
+
+
+@pytest.mark.parametrize("values", [THEIRS, {}])
+def test_install_merges_is_idempotent_and_remove_takes_only_ours(claude, values):
+    path = claude.settings(**values)
+    retain("hooks", "install", code=1)
+    install("--ask")
+    once = path.read_bytes()
+    assert install("--json").json["changed"] is False
+    assert path.read_bytes() == once
+    assert retain("hooks", "status", "--json").json["user"]["options"] == ["ask"]
+    retain("hooks", "remove", "--yes")
+    assert read_json(path) == values
+
+
+def test_a_project_gets_its_local_settings(memory):
+    install("--project")
+    assert "SessionStart" in read_json(memory.project / ".claude/settings.local.json")["hooks"]
+    assert not (memory.claude / "settings.json").exists()
+
+
+@pytest.mark.parametrize("text", ["{", '{"hooks": ["x"]}', '{"hooks": {"Stop": 1}}'])
+def test_settings_that_cannot_be_merged_into_stay(claude, text):
+    path = claude.write("settings.json", text)
+    assert str(path) in install(code=1).err
+    assert path.read_text() == text
+
+
+def test_status_says_when_the_hooks_cannot_run(claude, home, monkeypatch):
+    monkeypatch.setattr(sys, "executable", str(home / "old python"))
+    install()
+    assert "has moved" in retain("hooks", "status", code=1).out
+
+
+def test_session_start_is_silent_when_all_is_well_and_catches_a_shell_write(memory):
+    install()
+    assert memory.hook("SessionStart") == {}
+    memory.fill(["a"])
+    assert memory.hook("SessionStart") == {}
+    memory.write("b.md", note())
+    assert "b.md" in memory.hook("SessionStart")["systemMessage"]
+
+
+def test_session_start_hands_over_the_lines_that_were_cut(memory):
+    install()
+    memory.fill([f"n{number}" for number in range(1, 204)])
+    answer = memory.hook("SessionStart")
+    assert "over the loader's cap" in answer["systemMessage"]
+    assert answer["hookSpecificOutput"]["additionalContext"].endswith("".join(map(line, ["n201", "n202", "n203"]))[:-1])
+
+
+def test_a_message_is_never_too_long_for_the_client_and_names_come_first(memory):
+    install()
+    stems = [f"n{number}" for number in range(400)]
+    memory.fill(stems, "".join(line(stem, "😀" * 30) for stem in stems))
+    told = memory.told("SessionStart")
+    assert len(told.encode("utf-16-le")) <= 20_000
+    assert "n399.md" in told
+
+
+@posix
+def test_session_start_names_a_schedule_that_is_not_working(memory, home, schedulers):
+    install()
+    retain("init", "--archive", home / "a", *ANYWHERE, "--yes")
+    retain("schedule", "install", "--backend", "cron", "--yes")
+    assert memory.hook("SessionStart") == {}
+    (schedulers / "crontab.state").write_text("")
+    assert "no longer has the job" in memory.told("SessionStart")
+
+
+def test_after_a_write_the_agent_gets_its_headroom_and_the_broken_names(memory):
+    install()
+    memory.fill(["a"])
+    memory.write("b.md", note())
+    assert "b.md has no pointer" in memory.wrote("b.md")
+    memory.index += line("bee")
+    told = memory.wrote("MEMORY.md")
+    assert "room for about 198 more entries" in told
+    assert "Pointers to nothing: bee.md" in told
+
+
+@pytest.mark.parametrize("path", ["src/main.py", "src/memory/notes.md"])
+def test_a_file_outside_a_store_gets_no_answer(memory, path):
+    install("--ask")
+    for event in ("PreToolUse", "PostToolUse"):
+        assert memory.hook(event, tool_input={"file_path": str(memory.project / path)}) == {}
+
+
+def test_ask_before_a_write_also_in_a_store_that_settings_name(memory, home):
+    memory.claude.settings(autoMemoryDirectory="~/notes")
+    install("--ask")
+    for path in (home / "notes/a.md", memory / "a.md"):
+        answer = memory.hook("PreToolUse", tool_input={"file_path": str(path)})
+        assert answer["hookSpecificOutput"]["permissionDecision"] == "ask"
+
+
+@posix
+def test_the_command_survives_odd_paths_and_a_project_that_shadows_a_module(memory, home, monkeypatch):
+    monkeypatch.setenv("RETAIN_CONFIG_DIR", str(home / "it's $(a) `b` é"))
+    (memory.project / "json.py").write_text("raise SystemExit(2)")
+    configure("[memory]\nmax_lines = 1")
+    memory.fill(["a", "b"])
+    install()
+    assert "b.md" in memory.told("SessionStart")
+
+
+@pytest.mark.parametrize("event", ["SessionStart", "PreToolUse", "PostToolUse", "UserPromptSubmit", "--what"])
+@pytest.mark.parametrize(
+    "data", ["", "[]", '{"tool_input": {"file_path": 5}}', '{"tool_input": {"file_path": "memory/a"}}']
+)
+def test_no_fault_blocks_a_session(claude, event, data):
+    configure("not toml")
+    done = subprocess.run([sys.executable, "-m", "retain", "hook", event], input=data, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert set(json.loads(done.stdout or "{}")) <= {"systemMessage"}

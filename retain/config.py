@@ -56,6 +56,7 @@ class Memory(Checks, frozen=True):
     max_size: Positive = 25_000
     unit: Literal["utf-16", "bytes", "characters"] = "utf-16"
     warn_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] = 75
+    tier_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] = 70
     long_line: Positive = 200
     required_fields: tuple[str, ...] = ("status", "confidence", "review_due")
     stores: dict[str, Checks] = {}

@@ -24,6 +24,10 @@ def data_dir() -> Path:
     return platformdirs.user_data_path(NAME, appauthor=False)
 
 
+def history_dir() -> Path:
+    return data_dir() / "history.git"
+
+
 def use(config: str | Path | None, data: str | Path | None) -> None:
     """For a scheduler or a hook, whose environment is not the user's."""
     chosen = {CONFIG_VARIABLE: config, DATA_VARIABLE: data}

@@ -19,6 +19,10 @@ _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
 AnyPath = str | Path
 
 
+class ChangedError(RetainError):
+    pass
+
+
 def absolute(path: AnyPath) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
@@ -140,8 +144,11 @@ def publish(temporary: AnyPath, target: AnyPath) -> None:
         os.unlink(temporary)
 
 
-def write_atomic(path: Path, data: bytes, *, replace: bool = True) -> None:
-    """Write a whole file or nothing. A link stays a link, and an existing file keeps its mode."""
+def write_atomic(path: Path, data: bytes, *, replace: bool = True, expected: bytes | None = None) -> None:
+    """Write a whole file or nothing. A link stays a link, and an existing file keeps its mode.
+
+    Raises ChangedError if, at the last moment, the file does not hold what is `expected`.
+    """
     target = real(path) if replace and path.is_symlink() else path
     temporary = temporary_beside(target)
     try:
@@ -150,6 +157,8 @@ def write_atomic(path: Path, data: bytes, *, replace: bool = True) -> None:
             sync_file(file.fileno())
         with suppress(OSError):
             os.chmod(temporary, stat.S_IMODE(target.stat().st_mode))
+        if expected is not None and target.read_bytes() != expected:
+            raise ChangedError(f"Another program changed {path} just now. Nothing was written. Try again.")
         (os.replace if replace else publish)(temporary, target)
     except BaseException as error:
         discard(temporary)

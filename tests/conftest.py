@@ -5,7 +5,7 @@ from pathlib import Path
 
 import fake_schedulers
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from notes import Memory
 from world import ANYWHERE, Claude, environment, retain
@@ -13,7 +13,8 @@ from world import ANYWHERE, Claude, environment, retain
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
-settings.load_profile("quick")
+settings.register_profile("long", settings.get_profile("quick"), max_examples=400, phases=[Phase.generate])
+settings.load_profile(os.environ.get("RETAIN_TEST_PROFILE", "quick"))
 
 
 @pytest.fixture(autouse=True)

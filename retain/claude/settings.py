@@ -36,16 +36,16 @@ def read(path: Path) -> dict[str, Any]:
 
 def edit(path: Path, change: Callable[[dict[str, Any]], object]) -> None:
     """Change a file atomically. Its other keys, their order, its indent and its line ends stay."""
+    expected = fs.read_bytes(path, LIMIT) if os.path.exists(path) else None
     before = _text(path)
     values = _parse(before, path)
     change(values)
     indent = re.search(r'\n([ \t]+)"', before)
     text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    if _text(path) != before:
-        raise RetainError(f"Another program changed {path} just now. Nothing was written. Try again.")
     # Half a surrogate pair goes back to its JSON escape.
-    fs.write_atomic(path, text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"))
+    data = text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace")
+    fs.write_atomic(path, data, expected=expected)
 
 
 def _text(path: Path) -> str:

@@ -23,9 +23,16 @@ def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
     return merged
 
 
-def is_enabled(claude_dir: Path, cwd: Path) -> bool:
-    switched_off = os.environ.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() in ("1", "true")
-    return not switched_off and settings_for(claude_dir, cwd).get("autoMemoryEnabled") is not False
+def why_off(values: dict[str, Any]) -> str | None:
+    """Why a session with these settings loads no memory."""
+    variable = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+    environment = {**os.environ, **values["env"]} if isinstance(values.get("env"), dict) else os.environ
+    switch = str(environment.get(variable, "")).strip().lower()
+    if switch in ("1", "true", "yes", "on"):
+        return f"{variable} is set"
+    if switch not in ("0", "false", "no", "off") and values.get("autoMemoryEnabled") is False:
+        return "autoMemoryEnabled is false"
+    return None
 
 
 def of_project(claude_dir: Path, cwd: Path) -> Path:

@@ -37,6 +37,11 @@ COMMANDS = {
     "hooks status": ("hooks:status", ""),
     "hooks remove": ("hooks:remove", ""),
     "memory check": ("check:check", "--all"),
+    "memory snapshot": ("history:snapshot", ""),
+    "memory log": ("history:log", "--pointer deploy-traps"),
+    "memory diff": ("history:diff", "--from 2d"),
+    "memory restore": ("history:restore", "deploy-traps.md --at 2d"),
+    "memory index": ("indexing:index", "--rebuild --lift"),
 }
 GROUPS = {
     "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",

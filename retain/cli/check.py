@@ -133,7 +133,8 @@ def _group(page: Page, name: str, found: list[Finding]) -> None:
             is_long = len(finding.message) > _LONGEST and rule.severity != ERROR
             message = finding.message[:_LONGEST] + "..." if is_long else finding.message
             place = finding.subject + f" (line {finding.line})" * bool(finding.line)
-            page.say(f"{place}: {message}" if message else place, indent="  ", hanging="  ")
+            is_store = name.startswith("store-") and name != "store-stranded"  # its path is the title above
+            page.say(message if is_store else f"{place}: {message}" if message else place, indent="  ", hanging="  ")
         if len(found) > _MOST and rule.severity != ERROR:
             page.say(f"and {len(found) - _MOST:,} more; --json lists all", indent="  ")
     if rule.step:

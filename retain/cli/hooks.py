@@ -15,8 +15,8 @@ from retain.workflows.hook_setup import Installed
 
 Project = Annotated[bool, typer.Option("--project/--user", help="This project's local settings, or the user's.")]
 _DOES = {
-    hooks.START: "says what is wrong with memory or the schedule",
-    hooks.AFTER_WRITE: "gives the headroom and broken names after a memory write",
+    hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
+    hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
     hooks.BEFORE_WRITE: "asks you before each memory write",
 }
 
@@ -29,10 +29,15 @@ def _read(claude_dir: o.ClaudeDir, project: bool) -> Installed:
 def _describe(page: Page, installed: Installed) -> None:
     for hook in installed.hooks:
         page.say(f"{hook.event}: {_DOES.get(hook.event, hook.command)}", indent="  ", hanging="  ")
+    if hook_setup.MEND in installed.options:
+        page.say("The first two also mend the index, without asking.", indent="  ")
 
 
 def install(
     ask: Annotated[bool | None, typer.Option("--ask/--no-ask", help="Ask you before each memory write.")] = None,
+    mend_index: Annotated[
+        bool | None, typer.Option("--mend-index/--no-mend-index", help="Mend the index, and not only report.")
+    ] = None,
     project: Project = False,
     claude_dir: o.ClaudeDir = None,
     yes: o.Yes = False,
@@ -40,7 +45,7 @@ def install(
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
     present = _read(claude_dir, project)
-    wanted = hook_setup.wanted(present, {"ask": ask})
+    wanted = hook_setup.wanted(present, {"ask": ask, hook_setup.MEND: mend_index})
     warnings = present.problems
     if changed := sorted(wanted.hooks) != sorted(present.hooks):
         page = Page()

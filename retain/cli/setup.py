@@ -47,7 +47,7 @@ def init(
     page.warnings(warnings)
     question = f"{'Create this archive and save' if where.is_new else 'Save'} these settings? No file moves yet."
     consent.require(page, question, yes=yes, as_json=as_json)
-    setup.carry_out(job)
+    recorded = setup.carry_out(job)
     if change and not client_days and (yes or not _offer(change)):
         after = [f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {change.days}"]
         change = None
@@ -61,9 +61,9 @@ def init(
         ] * bool(overridden)
     if as_json:
         values = {**job.values, "older_than": job.older_than, "client_days": change and change.days}
-        emit(config=config.path(), **values, warnings=warnings + after)
+        emit(config=config.path(), **values, warnings=warnings + recorded + after)
     else:
-        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", after)
+        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", recorded + after)
 
 
 def _describe(change: client_sweep.Raise) -> str:

@@ -9,7 +9,7 @@ import typer
 from retain import units
 from retain.cli import check, plan_view
 from retain.cli import options as o
-from retain.cli.page import YELLOW, Page, bar, emit
+from retain.cli.page import RED, YELLOW, Page, bar, emit
 from retain.retention.decisions import Reason
 from retain.workflows import explaining, overview
 from retain.workflows.client_sweep import SUGGESTED_DAYS, Forecast
@@ -72,6 +72,8 @@ def _memory(page: Page, seen: Overview, every: bool) -> None:
     check.gauges(page, seen.stores if every else seen.stores[:_MOST_PROJECTS])
     if not every and len(seen.stores) > _MOST_PROJECTS:
         page.say(f"{len(seen.stores) - _MOST_PROJECTS} more (--all lists them)", indent="  ")
+    for finding in (f for report in seen.stores for f in report.findings if f.rule == "store-emptied"):
+        page.say(f"Error: {finding.subject}: {finding.message}", RED)
     if any(report.findings for report in seen.stores):
         page.say("For the findings:\n  retain memory check --all")
 

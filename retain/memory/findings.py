@@ -49,6 +49,7 @@ RULES = {
     "dead-link": Rule(WARNING, "Links between notes that lead nowhere", ""),
     "sync-conflict": Rule(WARNING, "Copies left by a sync conflict", "Merge each into its note, then remove it."),
     "file-unreadable": Rule(WARNING, "Files that cannot be read as they are", ""),
+    "history-unreadable": Rule(WARNING, "The history cannot be read, so no loss can be seen", ""),
     "store-stranded": Rule(
         WARNING, "The store's project folder is gone", "If it has moved, copy the notes to its new store."
     ),

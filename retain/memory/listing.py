@@ -53,6 +53,16 @@ class Listing:
     def indexed(self) -> set[str]:
         return {note for pointer in self.pointers for note in pointer.notes}
 
+    @property
+    def standing(self) -> set[str]:
+        """The notes that have an entry, and not only a mention."""
+        return {note for pointer in self.pointers if pointer.listed for note in pointer.notes}
+
+    @cached_property
+    def in_catalog(self) -> set[str]:
+        found = self.in_file(CATALOG) if CATALOG in self.store.files else []
+        return {note for pointer in found for note in pointer.notes}
+
     def in_file(self, name: str) -> list[Pointer]:
         """Lines count from the end of the front matter."""
         if name not in self._in_file:

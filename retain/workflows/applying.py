@@ -89,6 +89,7 @@ def carry_out(
     with exclusive(where.archive.require()):
         if approval.how == "terminal":  # the question may have waited for hours
             proposal = planning.revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)
+        warnings = folder.snapshot("before apply")
         folder.remember(proposal.survey, where.archive.root)
         started = units.now()
         opening = Manifest(
@@ -117,7 +118,7 @@ def carry_out(
             ) from None
         after = _tally(survey.knowledge_now(folder.tree, proposal.survey.classifier))
         closing = replace(closing, knowledge_after=after)
-        warnings = []
+        left_open = False
         try:
             run.save(closing)
         except OSError as error:
@@ -127,10 +128,11 @@ def carry_out(
                     f"{units.count(len(closing.moved), 'file')} that had moved; all others are in place.\n"
                     "Connect the drive, and apply again."
                 ) from None
+            left_open = True
             warnings.append(
                 f"Cannot close the manifest: {cause(error)}. The next apply or undo will, from the journal."
             )
-        return Applied(closing, run.manifest_path, warnings, _exit_code(closing, bool(warnings)))
+        return Applied(closing, run.manifest_path, warnings, _exit_code(closing, left_open))
 
 
 def _exit_code(closing: Manifest, left_open: bool) -> int:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from retain import units
+from retain import folders, units
 from retain.claude import stores
 from retain.config import Checks
 from retain.errors import RetainError, UsageError
@@ -25,10 +25,7 @@ ONLY_URGENT = Checks(disable=tuple(rule for rule in findings.RULES if rule not i
 def check_chosen(home: Home, given: Path | None, every: bool, rules: Checks) -> list[Report]:
     if fault := findings.misspelled(rules):
         raise UsageError(f"In --enable or --disable, {fault}.")
-    reports = [check_store(home, path, rules) for path in home.chosen(given, every)]
-    if given and not os.path.lexists(reports[0].listing.store.path) and not reports[0].findings:
-        raise RetainError(f"There is no store {given}. `retain memory check --all` lists the stores.")
-    return reports
+    return [check_store(home, path, rules) for path in home.chosen(given, every)]
 
 
 def check_store(home: Home, path: Path, rules: Checks) -> Report:
@@ -43,6 +40,8 @@ def check_store(home: Home, path: Path, rules: Checks) -> Report:
         what = f"a broken link to {os.readlink(path)}" if os.path.islink(path) else "not a folder"
         known.append(Finding("store-broken", str(path), f"It is {what}."))
     listing = Listing(store)
+    if not known and os.path.exists(folders.history_dir()):
+        known += _losses(home, listing)
     if "store-stranded" in selection.rules:
         known += _stranded(home, store)
     return check.check(listing, home.settings, selection, units.now().astimezone().date(), known)
@@ -54,3 +53,25 @@ def _stranded(home: Home, store: Store) -> Iterator[Finding]:
     )
     if projects and not any(map(os.path.isdir, projects)):
         yield Finding("store-stranded", projects[0], "It may have been moved or renamed. No session loads these notes.")
+
+
+def _losses(home: Home, listing: Listing) -> Iterator[Finding]:
+    from retain.memory import mend, recorder
+
+    path = listing.store.path
+    try:
+        with recorder.opened(home.claude_dir) as history:
+            lost = history.losses(listing.store)
+    except RetainError as error:
+        yield Finding("history-unreadable", str(path), str(error))
+        return
+    if lost.alarm:
+        since = units.when(min(lost.gone.values()))
+        yield Finding(
+            "store-emptied",
+            str(path),
+            f"{units.count(len(lost.gone), 'file')} gone, first seen {since}. To bring them back:\n"
+            f"  {home.command('restore', path)}\n"
+            "If that was meant, `retain memory snapshot --accept` ends the alarm.",
+        )
+    yield from (Finding("pointer-lost", name) for name in mend.lost(listing, lost.dropped))

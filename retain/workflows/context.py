@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from retain import config, fs, units
 from retain.claude import descriptions, injected, instructions, loader, paths, stores
@@ -62,7 +62,7 @@ def _once(skipped: list[Skipped], loaded: list[Source]) -> list[Skipped]:
 
 def _index(claude_dir: Path, cwd: Path) -> tuple[Listing, list[Finding]]:
     found, path = Listing(), stores.of_project(claude_dir, cwd) / paths.INDEX
-    if reason := _memory_off(stores.settings_for(claude_dir, cwd)):
+    if reason := stores.why_off(stores.settings_for(claude_dir, cwd)):
         found.skip(path, reason)
         return found, []
     data = found.read(path) or b""
@@ -77,17 +77,6 @@ def _index(claude_dir: Path, cwd: Path) -> tuple[Listing, list[Finding]]:
     if index.kept[0] != index.counted[0]:
         message = "Loads only the start of its first line."
     return found, [Finding("index-over-cap", "error", path, f"{message} `retain memory check` names what is lost.")]
-
-
-def _memory_off(values: dict[str, Any]) -> str | None:
-    variable = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
-    environment = {**os.environ, **values["env"]} if isinstance(values.get("env"), dict) else os.environ
-    switch = str(environment.get(variable, "")).strip().lower()
-    if switch in ("1", "true", "yes", "on"):
-        return f"{variable} is set"
-    if switch not in ("0", "false", "no", "off") and values.get("autoMemoryEnabled") is False:
-        return "autoMemoryEnabled is false"
-    return None
 
 
 def _unloadable(item: Skipped) -> Finding:

@@ -53,6 +53,12 @@ class Folder(NamedTuple):
             return settings.Sweep(None, None, [])
         return settings.sweep(self.root, found.projects)
 
+    def snapshot(self, reason: str) -> list[str]:
+        """Record the stores. Returns warnings."""
+        from retain.workflows import recording
+
+        return recording.in_passing(self.root, reason) if self.is_claude_code else []
+
     def remember(self, found: Survey, archive: Path) -> None:
         with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it
             known.archives = [*(path for path in known.archives if path != str(archive)), str(archive)]

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from retain import folders, fs
-from retain.claude import hooks, stores
-from retain.workflows import checking, hook_messages
+from retain.claude import hooks, records, stores
+from retain.workflows import checking, hook_messages, recording
 from retain.workflows.stores import Home, open_home
 
 Answer = dict[str, Any]
@@ -17,7 +17,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
     # `cwd` follows the agent's `cd`, and the store does not.
     project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or call.get("cwd") or ".")
     if event == hooks.START:
-        return _session_start(home, project)
+        return _session_start(home, project, call, flags)
     if event not in (hooks.BEFORE_WRITE, hooks.AFTER_WRITE):
         return {}
     written = fs.absolute(os.path.join(call.get("cwd") or "", call["tool_input"]["file_path"]))
@@ -29,8 +29,22 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
         return {
             "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "ask", "permissionDecisionReason": why}
         }
+    mended, faults = _record(home, store, "write", call, flags)
     report = checking.check_store(home, store, checking.ONLY_URGENT)
-    return _context(event, hook_messages.after_write(report, name))
+    return _context(event, hook_messages.after_write(report, name, mended, faults))
+
+
+def _record(
+    home: Home, store: Path, reason: str, call: dict[str, Any], flags: list[str]
+) -> tuple[list[str], list[str]]:
+    """Take a snapshot, and mend if that is asked for. Returns the notes that were mended, and faults."""
+    session = records.text_of(call, "session_id")
+    (done,) = recording.snapshot(home, [store], reason, session)
+    if "--mend-index" not in flags or done.problems:
+        return [], done.problems
+    from retain.workflows import indexing
+
+    return indexing.from_hook(home, store, session), []
 
 
 def _context(event: str, text: str) -> Answer:
@@ -51,12 +65,15 @@ def _locate(home: Home, project: Path, written: Path) -> tuple[Path | None, str]
     return None, ""
 
 
-def _session_start(home: Home, project: Path) -> Answer:
-    said, cut = [], ""
-    if stores.is_enabled(home.claude_dir, project):
-        report = checking.check_store(home, home.store(None, project), checking.ONLY_URGENT)
-        said += hook_messages.problems(report)
+def _session_start(home: Home, project: Path, call: dict[str, Any], flags: list[str]) -> Answer:
+    said, cut, store = [], "", home.store(None, project)
+    if not stores.why_off(stores.settings_for(home.claude_dir, project)):
+        mended, faults = _record(home, store, "session start", call, flags)
+        report = checking.check_store(home, store, checking.ONLY_URGENT)
+        said += hook_messages.problems(report) + faults[:2] + hook_messages.about_mending(mended)
         cut = hook_messages.cut_lines(report)
+    for other in [path for path in home.recorded(alarmed=True) if path != store][:3]:
+        said.append(f"Another store has lost most of its notes. To bring them back: {home.command('restore', other)}")
     if any(os.path.exists(folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
         from retain.workflows import schedule_health
 

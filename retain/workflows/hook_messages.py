@@ -44,7 +44,13 @@ def cut_lines(report: Report) -> str:
     return f"{_KEEP}\nRead the index in {path} from line {cut[0].number} for the rest. It names: {names}\n{text}"
 
 
-def after_write(report: Report, name: str) -> str:
+def about_mending(names: list[str]) -> list[str]:
+    return [
+        f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."
+    ] * bool(names)
+
+
+def after_write(report: Report, name: str, mended: list[str], faults: list[str]) -> str:
     is_index = name == report.listing.store.index_name
     found = [
         finding
@@ -52,7 +58,7 @@ def after_write(report: Report, name: str) -> str:
         if finding.rule != "index-near-cap"
         and (is_index or finding.subject == name or finding.rule not in _BY_NAME[2:])
     ]
-    lines = [f"The memory index has {report.gauge.summary}."]
+    lines = [f"The memory index has {report.gauge.summary}.", *about_mending(mended), *faults[:2]]
     if not is_index and Finding("unreferenced-note", name) in found:
         found.remove(Finding("unreferenced-note", name))
         lines.append(f"{name} has no pointer in the index yet. Add one, or no session will find it.")

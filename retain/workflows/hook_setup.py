@@ -10,8 +10,8 @@ from retain.claude import hooks, settings
 from retain.claude.hooks import Hook
 from retain.errors import RetainError
 
-# Each option, and the event that shows it.
-OPTIONS = {"ask": hooks.BEFORE_WRITE}
+MEND = "mend-index"
+_EVENTS = {"ask": hooks.BEFORE_WRITE}  # the options that add an event
 
 
 class Installed(NamedTuple):
@@ -21,7 +21,8 @@ class Installed(NamedTuple):
 
     @property
     def options(self) -> set[str]:
-        return {name for name, event in OPTIONS.items() for hook in self.hooks if hook.event == event}
+        mends = {MEND for hook in self.hooks if f" --{MEND} " in hook.command}
+        return mends | {name for name, event in _EVENTS.items() for hook in self.hooks if hook.event == event}
 
 
 def file_for(claude_dir: Path, project: bool) -> Path:
@@ -50,9 +51,12 @@ def read(file: Path) -> Installed:
 def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     """An option that is not given stays as it is."""
     options = {name for name, choice in choices.items() if choice or (choice is None and name in present.options)}
-    events = dict.fromkeys([hooks.START, hooks.AFTER_WRITE, *(OPTIONS[name] for name in sorted(options))])
-    lines = (hooks.command_line(shell.own_command("hook", event), sys.platform == "win32") for event in events)
-    return Installed(present.file, list(map(Hook, events, lines)), [])
+    mend = [f"--{MEND}"] * (MEND in options)
+    events = {hooks.START: mend, hooks.AFTER_WRITE: mend}
+    events.update((event, []) for name, event in _EVENTS.items() if name in options)
+    commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}
+    chosen = [Hook(event, hooks.command_line(words, sys.platform == "win32")) for event, words in commands.items()]
+    return Installed(present.file, chosen, [])
 
 
 def write(file: Path, chosen: list[Hook]) -> list[str]:

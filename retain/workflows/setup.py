@@ -44,8 +44,10 @@ def prepare(folder: Folder, choice: Choice, older_than: str | None) -> Setup:
     return Setup(folder, found, where, values)
 
 
-def carry_out(setup: Setup) -> None:
+def carry_out(setup: Setup) -> list[str]:
+    """Returns warnings."""
     if setup.destination.is_new:
         setup.destination.archive.create()
     config.update(setup.values)
     setup.folder.remember(setup.survey, setup.destination.archive.root)
+    return setup.folder.snapshot("init")

@@ -17,7 +17,7 @@ from retain.retention.plan import Approval
 from retain.retention.standing import Standing
 from retain.schedule import evidence
 from retain.schedule.evidence import Record
-from retain.workflows import applying, destination, planning, scheduling
+from retain.workflows import applying, destination, planning, recording, scheduling
 from retain.workflows.applying import Applied
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.folder import Folder, open_folder
@@ -60,6 +60,7 @@ def _note(record: Record) -> None:
 def _run(approval: Standing, record: Record, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
     scope = approval.scope
     folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
+    warnings = folder.snapshot("scheduled run")  # also when the drive is away
     if changes := standing.archive_changes(scope, scheduling.scope_of(folder)):
         raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
     allowed = replace(
@@ -70,27 +71,36 @@ def _run(approval: Standing, record: Record, stop: threading.Event, advance: Cal
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one
     proposal = applying.settled(folder, where, lambda: _propose(folder, approval, where))
+    unmirrored = recording.to_archive(folder.root, where.archive.root)
+    proposal.warnings.extend(warnings)
     record = replace(record, next_eligible=proposal.next_eligible)
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
         record = replace(record, widened=formats.digest(folder.policy))
         proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {_REAPPROVE}")
-    if proposal.is_empty:
-        return Outcome(
-            replace(record, outcome=evidence.NOTHING, detail=f"Nothing to move. {proposal.why_empty}"), proposal, None
+    applied = None
+    if not proposal.is_empty:
+        cited = Approval(
+            approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
         )
-    cited = Approval(
-        approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
-    )
-    applied = applying.carry_out(proposal, cited, stop, advance)
-    done = applied.manifest
+        applied = applying.carry_out(proposal, cited, stop, advance)
+    record = _closed(record, proposal, applied)
+    if unmirrored:
+        kind = record.outcome if record.outcome == evidence.FAILED else evidence.PARTIAL
+        record = replace(record, outcome=kind, detail=f"{record.detail} {unmirrored[0]}")
+    return Outcome(record, proposal, applied)
+
+
+def _closed(record: Record, proposal: Proposal, applied: Applied | None) -> Record:
+    if not applied:
+        return replace(record, outcome=evidence.NOTHING, detail=f"Nothing to move. {proposal.why_empty}")
+    done, stopped = applied.manifest, applied.manifest.state == "interrupted"
     faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
     detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
-    detail += f" Left in place: {units.some(faults, 1)}." * bool(faults) + " It was stopped." * stop.is_set()
-    kind = evidence.MOVED if not (faults or stop.is_set()) else evidence.PARTIAL if done.files else evidence.FAILED
-    record = replace(
+    detail += f" Left in place: {units.some(faults, 1)}." * bool(faults) + " It was stopped." * stopped
+    kind = evidence.MOVED if not (faults or stopped) else evidence.PARTIAL if done.files else evidence.FAILED
+    return replace(
         record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes
     )
-    return Outcome(record, proposal, applied)
 
 
 def _propose(folder: Folder, approval: Standing, where: Destination) -> Proposal:

@@ -34,3 +34,9 @@ def test_ask_stops_a_write_that_nobody_approves(tmp_path):
     outcome = sandbox.claude("hi", script=[Call("Write", file_path=str(memory / "new.md"), content=note())])
     assert "This writes new.md" in outcome.turns[1].text
     assert not (memory / "new.md").exists()
+
+
+def test_an_index_mended_at_session_start_is_the_one_that_loads(tmp_path):
+    sandbox, memory = prepared(tmp_path, "--mend-index")
+    memory.fill(["a", "b"], line("a"))
+    assert line("b").strip() in sandbox.claude("hi").sent

@@ -1,0 +1,40 @@
+"""Writing text into a note, so that the index need not hold it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from retain.memory import facts
+from retain.memory.draft import HEADING, Draft
+from retain.memory.listing import Listing
+from retain.memory.store import Edits, encode
+
+LIFTED = "from-the-index.md"
+_NEW = "---\nname: From the index\ndescription: Facts that were only in the memory index\ntype: project\n---\n"
+
+
+def appended(data: bytes, heading: str, lines: Iterable[str]) -> bytes:
+    draft = Draft(data)
+    for line in ("", f"## {heading}", "", *lines):
+        draft.add(draft.last, line)
+    return draft.data()
+
+
+def lift(listing: Listing) -> Edits:
+    """A hook goes to its own note. Prose goes to one note for all such text, under the heading that it had."""
+    store = listing.store
+    found = {fact.line for fact in facts.Facts(listing).only_in_index()}
+    texts: dict[str, list[str]] = defaultdict(list)
+    heading: list[str] = []
+    for number, line in enumerate(listing.lines, 1):
+        listed = [pointer for pointer in listing.by_line.get(number, []) if pointer.listed]
+        own = [note for pointer in listed for note in pointer.notes if note in store.notes]
+        if number in found and own:
+            texts[own[0]].append("- " + ": ".join(filter(None, [listed[0].title, facts.hook_of(line, listed)])))
+        elif number in found:
+            texts[LIFTED] += [*heading, line.lstrip("\ufeff").rstrip()]
+            heading = []
+        elif HEADING.match(line):
+            heading = ["### " + line.lstrip("\ufeff# ").rstrip()]
+    return {
+        name: appended(store.files.get(name, encode(_NEW)), "From the index", lines) for name, lines in texts.items()
+    }

@@ -1,0 +1,121 @@
+"""`retain memory log`, `diff` and `restore`."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import fs
+from retain.errors import ArchiveAbsentError, RetainError, UsageError
+from retain.memory import losses, mirror, recorder, recovery
+from retain.memory import store as storage
+from retain.memory.history import History
+from retain.memory.recorder import Change
+from retain.memory.store import Edits
+from retain.memory.timeline import Step, Timeline
+from retain.workflows.stores import Home
+
+RESTORE, UNDO = "restore", "undo restore"
+
+
+class Wish(NamedTuple):
+    note: str | None
+    at: str | None
+
+
+@contextmanager
+def timeline(home: Home, path: Path) -> Iterator[Timeline]:
+    with recorder.opened(home.claude_dir) as history:
+        head = history.head(path)
+        if not head:
+            raise RetainError(
+                f"There is no snapshot of {path} here. `retain memory snapshot` takes one, and "
+                "`retain memory restore --from ARCHIVE` reads a mirror."
+            )
+        yield Timeline(history.history, head, storage.read(path))
+
+
+def log(line: Timeline, note: str | None, pointer: str | None) -> Iterator[Step]:
+    name, target = (line.name(text) if text else None for text in (note, pointer))
+    for step in line.steps():
+        touched = not name or name in (*step.added, *step.changed, *step.removed)
+        if touched and (not target or any(target in names for names in step.pointers)):
+            yield step
+
+
+def diff(line: Timeline, since: str | None, until: str | None) -> Step:
+    """By default the latest change, whether or not a snapshot has it yet."""
+    if not since and not until:
+        return next(line.steps())
+    new = line.at(until) if until else line.now
+    return Step(line, line.at(since), new) if since else next(s for s in line.steps() if s.new.snapshot == new.snapshot)
+
+
+def restoration(home: Home, path: Path, wish: Wish, archive: Path | None) -> Change:
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise RetainError(f"{path} is a broken link, or a file. Connect its drive, or remove it and restore again.")
+    if archive:
+        return _from_mirror(path, wish, fs.real(archive))
+    with timeline(home, path) as line, recorder.opened(home.claude_dir) as history:
+        edits = _edits(line, wish, list(history.losses(line.store).gone))
+        return Change(line.store, edits, RESTORE)
+
+
+def _edits(line: Timeline, wish: Wish, gone: list[str]) -> Edits:
+    note, at = wish
+    if note and not at and re.fullmatch("[0-9a-f]{7,40}", note) and f"{note}.md" not in line.now.files:
+        note, at = None, note
+    version = line.at(at) if at else None
+    if note:
+        return recovery.one(line, line.name(note), version)
+    return recovery.whole(line, version) if version else recovery.missing(line, gone)
+
+
+def _from_mirror(path: Path, wish: Wish, archive: Path) -> Change:
+    """The first mirror of this store that has something to give: this machine's, then the others'."""
+    if not os.path.isdir(archive):
+        raise ArchiveAbsentError(f"Archive {archive} is not there. Connect the drive.")
+    store, known = storage.read(path), set()
+    outcome: Change | RetainError | None = None
+    for place in [archive] if archive.suffix == ".git" else mirror.all_in(archive):
+        history = History(place)
+        with closing(history.objects):
+            heads = sorted(filter(None, map(history.head, history.branches())), key=lambda h: h.meta.at, reverse=True)
+            known |= {head.meta.store for head in heads}
+            # Another machine may keep its Claude folder elsewhere.
+            for head in (h for h in heads if tuple(re.split(r"[\\/]", h.meta.store)[-2:]) == path.parts[-2:]):
+                line = Timeline(history, head, store)
+                absent = [n for n, id in history.files(head).items() if n not in line.now.files and id != losses.EMPTY]
+                try:
+                    outcome = Change(
+                        store,
+                        _edits(
+                            line,
+                            wish,
+                            [*absent, *(n for n in head.meta.gone if head.meta.alarm and n not in store.files)],
+                        ),
+                        RESTORE,
+                    )
+                except RetainError as error:
+                    outcome = outcome or error
+                if isinstance(outcome, Change) and outcome.real:
+                    return outcome
+    if isinstance(outcome, Change):
+        return outcome
+    listed = "".join(f"\n  {name}" for name in sorted(known)) or " none; a scheduled run makes the mirror."
+    raise outcome or RetainError(f"{archive} has no mirror of {path}. Name a store with --store. It has:{listed}")
+
+
+def undoing(home: Home, path: Path, wish: Wish) -> Change:
+    if any(wish):
+        raise UsageError("--undo reverses the last restore, and takes no note or time.")
+    with timeline(home, path) as line:
+        undone = 0
+        for step in line.steps():
+            reason = step.new.snapshot.meta.reason if step.new.snapshot else ""
+            if reason == RESTORE and not undone:
+                return Change(line.store, recovery.undone(line, step), UNDO)
+            undone += (reason == UNDO) - (reason == RESTORE)
+    raise RetainError(f"There is no restore of {path} to undo.")

@@ -123,6 +123,14 @@ def discard(temporary: AnyPath) -> None:
         unlink(temporary)
 
 
+def discard_temporary(folder: Path, *, deep: bool = True) -> None:
+    for top, _, files in os.walk(folder):
+        for name in filter(TEMPORARY.fullmatch, files):
+            discard(os.path.join(top, name))
+        if not deep:
+            return
+
+
 def unlink(path: AnyPath) -> None:
     if sys.platform == "win32" and not os.access(path, os.W_OK):  # Windows cannot unlink a read-only file
         os.chmod(path, stat.S_IWRITE)

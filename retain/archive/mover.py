@@ -15,7 +15,7 @@ from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, Job, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, record_size
 from retain.archive.names import StoredNames
-from retain.archive.runs import Archive, Run, discard_temporary
+from retain.archive.runs import Archive, Run
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.claude import speech
@@ -53,7 +53,7 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
             gone.update(_move_singly([job for job in jobs if job.lacked_room and not job.stored], copier, controls))
     finally:
         fs.discard(reserve)
-        discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
+        fs.discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
     files = [replace(e, outcome="moved") if e.path in gone else e for job in jobs for e in job.stored]
     skipped = work.skipped + [job.skip for job in jobs if job.skip]
     freed = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)

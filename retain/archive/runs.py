@@ -101,7 +101,7 @@ class Archive:
         root = fs.extended(self.root)
         root.mkdir(0o700, exist_ok=True)
         self.runs_folder.mkdir(0o700, exist_ok=True)
-        discard_temporary(root, deep=False)  # from an attempt that was killed
+        fs.discard_temporary(root, deep=False)  # from an attempt that was killed
         self.lock.touch(0o600)
         formats.write_json(root / MARKER, Marker(formats.VERSION, units.now()))
         fs.sync_folder(root.parent)
@@ -139,14 +139,6 @@ def went_away(place: Path) -> ArchiveAbsentError:
     return ArchiveAbsentError(
         f"{fs.plain(place)} went away while it was in use.\nConnect the drive, and run the command again."
     )
-
-
-def discard_temporary(folder: Path, *, deep: bool = True) -> None:
-    for top, _, files in os.walk(folder):
-        for name in filter(fs.TEMPORARY.fullmatch, files):
-            fs.discard(os.path.join(top, name))
-        if not deep:
-            return
 
 
 def is_stillborn(folder: Path) -> bool:

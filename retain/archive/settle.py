@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from retain import fs, machine, units
 from retain.archive import blobs, journal, manifest, names, removal, restore
 from retain.archive.manifest import Entry
-from retain.archive.runs import Archive, Run, discard_temporary, is_stillborn
+from retain.archive.runs import Archive, Run, is_stillborn
 from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
@@ -21,13 +21,13 @@ def settle_all(archive: Archive, tree: Tree) -> list[str]:
     """Settle this machine's unfinished runs of this folder. Returns a line about each."""
     said = []
     mine = machine.machine_id()
-    discard_temporary(fs.extended(archive.root), deep=False)
+    fs.discard_temporary(fs.extended(archive.root), deep=False)
     for folder in archive.run_folders():
         try:
             if folder.name[-8:-4] != mine[:4]:
                 continue
             if is_stillborn(folder):
-                discard_temporary(folder)
+                fs.discard_temporary(folder)
                 folder.rmdir()
             elif _is_unfinished(folder):
                 run = Run.open(folder / manifest.NAME)
@@ -55,7 +55,7 @@ def _is_unfinished(folder: Path) -> bool:
 
 
 def _settle(run: Run, tree: Tree) -> None:
-    discard_temporary(run.folder)
+    fs.discard_temporary(run.folder)
     records = list(run.journal.records())
     intents = [record for record in records if record.step == journal.INTENT]
     removed = {path for record in records if record.step == journal.REMOVED for path in record.names}
@@ -63,7 +63,7 @@ def _settle(run: Run, tree: Tree) -> None:
     files = _copies(run, [entry for record in intents for entry in record.files])
     for folder in {entry.path.rpartition("/")[0] for entry in files}:
         if tree.is_direct(folder):  # an earlier attempt may have been killed as it put a file back
-            discard_temporary(Path(tree.at(folder)), deep=False)
+            fs.discard_temporary(Path(tree.at(folder)), deep=False)
     sessions: dict[str, list[Entry]] = defaultdict(list)
     for entry in files:
         if entry.key not in kept:

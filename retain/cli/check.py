@@ -115,7 +115,7 @@ def _render(page: Page, report: Report) -> None:
             units.count(len(store.notes), "note") + f", {elsewhere:,} listed elsewhere" * bool(elsewhere), indent="  "
         )
         both_axes(page, report.gauge)
-    for name, group in groupby(report.findings, lambda finding: finding.rule):
+    for name, group in groupby(report.distinct, lambda finding: finding.rule):
         _group(page, name, list(group))
     if not report.findings:
         page.say("No findings.", indent="  ")

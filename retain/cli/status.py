@@ -12,7 +12,7 @@ from retain.cli import options as o
 from retain.cli.page import RED, YELLOW, Page, bar, emit
 from retain.retention.decisions import Reason
 from retain.workflows import explaining, overview
-from retain.workflows.client_sweep import SUGGESTED_DAYS, Forecast
+from retain.workflows.client_sweep import HORIZON_DAYS, SUGGESTED_DAYS, Forecast
 from retain.workflows.folder import open_folder
 from retain.workflows.overview import Overview, Project
 
@@ -89,7 +89,11 @@ def _sweep(page: Page, sweep: Forecast) -> None:
             f"It will take {units.count(sweep.sessions, 'session')} {unless}, from {units.day(sweep.first)}.", YELLOW
         )
     else:
-        page.say("It takes no session before a run does." if sweep.scheduled else "It takes no session within a year.")
+        page.say(
+            "It takes no session before a run does."
+            if sweep.scheduled
+            else f"It takes no session within {HORIZON_DAYS} days."
+        )
     plans = f": {units.count(sweep.plans, 'file')}, from {units.day(sweep.first_plan)}" if sweep.first_plan else ""
     page.say(f"It also takes plans/, which is knowledge and is not archived{plans}.")
     if sweep.first or sweep.first_plan:

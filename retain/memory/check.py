@@ -16,6 +16,12 @@ class Report(NamedTuple):
     gauge: Gauge
     findings: list[Finding]  # the gravest first
 
+    @property
+    def distinct(self) -> list[Finding]:
+        """For people: a lost pointer is not told again as an unreferenced note."""
+        lost = {finding.subject for finding in self.findings if finding.rule == "pointer-lost"}
+        return [f for f in self.findings if f.rule != "unreferenced-note" or f.subject not in lost]
+
     def fails(self, strict: bool) -> bool:
         return any(f.severity == ERROR or (strict and f.severity == WARNING) for f in self.findings)
 

@@ -98,6 +98,7 @@ class Recorder(NamedTuple):
         """Snapshot, write, read back, snapshot. The caller holds the lock."""
         path, edits = change.base.path, change.real
         found = storage.read(path)
+        fs.discard_temporary(path)  # from a write that was killed
         self.record(found, f"before {change.reason}")
         for name in edits:
             if found.files.get(name) != change.base.files.get(name) or name in found.unread:

@@ -13,6 +13,7 @@ from retain.retention.decisions import Decision
 from retain.workflows.folder import Folder
 
 SUGGESTED_DAYS = 3650
+HORIZON_DAYS = 120
 
 
 class Forecast(NamedTuple):
@@ -36,7 +37,7 @@ def forecast(folder: Folder, found: Survey, decisions: list[Decision], period: t
     client, now = folder.sweep(found), units.now()
     if client.days is None:
         return None
-    soon = now + timedelta(days=365)
+    soon = now + timedelta(days=HORIZON_DAYS)
     risks = [risk.swept_at for risk in sweep.at_risk(decisions, client.days, now, period) if risk.swept_at < soon]
     plans = [sweep.swept_at(file.mtime_ns, client.days) for file in found.knowledge if file.path.startswith("plans/")]
     plans = sorted(moment for moment in plans if moment < soon)

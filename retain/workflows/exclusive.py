@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from retain import folders, locks
-from retain.archive.runs import Archive, discard_temporary, went_away
+from retain import folders, fs, locks
+from retain.archive.runs import Archive, went_away
 from retain.errors import ArchiveAbsentError, LockedError, RetainError
 
 
@@ -17,8 +17,11 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
     present = archive if archive and archive.exists else None
     with ExitStack() as stack:
         stack.enter_context(locks.hold(locks.own("run"), if_writable=True))
-        with suppress(OSError, LockedError), locks.hold(locks.own("state")):
-            discard_temporary(folders.data_dir(), deep=False)  # from a command that was killed
+        history = folders.history_dir()
+        for name, places in (("state", [folders.data_dir()]), ("history", [history, history / "refs/heads"])):
+            with suppress(OSError, LockedError), locks.hold(locks.own(name)):
+                for place in places:
+                    fs.discard_temporary(place, deep=False)  # from a command that was killed
         try:
             if present and present.exists:
                 stack.enter_context(locks.hold(present.lock, if_writable=True, make_folder=False))

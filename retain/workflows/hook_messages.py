@@ -27,7 +27,7 @@ def _lines(found: list[Finding]) -> list[str]:
 
 
 def problems(report: Report) -> list[str]:
-    return _lines([finding for finding in report.findings if finding.rule != "index-near-cap"])
+    return _lines([finding for finding in report.distinct if finding.rule != "index-near-cap"])
 
 
 def cut_lines(report: Report) -> str:
@@ -54,7 +54,7 @@ def after_write(report: Report, name: str, mended: list[str], faults: list[str])
     is_index = name == report.listing.store.index_name
     found = [
         finding
-        for finding in report.findings
+        for finding in report.distinct
         if finding.rule != "index-near-cap"
         and (is_index or finding.subject == name or finding.rule not in _BY_NAME[2:])
     ]

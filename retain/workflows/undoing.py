@@ -14,7 +14,7 @@ from retain import fs, shell, state, units
 from retain.archive import journal, mover, restore, settle
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
-from retain.archive.runs import Archive, Run, discard_temporary
+from retain.archive.runs import Archive, Run
 from retain.classify.policy import BYPRODUCT, KNOWLEDGE
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
@@ -140,7 +140,7 @@ def carry_out(job: Return, stop: threading.Event, advance: Callable[[int], objec
     with exclusive(finding.archive_of(Path(job.run.manifest_path))):
         fs.extended(job.target.root).mkdir(0o700, parents=True, exist_ok=True)
         for folder in {Path(job.target.at(entry.path)).parent for entry in job.entries}:
-            discard_temporary(folder, deep=False)
+            fs.discard_temporary(folder, deep=False)
         held_until = _hold(job, warnings) if job.is_home else None
         with ThreadPoolExecutor(mover.WORKERS) as pool:
             results = [done for batch in pool.map(bring, sessions.values()) for done in batch]

@@ -1,4 +1,4 @@
-"""Each measured rule of the index cap. tests/client/test_context.py holds the model against the real client."""
+"""Each measured rule of the index cap. tests/client/test_what_loads.py holds the model against the real client."""
 
 import pytest
 

@@ -42,6 +42,10 @@ COMMANDS = {
     "memory diff": ("history:diff", "--from 2d"),
     "memory restore": ("history:restore", "deploy-traps.md --at 2d"),
     "memory index": ("indexing:index", "--rebuild --lift"),
+    "memory report": ("reporting:report", ""),
+    "memory retire": ("retiring:retire", 'ticket-481 --reason "shipped in 2.3"'),
+    "memory split": ("splitting:split", "skills/handbook/SKILL.md"),
+    "memory recall": ("recall:recall", '"why do deploys hang"'),
 }
 GROUPS = {
     "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",

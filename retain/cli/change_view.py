@@ -1,6 +1,7 @@
 """Showing a change to a store, asking, and writing it."""
 
 import difflib
+from contextlib import AbstractContextManager, nullcontext
 
 from retain import units
 from retain.claude.loader import Cap
@@ -59,7 +60,14 @@ def render(page: Page, home: Home, change: Change) -> None:
 
 
 def carry_out(
-    page: Page, home: Home, changes: list[Change], question: str, *, yes: bool, as_json: bool
+    page: Page,
+    home: Home,
+    changes: list[Change],
+    question: str,
+    *,
+    yes: bool,
+    as_json: bool,
+    around: AbstractContextManager[None] | None = None,
 ) -> dict[str, object]:
     """Several changes are shown as one. Returns the keys of the JSON answer."""
     whole = changes[0]._replace(edits={name: data for change in changes for name, data in change.edits.items()})
@@ -67,7 +75,8 @@ def carry_out(
     if whole.real:
         render(page, home, whole)
         consent.require(page, question, yes=yes, as_json=as_json)
-        snapshot = recording.write(home, changes)
+        with around or nullcontext():
+            snapshot = recording.write(home, changes)
     index = check.gauge_json(gauge.measure(Listing(whole.after), Cap(*home.settings.cap)))
     return {
         "store": whole.base.path,

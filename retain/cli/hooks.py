@@ -18,6 +18,7 @@ _DOES = {
     hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
     hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
     hooks.BEFORE_WRITE: "asks you before each memory write",
+    hooks.PROMPT: "cues the relevant notes that did not load",
 }
 
 
@@ -38,6 +39,10 @@ def install(
     mend_index: Annotated[
         bool | None, typer.Option("--mend-index/--no-mend-index", help="Mend the index, and not only report.")
     ] = None,
+    recall: Annotated[
+        bool | None,
+        typer.Option("--recall/--no-recall", help="With each prompt, cue relevant notes that did not load."),
+    ] = None,
     project: Project = False,
     claude_dir: o.ClaudeDir = None,
     yes: o.Yes = False,
@@ -45,7 +50,7 @@ def install(
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
     present = _read(claude_dir, project)
-    wanted = hook_setup.wanted(present, {"ask": ask, hook_setup.MEND: mend_index})
+    wanted = hook_setup.wanted(present, {"ask": ask, "recall": recall, hook_setup.MEND: mend_index})
     warnings = present.problems
     if changed := sorted(wanted.hooks) != sorted(present.hooks):
         page = Page()

@@ -32,6 +32,7 @@ def check(listing: Listing, settings: Memory, selection: Selection, today: date,
     found = [*known, *(unreadable := list(index_rules.unreadable(listing)))]
     if not unreadable:  # or each note would be an orphan too
         found += [*index_rules.cap(listing, full, settings), *index_rules.names(listing, full)]
+        found += index_rules.tiers(listing, full, settings)
         found += index_rules.only_facts(listing) if "index-only-fact" in selection.rules else []
     if selection.rules & {"review-overdue", "missing-description", "dead-link", "sync-conflict", "file-unreadable"}:
         found += note_rules.rot(listing, today)

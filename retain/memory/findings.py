@@ -36,6 +36,8 @@ RULES = {
         WARNING, "The index is near the cap", "`retain memory report` shows what could go elsewhere."
     ),
     "unreferenced-note": Rule(WARNING, "Notes that nothing points to", "`retain memory index` adds their pointers."),
+    "tier-over-budget": Rule(WARNING, "The loaded tier is over its budget", "`retain memory index --tiered` fits it."),
+    "not-in-catalog": Rule(WARNING, "Notes that the catalog lacks", "`retain memory index` adds them."),
     "duplicate-pointer": Rule(WARNING, "Notes that are listed twice", ""),
     "index-only-fact": Rule(
         WARNING, "Text that only the index holds", "`retain memory index --lift` writes it into notes."

@@ -12,7 +12,7 @@ from retain.config import Memory
 from retain.memory import facts, pointers
 from retain.memory.findings import Finding
 from retain.memory.gauge import Gauge
-from retain.memory.listing import Listing
+from retain.memory.listing import CATALOG, Listing
 
 _LIMIT = re.compile(
     r"(?:\b(?:under|below|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|at most|within"
@@ -92,6 +92,17 @@ def names(listing: Listing, gauge: Gauge) -> Iterator[Finding]:
     for note, numbers in lines.items():
         if len(numbers) > 1:
             yield Finding("duplicate-pointer", note, f"also on line {', '.join(map(str, numbers[:-1]))}", numbers[-1])
+
+
+def tiers(listing: Listing, gauge: Gauge, settings: Memory) -> Iterator[Finding]:
+    if CATALOG in listing.store.files:
+        if gauge.share * 100 > settings.tier_percent:
+            yield Finding(
+                "tier-over-budget",
+                INDEX,
+                f"It has {gauge.share:.0%} of the cap, and may have {settings.tier_percent}%.",
+            )
+        yield from (Finding("not-in-catalog", name) for name in listing.store.notes if name not in listing.in_catalog)
 
 
 def only_facts(listing: Listing) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from retain.errors import RetainError
 from retain.memory import losses, mend
 from retain.memory.draft import Draft, plain
 from retain.memory.listing import Listing
-from retain.memory.store import Edits, Store, decode, is_note
+from retain.memory.store import RETIRED_INDEX, Edits, Store, decode, is_note
 from retain.memory.timeline import Step, Timeline, Version
 
 
@@ -95,7 +95,7 @@ def undone(timeline: Timeline, step: Step) -> Edits:
             edits[name] = before
         elif name in step.removed:
             raise RetainError(f"There is a new {name} now. Nothing was changed. Rename it, and try again.")
-        elif name in timeline.now.files and (before is not None or not is_note(name)):
+        elif name in timeline.now.files and (before is not None or name in (INDEX, RETIRED_INDEX)):
             edits[name] = _unapply(before or b"", timeline.data(step.new, name), timeline.store.files[name])
     return edits
 
@@ -111,6 +111,6 @@ def _unapply(before: bytes, after: bytes, now: bytes) -> bytes:
             if old[index].strip() and not draft.has(old[index]):
                 draft.bring_back(old, index + 1)
         for index in range(new_start, new_end) if kind != "equal" else ():
-            if index in place and (before or new[index].startswith("- ")):
+            if index in place and (before or (new[index].strip("# ") and not new[index].startswith("#"))):
                 draft.drop(place[index])
     return draft.data()

@@ -13,6 +13,7 @@ from retain.claude.paths import INDEX
 from retain.errors import RetainError, cause
 
 RETIRED, GENERATED = "retired/", "generated/"
+RETIRED_INDEX = f"{RETIRED}INDEX.md"
 LARGEST_FILE, MOST_FILES, MOST_BYTES = 16 * fs.MIB, 50_000, 512 * fs.MIB
 CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(conflict", re.IGNORECASE)
 # What is not memory, even where settings or a link have put a store among other things.
@@ -86,7 +87,7 @@ class Store:
 
     @cached_property
     def retired(self) -> dict[str, Note]:
-        listed = sorted(self.files.items())
+        listed = sorted(item for item in self.files.items() if item[0] != RETIRED_INDEX)
         return {n: Note(n, data) for n, data in listed if n.startswith(RETIRED) and is_note(n.removeprefix(RETIRED))}
 
     def edited(self, edits: Edits) -> "Store":

@@ -18,7 +18,7 @@ from retain.workflows.stores import Home
 
 # Those that lose knowledge or hide it. The hooks and `status` run no others.
 URGENT = ("store-emptied", "store-broken", "index-unreadable", "index-over-cap", "index-near-cap", "pointer-not-loaded",
-          "pointer-lost", "dangling-pointer", "unreferenced-note")  # fmt: skip
+          "pointer-lost", "dangling-pointer", "unreferenced-note", "tier-over-budget")  # fmt: skip
 ONLY_URGENT = Checks(disable=tuple(rule for rule in findings.RULES if rule not in URGENT))
 
 

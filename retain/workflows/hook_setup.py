@@ -11,7 +11,7 @@ from retain.claude.hooks import Hook
 from retain.errors import RetainError
 
 MEND = "mend-index"
-_EVENTS = {"ask": hooks.BEFORE_WRITE}  # the options that add an event
+_EVENTS = {"ask": hooks.BEFORE_WRITE, "recall": hooks.PROMPT}  # the options that add an event
 
 
 class Installed(NamedTuple):

@@ -1,0 +1,103 @@
+"""The edits that retire one note."""
+
+import json
+import re
+from datetime import date
+from typing import NamedTuple
+
+from retain.claude import front_matter
+from retain.errors import RetainError
+from retain.memory import entries, lift, links, pointers, rebuild
+from retain.memory.draft import Draft, plain
+from retain.memory.entries import Style
+from retain.memory.listing import CATALOG, Listing
+from retain.memory.names import fold
+from retain.memory.store import RETIRED, RETIRED_INDEX, Edits, Store, decode, encode
+
+RETIRED_TITLE = b"# Retired notes\n\n"
+_SEPARATOR = r"\s*[,;·•、]\s*"
+
+
+class Retirement(NamedTuple):
+    note: str
+    day: date
+    reason: str
+    successor: str | None = None
+    merge: bool = False  # into the successor, which is then a note
+    lift_into: str | None = None
+    lifted: tuple[str, ...] = ()
+
+
+def edits(store: Store, job: Retirement) -> Edits:
+    listing, name, place = Listing(store), job.note, RETIRED + job.note
+    if fold(place) in map(fold, [*store.files, RETIRED_INDEX]):
+        raise RetainError(f"{store.path / place} is taken. Nothing was changed. Rename one of the two notes first.")
+    moved = {name: job.successor if job.merge and job.successor else place}
+    index, lines = _without(listing, name)
+    texts = {other: note.text for other, note in {**store.notes, **store.retired}.items() if other != name}
+    texts |= {store.index_name: decode(index)} if store.index else {}
+    result: Edits = {other: encode(links.relinked(text, listing.names, moved, other)) for other, text in texts.items()}
+
+    def append(target: str, heading: str, text: str) -> bytes:
+        added = links.relinked(text, listing.names, moved, name, target).strip("\r\n").split("\n")
+        return lift.appended(result[target] or b"", heading, added)
+
+    note = store.notes[name]
+    if job.merge and job.successor:
+        merged = decode(
+            append(job.successor, f"Merged from {entries.title(note)}", f"{note.description}\n\n{note.body}")
+        )
+        earlier = store.notes[job.successor].fields.get("merged_from", "")
+        result[job.successor] = encode(with_fields(merged, {"merged_from": f"{earlier}, {name}" if earlier else name}))
+    if job.lift_into and job.lifted:
+        listed = (text if pointers.BULLET.match(text)[0] else f"- {text}" for text in job.lifted)  # type: ignore[index]
+        result[job.lift_into] = append(job.lift_into, f"Still live from {entries.title(note)}", "\n".join(listed))
+    header = {"retired": job.day.isoformat(), "retired_reason": job.reason, "successor": job.successor or "none"}
+    result[place] = encode(with_fields(links.relinked(note.text, listing.names, {name: place}, name, place), header))
+    result[name] = None
+    retired = Draft(store.files.get(RETIRED_INDEX, RETIRED_TITLE))
+    for line in lines or [Style().line(note, listing.names)]:
+        retired.add(retired.last, links.relinked(line, listing.names, {name: place}, "", RETIRED_INDEX))
+    result[RETIRED_INDEX] = retired.data()
+    if CATALOG in store.files:
+        result[CATALOG] = rebuild.catalog(store.edited(result))
+    return {other: data for other, data in result.items() if data != store.files.get(other)}
+
+
+def _without(listing: Listing, name: str) -> tuple[bytes, list[str]]:
+    """The index less a note's entry, and what was taken out."""
+    draft, taken = Draft(listing.store.index), []
+    for number, found in listing.by_line.items():
+        line = plain(listing.lines[number - 1])
+        listed = [pointer for pointer in found if pointer.listed and pointer.style != pointers.WILDCARD]
+        mine = next((pointer for pointer in listed if pointer.notes == (name,)), None)
+        if mine and all(pointer.notes == (name,) for pointer in listed):
+            draft.drop(number)
+            taken.append(line)
+        elif mine:
+            own = re.escape(listing.lines[number - 1][mine.start : mine.end]) + r"(?![\w-])(?: ?\([^()]*\))?"
+            match = re.search(rf"(?<![\w-])({own}){_SEPARATOR}", line) or re.search(rf"{_SEPARATOR}({own})", line)
+            if match:
+                draft.replace(number, line, line[: match.start()] + line[match.end() :])
+                taken.append(f"- {match[1]}")
+            elif mine is listed[0]:  # the others are in its hook, and keep their pointers
+                draft.replace(
+                    number, line, "- " + " · ".join(listing.lines[number - 1][p.start : p.end] for p in listed[1:])
+                )
+                taken.append(line)
+    return draft.data(), taken
+
+
+def with_fields(text: str, values: dict[str, str]) -> str:
+    """Set keys in the front matter, and leave its other lines as they are."""
+    end = "\r\n" if "\r\n" in text else "\n"
+    quoted = {
+        key: value if re.fullmatch(r"\w[\w ,./-]*", value) else json.dumps(value, ensure_ascii=False)
+        for key, value in values.items()
+    }
+    lines = "".join(f"{key}: {value}{end}" for key, value in quoted.items())
+    span = front_matter.span(text)
+    if not span:
+        return "\ufeff" * text.startswith("\ufeff") + f"---{end}{lines}---{end}" + text.removeprefix("\ufeff")
+    others = re.sub(rf"(?m)^(?:{'|'.join(values)}):.*\n(?:[ \t-].*\n)*", "", text[span[0] : span[1]])
+    return text[: span[0]] + others + lines + text[span[1] :]

@@ -1,7 +1,12 @@
-"""Where retain keeps its own configuration and data."""
+"""Where retain keeps its own configuration and data. The prompt hook cannot afford `pathlib`, so it loads late."""
+
+from __future__ import annotations
 
 import os
-from pathlib import Path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 NAME = "agent-retain"
 CONFIG_VARIABLE = "RETAIN_CONFIG_DIR"
@@ -9,26 +14,38 @@ DATA_VARIABLE = "RETAIN_DATA_DIR"
 
 
 def config_dir() -> Path:
-    if chosen := os.environ.get(CONFIG_VARIABLE):
-        return Path(chosen).absolute()
-    import platformdirs
-
-    return platformdirs.user_config_path(NAME, appauthor=False)
+    return _absolute(os.environ.get(CONFIG_VARIABLE) or _usual("user_config_dir"))
 
 
 def data_dir() -> Path:
-    if chosen := os.environ.get(DATA_VARIABLE):
-        return Path(chosen).absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path(NAME, appauthor=False)
+    return _absolute(_data())
 
 
 def history_dir() -> Path:
     return data_dir() / "history.git"
 
 
+def cache_dir() -> str:
+    return os.path.join(_data(), "cache")
+
+
 def use(config: str | Path | None, data: str | Path | None) -> None:
     """For a scheduler or a hook, whose environment is not the user's."""
     chosen = {CONFIG_VARIABLE: config, DATA_VARIABLE: data}
     os.environ.update({name: str(folder) for name, folder in chosen.items() if folder})
+
+
+def _data() -> str:
+    return os.environ.get(DATA_VARIABLE) or _usual("user_data_dir")
+
+
+def _usual(kind: str) -> str:
+    import platformdirs
+
+    return str(getattr(platformdirs, kind)(NAME, appauthor=False))
+
+
+def _absolute(folder: str) -> Path:
+    from pathlib import Path
+
+    return Path(folder).absolute()

@@ -3,6 +3,7 @@
 Most calls are for a file outside any store, and end here, with nothing heavier than `json` imported.
 """
 
+import gc
 import json
 import os
 import sys
@@ -17,15 +18,22 @@ def main(arguments: list[str]) -> None:
         return
     try:
         from retain import folders
-        from retain.workflows import hook_events
 
         following = dict(zip(arguments, arguments[1:], strict=False))  # noqa: RUF007
         folders.use(following.get("--config-dir"), following.get("--data-dir"))
-        answer = hook_events.answer(event, call, arguments)
+        if event == "UserPromptSubmit":
+            from retain.workflows import prompt_hook
+
+            answer = prompt_hook.answer(event, call)
+        else:
+            from retain.workflows import hook_events
+
+            answer = hook_events.answer(event, call, arguments)
     except Exception as error:
         answer = {"systemMessage": f"retain could not do its {event} check: {error}"}
     if answer:
         sys.stdout.write(json.dumps(answer))
+    gc.freeze()  # or Python searches every module for cycles as it exits
 
 
 def _may_be_memory(path: str, cwd: str) -> bool:

@@ -13,7 +13,7 @@ with without would yet you your
 """
 COMMON = frozenset(_COMMON.split())
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
-_WORD = re.compile(f"[{CJK}]+|[^\\W_{CJK}]+")
+_WORD = f"[{CJK}]+|[^\\W_{CJK}]+"  # not compiled here: that takes milliseconds, and most prompts are ASCII
 
 
 def split(text: str) -> list[str]:
@@ -21,7 +21,7 @@ def split(text: str) -> list[str]:
     if text.isascii():
         return re.findall("[a-z0-9]+", text.lower())
     words = []
-    for word in _WORD.findall(unicodedata.normalize("NFKC", text).lower()):
+    for word in re.findall(_WORD, unicodedata.normalize("NFKC", text).lower()):
         words += [word[n : n + 2] for n in range(max(1, len(word) - 1))] if word[0] >= "\u3040" else [word]
     return words
 

@@ -1,9 +1,16 @@
 import re
+import shlex
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from world import configure, retain
+from notes import note
+from retain import units
+from retain.cli.app import COMMANDS
+from retain.memory.findings import RULES
+from world import ANYWHERE, Claude, P, apply, configure, message, posix, retain
 
 ROOT = Path(__file__).parent.parent
 POLICIES = (ROOT / "docs/policies.md").read_text(encoding="utf-8")
@@ -21,3 +28,68 @@ def test_each_documented_path_has_its_verdict(claude, paths, verdict, rule):
 def test_the_example_configuration_loads(claude):
     configure(re.search(r"```toml\n(.*?)```", POLICIES, re.DOTALL)[1])
     assert retain("explain", "telemetry/a.json", "--json").json["rule"] == "telemetry"
+
+
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+
+
+def commands_in(page):
+    text = page.read_text(encoding="utf-8")
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    inline = re.findall(r"\| `(retain [^`]+)` \|$", text, re.MULTILINE)
+    return re.findall(r"^retain .*", blocks, re.MULTILINE) + inline
+
+
+@pytest.fixture
+def readers_machine(memory, home):
+    """All that the examples name."""
+    claude, sections = memory.claude, "# Handbook\n\n## Deploy\n\nCarefully.\n\n## Test\n\nOften.\n"
+    claude.write(f"{P}/{S}.jsonl", message(40, "a flaky test"))
+    claude.write("history.jsonl"), Claude(home / ".gemini"), (home / "work/app").mkdir(parents=True)
+    for path in ("skills/handbook/SKILL.md", ".claude/rules/style.md"):
+        Claude(memory.project).write(path, sections)
+    memory.fill(["deploy-traps", "ticket-481"])
+    with mock.patch.object(units, "now", lambda: datetime.now(UTC) - timedelta(days=3)):
+        retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
+    memory.write("deploy-traps.md", note("why deploys hang"))
+    run = apply().parent.name
+    claude.session(40)
+    return {"/mnt/backup/claude": str(home / "archive"), "20260331": run}
+
+
+def run_example(line, stand_ins):
+    words = [stand_ins.get(word, word) for word in shlex.split(line, comments=True)[1:]]
+    asks = "--yes" in retain(*words, "--help").out
+    assert retain(*words, *["--yes"] * asks).out, line
+
+
+@posix
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_in(page)], ids=lambda page: page.name)
+def test_the_commands_in_the_docs_run(readers_machine, page):
+    for line in commands_in(page):
+        run_example(line, readers_machine)
+
+
+@posix
+def test_each_help_has_an_example_that_runs(readers_machine):
+    for words in COMMANDS:
+        example = retain(*words.split(), "--help").out.partition("Example:")[2].strip()
+        assert example.startswith(f"retain {words}")
+        run_example(example, readers_machine)
+
+
+def test_the_example_memory_settings_load_and_each_rule_is_documented(memory):
+    text = (ROOT / "docs/memory-check.md").read_text(encoding="utf-8")
+    configure(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
+    assert memory.findings() == []
+    assert [rule for rule in RULES if f"`{rule}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"``.*?``|`[^`]*`", "", re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL))
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (path or page.name)).read_text(encoding="utf-8"), re.MULTILINE
+        )
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)

@@ -41,7 +41,8 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
         return units.parse_window(self.older_than)
 
     def default_folder(self) -> Path:
-        return fs.real(os.environ.get(self.folder_variable) or self.folder)
+        variable, _, below = self.folder_variable.partition("/")
+        return fs.real(os.path.join(value, below) if (value := os.environ.get(variable)) else self.folder)
 
 
 def built_in() -> dict[str, Path]:

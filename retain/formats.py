@@ -13,6 +13,14 @@ from retain.errors import RetainError, cause
 
 VERSION = 1
 T = TypeVar("T")
+# What the parser's own message does not name.
+_SLIPS = {
+    r'"[A-Za-z]:\\[^\\]': "Put a Windows path in 'single quotes'.",
+    r"\r[^\n]": "Its lines end in a bare CR.",
+    "\xa0": "It holds a no-break space.",
+    "[“”‘’]": "It holds curly quotes.",
+    "```": "It holds a Markdown fence.",
+}
 
 
 class _Versioned(msgspec.Struct):
@@ -45,10 +53,11 @@ def digest(value: object) -> str:
 
 def read_toml(path: Path, kind: type[T]) -> T:
     """A file that people edit. Keys may be in any letter case, and have `-` for `_`."""
+    text = fs.read_text(path, fs.MIB)
     try:
-        table = tomllib.loads(fs.read_text(path, fs.MIB))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = " Put a Windows path in 'single quotes'." if re.search("nescaped|hex value", str(error)) else ""
+        hint = next((f" {hint}" for sign, hint in _SLIPS.items() if re.search(sign, text)), "")
         raise RetainError(f"{path} is not valid TOML: {error}.{hint} Correct it, and try again.") from None
     check_version(table.get("version"), path)
     try:
@@ -62,7 +71,7 @@ def _known_keys(value: Any, kind: Any, where: str) -> Any:
     if not isinstance(value, dict):
         return value
     if getattr(kind, "__origin__", None) is dict:
-        return {key: _known_keys(item, kind.__args__[1], f"{where}{key}.") for key, item in value.items()}
+        return {key: _named_table(item, kind.__args__[1], f"{where}{key}") for key, item in value.items()}
     if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
         return value
     fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
@@ -75,6 +84,14 @@ def _known_keys(value: Any, kind: Any, where: str) -> Any:
             raise KeyError(f"the key `{where}{name}` is there twice")
         known[name] = _known_keys(item, fields[name], f"{where}{name}.")
     return known
+
+
+def _named_table(value: Any, kind: Any, name: str) -> Any:
+    """msgspec would leave the table's own name out of its error."""
+    try:
+        return msgspec.convert(_known_keys(value, kind, f"{name}."), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise KeyError(f"in `{name}`, {error}") from None
 
 
 def suggestion(name: str, choices: list[str]) -> str:

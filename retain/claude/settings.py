@@ -52,9 +52,13 @@ def _text(path: Path) -> str:
     return fs.read_text(path, LIMIT) if os.path.exists(path) else ""
 
 
+def _refuse(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON number")
+
+
 def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
-        settings = json.loads(text) if text.strip() else {}
+        settings = json.loads(text, parse_constant=_refuse) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise RetainError(f"{path} is not valid JSON ({error}), so the client ignores it. Correct it.") from None
     if not isinstance(settings, dict):

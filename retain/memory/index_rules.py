@@ -9,7 +9,7 @@ from retain.claude import loader
 from retain.claude.loader import Cap
 from retain.claude.paths import INDEX
 from retain.config import Memory
-from retain.memory import facts, pointers
+from retain.memory import facts, note_rules, pointers
 from retain.memory.findings import Finding
 from retain.memory.gauge import Gauge
 from retain.memory.listing import CATALOG, Listing
@@ -29,8 +29,8 @@ def unreadable(listing: Listing) -> Iterator[Finding]:
     store = listing.store
     if INDEX in store.unread:
         yield Finding("index-unreadable", INDEX, f"{store.unread[INDEX]}. Mend that, or restore it from history.")
-    elif b"\0" in store.index[:1000]:
-        yield Finding("index-unreadable", INDEX, "It is saved as UTF-16, or is not text. Save it as UTF-8.")
+    elif fault := note_rules.saving_fault(store.index):
+        yield Finding("index-unreadable", INDEX, fault)
 
 
 def cap(listing: Listing, gauge: Gauge, settings: Memory) -> Iterator[Finding]:

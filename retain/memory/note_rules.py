@@ -30,11 +30,19 @@ def dates(text: str) -> set[date]:
     return found
 
 
+def saving_fault(data: bytes) -> str | None:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or data.count(b"\0", 0, 100) > 10:
+        return "It is saved as UTF-16, or is not text. Save it as UTF-8."
+    if b"\n" not in data and b"\r" in data.strip():
+        return "Its lines end in a bare CR, which the client takes for one long line. Save it with LF or CRLF."
+    return None
+
+
 def rot(listing: Listing, today: date) -> Iterator[Finding]:
     store = listing.store
     for name, note in store.notes.items():
-        if "\0" in note.text[:1000]:
-            yield Finding("file-unreadable", name, "It is saved as UTF-16, or is not text. Save it as UTF-8.")
+        if fault := saving_fault(store.files[name]):
+            yield Finding("file-unreadable", name, fault)
             continue
         due = note.fields.get("review_due", "")
         if due.lower() not in ("", "never", "none", "null", "~", "n/a"):

@@ -1,0 +1,58 @@
+"""Files as people save them give the clean result, or a message that names the cause."""
+
+import pytest
+
+from notes import line, note
+from world import P, configure, message, retain
+
+SAVED = {
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "blank lines": lambda text: "\n\n" + text + "\n\n",
+    "no final newline": str.rstrip,
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_each_kind_of_file(memory, claude, way):
+    saved = SAVED[way]
+    memory.write("a.md", saved(note(review_due="2020-01-01")))
+    memory.index = saved(line("a") + line("gone"))
+    claude.write("settings.json", saved('{\n"cleanupPeriodDays": 20\n}\n'))
+    claude.write(f"{P}/0a1b2c3d-0000-4000-8000-00000000abcd.jsonl", saved(message(5).decode()))
+    configure("").write_bytes(saved('Older-Than = "3 Days"\n').encode())
+    assert memory.findings() == [("dangling-pointer", "gone.md"), ("review-overdue", "a.md")]
+    assert retain("status", "--json").json["client_sweep"]["days"] == 20
+    assert len(retain("plan", "--json").paths) == 1
+
+
+def test_bare_crs_are_named_and_a_stray_nul_is_no_fault(memory):
+    memory.fill(["a", "b"], line("a", "what\0") + line("b"))
+    assert memory.findings() == []
+    memory.write("a.md", note().replace("\n", "\r"))
+    memory.index = memory.index.replace("\n", "\r")
+    assert ["bare CR" in finding["message"] for finding in memory.check()["findings"]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("version = 1\rcompress = true", "bare CR"),
+        ("version =\xa01", "no-break space"),
+        ("older_than = “3d”", "curly quotes"),
+        ('archive = "D:\\Users\\me"', "single quotes"),
+        ("[projects.thesis]", "`projects.thesis`"),
+        ("[rules.logs]\nolder_than = 3", "`rules.logs`"),
+    ],
+)
+def test_a_slip_in_the_configuration_is_named(claude, text, named):
+    configure("").write_bytes(text.encode())
+    assert named in retain("plan", code=1).err
+
+
+@pytest.mark.parametrize("days", ["Infinity", "0", '"20"', "20,"])
+def test_settings_that_the_client_ignores_are_named_and_stop_nothing(claude, archive, days):
+    claude.write("settings.json", f'{{"cleanupPeriodDays": {days}}}')
+    claude.session(40)
+    assert "the client ignores" in retain("apply", "--yes").out
+    assert retain("undo", "--yes", "--json").json["restored"] == 4

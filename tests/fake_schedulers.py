@@ -1,33 +1,60 @@
-"""Stand-ins for the schedulers' commands, so that no test can reach the real ones. Each keeps its job in a file."""
+"""Stand-ins for the schedulers' commands, so that no test can reach the real ones. Each keeps its job in a file.
 
-SCRIPTS = {
-    "crontab": """
-        [ "$1" = - ] && exec cat > "$state"
-        [ -e "$state" ] && exec cat "$state"
-        echo "no crontab for you" >&2; exit 1""",
-    "systemctl": """
-        case "$2" in
-            enable) echo on > "$state" ;;
-            disable) : > "$state" ;;
-            is-*) [ -s "$state" ] ;;
-        esac""",
-    "launchctl": """
-        case "$1" in
-            bootstrap) cp "$3" "$state" ;;
-            bootout) : > "$state" ;;
-            print) [ -s "$state" ] ;;
-        esac""",
-    "schtasks": """
-        case "$1" in
-            /Create) iconv -f utf-16 -t utf-8 "$5" > "$state" ;;
-            /Delete) : > "$state" ;;
-            /Query) [ -s "$state" ] && cat "$state" ;;
-        esac""",
-}
+They come first on PATH, for child processes too. On Windows that holds because retain looks on PATH alone.
+"""
+
+import os
+import sys
+
+NAMES = ("crontab", "systemctl", "launchctl", "schtasks")
 
 
 def write(folder):
+    import shlex
+
     folder.mkdir()
-    for name, script in SCRIPTS.items():
-        (folder / name).write_text(f'#!/bin/sh\nstate="$0.state"{script}\n')
-        (folder / name).chmod(0o755)
+    for name in NAMES:
+        words = [sys.executable, "-I", "-S", __file__, str(folder / name)]
+        if sys.platform == "win32":
+            command = " ".join(f'"{word}"' for word in words)
+            (folder / f"{name}.cmd").write_text(f"@{command} %*\n@exit /b %errorlevel%\n", encoding="oem")
+        else:
+            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+            (folder / name).chmod(0o755)
+
+
+def read(path):
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def main(program, *words):
+    state = f"{program}.state"
+    job = read(state) if os.path.exists(state) else None
+    match os.path.basename(program), *words:
+        case "crontab", "-":
+            job = sys.stdin.buffer.read()
+        case "crontab", "-l" if job is None:
+            return "no crontab for you"
+        case ("crontab", "-l") | ("schtasks", "/Query", *_) | ("launchctl", "print", _):
+            sys.stdout.buffer.write(job or b"")
+            return int(not job and words[0] != "-l")
+        case "systemctl", _, "is-enabled" | "is-active", _:
+            return int(not job)
+        case "systemctl", _, "enable", _:
+            job = b"on"
+        case "launchctl", "bootstrap", _, file:
+            job = read(file)
+        case "schtasks", "/Create", _, _, _, file, _:
+            job = read(file).decode("utf-16").encode()
+        case ("systemctl", _, "disable", *_) | ("launchctl", "bootout", _) | ("schtasks", "/Delete", *_):
+            job = b""
+        case _:
+            return 0
+    with open(state, "wb") as file:
+        file.write(job)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

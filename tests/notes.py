@@ -2,10 +2,13 @@
 
 import json
 import os
+import shlex
+import shutil
 import subprocess
+from pathlib import Path
 
 from retain.claude.paths import slug
-from world import read_json, retain
+from world import WINDOWS, read_json, retain
 
 
 def note(description="what to know", body="The details.\n", **fields):
@@ -15,6 +18,15 @@ def note(description="what to know", body="The details.\n", **fields):
 
 def line(stem, hook="what to know"):
     return f"- [{stem.capitalize()}]({stem}.md) — {hook}\n"
+
+
+def as_the_client_runs(command):
+    """In a POSIX shell, which on Windows is Git Bash. Without Git, the words are split as that shell splits them."""
+    if not WINDOWS:
+        return ["/bin/sh", "-c", command]
+    git = shutil.which("git")  # the `bash` on PATH may be WSL's
+    shells = [folder / "bin/bash.exe" for folder in Path(git).parents[:3]] if git else []
+    return next(([str(bash), "-c", command] for bash in shells if bash.exists()), shlex.split(command))
 
 
 class Memory:
@@ -61,7 +73,9 @@ class Memory:
         command = group["hooks"][0]["command"]
         call = {"session_id": "s-1", "cwd": str(self.project), "hook_event_name": event, **call}
         env = {name: value for name, value in os.environ.items() if not name.startswith("RETAIN_")}
-        done = subprocess.run(command, shell=True, input=json.dumps(call).encode(), capture_output=True, env=env)
+        done = subprocess.run(
+            as_the_client_runs(command), input=json.dumps(call).encode(), capture_output=True, env=env
+        )
         assert (done.returncode, done.stderr) == (0, b"")
         return json.loads(done.stdout or "{}")
 

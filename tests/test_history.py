@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from notes import line, note
-from world import ANYWHERE, posix, retain
+from world import ANYWHERE, retain
 
 STEMS = [f"n{number}" for number in range(30)]
 
@@ -192,11 +192,10 @@ def test_init_and_apply_take_snapshots(memory, home):
     assert [entry["reason"] for entry in log()] == ["before apply", "init"]
 
 
-@posix
 def test_the_mirror_outlives_the_disk_and_a_history_begun_anew(memory, archive):
     memory.fill(STEMS)
     before = memory.files()
-    retain("schedule", "install", "--backend", "cron", "--yes")
+    retain("schedule", "install", "--backend", "schtasks", "--yes")
     retain("schedule", "run")
     shutil.rmtree(history()), shutil.rmtree(memory.path)
     assert "--from ARCHIVE" in restore(code=1).err

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from notes import line, note
-from world import ANYWHERE, configure, posix, read_json, retain
+from world import ANYWHERE, configure, read_json, retain
 
 THEIRS = {"model": "x", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hi"}]}], "Stop": []}}
 
@@ -72,13 +72,12 @@ def test_a_message_is_never_too_long_for_the_client_and_names_come_first(memory)
     assert "n399.md" in told
 
 
-@posix
 def test_session_start_names_a_schedule_that_is_not_working(memory, home, schedulers):
     install()
     retain("init", "--archive", home / "a", *ANYWHERE, "--yes")
-    retain("schedule", "install", "--backend", "cron", "--yes")
+    retain("schedule", "install", "--backend", "schtasks", "--yes")
     assert memory.hook("SessionStart") == {}
-    (schedulers / "crontab.state").write_text("")
+    (schedulers / "schtasks.state").write_text("")
     assert "no longer has the job" in memory.told("SessionStart")
 
 
@@ -108,7 +107,6 @@ def test_ask_before_a_write_also_in_a_store_that_settings_name(memory, home):
         assert answer["hookSpecificOutput"]["permissionDecision"] == "ask"
 
 
-@posix
 def test_the_command_survives_odd_paths_and_a_project_that_shadows_a_module(memory, home, monkeypatch):
     monkeypatch.setenv("RETAIN_CONFIG_DIR", str(home / "it's $(a) `b` é"))
     (memory.project / "json.py").write_text("raise SystemExit(2)")

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from notes import Memory, line, note
+from notes import Memory, as_the_client_runs, line, note
 from retain import fs
-from world import Claude, Keyboard, environment, posix, read_json, retain
+from world import Claude, Keyboard, environment, read_json, retain
 
 LONG = [f"payment-gateway-retry-no-{number:03}" for number in range(430)]
 
@@ -114,7 +114,6 @@ def test_text_that_only_the_index_holds_stays_or_is_lifted(memory):
     assert memory.findings() == []
 
 
-@posix
 def test_an_index_that_changes_before_our_write_is_not_written_over(memory):
     memory.fill(["a", "b"], line("a"))
     keyboard = Keyboard("y\n", lambda: memory.write("MEMORY.md", "theirs\n"))
@@ -172,11 +171,11 @@ def test_the_hook_mends_but_from_80_percent_only_reports(memory):
 WRITER = """
 import json, subprocess, sys
 from pathlib import Path
-store, who, command = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
+store, who, command = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
 def write(name, text):
     (store / name).write_bytes(text)
     call = {"session_id": who, "cwd": ".", "tool_input": {"file_path": str(store / name)}}
-    subprocess.run(command, shell=True, input=json.dumps(call).encode(), check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, input=json.dumps(call).encode(), check=True, stdout=subprocess.DEVNULL)
 stale = (store / "MEMORY.md").read_bytes()
 print(flush=True), input()
 for turn in range(2):
@@ -189,9 +188,10 @@ def test_eight_writers_with_stale_copies(memory):
     retain("hooks", "install", "--mend-index", "--yes")
     memory.fill(["a"])
     command = read_json(memory.claude / "settings.json")["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
+    words = as_the_client_runs(command)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, memory.path, f"w{n}", command], **pipes) for n in range(8)
+        subprocess.Popen([sys.executable, "-c", WRITER, memory.path, f"w{n}", *words], **pipes) for n in range(8)
     ]
     for writer in writers:
         writer.stdout.readline()

@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 import pytest
 
 from retain import units
-from world import ANYWHERE, Keyboard, P, configure, posix, read_json, retain
+from world import ANYWHERE, WINDOWS, Keyboard, P, configure, posix, read_json, retain
 
 ODD = "a b%d 'é\" $HOME \\\\ \\%"
 MINE = "MAILTO=me\n0 1 * * * backup # agent-retain is mentioned here\n"
 
 
-def install(*words, backend="cron", **options):
+def install(*words, backend="schtasks" if WINDOWS else "cron", **options):
     return retain("schedule", "install", "--backend", backend, "--yes", *words, **options)
 
 
@@ -40,8 +40,9 @@ def wait(monkeypatch):
     return wait
 
 
-@posix
-@pytest.mark.parametrize("backend", ["cron", "systemd", "launchd", "schtasks"])
+@pytest.mark.parametrize(
+    "backend", [*(pytest.param(name, marks=posix) for name in ("cron", "systemd", "launchd")), "schtasks"]
+)
 def test_from_install_to_remove(claude, archive, schedulers, backend):
     assert state() == "not-installed"
     retain("schedule", "install", "--backend", backend, code=1)
@@ -79,7 +80,6 @@ def test_a_crontab_that_cannot_be_read_is_not_replaced(claude, archive, schedule
     assert state() == "not-installed"
 
 
-@posix
 def test_a_run_that_moves_nothing_says_why_and_until_when(claude, archive):
     claude.session(4)
     install()
@@ -101,7 +101,6 @@ def test_the_scheduler_itself_is_asked(claude, archive, schedulers):
     assert state() == "failing"
 
 
-@posix
 def test_overdue(claude, archive, wait):
     install()
     wait(3)
@@ -112,7 +111,6 @@ def test_overdue(claude, archive, wait):
     assert state() == "overdue"
 
 
-@posix
 def test_an_absent_drive_is_a_skip_and_after_days_a_failure(claude, archive, home, wait):
     install()
     retain("schedule", "run")
@@ -130,7 +128,6 @@ def test_an_absent_drive_is_a_skip_and_after_days_a_failure(claude, archive, hom
     assert not (claude / P / f"{id}.jsonl").exists()
 
 
-@posix
 def test_a_program_that_has_moved(claude, archive, monkeypatch, home):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", str(home / "old/python"))
@@ -140,7 +137,6 @@ def test_a_program_that_has_moved(claude, archive, monkeypatch, home):
     assert state() == "never-ran"
 
 
-@posix
 @pytest.mark.parametrize(
     ("approved", "edited", "shown"),
     [
@@ -174,7 +170,6 @@ def test_a_widened_policy_moves_only_what_was_approved(claude, archive, approved
     assert state() == "working"
 
 
-@posix
 def test_a_widening_that_only_the_sessions_show_needs_approval_too(claude, archive):
     configure("[projects.'/w']\nolder_than = 'forever'")
     install()
@@ -185,7 +180,6 @@ def test_a_widening_that_only_the_sessions_show_needs_approval_too(claude, archi
     assert state() == "needs-approval"
 
 
-@posix
 @pytest.mark.parametrize(
     "edit",
     ["older_than = '60d'", "[projects.app]\nolder_than = 'forever'", "[rules.transcripts]\nolder_than = '60d'"],
@@ -199,7 +193,6 @@ def test_narrowing_needs_no_approval_and_holds_at_once(claude, archive, edit):
     assert state() == "working"
 
 
-@posix
 def test_another_archive_moves_nothing(claude, archive, home):
     install()
     claude.session(40)
@@ -262,7 +255,6 @@ def test_what_no_scheduler_can_do_is_refused(words):
     assert words[1] in retain("schedule", "install", "--print", *words, code=2).err
 
 
-@posix
 def test_status_counts_what_the_clients_sweep_takes_first(claude, archive):
     claude.settings(cleanupPeriodDays=10)
     claude.session(8), claude.session(1), claude.write("plans/a.md", days=3)
@@ -296,7 +288,6 @@ def test_broken_settings_are_not_written_over(claude, home):
     assert path.read_text() == '{"a": 1,}'
 
 
-@posix
 @pytest.mark.parametrize(("answers", "values"), [("y\ny\n", {"cleanupPeriodDays": 3650}), ("y\nn\n", {})])
 def test_init_asks_about_the_sweep_apart(claude, home, answers, values):
     path = claude.settings()

@@ -1,8 +1,10 @@
 """What a scheduler is asked to run, and when."""
 
+import errno
 import os
 import re
 import subprocess
+import sys
 from datetime import time, timedelta
 from typing import Annotated, Literal, NamedTuple
 
@@ -64,10 +66,21 @@ def parse_period(text: str) -> int:
     return int(hours)
 
 
+def _program(name: str) -> str:
+    """From PATH alone. Windows would first look in the current folder, which for a hook is any project."""
+    if sys.platform != "win32":
+        return name
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        for suffix in (".exe", ".cmd"):
+            if os.path.isfile(file := os.path.join(folder, name + suffix)):
+                return file
+    raise FileNotFoundError(errno.ENOENT, "it is not on PATH")
+
+
 def call(*words: str, data: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
     try:
         done = subprocess.run(
-            words,
+            [_program(words[0]), *words[1:]],
             input=data,
             capture_output=True,
             timeout=30,
@@ -76,13 +89,15 @@ def call(*words: str, data: bytes = b"", check: bool = True) -> subprocess.Compl
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RetainError(f"Cannot run {words[0]}: {cause(error)}. Choose another scheduler with --backend.") from None
+    done.args = words
     if check and done.returncode:
         raise failure(done)
     return done
 
 
 def failure(done: subprocess.CompletedProcess[bytes]) -> RetainError:
-    said = (done.stderr or done.stdout).decode(errors="replace").strip() or f"exit code {done.returncode}"
+    encoding = "oem" if sys.platform == "win32" else "utf-8"
+    said = (done.stderr or done.stdout).decode(encoding, errors="replace").strip() or f"exit code {done.returncode}"
     return RetainError(
         f"`{' '.join(done.args)}` failed: {said}\nMend that, or choose another scheduler with --backend."
     )

@@ -2,11 +2,11 @@
 
 import os
 import plistlib
+import sys
 from pathlib import Path
 
-import psutil
-
 from retain import fs
+from retain.errors import RetainError
 from retain.schedule.job import NAME, WEEKLY, Job, Probe, call
 
 LABEL = f"local.{NAME}"
@@ -17,7 +17,9 @@ def _file() -> Path:
 
 
 def _domain() -> str:
-    return f"gui/{psutil.Process().uids().real}"
+    if sys.platform == "win32":
+        raise RetainError("Windows has no launchd. Choose another scheduler with --backend.")
+    return f"gui/{os.getuid()}"
 
 
 def render(job: Job) -> dict[str, str]:

@@ -180,8 +180,10 @@ def _sweep_warning(job: Return, entries: list[Entry]) -> list[str]:
     for entry in entries if client.days else []:
         with suppress(OSError):
             doomed += sweep.swept_at(os.stat(job.target.at(entry.path)).st_mtime_ns, client.days or 0) <= soon
+    if not doomed:
+        return []
     again = shell.command("retain", "undo", job.run.manifest_path, *job.folder.flags, "--touch")
     return [
         f"{cautions.sweep_setting(client)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
         f"The archive keeps its copies. To give them fresh times:\n  {again}"
-    ] * bool(doomed)
+    ]

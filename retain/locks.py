@@ -26,7 +26,7 @@ def hold(path: Path, wait: float = 0, *, if_writable: bool = False, make_folder:
             if make_folder:
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
             create = 0 if os.path.lexists(path) else os.O_CREAT  # never on the bare mount point of that drive
-            descriptor = os.open(path, os.O_RDWR | create | getattr(os, "O_NOFOLLOW", 0), 0o600)
+            descriptor = fs.open_direct(path, os.O_RDWR | create)
             stack.callback(os.close, descriptor)
             deadline = time.monotonic() + wait
             while not lock_descriptor(descriptor, blocking=False):

@@ -3,7 +3,7 @@
 import getpass
 import hashlib
 import os
-import platform
+import socket
 import sys
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def machine_id() -> str:
         identity = ctypes.create_string_buffer(16)
         if ctypes.CDLL(None).gethostuuid(identity, (ctypes.c_long * 2)(5, 0)) == 0:
             return hashlib.sha256(identity.raw).hexdigest()[:8]
-    return hashlib.sha256(os.fsencode(system_id() + platform.node())).hexdigest()[:8]
+    return hashlib.sha256(os.fsencode(system_id() + socket.gethostname())).hexdigest()[:8]
 
 
 def user_at_host() -> str:
@@ -32,4 +32,4 @@ def user_at_host() -> str:
         user = getpass.getuser()
     except (OSError, KeyError, ImportError):  # a container's user may have no name
         user = "unknown"
-    return f"{user}@{platform.node()}"
+    return f"{user}@{socket.gethostname()}"

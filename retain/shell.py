@@ -12,9 +12,11 @@ def quote(word: fs.AnyPath) -> str:
     text = fs.plain(word)
     if sys.platform != "win32":
         return shlex.quote(text)
-    if re.fullmatch(r"[\w:./\\+=-]+", text):
+    if text.startswith("\\\\") or text.endswith("\\"):  # in double quotes, these backslashes would be escapes
+        text = text.replace("\\", "/")
+    if re.fullmatch(r"[\w:./+=-]+", text):  # Git Bash, which the agent uses, drops a bare backslash
         return text
-    # Double quotes suit both cmd and PowerShell, but each expands its own characters in them.
+    # Double quotes suit cmd, PowerShell and Git Bash, but each expands its own characters in them.
     return "'" + text.replace("'", "''") + "'" if re.search(r'[$`%"]', text) else f'"{text}"'
 
 

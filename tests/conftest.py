@@ -52,9 +52,10 @@ def archive(claude, home):
 
 @pytest.fixture
 def ram_disk(home):
-    if not os.access("/dev/shm", os.W_OK) or os.stat("/dev/shm").st_dev == home.stat().st_dev:
-        pytest.skip("needs a second volume at /dev/shm")
-    folder = tempfile.mkdtemp(dir="/dev/shm")
+    place = os.path.abspath(os.environ.get("RETAIN_TEST_RAM_DISK", "/dev/shm"))
+    if not os.access(place, os.W_OK) or os.stat(place).st_dev == home.stat().st_dev:
+        pytest.skip("needs a second volume at /dev/shm, or at RETAIN_TEST_RAM_DISK")
+    folder = tempfile.mkdtemp(dir=place)
     yield Path(folder)
     shutil.rmtree(folder)
 

@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from world import ANYWHERE, APP, WINDOWS, Keyboard, P, apply, linux, message, posix, read_json, retain
+from world import ANYWHERE, APP, Keyboard, P, apply, linux, message, posix, read_json, retain
 
 
 def test_the_incident(claude, home, ram_disk):
@@ -29,12 +29,12 @@ def test_the_manifest_is_an_exact_record(claude, archive):
     id = claude.session(40, "fix the build")
     claude.write(f"{P}/memory/a.md")
     before = claude.contents()
-    asked = retain("apply", stdin=Keyboard("y\n")) if not WINDOWS else retain("apply", "--yes")
+    asked = retain("apply", stdin=Keyboard("y\n"))
     (path,) = archive.glob("runs/*/manifest.json")
     record = read_json(path)
     *page, question = record["approval"]["question"].split("\n")
     assert "\n".join(page) in asked.out
-    assert WINDOWS or (question in asked.err and record["approval"]["how"] == "terminal")
+    assert question in asked.err and record["approval"]["how"] == "terminal"
     assert "1 session, 4 files" in question
     assert [(s["id"], s["cwd"], s["title"]) for s in record["sessions"]] == [(id, APP, "fix the build")]
     assert record["knowledge_before"] == record["knowledge_after"]
@@ -62,7 +62,6 @@ def test_json_never_asks(claude, archive):
     assert retain("apply", "--json", stdin=Keyboard("y\n"), code=1).out == ""
 
 
-@posix
 def test_what_changes_while_the_question_waits_is_left(claude, archive):
     opened, other = claude.session(40), claude.session(40)
     retain("apply", stdin=Keyboard("y\n", lambda: claude.mark_live(opened)), code=3)

@@ -7,10 +7,9 @@ import psutil
 import pytest
 
 from retain.archive import volumes
-from world import ANYWHERE, apply, configure, posix, retain
+from world import ANYWHERE, WINDOWS, apply, configure, retain
 
 
-@posix
 def test_the_same_volume_is_refused_with_the_true_saving_and_a_command_that_frees_space(claude, home):
     claude.session(40, "words " * 20_000)
     error = retain("apply", "--archive", home / "a b", "--allow-volatile", "--yes", code=1).err
@@ -27,7 +26,8 @@ def test_a_plain_move_on_one_volume_frees_nothing(claude, archive):
 
 def test_a_second_volume_frees_all_but_hard_linked_files(claude, home, ram_disk):
     id = claude.session(40)
-    assert "RAM disk" in retain("init", "--archive", ram_disk / "a", "--yes", code=1).err
+    if not WINDOWS:  # where only a driver can say so
+        assert "RAM disk" in retain("init", "--archive", ram_disk / "a", "--yes", code=1).err
     retain("init", "--archive", ram_disk / "a", "--allow-volatile", "--yes")
     os.link(claude / f"file-history/{id}/0a1b@v1", home / "backup")
     planned = retain("plan", "--json").json

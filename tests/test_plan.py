@@ -171,7 +171,6 @@ def test_a_recent_session_with_an_old_mtime_is_at_risk(claude):
     assert "would take 1 session" in retain("plan").out
 
 
-@posix
 def test_the_printed_command_applies_the_same_cutoff(claude, archive):
     claude.session(40), claude.session(5, cwd="/w/a")
     configure("[projects.a]\nolder_than='3d'")

@@ -246,7 +246,7 @@ def test_a_bad_write_puts_everything_back(either, memory, monkeypatch, fault, wh
     before, write_all, struck = files(either.parent), fs.write_all, []
 
     def faulty(file, data):
-        if where in data and TEXT.encode() != data and Path(file.name).parent == either.parent and not struck:
+        if where in data and TEXT.encode() != data and fs.real(file.name).parent == either.parent and not struck:
             struck.append(file)
             if fault == "disk full":
                 raise OSError(28, "No space left on device")

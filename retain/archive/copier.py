@@ -131,7 +131,7 @@ class Copier:
                 return
         for temporary, entry in pairs:
             with job.step(entry.path, "name its copy"):
-                os.rename(temporary, self.run.files / entry.stored)
+                fs.rename(temporary, self.run.files / entry.stored)
                 job.stored.append(entry)
         if not job.skip:
             job.temporary.clear()

@@ -17,8 +17,8 @@ _FIRST_KERNEL = (5, 17)  # before it, syncfs could return success after a failed
 
 def can_sync_volume(kind: str) -> bool:
     """Whether one `syncfs` is as safe as an fsync of each file. On FUSE and network volumes it is not."""
-    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-    return sys.platform == "linux" and kind in _REPORT_ERRORS and release >= _FIRST_KERNEL
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) if sys.platform == "linux" else ()
+    return kind in _REPORT_ERRORS and release >= _FIRST_KERNEL
 
 
 class Flush:

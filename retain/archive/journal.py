@@ -1,7 +1,6 @@
 """What a run has done so far, one line at a time. It stands in for the manifest until that is written."""
 
 import io
-import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,7 +32,7 @@ class Journal:
 
     def add(self, step: str, *, sync: bool = True, **facts: object) -> None:
         line = msgspec.json.encode(Record(formats.VERSION, step, units.now(), **facts))  # type: ignore[arg-type]
-        with open(self.path, "a+b", buffering=0, opener=_open_private) as file:
+        with open(self.path, "a+b", buffering=0, opener=fs.open_direct) as file:
             with self._lock:
                 # A kill or a full disk may have torn the last line.
                 file.seek(max(0, file.seek(0, 2) - 1))
@@ -56,7 +55,3 @@ class Journal:
                 continue
             formats.check_version(record.version, self.path)
             yield record
-
-
-def _open_private(path: str, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)

@@ -38,11 +38,12 @@ def remove(job: Job, tree: Tree, run: Run) -> list[str]:
             if job.skip:
                 break
             with job.step(item.path, "unlink it"):
-                # Windows refuses to unlink an open file, which guards it in the same way.
+                # Lines added at the last moment are read from the open file. Windows keeps writers out instead.
                 hold = item.role in (TRANSCRIPT, LOG) and len(files) - number <= _MOST_HELD and sys.platform != "win32"
                 file = stack.enter_context(fs.open_regular(tree.at(item.path), follow=False)) if hold else None
-                _look_again(tree, item)
-                fs.unlink(tree.at(item.path))
+                with fs.without_writers(tree.at(item.path)):
+                    _look_again(tree, item)
+                    fs.unlink(tree.at(item.path))
                 gone.append(item.path)
                 held += [(job.stored[number], file)] if file else []
         for entry, file in held:

@@ -88,7 +88,7 @@ def write_new(target: Path, data: Iterable[bytes], mode: int, mtime_ns: int | No
             fs.sync_file(file.fileno())
         if mtime_ns is not None:
             os.utime(temporary, ns=(mtime_ns, mtime_ns))
-        with suppress(PermissionError):  # exFAT has no modes
+        with suppress(OSError):  # exFAT has no modes, and each driver says so in its own way
             os.chmod(temporary, mode & 0o777)
         fs.publish(temporary, target)
     except BaseException:
@@ -109,7 +109,7 @@ def _make_parents(run: Run, path: str, tree: Tree) -> None:
     for folder in fs.folders_of(path):
         with suppress(FileExistsError):
             os.mkdir(tree.at(folder), 0o700)
-            with suppress(PermissionError):
+            with suppress(OSError):
                 os.chmod(tree.at(folder), run.manifest.folders.get(folder, 0) & 0o777 | 0o700)
             fs.sync_folder(Path(tree.at(folder)).parent)
 

@@ -118,7 +118,7 @@ def _is_gone(entry: Entry, tree: Tree) -> bool:
 
 def _unlisted(run: Run) -> int:
     listed = {run.files / entry.stored for entry in run.manifest.files}
-    return sum(Path(top, name) not in listed for top, _, files in os.walk(run.files) for name in files)
+    return sum(Path(top, name) not in listed for top, files in fs.walk(run.files) for name in files)
 
 
 def _adopted(run: Run, entry: Entry) -> Entry | None:

@@ -1,6 +1,5 @@
 """Checking a run's files against its manifest."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +44,7 @@ def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool
 
 def _strays(run: Run) -> Iterator[Fault]:
     listed = {manifest.NAME, journal.NAME, *(fold(f"files/{entry.stored}") for entry in run.manifest.files)}
-    for top, _, files in os.walk(run.folder):
+    for top, files in fs.walk(run.folder):
         for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
             if fold(path.relative_to(run.folder).as_posix()) not in listed:
                 yield Fault(STRAY, fs.plain(path), "the manifest does not list it")

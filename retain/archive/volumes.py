@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from retain import fs
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
 _NOT_FOR_DATA = re.compile(r"/(boot|efi|snap|proc|sys|dev|etc|System|private/var/vm|var/lib)(/|$)")
+_UNFIT = {"ro", "readonly", "cdrom", "dontbrowse"}  # the last marks a volume of macOS's own
 
 
 class Volume(NamedTuple):
@@ -21,6 +23,10 @@ class Volume(NamedTuple):
     number: int  # st_dev
     total: int
     free: int
+
+    @property
+    def identity(self) -> int | str:
+        return self.number or self.mount  # on Windows, any share may report 0
 
     @property
     def volatile(self) -> bool:
@@ -38,14 +44,17 @@ class Volume(NamedTuple):
 
 def of(path: Path) -> Volume:
     """The volume that holds a path, or would hold it."""
-    place = fs.real(fs.plain(path))
-    place = next((folder for folder in (place, *place.parents) if os.path.exists(folder)), place)
+    place = fs.real(path)
+    place = next((folder for folder in (place, *place.parents) if os.path.exists(fs.extended(folder))), place)
     # Of two mounts on one folder, the later one is on top.
-    mounts = [mount for mount in reversed(psutil.disk_partitions(all=True)) if place.is_relative_to(mount.mountpoint)]
+    table = psutil.disk_partitions(all=True)[::-1]
+    mounts = [mount for mount in table if place.is_relative_to(mount.mountpoint)]
     mount = max(mounts, key=lambda mount: len(mount.mountpoint), default=None)
-    usage = psutil.disk_usage(str(place))
+    if sys.platform == "darwin" and mount and mount.mountpoint == "/" and os.path.exists(f"{fs.MAC_DATA}{place}"):
+        mount = next((data for data in table if data.mountpoint == fs.MAC_DATA), mount)
+    usage = psutil.disk_usage(str(fs.extended(place)))
     facts = (mount.mountpoint, mount.device, mount.fstype.lower(), mount.opts) if mount else (place.anchor, "", "", "")
-    volume = Volume(*facts, os.stat(place).st_dev, usage.total, usage.free)
+    volume = Volume(*facts, os.stat(fs.extended(place)).st_dev, usage.total, usage.free)
     upper = re.search(r"upperdir=([^,]+)", volume.options) if volume.kind == "overlay" else None
     if upper and os.path.isdir(upper[1]) and not Path(upper[1]).is_relative_to(volume.mount):
         return of(Path(upper[1]))
@@ -53,7 +62,7 @@ def of(path: Path) -> Volume:
 
 
 def same(one: Volume, other: Volume) -> bool:
-    if one.number == other.number or (one.pool is not None and one.pool == other.pool):
+    if one.identity == other.identity or (one.pool is not None and one.pool == other.pool):
         return True
     # In a container an overlay's own disk is hidden, but the overlay reports that disk's figures.
     stacked = {"overlay", "ecryptfs", "fuse.bindfs", "fuse.fuse-overlayfs"} & {one.kind, other.kind}
@@ -62,15 +71,15 @@ def same(one: Volume, other: Volume) -> bool:
 
 def others(source: Volume) -> list[Volume]:
     """Mounted volumes that could hold an archive, roomiest first."""
-    found: dict[int, Volume] = {}
+    found: dict[int | str, Volume] = {}
     for mount in psutil.disk_partitions(all=True):
         is_storage = re.match(r"/dev/|//|[A-Za-z]:|[\w.-]+:/", mount.device) or mount.fstype == "zfs"
-        if not is_storage or _NOT_FOR_DATA.match(mount.mountpoint) or {"ro", "cdrom"} & set(mount.opts.split(",")):
+        if not is_storage or _NOT_FOR_DATA.match(mount.mountpoint) or _UNFIT & set(mount.opts.split(",")):
             continue
         try:
             volume = of(Path(mount.mountpoint))
         except OSError:  # a card reader with no card
             continue
         if os.path.isdir(mount.mountpoint) and volume.free and not volume.volatile and not same(volume, source):
-            found.setdefault(volume.number, volume)
+            found.setdefault(volume.identity, volume)
     return sorted(found.values(), key=lambda volume: -volume.free)

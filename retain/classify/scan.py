@@ -111,5 +111,5 @@ class Scan:
 
 
 def _links_in(folder: Path) -> list[Path]:
-    paths = (Path(top, name) for top, folders, files in os.walk(folder) for name in folders + files)
-    return [path for path in paths if os.path.islink(path)]
+    paths = (Path(top, name) for top, names in fs.walk(folder) for name in names)
+    return list(filter(fs.is_link_at, paths))

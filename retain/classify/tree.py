@@ -67,7 +67,8 @@ class Tree:
             for entry in entries:
                 path = folder + entry.name
                 try:
-                    status = entry.stat(follow_symlinks=False)
+                    # On Windows a listing has no link count, and its size and time lag behind an open file's.
+                    status = os.lstat(entry.path) if os.name == "nt" else entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
                     continue
                 except OSError as error:

@@ -72,7 +72,7 @@ class _Chain:
 
     def _add(self, path: Path, kind: str, folder: Path | None, importers: tuple[Path, ...] = ()) -> None:
         """`kind` is that of the file at the head of the imports."""
-        if not os.path.lexists(path) or fs.real(path) in self._seen:
+        if not fs.exists(path) or fs.real(path) in self._seen:
             return
         if self._excluded.match_file(path):
             self.found.skip(path, "named in claudeMdExcludes")
@@ -92,7 +92,7 @@ class _Chain:
 
     def _import(self, name: str, kind: str, folder: Path | None, importers: tuple[Path, ...]) -> None:
         path = imports.target(name, importers[-1])
-        if not os.path.lexists(path) or os.path.isdir(path):
+        if not fs.exists(path) or fs.is_folder(path):
             # Most such names are people, packages and decorators.
             if path.suffix == ".md":
                 self.found.skipped.append(Skipped(path, "imported, but not there"))
@@ -129,5 +129,5 @@ def below(cwd: Path) -> list[Skipped]:
                 if entry.name in ("CLAUDE.md", _LOCAL) and folder != str(cwd):
                     found.append(Skipped(Path(entry.path), "waits for a read in its folder"))
                 elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name != "node_modules":
-                    waiting.append(entry.path)
+                    waiting += [] if fs.is_link_at(entry.path) else [entry.path]
     return found

@@ -37,7 +37,7 @@ class Listing:
     skipped: list[Skipped] = field(default_factory=list)
 
     def skip(self, path: Path, reason: str, *, is_fault: bool = False) -> None:
-        if os.path.lexists(path):
+        if fs.exists(path):
             self.skipped.append(Skipped(path, reason, is_fault))
 
     def read(self, path: Path) -> bytes | None:

@@ -46,7 +46,7 @@ def project_paths(project_folder: Path, remembered: list[str]) -> list[str]:
     """The folders whose sessions this project folder holds, by its newest transcripts and by what was seen before."""
     found = [path for path in remembered if paths.slug(path) == project_folder.name]
     with suppress(OSError):
-        newest = sorted(project_folder.glob("*.jsonl"), key=lambda path: path.lstat().st_mtime, reverse=True)
+        newest = sorted(fs.extended(project_folder).glob("*.jsonl"), key=lambda path: -path.lstat().st_mtime)
         for transcript in [] if found else newest[:3]:
             if (message := transcripts.last_message(transcript, ("user", "assistant"))) and message.cwd:
                 return [paths.project_path(message.cwd, project_folder.name)]
@@ -59,4 +59,4 @@ def every(claude_dir: Path, remembered: list[str]) -> list[Path]:
     projects = [*remembered, *(path for folder in folders for path in project_paths(folder, remembered))]
     named = settings.memory_folders(settings.existing_files(claude_dir, projects))
     agents = [folder for folder in sorted((claude_dir / "agent-memory").glob("*")) if os.path.isdir(folder)]
-    return [store for store in [*(folder / "memory" for folder in folders), *named, *agents] if os.path.lexists(store)]
+    return [store for store in [*(folder / "memory" for folder in folders), *named, *agents] if fs.exists(store)]

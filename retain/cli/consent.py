@@ -1,5 +1,6 @@
 """Asking. Only a person at a terminal, or --yes, can agree."""
 
+import io
 import sys
 
 from retain.cli.page import Page
@@ -13,7 +14,10 @@ def can_ask(as_json: bool) -> bool:
         import ctypes
         import msvcrt
 
-        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        try:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        except io.UnsupportedOperation:  # a terminal that is no file, as in IDLE
+            return True
         return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
     return True
 

@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import stat
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ import msgspec
 from dulwich.errors import ChecksumMismatch, FileFormatException
 from dulwich.object_store import DiskObjectStore, iter_tree_contents
 from dulwich.objects import Blob, Commit, ObjectID, ShaFile, Tree
+from dulwich.pack import Pack
 from dulwich.refs import DiskRefsContainer, Ref
 
 from retain import formats, fs
@@ -26,6 +28,7 @@ from retain.state import Instant
 
 Files = dict[str, ObjectID]  # name: blob id
 _TRAILER = b"\nRetain: "
+_HEADS = b"refs/heads/"
 _MOST_LOOSE = 20  # more new objects than this go into one pack, with one sync
 
 
@@ -65,10 +68,18 @@ def branch_of(store: Path) -> str:
     return f"{re.sub('[^A-Za-z0-9]+', '-', name)[-40:].strip('-') or 'store'}-{digest}"
 
 
+class _Objects(DiskObjectStore):
+    def _update_pack_cache(self) -> list[Pack]:
+        """On exFAT and on shares macOS puts a `._NAME` beside a file, which dulwich would read as one more pack."""
+        new = super()._update_pack_cache()
+        companions = [self._pack_cache.pop(name) for name in list(self._pack_cache) if name.startswith("._")]
+        return [pack for pack in new if not any(pack is companion for companion in companions)]
+
+
 class History:
     def __init__(self, path: Path) -> None:
         self.path = fs.extended(path)
-        self.objects = DiskObjectStore(self.path / "objects", fsync_object_files=True)
+        self.objects = _Objects(self.path / "objects", fsync_object_files=True)
         self._refs = DiskRefsContainer(os.fsencode(self.path))
 
     @contextmanager
@@ -82,6 +93,7 @@ class History:
             AttributeError,
             FileFormatException,
             ChecksumMismatch,
+            struct.error,
             zlib.error,
         ) as error:
             raise RetainError(
@@ -90,7 +102,9 @@ class History:
             ) from None
 
     def branches(self) -> list[str]:
-        return sorted(map(os.fsdecode, self._refs.keys(Ref(b"refs/heads"))))
+        # Not `keys`: it puts a `/` in the path, which in the long spelling of Windows finds nothing.
+        names = self._refs.allkeys()
+        return sorted(os.fsdecode(name.removeprefix(_HEADS)) for name in names if name.startswith(_HEADS))
 
     def head(self, branch: str) -> Snapshot | None:
         with self._reading():

@@ -15,7 +15,8 @@ _BATCH = 500  # snapshots in one pack
 
 def all_in(archive: Path) -> list[Path]:
     """This machine's first."""
-    return sorted(archive.glob("history/*.git"), key=lambda path: (path.stem != machine.machine_id(), path))
+    mirrors = (path for path in fs.extended(archive).glob("history/*.git") if path.is_dir())
+    return sorted(mirrors, key=lambda path: (path.stem != machine.machine_id(), path))
 
 
 def push(history: History, archive: Path) -> None:

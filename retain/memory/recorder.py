@@ -1,6 +1,7 @@
 """Taking snapshots, and writing in a store between two of them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -101,6 +102,11 @@ class Recorder(NamedTuple):
         fs.discard_temporary(path)  # from a write that was killed
         self.record(found, f"before {change.reason}")
         for name in edits:
+            if name not in found.files and (taken := storage.spelling(path, name)) in found.files:
+                raise RetainError(
+                    f"On this volume {name} and {taken} are one name in {path}. Nothing was written. "
+                    f"Rename {taken}, and try again."
+                )
             if found.files.get(name) != change.base.files.get(name) or name in found.unread:
                 raise StaleError(f"{path / name} changed meanwhile. Nothing was written. Run the command again.")
         done: list[str] = []
@@ -119,7 +125,7 @@ class Recorder(NamedTuple):
                 ) from None
             raise RetainError(f"Cannot write {path / name}: {cause(error)}. The store is as it was.") from None
         result = storage.read(path)
-        if any(result.files.get(name) != data for name, data in edits.items()):
+        if any(result.files.get(storage.spelling(path, name)) != data for name, data in edits.items()):
             self._read_back_differs(found, result, change)
         return self.record(result, change.reason, change)
 
@@ -146,17 +152,17 @@ class Recorder(NamedTuple):
 
 def _put(store: Path, name: str, data: bytes | None, expected: bytes | None) -> None:
     target = fs.extended(store / name)
-    if ".." in name.replace("\\", "/").split("/") or not fs.real(target.parent).is_relative_to(
-        fs.real(fs.extended(store))
-    ):
+    if ".." in name.replace("\\", "/").split("/") or not fs.real(target.parent).is_relative_to(fs.real(store)):
         raise OSError("it lies outside the store")
+    if os.name == "nt" and re.search(r'[\\:*?"<>|]', name):  # after a colon it would be a hidden stream of another file
+        raise OSError("Windows does not allow that name")
     if data is None:
         if fs.read_bytes(target, storage.LARGEST_FILE) != expected:
             raise fs.ChangedError
         fs.unlink(target)
         for folder in reversed(fs.folders_of(name)):
             with suppress(OSError):
-                os.rmdir(store / folder)
+                os.rmdir(fs.extended(store / folder))
         return
     target.parent.mkdir(0o700, parents=True, exist_ok=True)
     fs.write_atomic(target, data, replace=expected is not None, expected=expected)

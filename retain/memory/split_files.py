@@ -20,7 +20,7 @@ def content(file: Path) -> bytes | None:
 
 def refuse_if_changed(expected: Files) -> None:
     for name, data in expected.items():
-        if content(name) != data or (data is None and os.path.lexists(name)):
+        if content(name) != data or (data is None and fs.exists(name)):
             raise RetainError(f"{name} changed meanwhile. Nothing was written. Run the command again.")
 
 

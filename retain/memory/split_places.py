@@ -74,7 +74,7 @@ def cautions(file: Path, root: Path | None, moved: str) -> list[str]:
             f"{text} moves to a successor, where the client does not expand it. --groups can keep it in the router."
             for text in dict.fromkeys(_EXPANDED.findall(moved))
         ]
-    if os.path.islink(file):
+    if fs.is_link_at(file):
         found.append(
             f"The router is written through a link to {fs.real(file)}. Its links hold only from {file.parent}."
         )

@@ -95,11 +95,19 @@ class Store:
         return Store(self.path, files, self.unread)
 
 
+def spelling(path: Path, name: str) -> str:
+    """A name as the store lists it. Its volume may ignore letter case and Unicode form."""
+    place = path
+    for part in name.split("/"):
+        place /= fs.listed_name(place, part)
+    return "/".join(place.parts[len(path.parts) :])
+
+
 def read(path: Path) -> Store:
     """A store that is gone has no files. The store and its notes may be links; a linked subfolder is not followed."""
     files: dict[str, bytes] = {}
     unread: dict[str, str] = {}
-    pending, total = [""] * os.path.isdir(path), 0
+    pending, total = [""] * fs.is_folder(path), 0
     while pending:
         folder = pending.pop()
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from retain import folders, formats, locks, units
+from retain import folders, formats, fs, locks, units
 from retain.errors import RetainError
 from retain.schedule.job import Job
 from retain.state import Instant
@@ -54,7 +54,7 @@ def add(record: Record) -> None:
         try:
             earlier = [other for other in records() if other.at != record.at]
         except RetainError:
-            os.replace(_path(), _path().with_suffix(".unreadable"))
+            fs.patiently(lambda: os.replace(_path(), _path().with_suffix(".unreadable")))
             earlier = []
         formats.write_json(_path(), _Log(formats.VERSION, [*earlier, record][-_KEPT:]))
 

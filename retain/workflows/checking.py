@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from retain import folders, units
+from retain import folders, fs, units
 from retain.claude import stores
 from retain.config import Checks
 from retain.errors import RetainError, UsageError
@@ -36,8 +36,8 @@ def check_store(home: Home, path: Path, rules: Checks) -> Report:
     except RetainError as error:
         store = Store(path, {})
         known.append(Finding("store-broken", str(path), str(error)))
-    if os.path.lexists(path) and not os.path.isdir(path):
-        what = f"a broken link to {os.readlink(path)}" if os.path.islink(path) else "not a folder"
+    if fs.exists(path) and not fs.is_folder(path):
+        what = f"a broken link to {fs.plain(os.readlink(fs.extended(path)))}" if fs.is_link_at(path) else "not a folder"
         known.append(Finding("store-broken", str(path), f"It is {what}."))
     listing = Listing(store)
     if not known and os.path.exists(folders.history_dir()):

@@ -1,6 +1,5 @@
 """Choosing an archive, and the checks that it must pass."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,12 +55,12 @@ def choose(folder: Folder, choice: Choice, retry: list[str]) -> Destination | No
     is_new = not is_usual and not archive.exists
     if not is_new:
         archive.require()
-    elif not os.path.isdir(archive.root.parent):
+    elif not fs.is_folder(archive.root.parent):
         raise ArchiveAbsentError(
             f"The folder {archive.root.parent} is not there, so the archive cannot be made in it. Nothing was changed."
             "\nConnect the drive, or create that folder first."
         )
-    elif os.path.lexists(archive.root) and not os.path.isdir(archive.root):
+    elif fs.exists(archive.root) and not fs.is_folder(archive.root):
         raise RetainError(f"{archive.root} is not a folder. Choose a folder for the archive.")
     if any(_is_inside(archive.root, root) for root in folder.tree.roots.values()):
         raise RetainError(f"The archive {archive.root} is inside {folder.root}. Choose a folder outside it.")

@@ -38,8 +38,8 @@ def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
 def manifest_of(folder: Folder, name: str, chosen: Path | None, problem: Report) -> Path:
     """From a run id, the start of one, or the path of a manifest or of its folder."""
     path = fs.absolute(name)
-    if os.path.exists(path) or name.endswith(".json") or os.path.basename(name) != name:
-        return fs.real(path / manifest.NAME if os.path.isdir(path) else path)
+    if fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name:
+        return fs.real(path / manifest.NAME if fs.is_folder(path) else path)
     folders = [
         f for archive in archives(folder, chosen, problem) for f in archive.run_folders() if f.name.startswith(name)
     ]

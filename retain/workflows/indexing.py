@@ -1,10 +1,9 @@
 """`retain memory index`, and the same mending from a hook."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import units
+from retain import fs, units
 from retain.claude.loader import Cap
 from retain.errors import RetainError
 from retain.memory import gauge, index_rules, lift, mend, rebuild, recorder
@@ -27,7 +26,7 @@ class Indexing(NamedTuple):
 
 
 def existing(path: Path) -> Store:
-    if not os.path.isdir(path):
+    if not fs.is_folder(path):
         raise RetainError(f"There is no store {path}. Name one with --store, or see `retain memory check --all`.")
     store = storage.read(path)
     for finding in index_rules.unreadable(Listing(store)):

@@ -57,7 +57,7 @@ def prepare(home: Home, path: Path, request: Request) -> Retiring:
     for name in names:
         successor = into
         if target := _destination(home, store, name, request):
-            if os.path.lexists(target) or target in job.outside:
+            if fs.exists(target) or target in job.outside:
                 raise RetainError(f"{target} is already there, and is never overwritten. Choose another place.")
             job.outside[target], successor = exported(store.notes[name], target), str(target)
         # A merge carries the note's own text, so only the index's facts are left to lift.
@@ -118,12 +118,13 @@ def writing_outside(files: dict[Path, bytes]) -> Iterator[None]:
     written = {}
     try:
         for target, data in files.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
+            file = fs.extended(target)
+            file.parent.mkdir(parents=True, exist_ok=True)
             fs.write_atomic(target, data, replace=False)
             written[target] = data
             with suppress(OSError):
-                target.chmod(target.parent.stat().st_mode & 0o666)
-            if target.read_bytes() != data:
+                file.chmod(file.parent.stat().st_mode & 0o666)
+            if file.read_bytes() != data:
                 raise RetainError(f"{target} did not read back as it was written. The note stays. Check the disk.")
         yield
     except BaseException:
@@ -140,8 +141,8 @@ def take_away(files: dict[Path, bytes]) -> list[str]:
                 warnings.append(f"{target} was edited since, so it stays.")
                 continue
             fs.unlink(target)
-            if target.name == _SKILL and not os.listdir(target.parent):
-                target.parent.rmdir()
+            if target.name == _SKILL and not os.listdir(fs.extended(target.parent)):
+                fs.extended(target.parent).rmdir()
     return warnings
 
 

@@ -1,6 +1,5 @@
 """`retain memory log`, `diff` and `restore`."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import fs
+from retain.claude.paths import INDEX
 from retain.errors import ArchiveAbsentError, RetainError, UsageError
 from retain.memory import losses, mirror, recorder, recovery
 from retain.memory import store as storage
@@ -54,7 +54,7 @@ def diff(line: Timeline, since: str | None, until: str | None) -> Step:
 
 
 def restoration(home: Home, path: Path, wish: Wish, archive: Path | None) -> Change:
-    if os.path.lexists(path) and not os.path.isdir(path):
+    if fs.exists(path) and not fs.is_folder(path):
         raise RetainError(f"{path} is a broken link, or a file. Connect its drive, or remove it and restore again.")
     if archive:
         return _from_mirror(path, wish, fs.real(archive))
@@ -69,13 +69,21 @@ def _edits(line: Timeline, wish: Wish, gone: list[str]) -> Edits:
         note, at = None, note
     version = line.at(at) if at else None
     if note:
-        return recovery.one(line, line.name(note), version)
-    return recovery.whole(line, version) if version else recovery.missing(line, gone)
+        edits = recovery.one(line, line.name(note), version)
+    else:
+        edits = recovery.whole(line, version) if version else recovery.missing(line, gone)
+    # A file that is there in another spelling is not missing. An old version of it takes today's name.
+    spelled = {name: storage.spelling(line.store.path, name) for name in edits}
+    return {
+        spelled[name]: data
+        for name, data in edits.items()
+        if note or version or name in (spelled[name], INDEX) or spelled[name] not in line.store.files
+    }
 
 
 def _from_mirror(path: Path, wish: Wish, archive: Path) -> Change:
     """The first mirror of this store that has something to give: this machine's, then the others'."""
-    if not os.path.isdir(archive):
+    if not fs.is_folder(archive):
         raise ArchiveAbsentError(f"Archive {archive} is not there. Connect the drive.")
     store, known = storage.read(path), set()
     outcome: Change | RetainError | None = None

@@ -55,7 +55,7 @@ def prepare(home: Home, given: Path, level: int | None, grouping: Path | None, i
     level = level or outline.default_level()
     sections = _sections(file, outline, level)
     folder = _destination(home, file, store, fs.absolute(into) if into else fs.absolute(given).parent, bool(into))
-    existing = os.listdir(folder) if os.path.isdir(folder) else []
+    existing = os.listdir(fs.extended(folder)) if fs.is_folder(folder) else []
     if grouping:
         named = split_groups.from_file(grouping, outline, sections, existing)
     elif len(sections) <= _MOST_SUCCESSORS:
@@ -93,7 +93,7 @@ def _store_of(home: Home, folder: Path) -> Path | None:
     known = {fs.real(store): store for store in reversed(stores)}
     for place in (folder, *folder.parents):
         is_named_so = place.name == "memory" or place.parent.name.startswith("agent-memory")
-        if place in known or (is_named_so and os.path.isfile(place / INDEX)):
+        if place in known or (is_named_so and os.path.isfile(fs.extended(place / INDEX))):
             return known.get(place, place)
     return None
 
@@ -124,8 +124,8 @@ def _destination(home: Home, file: Path, store: Path | None, wanted: Path, is_ch
             f"The client loads or lists each Markdown file in {root}, and would do so with each successor. "
             f"Put them elsewhere:\n  {command}"
         )
-    nearest = next((place for place in (folder, *folder.parents) if os.path.lexists(place)), folder)
-    if not os.path.isdir(nearest) or folder.drive != file.drive:
+    nearest = next((place for place in (folder, *folder.parents) if fs.exists(place)), folder)
+    if not fs.is_folder(nearest) or folder.drive != file.drive:
         raise RetainError(f"{nearest} is not a folder on the file's drive. Give --into another.")
     if is_chosen and _store_of(home, folder) != store:
         raise RetainError("A split cannot carry text into or out of a store. Give --into another folder.")
@@ -160,10 +160,10 @@ def _record(split: Split) -> Record:
         version=formats.VERSION,
         at=units.now(),
         file=os.fsencode(split.file).decode(errors="replace"),
-        mode=stat.S_IMODE(split.file.stat().st_mode),
+        mode=stat.S_IMODE(fs.extended(split.file).stat().st_mode),
         router=digest(files[split.file]),
         successors={relative(name, base): digest(files[name]) for name in split.groups},
-        new_folders=[relative(place, base) for place in (folder, *folder.parents) if not os.path.lexists(place)],
+        new_folders=[relative(place, base) for place in (folder, *folder.parents) if not fs.exists(place)],
         original_digest=digest(split.original),
         original=split.original.decode(),
     )
@@ -194,7 +194,7 @@ def prepare_undo(home: Home, given: Path) -> Undo:
     successors = {fs.absolute(file.parent / name): known for name, known in record.successors.items()}
     found = {name: split_files.content(name) for name in (file, *successors)}
     router = found[file]
-    if os.path.lexists(file) and (router is None or digest(router) not in (record.router, record.original_digest)):
+    if fs.exists(file) and (router is None or digest(router) not in (record.router, record.original_digest)):
         raise RetainError(
             f"{file} was edited since the split, and an undo would discard that. Nothing was changed.\n"
             "Rename it, run the undo again, and copy your edits into the original that comes back."
@@ -202,9 +202,9 @@ def prepare_undo(home: Home, given: Path) -> Undo:
     unedited = [
         name
         for name, known in successors.items()
-        if (data := found[name]) is not None and digest(data) == known and not os.path.islink(name)
+        if (data := found[name]) is not None and digest(data) == known and not fs.is_link_at(name)
     ]
-    kept = [name for name in successors if os.path.lexists(name) and name not in unedited]
+    kept = [name for name in successors if fs.exists(name) and name not in unedited]
     edits: Files = {file: record.original.encode(), **dict.fromkeys(unedited)}
     warnings = [f"{name} was edited since the split, so it stays. The original lacks those edits." for name in kept]
     if store:
@@ -248,7 +248,7 @@ def _forget(file: Path, path: Path, record: Record) -> None:
         fs.discard_temporary(folder, deep=False)
     for name in record.new_folders:
         with suppress(OSError):
-            os.rmdir(fs.absolute(file.parent / name))
+            os.rmdir(fs.extended(fs.absolute(file.parent / name)))
     split_record.remove(path)
 
 

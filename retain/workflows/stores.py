@@ -59,14 +59,14 @@ class Home(NamedTuple):
     def store(self, given: Path | None, cwd: Path | None = None, *, must_exist: bool = False) -> Path:
         """The given store, else that of the project. One that several links lead to is always known by the first."""
         path = identity(given or stores.of_project(self.claude_dir, cwd or Path.cwd()))
-        if given and os.path.isfile(path):
+        if given and os.path.isfile(fs.extended(path)):
             path = path.parent
         if self._holds_more(path):
             raise RetainError(f"{path} holds the Claude folder or its transcripts. Name a memory folder with --store.")
-        if must_exist and not os.path.lexists(path) and path not in self.recorded():
+        if must_exist and not fs.exists(path) and path not in self.recorded():
             raise RetainError(f"There is no store {path}. `retain memory check --all` lists the stores.")
-        linked = (link for link in sorted(self.claude_dir.glob("projects/*/memory")) if os.path.islink(link))
-        is_plain = path.is_relative_to(self.claude_dir / "projects") and not os.path.islink(path)
+        linked = filter(fs.is_link_at, (folder / "memory" for folder in sorted(self.claude_dir.glob("projects/*"))))
+        is_plain = path.is_relative_to(self.claude_dir / "projects") and not fs.is_link_at(path)
         return path if is_plain else next((identity(link) for link in linked if fs.real(link) == fs.real(path)), path)
 
     def chosen(self, given: Path | None, every: bool) -> list[Path]:
@@ -82,7 +82,8 @@ class Home(NamedTuple):
 def identity(store: Path) -> Path:
     """The last part is not resolved, so that a store stays the same store when its link breaks."""
     path = fs.absolute(store)
-    return fs.real(path.parent) / path.name
+    parent = fs.real(path.parent)
+    return parent / fs.listed_name(parent, path.name)
 
 
 def open_home(claude_dir: Path | None) -> Home:

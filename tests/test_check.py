@@ -217,3 +217,37 @@ def test_the_store_goes_by_the_git_root_or_by_settings(memory, home, monkeypatch
     assert memory.check()["path"] == str(home / "notes")
     assert "no store" in retain("memory", "check", "--store", "typo", code=1).err
     assert "holds the Claude folder" in retain("memory", "check", "--store", home, code=1).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- 详见deploy-traps.md\n- mixer_bus.mdを参照\n",
+        "- 音频：deploy-traps，mixer_bus\n",
+        "- _deploy-traps.md_\n- mixer_bus\n",
+        line("deploy-traps") + line("mixer_bus") + "## Project docs\n- design.md: the design\n- `guide.md` — a guide\n",
+        line("deploy-traps") + line("mixer_bus", "handlers[name](event), as TOML uses [[bin]]"),
+    ],
+    ids=range(5),
+)
+def test_names_among_other_scripts_marks_and_code(memory, text):
+    memory.fill(["deploy-traps", "mixer_bus"], text)
+    assert memory.findings() == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Redis cache entries expire after 300 seconds",
+        "- Never pass raw pointers across the FFI boundary",
+        "- **Never deploy on Fridays**",
+        "- CHANGELOG.md must be updated by Priya before every release",
+        "- Never use npm install for the frontend packages.",
+        "All releases go through Priya and need two approvals (background in [[a]]).",
+        "- Functions must stay under 50 lines. Uploads are limited to 500 KB.",
+    ],
+)
+def test_prose_that_only_looks_like_a_header_a_label_or_an_entry_is_a_fact(memory, text):
+    memory.write("a.md", note(body="Always use npm install for the frontend packages.\n"))
+    memory.index = f"{text}\n{line('a')}"
+    assert memory.findings() == [("index-only-fact", "MEMORY.md")]

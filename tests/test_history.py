@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from notes import line, note
-from world import ANYWHERE, retain
+from world import ANYWHERE, posix, retain
 
 STEMS = [f"n{number}" for number in range(30)]
 
@@ -217,3 +217,22 @@ def test_a_damaged_history_is_named_and_stops_no_other_work(memory, archive):
     assert "is damaged" in retain("memory", "log", code=1).err
     memory.claude.session(40)
     assert "is damaged" in retain("apply", "--yes").out
+
+
+def test_a_note_written_anew_since_the_loss_keeps_its_new_line(memory):
+    memory.fill(list("abcd"))
+    snapshot()
+    shutil.rmtree(memory.path)
+    memory.fill(["b"], line("b", "now on port 9999"))
+    restore()
+    assert memory.index == line("a") + line("b", "now on port 9999") + line("c") + line("d")
+
+
+@posix
+def test_a_broken_link_is_not_recorded_as_a_loss(memory, home):
+    memory.fill(["a"])
+    snapshot()
+    memory.path.rename(home / "away")
+    memory.path.symlink_to(home / "unplugged")
+    assert "broken link" in retain("memory", "snapshot", code=1).out
+    assert len(log()[1:]) == 1

@@ -125,3 +125,12 @@ def test_no_fault_blocks_a_session(claude, event, data):
     done = subprocess.run([sys.executable, "-m", "retain", "hook", event], input=data, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert set(json.loads(done.stdout or "{}")) <= {"systemMessage"}
+
+
+def test_after_a_write_the_agent_hears_of_a_dead_link_and_of_an_emptied_note(memory):
+    install()
+    memory.fill(["a", "b"])
+    memory.write("a.md", note(body="See [[missing-note]].\n")), memory.write("b.md", "")
+    assert "missing-note" in memory.wrote("a.md")
+    assert "It is empty" in memory.wrote("b.md")
+    assert "missing-note" not in memory.wrote("b.md")

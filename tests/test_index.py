@@ -205,3 +205,35 @@ def test_eight_writers_with_stale_copies(memory):
     dropped = [entry for entry in retain("memory", "log", "--json").json["snapshots"] if entry["pointers_lost"]]
     assert dropped, json.dumps(lines)
     assert all(entry["at"] and entry["session"] for entry in dropped)
+
+
+SUB = "  - rollback needs the vault token from Priya\n"
+
+
+def test_a_deleted_notes_line_is_not_pointed_at_another_note(memory):
+    memory.fill(["deploy", "deploy-staging"], line("deploy"))
+    retain("memory", "snapshot")
+    (memory / "deploy.md").unlink()
+    index()
+    assert memory.findings() == [("dangling-pointer", "deploy.md")]
+
+
+def test_an_indented_line_travels_with_its_entry(memory):
+    memory.fill(["a", "b", "c"], before := line("a") + line("b") + SUB + line("c"))
+    retain("memory", "snapshot")
+    memory.index = line("a") + line("c", "supersedes b.md")
+    assert memory.findings() == [("pointer-lost", "b.md")]
+    memory.index = line("a") + line("c")
+    index()
+    assert memory.index == before
+    index("--rebuild")
+    assert line("b") + SUB in memory.index
+    index("--lift")
+    assert SUB.strip() in (memory / "b.md").read_text()
+
+
+def test_a_heading_that_warns_stays_and_any_other_is_set_aside_with_its_entries(memory):
+    memory.fill(["a", "b"], "## Audio\n" + line("a") + (warned := "## Deprecated: do not follow\n" + line("b")))
+    index("--rebuild")
+    assert warned in memory.index
+    assert "## Audio\n" + line("a") in (memory / "generated/displaced-lines.md").read_text(encoding="utf-8")

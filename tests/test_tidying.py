@@ -149,3 +149,48 @@ def test_the_check_holds_both_tiers(memory):
     assert memory.findings() == [("tier-over-budget", "MEMORY.md"), ("not-in-catalog", "b.md")]
     retain("memory", "index", "--yes")
     assert memory.findings() == [("tier-over-budget", "MEMORY.md")]
+
+
+def test_retire_changes_nothing_that_is_not_a_link_or_the_notes_own_entry(memory):
+    body = "[^1]: Priya said so\n[Note]: restart the box\nhandlers[name](event)\n"
+    prose = "All releases go through Priya and need two approvals (background in [[a]]).\n"
+    memory.fill(["a", "b"], line("b") + line("a", "see also [B](b.md)") + "  - only on port 6543\n" + prose)
+    memory.write("a.md", note(body=body))
+    assert "index fact: only on port 6543" in retire("a", "--reason", "x").out
+    assert (memory / "retired/a.md").read_text().endswith(body)
+    assert memory.index == line("b") + prose
+
+
+def test_live_items_as_people_write_them(memory):
+    memory.fill(["a"])
+    live = [
+        "TODO(priya): fix cron",
+        "Don’t touch prod",
+        "本番では絶対に実行しないこと。",
+        "Never run on prod",
+        "- call Bo today",
+    ]
+    memory.write(
+        "a.md",
+        note(body="\n".join(live[:3]) + "\n### Never run on prod\n## Next steps\n- call Bo\n  today\n- [x] eat\n"),
+    )
+    assert [item["text"] for item in retire("a", "--reason", "x", "--json").json["live"]] == live
+
+
+def test_retiring_a_second_index_orphans_nothing(memory):
+    memory.fill(["a", "b"], "- [[sub]]\n")
+    memory.write("sub.md", line("a") + line("b"))
+    retire("sub", "--reason", "x")
+    assert memory.findings() == []
+
+
+def test_undoing_out_of_order_or_after_a_restore(memory):
+    memory.fill(["a", "b", "c"])
+    before = memory.files()
+    retire("a", "b", "--reason", "x")
+    retire("a", "--undo"), retire("b", "--undo")
+    assert memory.files() == before
+    retire("a", "--reason", "x")
+    retain("memory", "restore", "a", "--yes")
+    retire("a", "--undo")
+    assert memory.files() == before

@@ -19,12 +19,14 @@ _CLAUSE = re.compile(r";|[.!]\s|\s[—–]\s|\b(?=(?:also|NB|note:)\b)|。", re.
 TRIGGER = re.compile(
     r"\b(?:when(?:ever)?|before|after|if|while|during|read|open|consult|check)\b|とき|場合|前に|时", re.I
 )
-_ABOUT_ITSELF = re.compile(
-    r"\b(?:this (?:file|index|list)|memory (?:index|files?)|index of|one line|per (?:note|line|entry)|pointers?|entries"
-    r"|\d+ lines|last updated|MEMORY\.md|notes? (?:below|are|live))\b",
+_ABOUT_ITSELF = re.compile(r"\b(?:this (?:file|index|list)|the index|memory (?:index|files?)|MEMORY\.md)\b", re.I)
+_HEADER_TALK = re.compile(
+    r"\b(?:index|one line|per (?:note|line|entry)|pointers?|entries|\d+ lines"
+    r"|last updated|notes? (?:below|are|live))\b",
     re.IGNORECASE,
 )
-_LINK_OUT = re.compile(r"\[[^\]]+\]\(|`?[\w.~/-]+\.md\b")  # an entry for a document that is not a note
+_LINK_OUT = re.compile(r"\[[^\]]+\]\(|`?[\w.~/-]+\.md[`*]*\s*(?:$|[-:—–(])")  # the entry of a project's document
+_NEGATION = re.compile(r"\b(?:never|not|no|avoid|without)\b|n['’]t\b", re.IGNORECASE)
 _SMALL = dict(zip("123456789", ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True))
 
 
@@ -52,19 +54,28 @@ class Facts:
     def only_in_index(self) -> list[Fact]:
         listing, found = self._listing, []
         skipped = listing.text.count("\n", 0, fields[1]) + 1 if (fields := front_matter.span(listing.text)) else 0
+        first_entry = min(listing.entry_of, default=len(listing.lines))
         for number, line in enumerate(listing.lines, 1):
-            listed = [pointer for pointer in listing.by_line.get(number, []) if pointer.listed]
-            hook = hook_of(line, listed)
+            on_line = listing.by_line.get(number, [])
+            hook = hook_of(line, [pointer._replace(listed=True) for pointer in on_line])
             if number <= skipped or hook.startswith(GENERATED_LINE):
                 continue
-            if listed:
-                own = [self._notes[n].text + " " + n for p in listed for n in p.notes if n in self._notes]
+            listed = listing.listed(listing.entry_of.get(number, 0))
+            own = [self._notes[n].text + " " + n for p in listed for n in p.notes if n in self._notes]
+            if listing.listed(number):
                 is_fact = self._in_hook(hook, own, listed)
+            elif listed:
+                is_fact = hook not in "".join(own) and self._in_prose(hook, line, [])
+            elif number < first_entry and not re.match(r"\s*[-*+]\s", line) and _HEADER_TALK.search(hook):
+                is_fact = False
             else:
-                is_fact = self._in_prose(hook, listing.lines[number : number + 1])
-            if is_fact:
+                is_fact = self._in_prose(hook, line, listing.lines[number : number + 1])
+            if is_fact and not self._is_quoted(line):
                 found.append(Fact(number, line.strip()))
         return found
+
+    def _is_quoted(self, line: str) -> bool:
+        return line.strip("\ufeff \t\r").lower() in self._everything
 
     def _in_hook(self, hook: str, own: list[str], listed: list[Pointer]) -> bool:
         if not own:  # a dangling pointer is a finding of its own
@@ -84,9 +95,9 @@ class Facts:
                     return True
         return False
 
-    def _in_prose(self, text: str, following: list[str]) -> bool:
+    def _in_prose(self, text: str, line: str, following: list[str]) -> bool:
         is_label = (
-            text.startswith("#") or text.rstrip("*").endswith(":") or re.fullmatch(r"\*\*[^*]+\*\*|[^*]+\*\*", text)
+            text.startswith("#") or text.rstrip("*").endswith(":") or re.fullmatch(r"\*\*[^*]+\*\*", line.strip())
         )
         is_table_head = any(re.fullmatch(r"\s*\|?[\s:|=-]*[-=]{3}[\s:|=-]*", line) for line in following)
         if (
@@ -100,7 +111,7 @@ class Facts:
             return False
         if self._exact_missing(text, self._everything):
             return True
-        return len(said) >= 3 and not self._some_note_holds(said)
+        return len(said) >= 3 and not self._some_note_holds(said, bool(_NEGATION.search(text)))
 
     @staticmethod
     def _exact_missing(text: str, held: str) -> list[str]:
@@ -108,9 +119,10 @@ class Facts:
         tokens = ((code or word).lower() for code, word in _EXACT.findall(text))
         return [t for t in tokens if not _holds(held, t) and _SMALL.get(t, "\0") not in held]
 
-    def _some_note_holds(self, said: set[str]) -> bool:
+    def _some_note_holds(self, said: set[str], negated: bool = False) -> bool:
         holders = Counter(name for word in said for name in self._holders.get(word, ()))
-        return any(count >= 0.7 * len(said) for count in holders.values())
+        close = (name for name, count in holders.items() if count >= 0.7 * len(said))
+        return any(not negated or _NEGATION.search(self._notes[name].text) for name in close)
 
     @cached_property
     def _holders(self) -> dict[str, list[str]]:

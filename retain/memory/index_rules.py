@@ -20,6 +20,11 @@ _LIMIT = re.compile(
     r"[^\d.;]{0,20}(\d[\d,]*(?:\.\d+)?)\s*(k?)[\s-]*(lines?|i?b|bytes|char(?:acter)?s)\b",
     re.IGNORECASE,
 )
+_OF_THE_INDEX = re.compile(
+    r"index|this|memory|entries|pointers|truncat|\bload|^\W*(?:note\W+)?(?:(?:must |please )?(?:stay|keep|keep it) "
+    r"(?:under|below|within|to)|(?:hard |soft |size |line )?(?:max|limit|cap|budget))|^#",
+    re.IGNORECASE,
+)
 _COUNT = re.compile(
     r"\b\d[\d,]*\s+(?:notes|entries|memories|files|items|pointers)\b|\btotal\b\W{0,3}\d|^#.*\(\d+\)", re.I
 )
@@ -64,7 +69,8 @@ def _stated_limits(listing: Listing, real: Cap) -> Iterator[Finding]:
         is_header = number < first_entry or (
             number not in listing.by_line and re.search(r"(?i)this (file|index)|MEMORY\.md", line)
         )
-        for match in _LIMIT.finditer(line) if is_header else ():
+        sentences = re.split(r"(?<=[.!])\s", line) if is_header else []
+        for match in (match for text in sentences if _OF_THE_INDEX.search(text) for match in _LIMIT.finditer(text)):
             value, in_lines = float(match[1].replace(",", "")) * (1000 if match[2] else 1), "line" in match[3].lower()
             # Smaller figures are about one entry, and the client calls 25,000 "24.4KB".
             if (20 <= value != real.lines) if in_lines else (value >= 2000 and abs(value / real.size - 1) > 0.03):
@@ -83,11 +89,8 @@ def names(listing: Listing, gauge: Gauge) -> Iterator[Finding]:
             guess = f"Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= 3 else ""
             yield Finding("dangling-pointer", pointer.target, guess, pointer.line)
     lines = defaultdict(list)
-    for number, found in listing.by_line.items():
-        line = listing.lines[number - 1]
-        # A link in the hook of another note's line is a cross-reference, and not a second entry.
-        entries = [p for p in found if p.listed and p.notes and p.style != pointers.WILDCARD and number in counted]
-        for note in {p.notes[0] for p in entries if not re.search(r"\s[—–-]\s", line[entries[0].end : p.start])}:
+    for number in sorted(counted.intersection(listing.by_line)):
+        for note in {p.notes[0] for p in listing.listed(number) if p.notes and p.style != pointers.WILDCARD}:
             lines[note].append(number)
     for note, numbers in lines.items():
         if len(numbers) > 1:

@@ -26,10 +26,12 @@ def lift(listing: Listing) -> Edits:
     texts: dict[str, list[str]] = defaultdict(list)
     heading: list[str] = []
     for number, line in enumerate(listing.lines, 1):
-        listed = [pointer for pointer in listing.by_line.get(number, []) if pointer.listed]
+        listed = listing.listed(listing.entry_of.get(number, 0))
         own = [note for pointer in listed for note in pointer.notes if note in store.notes]
         if number in found and own:
-            texts[own[0]].append("- " + ": ".join(filter(None, [listed[0].title, facts.hook_of(line, listed)])))
+            on_line = listing.listed(number)
+            words = [on_line[0].title if on_line else "", facts.hook_of(line, on_line)]
+            texts[own[0]].append("- " + ": ".join(filter(None, words)))
         elif number in found:
             texts[LIFTED] += [*heading, line.lstrip("\ufeff").rstrip()]
             heading = []

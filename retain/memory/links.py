@@ -7,7 +7,9 @@ from urllib.parse import unquote
 from retain.memory import entries, pointers
 from retain.memory.names import Names
 
-_TARGET = re.compile(r"`[^`]*`|(?P<open>\]\(\s*<?|^\s*\[[^\]]+\]:\s+)(?P<path>(?<=<)[^>#]+|[^\s()<>#]+)")
+_TARGET = re.compile(
+    r"`[^`]*`|(?P<open>\]\(\s*<?|^\s*\[[^\]^]+\]:\s+(?=\S+\s*(?:$|[\"'(])))(?P<path>(?<=<)[^>#]+|[^\s()<>#]+)"
+)
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|/|~")
 
 
@@ -21,7 +23,7 @@ def relinked(text: str, names: Names, moved: dict[str, str], source: str, target
         written = unquote(match["path"])
         inside = names.inside(written, was)
         place = (inside and names.file(inside)) or posixpath.normpath(posixpath.join(was, written))
-        if place not in moved and was == now:
+        if not re.search(r"/|\.\w+$", written) or (place not in moved and was == now):  # `handlers[a](b)` is code
             return match[0]
         above = "/_" * (1 + place.count("../"))  # so that a link may leave the store
         return match["open"] + entries.link_to(

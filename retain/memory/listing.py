@@ -12,6 +12,7 @@ from retain.memory.pointers import STEM, Pointer
 from retain.memory.store import GENERATED, Store, decode
 
 CATALOG = f"{GENERATED}CATALOG.md"
+_OF_THE_PROJECT = re.compile(r"\b(?:docs?|documents?|documentation|repo|repository|files)\b", re.IGNORECASE)
 _CATALOG_NAME = re.compile(r"(.*[-_ ])?(index|catalog|catalogue|toc|readme)\.md|(index|catalog|memory)[-_ .].*", re.I)
 
 
@@ -32,7 +33,17 @@ class Listing:
         found = pointers.in_text(self.text, self.names)
         if sum(p.style == STEM and p.listed and bool(p.notes) for p in found) * 2 > len(found):
             found = sorted({*found, *self._lone_stems({pointer.line for pointer in found})})
-        return [pointer for pointer in found if self.store.index_name not in pointer.notes]
+        return [p for p in found if self.store.index_name not in p.notes and not self._is_document(p)]
+
+    def _is_document(self, pointer: Pointer) -> bool:
+        """A bare file name that fits no note, where its line or its heading speaks of the project's own files."""
+        if pointer.notes or pointer.style != pointers.FILE or "/" in pointer.target:
+            return False
+        above = (
+            line for line in reversed(self.lines[max(0, pointer.line - 50) : pointer.line]) if line.startswith("#")
+        )
+        around = f"{self.lines[pointer.line - 1][pointer.end :]} {next(above, '')}"
+        return bool(_OF_THE_PROJECT.search(around)) and not self.names.likely(pointer.target)
 
     def _lone_stems(self, taken: set[int]) -> list[Pointer]:
         """In an index of bare stems, a stem that leads a list item is an entry even if its note is gone."""
@@ -53,7 +64,28 @@ class Listing:
     def indexed(self) -> set[str]:
         return {note for pointer in self.pointers for note in pointer.notes}
 
-    @property
+    def listed(self, number: int) -> list[Pointer]:
+        return [pointer for pointer in self.by_line.get(number, []) if pointer.listed]
+
+    def under(self, number: int) -> range:
+        """The indented lines that belong to an entry, and travel with it."""
+        depth, end = _indent(self.lines[number - 1]), number + 1
+        while (
+            end <= len(self.lines)
+            and self.lines[end - 1].strip()
+            and _indent(self.lines[end - 1]) > depth
+            and not self.listed(end)
+        ):
+            end += 1
+        return range(number + 1, end)
+
+    @cached_property
+    def entry_of(self) -> dict[int, int]:
+        """For an entry's line, and for each line under it, the number of the entry's line."""
+        entries = [number for number in self.by_line if self.listed(number)]
+        return {line: number for number in entries for line in (number, *self.under(number))}
+
+    @cached_property
     def standing(self) -> set[str]:
         """The notes that have an entry, and not only a mention."""
         return {note for pointer in self.pointers if pointer.listed for note in pointer.notes}
@@ -117,6 +149,10 @@ class Listing:
     @property
     def dangling(self) -> list[Pointer]:
         return [pointer for pointer in self.pointers if not pointer.notes]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
 
 
 def _leads(line: str, pointer: Pointer) -> bool:

@@ -51,9 +51,9 @@ def assess(
     dropped = set(meta.dropped)
     index = store.index_name
     if before.get(index) != after.get(index) and index not in ours:
-        dropped |= Listing(as_it_was(history, before, store)).indexed
+        dropped |= Listing(as_it_was(history, before, store)).standing
     if dropped:
-        dropped = {name for name in dropped - Listing(store).indexed if name in store.notes or name in gone}
+        dropped = {name for name in dropped - Listing(store).standing if name in store.notes or name in gone}
     return Losses(gone, alarm, sorted(dropped))
 
 

@@ -10,6 +10,7 @@ from retain.memory import entries, gauge, pointers
 from retain.memory.draft import HEADING, Draft
 from retain.memory.listing import Listing
 from retain.memory.store import Store, encode
+from retain.memory.timeline import Timeline
 
 _SEVERAL = 6
 
@@ -25,22 +26,21 @@ def lost(listing: Listing, dropped: Iterable[str]) -> list[str]:
     """The notes whose pointer left the index, and that are listed nowhere else."""
     notes = listing.store.notes
     left = [
-        name for name in dropped if name in notes and name not in listing.indexed and notes[name].indexing != "never"
+        name for name in dropped if name in notes and name not in listing.standing and notes[name].indexing != "never"
     ]
     return [name for name in left if name not in listing.catalogued]
 
 
-def mend(store: Store, dropped: list[str], earlier: Iterable[Listing], cap: Cap) -> Mended:
-    """`earlier` gives earlier indexes, newest first. It is read only as far as is needed."""
+def mend(store: Store, dropped: list[str], timeline: Timeline, cap: Cap) -> Mended:
     start = listing = Listing(store)
-    data, repaired = _repair(listing)
+    data, repaired = _repair(listing, timeline)
     listing = _with_index(listing, data)
-    data, brought_back = bring_back(listing, lost(listing, dropped), earlier)
+    data, brought_back = bring_back(listing, lost(listing, dropped), timeline.indexes())
     listing = _with_index(listing, data)
     added = sorted({*listing.unreferenced, *lost(listing, dropped)})
-    result = _with_index(listing, _add(listing, added, cap))
+    result = _with_index(listing, add(listing, added, cap))
     if result.store.index != store.index and _pushes_out(start, result, cap):
-        listing = _with_index(start, _repair(start)[0])
+        listing = _with_index(start, _repair(start, timeline)[0])
         draft, known = Draft(listing.store.index), set(listing.lines)
         for line in (line for line in result.lines if line.strip() and line not in known and not draft.has(line)):
             draft.add(draft.last, line)
@@ -58,11 +58,12 @@ def _pushes_out(before: Listing, after: Listing, cap: Cap) -> bool:
     return bool(cut) and bool(cut - set(gauge.measure(before, cap).not_loaded))
 
 
-def _repair(listing: Listing) -> tuple[bytes, list[str]]:
+def _repair(listing: Listing, timeline: Timeline) -> tuple[bytes, list[str]]:
     """Only a half-name that one unlisted note fits, and that no other half-name fits too."""
     unlisted = listing.store.notes.keys() - listing.indexed
     guesses = [(pointer, listing.names.likely(pointer.target, unlisted)) for pointer in listing.dangling]
     clear = [(pointer, names[0]) for pointer, names in guesses if len(names) == 1 and names[0] in unlisted]
+    clear = [(pointer, name) for pointer, name in clear if not timeline.was_deleted(pointer.target)]
     claims = Counter(name for _, name in clear)
     lines, repaired = list(listing.lines), []
     for pointer, name in reversed(clear):
@@ -85,16 +86,15 @@ def bring_back(listing: Listing, names: Iterable[str], earlier: Iterable[Listing
             mine = [p for p in found if p.listed and wanted.intersection(p.notes)]
             others = [p for p in found if p.listed and p not in mine]
             line = old.lines[number - 1]
-            if (
-                mine
-                and others
-                and not (mine[0] is found[0] and re.search(r"\s[—–-]\s", line[mine[0].end : others[0].start]))
-            ):
+            if mine and others:
                 # The rest of a shared line is still listed, or is gone.
                 parts = (line[p.start : p.end] + re.match(r"(?: ?\([^()]*\))?", line[p.end :])[0] for p in mine)  # type: ignore[index]
                 line = "- " + " · ".join(parts)
             if mine:
                 draft.bring_back(old.lines, number, line)
+                for below in old.under(number) if not others else ():
+                    if not draft.has(old.lines[below - 1]):
+                        draft.bring_back(old.lines, below)
                 done += sorted(wanted.intersection(note for pointer in mine for note in pointer.notes))
                 wanted.difference_update(done)
         if not wanted:
@@ -102,7 +102,7 @@ def bring_back(listing: Listing, names: Iterable[str], earlier: Iterable[Listing
     return draft.data(), sorted(done)
 
 
-def _add(listing: Listing, names: list[str], cap: Cap) -> bytes:
+def add(listing: Listing, names: list[str], cap: Cap) -> bytes:
     """In the section that is given to the note's `type`, if there is one, else after the last entry."""
     if not names:
         return listing.store.index

@@ -11,7 +11,7 @@ from retain.memory.findings import Finding
 from retain.memory.listing import Listing
 from retain.memory.store import CONFLICT, Note
 
-TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[ \]\s+\S|.*\bTODO\b:?\s+\S")
+TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[ \]\s+\S|.*\b(?:TODO|FIXME)\b(?:\([^)]*\))?:?\s+\S")
 HUGE_LINE = 2000
 _SPELLINGS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m")
 
@@ -41,7 +41,11 @@ def saving_fault(data: bytes) -> str | None:
 def rot(listing: Listing, today: date) -> Iterator[Finding]:
     store = listing.store
     for name, note in store.notes.items():
-        if fault := saving_fault(store.files[name]):
+        if (
+            fault := saving_fault(store.files[name])
+            if note.text
+            else "It is empty. `retain memory restore NOTE` brings its text back."
+        ):
             yield Finding("file-unreadable", name, fault)
             continue
         due = note.fields.get("review_due", "")

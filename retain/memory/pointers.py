@@ -20,8 +20,11 @@ _WORD = r"(?:[\w~][\w\u0300-\u036f./\\+@~-]*|\*(?=[-_.\w]+\.md\b))(?:\*(?!\*)[\w
 _TOKEN = re.compile(rf"{_MARKED}|(?P<url>\w+://\S+)|(?P<word>{_WORD})")
 _WHOLE_WORD = re.compile(_WORD)
 _DIVIDER = re.compile(r"[*_]*:[*_]*(?:\s|$)|：|\s(?:[-–—→]|--|->)(?:\s|$)|—")
-_BEFORE_NAME = re.compile(r"(?:^|[,;·•|、]|\s/|\sand)[\s*_]*$")
-_AFTER_NAME = re.compile(r"[*_.…]*\s*(?:$|[,;·•|、(]|/\s|and\s)")
+_BEFORE_NAME = re.compile(r"(?:^|[,;·•|、，；]|\s/|\sand)[\s*_]*$")
+_AFTER_NAME = re.compile(r"[*_.…]*\s*(?:$|[,;·•|、，；(（]|/\s|and\s)")
+_HOOK = re.compile(r"\s[—–-]\s|—")
+_NEXT_ENTRY = re.compile(r"[·•|;][\s*_]*$")
+_ASCII_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]*[A-Za-z0-9]")
 _ASIDE = re.compile(r"\([^()]*\)")
 
 
@@ -56,6 +59,7 @@ def on_line(number: int, line: str, names: Names, folder: str = "") -> list[Poin
     lead = BULLET.match(line).end()  # type: ignore[union-attr]
     tokens = list(_TOKEN.finditer(line, lead))
     found = [pointer for token in tokens if (pointer := _read(number, token, names, folder))]
+    found = _demote_links(line, lead, found)
     if all(pointer.style in (LINK, WIKI) for pointer in found):
         return found
     # Marked text may hold any separator, so it is blanked out before the line's shape is read.
@@ -74,6 +78,32 @@ def on_line(number: int, line: str, names: Names, folder: str = "") -> list[Poin
             result.append(pointer._replace(listed=pointer in stands))
         elif pointer in stands and not pointer.notes and _was_meant(pointer, line, lead, has_company, names):
             result.append(pointer)
+    return result
+
+
+def _demote_links(line: str, lead: int, found: list[Pointer]) -> list[Pointer]:
+    """A link deep in a sentence, or in another entry's hook, is a mention. One that leads nowhere may be code."""
+    result: list[Pointer] = []
+    first = None
+    for pointer in found:
+        if pointer.style in (LINK, WIKI):
+            before = line[max(lead, pointer.start - 400) : pointer.start]
+            if first:
+                is_mention = not _NEXT_ENTRY.search(before) and (
+                    not first.listed or _HOOK.search(line, first.end, pointer.start)
+                )
+            else:
+                is_mention = not _BEFORE_NAME.search(before) and len(_DIVIDER.split(before)[-1].split()) > 4
+            is_word = not pointer.target.lower().endswith(".md") and not _is_slug(pointer.target)
+            if (
+                not pointer.notes
+                and is_word
+                and (before[-1:].isalnum() or re.search(r"\b(?:uses?|a|an|the) $", before))
+            ):
+                continue
+            pointer = pointer._replace(listed=not is_mention)
+            first = first or pointer
+        result.append(pointer)
     return result
 
 
@@ -96,9 +126,21 @@ def _read(number: int, token: re.Match[str], names: Names, folder: str) -> Point
     if kind == "url":
         return None
     word = token["code"] if kind == "code" else token["word"].rstrip(".-/\\_")
-    if kind == "word":
-        word = word if word.endswith(("_*", "-*")) or "*." in word else word.rstrip("*")
-        end = start + len(word)
+    if kind == "code":
+        return _read_word(number, start, end, word, names, folder)
+    word = word if word.endswith(("_*", "-*")) or "*." in word else word.rstrip("*")
+    whole = _read_word(number, start, start + len(word), word, names, folder)
+    if (whole and whole.notes) or (word.isascii() and word[:1] != "_"):
+        return whole
+    # A name in italics, or in a script that puts no space around it.
+    for part in _ASCII_NAME.finditer(word):
+        inner = _read_word(number, start + part.start(), start + part.end(), part[0], names, folder)
+        if inner and inner.notes and not re.match(r"[\u00c0-\u2fff]", word[part.end() :] or word[: part.start()][-1:]):
+            return inner
+    return whole
+
+
+def _read_word(number: int, start: int, end: int, word: str, names: Names, folder: str) -> Pointer | None:
     if word.lower().endswith(".md") or "*" in word:
         path = names.inside(word, folder)
         if not path or (" " in word and not names.file(path)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+from itertools import islice
 
 from retain.claude.paths import INDEX
 from retain.errors import RetainError
@@ -43,19 +44,21 @@ def _with_lines(timeline: Timeline, base: Version, store: Store, names: list[str
     if len(now.indexed & old.indexed) * 2 < len(old.indexed):
         return _keeping_newer(old.store.index, store, every_line=True)
     data, _ = mend.bring_back(now, (old.indexed - now.indexed) & set(names), [old])
-    same_lines = sorted(filter(None, map(plain, decode(data).split("\n")))) == sorted(
-        filter(None, map(plain, old.lines))
-    )
-    return old.store.index if same_lines else data
+    return old.store.index if _lines(data) == _lines(old.store.index) else data
 
 
 def _keeping_newer(index: bytes, store: Store, *, every_line: bool, newer: set[str] | None = None) -> bytes:
-    now, draft = Listing(store), Draft(index, like=store.index)
-    listed = Listing(store.edited({store.index_name: index})).indexed
+    """An earlier index with today's lines: all of them, or only the entries of the `newer` notes."""
+    now, old = Listing(store), Listing(store.edited({store.index_name: index}))
+    draft = Draft(index, like=store.index)
+    sole = {old.listed(number)[0].notes: number for number in old.by_line if len(old.listed(number)) == 1}
     for number, line in enumerate(now.lines, 1):
-        notes = {note for pointer in now.by_line.get(number, []) if pointer.listed for note in pointer.notes}
-        is_wanted = (not notes or notes - listed) if every_line else (notes - listed) & (newer or set())
-        if is_wanted and line.strip() and not draft.has(line):
+        notes = tuple(note for pointer in now.listed(now.entry_of.get(number, 0)) for note in pointer.notes)
+        if not line.strip() or draft.has(line) or not (every_line or set(notes) & (newer or set()) - old.indexed):
+            continue
+        if every_line and notes and notes in sole and now.listed(number):  # the entry was written anew
+            draft.replace(sole[notes], plain(old.lines[sole.pop(notes) - 1]), plain(line))
+        else:
             draft.add(draft.last, line)
     return draft.data()
 
@@ -91,13 +94,24 @@ def undone(timeline: Timeline, step: Step) -> Edits:
     edits: Edits = {}
     for name in (*step.added, *step.changed, *step.removed):
         before = timeline.data(step.old, name) if name in step.old.files else None
-        if timeline.now.files.get(name) == step.new.files.get(name):
+        if timeline.now.files.get(name) in (step.new.files.get(name), step.old.files.get(name)):
             edits[name] = before
         elif name in step.removed:
             raise RetainError(f"There is a new {name} now. Nothing was changed. Rename it, and try again.")
         elif name in timeline.now.files and (before is not None or name in (INDEX, RETIRED_INDEX)):
-            edits[name] = _unapply(before or b"", timeline.data(step.new, name), timeline.store.files[name])
+            data = _unapply(before or b"", timeline.data(step.new, name), timeline.store.files[name])
+            edits[name] = _as_recorded(timeline, name, data)
     return edits
+
+
+def _as_recorded(timeline: Timeline, name: str, data: bytes) -> bytes:
+    """A recent version with the very same lines, if there is one: changes undone out of order lose their order."""
+    ids = dict.fromkeys(version.files.get(name) for version in islice(timeline.recorded(), 50))
+    return next((old for old in map(timeline.history.blob, ids) if _lines(old) == _lines(data)), data)
+
+
+def _lines(data: bytes) -> list[str]:
+    return sorted(filter(None, map(plain, decode(data).split("\n"))))
 
 
 def _unapply(before: bytes, after: bytes, now: bytes) -> bytes:

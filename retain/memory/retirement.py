@@ -1,13 +1,15 @@
 """The edits that retire one note."""
 
 import json
+import os
 import re
 from datetime import date
 from typing import NamedTuple
 
 from retain.claude import front_matter
+from retain.claude.loader import Cap
 from retain.errors import RetainError
-from retain.memory import entries, lift, links, pointers, rebuild
+from retain.memory import entries, lift, links, mend, pointers, rebuild
 from retain.memory.draft import Draft, plain
 from retain.memory.entries import Style
 from retain.memory.listing import CATALOG, Listing
@@ -32,6 +34,10 @@ def edits(store: Store, job: Retirement) -> Edits:
     listing, name, place = Listing(store), job.note, RETIRED + job.note
     if fold(place) in map(fold, [*store.files, RETIRED_INDEX]):
         raise RetainError(f"{store.path / place} is taken. Nothing was changed. Rename one of the two notes first.")
+    if os.path.islink(store.path / name):
+        raise RetainError(
+            f"{store.path / name} is a link, and a copy would be cut off from its target. Remove it by hand."
+        )
     moved = {name: job.successor if job.merge and job.successor else place}
     index, lines = _without(listing, name)
     texts = {other: note.text for other, note in {**store.notes, **store.retired}.items() if other != name}
@@ -59,6 +65,10 @@ def edits(store: Store, job: Retirement) -> Edits:
     for line in lines or [Style().line(note, listing.names)]:
         retired.add(retired.last, links.relinked(line, listing.names, {name: place}, "", RETIRED_INDEX))
     result[RETIRED_INDEX] = retired.data()
+    # The notes that only this one led to get lines of their own.
+    left = Listing(store.edited(result))
+    if cut_off := sorted(set(left.unreferenced) - set(listing.unreferenced)):
+        result[store.index_name] = mend.add(left, cut_off, Cap())
     if CATALOG in store.files:
         result[CATALOG] = rebuild.catalog(store.edited(result))
     return {other: data for other, data in result.items() if data != store.files.get(other)}
@@ -72,8 +82,9 @@ def _without(listing: Listing, name: str) -> tuple[bytes, list[str]]:
         listed = [pointer for pointer in found if pointer.listed and pointer.style != pointers.WILDCARD]
         mine = next((pointer for pointer in listed if pointer.notes == (name,)), None)
         if mine and all(pointer.notes == (name,) for pointer in listed):
-            draft.drop(number)
-            taken.append(line)
+            for own_line in (number, *listing.under(number)):
+                draft.drop(own_line)
+                taken.append(plain(listing.lines[own_line - 1]))
         elif mine:
             own = re.escape(listing.lines[number - 1][mine.start : mine.end]) + r"(?![\w-])(?: ?\([^()]*\))?"
             match = re.search(rf"(?<![\w-])({own}){_SEPARATOR}", line) or re.search(rf"{_SEPARATOR}({own})", line)

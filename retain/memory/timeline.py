@@ -13,7 +13,8 @@ from retain.errors import RetainError, UsageError
 from retain.memory import losses
 from retain.memory.history import Files, History, Snapshot
 from retain.memory.listing import Listing
-from retain.memory.store import Store
+from retain.memory.names import loose
+from retain.memory.store import RETIRED, Store
 
 
 class Version(NamedTuple):
@@ -71,6 +72,12 @@ class Timeline:
                 seen.add(version.files[INDEX])
                 yield self.listing(version, self.store.files)
 
+    def was_deleted(self, name: str) -> bool:
+        """Whether this was once a note's whole name, and its text is not here under another."""
+        key = loose(name.rpartition("/")[2])
+        ids = (id for version in self.recorded() for path, id in version.files.items() if loose(path) == key)
+        return next(ids, None) not in (None, *self.now.files.values())
+
     def at(self, text: str) -> Version:
         """From the start of a snapshot's id, a date, or an age."""
         if re.fullmatch(r"[0-9a-f]{4,40}", text):
@@ -91,7 +98,7 @@ class Timeline:
             names = Listing(Store(self.store.path, dict.fromkeys(version.files, b""))).names
             path = names.inside(text) or text
             if found := names.file(path) or names.stem(path):
-                return found
+                return found if RETIRED in text else found.removeprefix(RETIRED)
         raise RetainError(
             f"{self.store.path} has no '{text}', and no snapshot of it has. `retain memory log` lists them."
         )

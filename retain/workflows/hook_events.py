@@ -6,6 +6,7 @@ from typing import Any
 
 from retain import folders, fs
 from retain.claude import hooks, records, stores
+from retain.config import Checks
 from retain.workflows import checking, hook_messages, recording
 from retain.workflows.stores import Home, open_home
 
@@ -30,7 +31,10 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
             "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "ask", "permissionDecisionReason": why}
         }
     mended, faults = _record(home, store, "write", call, flags)
-    report = checking.check_store(home, store, checking.ONLY_URGENT)
+    rules = Checks(
+        disable=tuple(set(checking.ONLY_URGENT.disable) - {"dead-link", "file-unreadable", "duplicate-pointer"})
+    )
+    report = checking.check_store(home, store, rules)
     return _context(event, hook_messages.after_write(report, name, mended, faults))
 
 

@@ -9,7 +9,9 @@ from retain.memory.findings import RULES, Finding
 from retain.memory.gauge import CLIENT_NUDGE
 
 _LONGEST = 9_800  # the client drops a message of over 10,000 characters
-_BY_NAME = ("pointer-not-loaded", "pointer-lost", "dangling-pointer", "unreferenced-note")
+_BY_NAME = ("pointer-not-loaded", "pointer-lost", "dangling-pointer", "unreferenced-note", "duplicate-pointer")
+_IN_A_NOTE = ("dead-link", "file-unreadable")
+_OF_ONE_FILE = ("dangling-pointer", "unreferenced-note", "duplicate-pointer")
 _KEEP = "Do not drop or merge pointers to make room: `retain memory index --rebuild` or `--tiered` keeps every note."
 
 
@@ -20,7 +22,7 @@ def _lines(found: list[Finding]) -> list[str]:
         detail = (
             f"{units.some([f.subject for f in listed], 8)}."
             if name in _BY_NAME
-            else " ".join(listed[0].message.split())
+            else " ".join(" ".join(f.message for f in listed[:5]).split())
         )
         lines.append(f"{RULES[name].what}: {detail} {RULES[name].step}".strip())
     return lines
@@ -56,7 +58,8 @@ def after_write(report: Report, name: str, mended: list[str], faults: list[str])
         finding
         for finding in report.distinct
         if finding.rule != "index-near-cap"
-        and (is_index or finding.subject == name or finding.rule not in _BY_NAME[2:])
+        and (is_index or finding.subject == name or finding.rule not in _OF_ONE_FILE)
+        and (finding.subject == name or finding.rule not in _IN_A_NOTE)
     ]
     lines = [f"The memory index has {report.gauge.summary}.", *about_mending(mended), *faults[:2]]
     if not is_index and Finding("unreferenced-note", name) in found:

@@ -47,7 +47,7 @@ def _derive(home: Home, history: Recorder, base: Store, mode: str, lifting: bool
             f"{base.path} has lost most of its notes. Mend that first:\n  {home.command('restore', base.path)}"
         )
     line = Timeline(history.history, history.head(base.path), base)
-    mended = mend.mend(base.edited(lift.lift(Listing(base))) if lifting else base, lost.dropped, line.indexes(), cap)
+    mended = mend.mend(base.edited(lift.lift(Listing(base))) if lifting else base, lost.dropped, line, cap)
     store = mended.store
     if mode == MEND and CATALOG in store.files and store.notes.keys() - Listing(store).in_catalog:
         store = store.edited({CATALOG: rebuild.catalog(store)})

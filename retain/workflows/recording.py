@@ -28,6 +28,8 @@ def snapshot(
     with recorder.opened(home.claude_dir, session) as history:
         for path in stores:
             try:
+                if os.path.islink(path) and not os.path.isdir(path):
+                    raise RetainError("it is a broken link. Connect its drive, or mend the link.")
                 store, new = storage.read(path), None
                 if accept or not history.is_current(store):
                     with recorder.locked():

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from retain.archive import volumes
-from world import ANYWHERE, WINDOWS, apply, configure, retain
+from world import ANYWHERE, WINDOWS, apply, configure, linux, retain
 
 
 def test_the_same_volume_is_refused_with_the_true_saving_and_a_command_that_frees_space(claude, home):
@@ -95,3 +95,8 @@ def volume(device, kind, number, total=100, free=50):
 )
 def test_device_ids_alone_do_not_make_two_volumes(one, other, same):
     assert volumes.same(one, other) is same
+
+
+@linux
+def test_an_archive_whose_path_is_not_utf8_is_refused(claude, home):
+    assert "not UTF-8" in retain("init", "--archive", home / os.fsdecode(b"\xff"), *ANYWHERE, "--yes", code=1).err

@@ -170,3 +170,25 @@ def test_prune_stops_where_a_trash_is_in_doubt(claude, archive, monkeypatch):
     monkeypatch.setattr(volumes, "of", lambda path: volumes.Volume("/n", "//nas/a", "cifs", "rw", 9, 99, 99))
     assert str(run) in retain("archive", "prune", "--older-than", "0h", "--yes", code=1).err
     assert run.exists()
+
+
+def test_a_pinned_session_is_at_risk_until_it_is_copied_and_undo_then_brings_it_back(claude, archive):
+    id = claude.session(40)
+    retain("pin", id)
+    assert retain("status", "--json").json["client_sweep"]["sessions"] == 1
+    manifest = apply()
+    assert retain("status", "--json").json["client_sweep"]["sessions"] == 0
+    (claude / P / f"{id}.jsonl").unlink()
+    assert retain("undo", manifest, "--yes", "--json").json["restored"] == 1
+
+
+@linux
+def test_a_move_before_the_restore_does_not_free_a_run_and_restore_names_what_other_runs_hold(claude, archive):
+    id = claude.session(40)
+    first = apply()
+    retain("undo", "--yes"), retain("unpin", id)
+    (claude / P / id / "tool-results/out.txt").unlink()
+    apply()
+    assert f"--run {first.parent.name}" in retain("archive", "restore", id, code=1).out
+    retain("undo", first, "--yes")
+    assert first.parent.name not in prune()["pruned"]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from retain import units
 from world import APP, P, configure, contents, linux, message, not_root, posix, retain, stamp
 
 S = "0a1b2c3d-0000-4000-8000-00000000abcd"
@@ -235,3 +236,44 @@ def test_status_sets_the_three_kinds_side_by_side(claude):
     assert [window["sessions"] for window in seen["windows"]] == [2, 1, 1]
     assert seen["bytes_by_age"]["over 30 days"] == seen["windows"][2]["freed_bytes"] == plan().json["bytes"]
     assert "Byproduct by age" in retain("status").out
+
+
+def test_a_session_belongs_to_the_project_where_it_began(claude):
+    claude.write(f"{P}/{S}.jsonl", message(41, entrypoint="claude-desktop") + message(40, cwd="/tmp", entrypoint="cli"))
+    path = configure("keep_desktop_sessions = true")
+    assert reasons() == {S: "desktop"}
+    path.write_text("[projects.app]\nolder_than = 'forever'")
+    claude.write(f"{P}/{S[:-1]}e.jsonl", "no message", days=40)
+    assert set(reasons().values()) == {"forever"}
+    assert plan().paths == set()
+
+
+@pytest.mark.parametrize("how", ["rule", pytest.param("link", marks=posix), pytest.param("mode", marks=not_root)])
+def test_sidecars_stay_when_their_transcript_is_out_of_sight(claude, home, how):
+    id = claude.session(1, mtime=40)
+    if how == "rule":
+        configure(f"[rules.mine]\nverdict = 'knowledge'\npatterns = ['{id}.jsonl']")
+    elif how == "link":
+        (claude / P).rename(home / "elsewhere")
+        (claude / P).symlink_to(home / "elsewhere")
+    else:
+        (claude / P).chmod(0)
+    assert plan().paths == set()
+
+
+@posix
+def test_the_printed_command_also_fixes_a_projects_own_cutoff(claude, archive, monkeypatch):
+    claude.session(50), claude.session(29.9)
+    configure("[projects.app]\nolder_than = '30d'")
+    command = shlex.split(plan("--older-than", "7d").json["apply_command"])
+    later = units.now() + timedelta(days=1)
+    monkeypatch.setattr(units, "now", lambda: later)
+    assert retain(*command[1:], "--yes", "--json").json["moved_files"] == 4
+
+
+def test_a_budget_counts_the_chosen_project_and_says_if_it_is_met_or_cannot_be(claude, home):
+    claude.session(1, cwd=str(home))
+    large = claude.session(2, "x" * 90_000)
+    assert "met already" in plan("--max-size", "10kB", "--project", ".").json["warnings"][0]
+    retain("pin", large)
+    assert "cannot be met" in plan("--max-size", "10kB").json["warnings"][0]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from retain import units
-from world import ANYWHERE, WINDOWS, Keyboard, P, configure, posix, read_json, retain
+from world import ANYWHERE, WINDOWS, Keyboard, P, configure, not_root, posix, read_json, retain
 
 ODD = "a b%d 'é\" $HOME \\\\ \\%"
 MINE = "MAILTO=me\n0 1 * * * backup # agent-retain is mentioned here\n"
@@ -293,3 +293,29 @@ def test_init_asks_about_the_sweep_apart(claude, home, answers, values):
     path = claude.settings()
     init(home, stdin=Keyboard(answers))
     assert json.loads(path.read_text()) == values
+
+
+@posix
+def test_another_time_keeps_the_record_and_another_back_end_removes_nothing(claude, archive):
+    install()
+    retain("schedule", "run")
+    install("--at", "05:00")
+    assert "still runs" in retain("schedule", "remove", "--backend", "systemd", "--yes", code=1).err
+    assert state() == "working"
+
+
+@not_root
+def test_a_folder_that_cannot_be_read_is_in_the_record_and_after_days_a_failure(claude, archive, wait):
+    install()
+    claude.session(40)
+    (claude / P).chmod(0)
+    for _ in range(4):
+        wait(1)
+        retain("schedule", "run")
+    assert state() == "failing"
+    assert f"Cannot read {P}" in retain("schedule", "status", code=1).out
+
+
+def test_client_days_needs_no_archive(claude):
+    retain("init", "--client-days", "365", "--yes")
+    assert read_json(claude / "settings.json") == {"cleanupPeriodDays": 365}

@@ -29,7 +29,7 @@ def test_an_archive(claude, old_archive):
     assert len(retain("archive", "search", "session", "--archive", old_archive, "--json").json["results"]) == 3
     for manifest in old_archive.glob("runs/*/manifest.json"):
         retain("undo", manifest, "--yes")
-    assert len(claude.contents()) == 5
+    assert len(claude.contents()) == 6
 
 
 def test_the_journal_of_a_run_that_was_killed(claude, old_archive):

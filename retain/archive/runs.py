@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -74,8 +75,9 @@ class Run:
         except OSError:
             return False
 
-    def restored(self) -> set[str]:
-        return {name for record in self.journal.records(journal.RESTORED) for name in record.names}
+    def restored(self) -> dict[str, datetime]:
+        """When each session was last restored from this run."""
+        return {name: record.at for record in self.journal.records(journal.RESTORED) for name in record.names}
 
 
 class Archive:

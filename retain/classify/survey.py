@@ -26,6 +26,7 @@ class Survey(NamedTuple):
     stores: list[Path]  # those that settings name, now or earlier
     protected: list[Path]  # those, and the places that knowledge links to
     problems: list[str]
+    unreadable: list[str]
 
 
 def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
@@ -40,7 +41,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     return Survey(
         tree,
         scan.classifier,
-        sessions.gather(tree, scan, messages),
+        sessions.gather(tree, scan, messages, projects),
         [file for file in others if file.verdict == KNOWLEDGE],
         [file for file in others if file.verdict == UNKNOWN],
         scan.temporary,
@@ -48,6 +49,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
         stores,
         protected,
         sorted(scan.problems),
+        scan.unreadable,
     )
 
 

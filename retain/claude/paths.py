@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from retain import fs
@@ -11,6 +12,7 @@ INDEX = "MEMORY.md"
 _LONGEST_SLUG = 200
 
 
+@cache
 def slug(path: fs.AnyPath) -> str:
     """The name of the project folder for a real path. It cannot be turned back."""
     text = str(path)

@@ -90,6 +90,7 @@ class Sweep(NamedTuple):
     days: float | None  # None while the settings are broken: the client then does not sweep
     source: Path | None  # None for the default
     problems: list[str]
+    by_project: bool = False
 
 
 def sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
@@ -111,4 +112,4 @@ def sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
     if user not in periods and user not in problems:
         choices.append((DEFAULT_SWEEP_DAYS, None))
     lowest, source = min(choices, key=lambda choice: choice[0], default=(None, None))
-    return Sweep(lowest, source, list(problems.values()))
+    return Sweep(lowest, source, list(problems.values()), source not in (None, user))

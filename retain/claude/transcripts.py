@@ -1,5 +1,6 @@
 """Dating a transcript from its tail, in bounded time and memory."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -28,15 +29,21 @@ def last_message(path: fs.AnyPath, types: Sequence[str]) -> Message | None:
     with fs.open_regular(path, follow=False) as file:
         for block in _blocks_backwards(file, types):
             # Times are not in order, so take the newest of the block and not the last.
-            messages = [
-                (at, record)
-                for record in block
-                if record.get("type") in types and (at := records.parse_time(record.get("timestamp")))
-            ]
-            if messages:
-                at, record = max(messages, key=lambda message: message[0])
-                return Message(at, *(records.text_of(record, key) for key in ("cwd", "sessionId", "entrypoint")))
+            if messages := [message for record in block if (message := _message(record, types))]:
+                return max(messages, key=lambda message: message.at)
     return None
+
+
+def first_message(path: fs.AnyPath, types: Sequence[str]) -> Message | None:
+    """Where and how a session began, if its first megabyte says."""
+    with fs.open_regular(path, follow=False) as file:
+        lines = io.BytesIO(file.read(fs.MIB))
+    return next(filter(None, (_message(record, types) for line in lines for record in records.on_line(line))), None)
+
+
+def _message(record: records.Record, types: Sequence[str]) -> Message | None:
+    at = records.parse_time(record.get("timestamp")) if record.get("type") in types else None
+    return Message(at, *(records.text_of(record, key) for key in ("cwd", "sessionId", "entrypoint"))) if at else None
 
 
 def _blocks_backwards(file: FileIO, types: Sequence[str]) -> Iterator[list[records.Record]]:

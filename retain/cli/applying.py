@@ -10,6 +10,7 @@ from retain.cli import consent, plan_view, progress
 from retain.cli import options as o
 from retain.cli.page import Page, emit
 from retain.errors import PARTIAL, UsageError
+from retain.retention import projects
 from retain.retention.plan import Approval
 from retain.workflows import applying, planning
 from retain.workflows.applying import Applied
@@ -32,13 +33,14 @@ def apply(
     allow_same_volume: o.AllowSameVolume = False,
     allow_volatile: o.AllowVolatile = False,
     as_of: o.AsOf = None,
+    own_windows: o.OwnWindows = False,
     claude_dir: o.ClaudeDir = None,
     policy: o.Policy = None,
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
     """Move old byproducts to the archive."""
-    selection = Selection(older_than, before, max_size, tuple(project or ()), keep_last, as_of)
+    selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")

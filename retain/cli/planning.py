@@ -3,6 +3,7 @@
 from retain.cli import options as o
 from retain.cli import plan_view
 from retain.cli.page import emit
+from retain.retention import projects
 from retain.workflows import destination, planning
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
@@ -22,13 +23,14 @@ def plan(
     allow_same_volume: o.AllowSameVolume = False,
     allow_volatile: o.AllowVolatile = False,
     as_of: o.AsOf = None,
+    own_windows: o.OwnWindows = False,
     claude_dir: o.ClaudeDir = None,
     policy: o.Policy = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what would move. Changes nothing."""
     folder = open_folder(claude_dir, policy)
-    selection = Selection(older_than, before, max_size, tuple(project or ()), keep_last, as_of)
+    selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = planning.propose(folder, selection, where)

@@ -96,7 +96,7 @@ def search(
     """Find text in what was said in archived sessions."""
     start, end = (units.parse_date(date) if date else None for date in (since, before))
     found = browsing.runs(open_folder(None, must_exist=False), archive)
-    matches = browsing.search(found, text, tuple(project or ()), start, end)
+    matches = browsing.search(found, text, projects.as_given(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
         results = [

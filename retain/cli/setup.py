@@ -10,7 +10,7 @@ from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
 from retain.workflows import client_sweep, setup
 from retain.workflows.destination import Choice
-from retain.workflows.folder import open_folder
+from retain.workflows.folder import Folder, open_folder
 
 
 def init(
@@ -29,6 +29,9 @@ def init(
 ) -> None:
     """Choose the archive and the window."""
     folder = open_folder(claude_dir, policy)
+    if client_days and not (archive or older_than or folder.config.archive):
+        _raise_only(folder, client_days, yes=yes, as_json=as_json)
+        return
     job = setup.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
     where, page = job.destination, Page()
     page.facts(
@@ -64,6 +67,19 @@ def init(
         emit(config=config.path(), **values, warnings=warnings + recorded + after)
     else:
         tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", recorded + after)
+
+
+def _raise_only(folder: Folder, days: int, *, yes: bool, as_json: bool) -> None:
+    """Before any archive is chosen."""
+    if change := client_sweep.proposed_raise(folder, days):
+        page = Page()
+        page.facts([("Client", _describe(change))])
+        consent.require(page, "Make this change? Every other key stays.", yes=yes, as_json=as_json)
+        client_sweep.carry_out(change)
+    if as_json:
+        emit(archive=None, client_days=days, warnings=[])
+    else:
+        tell(f"cleanupPeriodDays is {days}. No archive is chosen yet; `retain init` suggests places.")
 
 
 def _describe(change: client_sweep.Raise) -> str:

@@ -97,7 +97,11 @@ def _sweep(page: Page, sweep: Forecast) -> None:
     plans = f": {units.count(sweep.plans, 'file')}, from {units.day(sweep.first_plan)}" if sweep.first_plan else ""
     page.say(f"It also takes plans/, which is knowledge and is not archived{plans}.")
     if sweep.first or sweep.first_plan:
-        page.say(f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}")
+        page.say(
+            "To raise it, edit that file."
+            if sweep.by_project
+            else f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}"
+        )
 
 
 def _contents(page: Page, seen: Overview, every: bool) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from retain import units
 from retain.classify.sessions import Session
-from retain.retention.decisions import Decision, Reason
+from retain.retention.decisions import COPIED, Decision, Reason
 
 
 class AtRisk(NamedTuple):
@@ -20,11 +20,11 @@ def swept_at(mtime_ns: int, days: float) -> datetime:
 def at_risk(decisions: list[Decision], days: float, now: datetime, period: timedelta | None) -> list[AtRisk]:
     """Sessions whose transcript goes, by its mtime, before a run takes it. Soonest first.
 
-    Runs come every `period`, or never if that is None. A held or pinned session has its copy in the archive.
+    Runs come every `period`, or never if that is None. A held session has its copy in the archive.
     """
     risks = []
     for decision in decisions:
-        if decision.reason in (Reason.RECENT, Reason.MOVE) and decision.session.has_transcript:
+        if decision.reason in (Reason.RECENT, Reason.MOVE, *COPIED) and decision.session.has_transcript:
             moment = swept_at(decision.session.files[-1].mtime_ns, days)
             if period is None or moment <= (decision.eligible_at or now) + period:
                 risks.append(AtRisk(decision.session, moment))

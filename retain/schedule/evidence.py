@@ -61,9 +61,11 @@ def add(record: Record) -> None:
 
 def judge(job: Job, installed: datetime, log: list[Record], now: datetime) -> tuple[str, str]:
     """The state by the records alone, and its reason."""
-    runs = [run for run in log if run.at >= installed]
+    # Installing again clears what went wrong before, and not a recent run that went well.
+    patience = job.period + timedelta(days=1)
+    runs = [r for r in log if r.at >= installed or (r.outcome in (MOVED, NOTHING) and installed - r.at < patience)]
     last = runs[-1] if runs else None
-    if now - (last.at if last else installed) > job.period + timedelta(days=1):
+    if now - max(last.at if last else installed, installed) > patience:
         since = (
             f"The last run was on {units.when(last.at)}" if last else f"It has not run since {units.when(installed)}"
         )

@@ -53,9 +53,10 @@ def about_sweep(client: Sweep, decisions: list[Decision], window_days: float) ->
     if client.days is None or not (risks or client.days <= window_days):
         return client.problems
     first = f", from {units.day(max(risks[0].swept_at, units.now()))}" if risks else ""
+    how = "there" if client.by_project else "with `retain init --client-days N`"
     what = units.count(len(risks), "session") if risks else "sessions"
     return [
         *client.problems,
         f"{sweep_setting(client)}. It would take {what} before the cutoff does{first}. "
-        "Raise that setting with `retain init --client-days N`, or use a shorter window.",
+        f"Use a shorter window, or raise that setting {how}.",
     ]

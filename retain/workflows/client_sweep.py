@@ -19,6 +19,7 @@ HORIZON_DAYS = 120
 class Forecast(NamedTuple):
     days: float
     source: Path | None
+    by_project: bool
     scheduled: bool
     sessions: int  # that it takes before a run would archive them
     first: datetime | None
@@ -42,7 +43,9 @@ def forecast(folder: Folder, found: Survey, decisions: list[Decision], period: t
     plans = [sweep.swept_at(file.mtime_ns, client.days) for file in found.knowledge if file.path.startswith("plans/")]
     plans = sorted(moment for moment in plans if moment < soon)
     first, first_plan = (max(moments[0], now) if moments else None for moments in (risks, plans))
-    return Forecast(client.days, client.source, period is not None, len(risks), first, len(plans), first_plan)
+    return Forecast(
+        client.days, client.source, client.by_project, period is not None, len(risks), first, len(plans), first_plan
+    )
 
 
 def proposed_raise(folder: Folder, days: int | None) -> Raise | None:

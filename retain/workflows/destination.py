@@ -51,6 +51,8 @@ def choose(folder: Folder, choice: Choice, retry: list[str]) -> Destination | No
     archive = Archive(fs.real(choice.archive)) if choice.archive else usual
     if not archive:
         return None
+    if str(archive.root).encode(errors="replace").decode() != str(archive.root):
+        raise RetainError(f"The path {archive.root} is not UTF-8, so no record could name it. Choose another folder.")
     is_usual = usual is not None and usual.root == archive.root
     is_new = not is_usual and not archive.exists
     if not is_new:

@@ -12,7 +12,7 @@ from retain.claude import paths
 from retain.errors import RetainError
 from retain.memory.check import Report
 from retain.retention import terms
-from retain.retention.decisions import Reason, decide
+from retain.retention.decisions import COPIED, Reason, decide
 from retain.workflows import cautions, checking, client_sweep, destination, planning, schedule_health
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.folder import Folder
@@ -80,7 +80,10 @@ def overview(folder: Folder) -> Overview:
     if health.schedule and not covered:
         warnings.append(f"The schedule is for {health.schedule.approval.scope.claude_dir}, not for this folder.")
     period = health.schedule.job.period if health.schedule and covered and not health.needs_user else None
-    forecast = client_sweep.forecast(folder, found, decisions, period)
+    kept = [decision.session for decision in decisions if decision.reason in COPIED]
+    uncopied = {session.key for session in (planning.not_yet_copied(kept, where.archive) if where and kept else kept)}
+    exposed = [decision for decision in decisions if decision.reason not in COPIED or decision.session.key in uncopied]
+    forecast = client_sweep.forecast(folder, found, exposed, period)
     return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, _stores(folder), warnings)
 
 

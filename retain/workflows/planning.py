@@ -37,13 +37,14 @@ class Selection(NamedTuple):
     projects: tuple[str, ...] = ()
     keep_last: int = 0
     as_of: str | None = None
+    own_windows: bool = False
 
     @property
     def flags(self) -> list[str]:
         named = zip(("--older-than", "--before", "--max-size", "--keep-last", "--as-of"),
                     (self.older_than, self.before, self.max_size, self.keep_last, self.as_of), strict=True)  # fmt: skip
         words = [word for flag, value in named if value for word in (flag, str(value))]
-        return words + [f"--project={name}" for name in self.projects]
+        return words + (["--own-windows"] if self.own_windows else []) + [f"--project={name}" for name in self.projects]
 
 
 class Proposal(NamedTuple):
@@ -74,7 +75,7 @@ class Proposal(NamedTuple):
     @property
     def why_empty(self) -> str:
         if not self.decisions:
-            return "No file in this folder is a byproduct."
+            return f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
         reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
         soonest = self.next_eligible
         return f"All sessions and loose files stay: {reasons}. " + (
@@ -86,8 +87,10 @@ class Proposal(NamedTuple):
         if saved:
             return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
         bound = self.plan.terms
-        as_of = units.iso(bound.as_of) if bound.as_of and not bound.bound else None
-        selection = Selection(None, units.iso(bound.cutoff), None, bound.projects, bound.keep_last, as_of)
+        as_of = units.iso(bound.as_of) if bound.as_of else None
+        selection = Selection(
+            None, units.iso(bound.cutoff), None, bound.projects, bound.keep_last, as_of, bool(as_of) and not bound.bound
+        )
         flags = self.destination.flags if self.destination else []
         flags = [flag for flag in flags if flag != "--no-compress" or self.folder.config.compress]
         return shell.command("retain", "apply", *self.folder.flags, *selection.flags, *flags)
@@ -99,13 +102,21 @@ def propose(folder: Folder, selection: Selection, where: Destination | None) -> 
     for name in selection.projects:
         if not any(projects.includes((name,), session.places) for session in found.sessions):
             raise RetainError(f"No session belongs to the project '{name}'. `retain status` lists the projects.")
-    if selection.max_size:
+    budget = units.parse_size(selection.max_size) if selection.max_size else None
+    if budget is not None:
         at_once = deciding.decide(found.sessions, folder.policy, chosen, holds)
-        budget = units.parse_size(selection.max_size)
+        at_once = [decision for decision in at_once if decision.reason is not Reason.OTHER_PROJECT]
         chosen = replace(chosen, cutoff=deciding.cutoff_for_budget(at_once, budget, holds.now))
-    return from_decisions(
-        folder, found, holds, chosen, deciding.decide(found.sessions, folder.policy, chosen, holds), where
-    )
+    decisions = deciding.decide(found.sessions, folder.policy, chosen, holds)
+    proposal = from_decisions(folder, found, holds, chosen, decisions, where)
+    if budget is not None:
+        left = sum(d.session.size for d in decisions if d.reason not in (Reason.MOVE, Reason.OTHER_PROJECT))
+        if left > budget:
+            proposal.warnings.append(f"The budget cannot be met: {units.size(left)} stays whatever the cutoff.")
+        elif not proposal.work.moves:
+            proposal = proposal._replace(decisions=[decision._replace(eligible_at=None) for decision in decisions])
+            proposal.warnings.append(f"The budget is met already: there is {units.size(left)} of byproduct.")
+    return proposal
 
 
 def from_decisions(
@@ -113,7 +124,7 @@ def from_decisions(
 ) -> Proposal:
     kept = [decision.session for decision in decisions if decision.reason in COPIED]
     moves = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
-    work = Work(moves, _not_yet_copied(kept, where.archive) if where and kept else kept, [])
+    work = Work(moves, not_yet_copied(kept, where.archive) if where and kept else kept, [])
     plan = Plan(
         version=formats.VERSION,
         claude_dir=str(folder.root),
@@ -194,7 +205,10 @@ def _terms(folder: Folder, selection: Selection) -> Terms:
             chosen, as_of=terms.resolve(folder.policy, now, None, units.parse_date(selection.as_of)).cutoff
         )
     return replace(
-        chosen, projects=selection.projects, keep_last=selection.keep_last, bound=chosen.bound and not selection.as_of
+        chosen,
+        projects=selection.projects,
+        keep_last=selection.keep_last,
+        bound=chosen.bound and not selection.own_windows,
     )
 
 
@@ -226,7 +240,7 @@ def _proposal(
     return Proposal(folder, found, decisions, where, plan, work, freed_by(work.moves, copied, where, ratio), warnings)
 
 
-def _not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:
+def not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:
     wanted = {(file.path, file.size, file.mtime_ns) for session in sessions for file in session.files}
     for run in archive.runs(lambda problem: None):
         for entry in run.manifest.files:

@@ -43,13 +43,13 @@ def _select(archive: Archive, cutoff: datetime) -> Pruning:
     known = state.load().folders.values()
     pins = {id for remembered in known for id in remembered.pins}
     released = {id for remembered in known for id in remembered.released}
-    moved_again: set[str] = set()
+    moved_again: dict[str, datetime] = {}
     for run in archive.runs(job.problems.append):
         record = run.manifest
         if record.started < cutoff:
-            kept = {session.id for session in record.sessions if session.kept} - released - moved_again
+            kept = {session.id for session in record.sessions if session.kept} - released - set(moved_again)
             # The client's sweep may have taken what came back, so the copy stays until a later run has moved it.
-            restored = run.restored() - moved_again
+            restored = {key for key, at in run.restored().items() if moved_again.get(key, at) <= at}
             pinned = pins & {entry.key for entry in record.files} | kept
             if record.state == "running":
                 job.spared.append((run, "it is unfinished"))
@@ -58,7 +58,8 @@ def _select(archive: Archive, cutoff: datetime) -> Pruning:
                 job.spared.append((run, f"it holds the {what} {units.some(sorted(pinned or restored), 1)}"))
             else:
                 job.runs.append(run)
-        moved_again |= {entry.key for entry in record.moved}
+        for entry in record.moved:
+            moved_again.setdefault(entry.key, record.started)
     return job
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from retain import fs, shell
+from retain import fs, shell, units
 from retain.classify.policy import TRANSCRIPT
 from retain.workflows import browsing, finding, undoing
 from retain.workflows.folder import Folder
@@ -22,6 +22,12 @@ def prepare(
     holders = [(run, entries) for run in found.runs if (entries := [e for e in run.manifest.files if e.session == id])]
     with_transcript = [(run, entries) for run, entries in holders if entries[-1].role == TRANSCRIPT]
     run, entries = (with_transcript or holders)[0]
+    seen = {entry.path for entry in entries}
+    for other, listed in holders:
+        if more := {entry.path for entry in listed} - seen:
+            seen |= more
+            command = shell.command("retain", "archive", "restore", id, "--run", other.id, *folder.flags)
+            warnings.append(f"Run {other.id} has {units.count(len(more), 'more file')} of this session:\n  {command}")
     job = undoing.for_entries(folder, run, entries, to, True, warnings + found.problems)
     if not with_transcript or not folder.is_claude_code:
         return job, None

@@ -109,12 +109,12 @@ def install(plan: Installation, approval: Standing) -> list[str]:
 
 def removable(backend: str | None) -> Job | None:
     """Also a job whose approval was lost."""
-    job = job_for(backend, None, None)
+    job, earlier = job_for(backend, None, None), _load_if_sound()
+    if earlier and earlier.job.backend != job.backend:
+        raise RetainError(f"The schedule is a {earlier.job.backend} job, and it still runs. Leave out --backend.")
     return job if os.path.lexists(path()) or backends.scheduler(job.backend).probe(job).present else None
 
 
 def remove(job: Job) -> None:
-    earlier = _load_if_sound()
-    if not earlier or earlier.job.backend == job.backend:
-        path().unlink(missing_ok=True)  # first: a job that cannot be removed then has no approval
+    path().unlink(missing_ok=True)  # first: a job that cannot be removed then has no approval
     backends.scheduler(job.backend).remove()

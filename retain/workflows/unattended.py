@@ -84,9 +84,10 @@ def _run(approval: Standing, record: Record, stop: threading.Event, advance: Cal
         )
         applied = applying.carry_out(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
-    if unmirrored:
+    unreadable = proposal.survey.unreadable
+    if faults := unmirrored + ([f"Cannot read {units.some(unreadable, 2)}."] if unreadable else []):
         kind = record.outcome if record.outcome == evidence.FAILED else evidence.PARTIAL
-        record = replace(record, outcome=kind, detail=f"{record.detail} {unmirrored[0]}")
+        record = replace(record, outcome=kind, detail=" ".join([record.detail, *faults]))
     return Outcome(record, proposal, applied)
 
 

@@ -64,7 +64,13 @@ def prepare(folder: Folder, name: str | None, archive: Path | None, to: Path | N
     archives = [home for home in homes if home]
     warnings += settle_archives(folder, archives)
     run = Run.open(path) if path else _last_run(folder, archives, warnings)
-    return for_entries(folder, run, run.manifest.files if to else run.manifest.moved, to, touch, warnings)
+    # The client's sweep may have taken a session that the run only copied.
+    kept = {session.id for session in run.manifest.sessions if session.kept}
+    swept = [e for e in run.manifest.files if e.key in kept and not os.path.lexists(folder.tree.at(e.path))]
+    entries = run.manifest.files if to else run.manifest.moved or swept
+    if not entries:
+        warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
+    return for_entries(folder, run, entries, to, touch, warnings)
 
 
 def settle_archives(folder: Folder, archives: list[Archive]) -> list[str]:

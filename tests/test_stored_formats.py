@@ -8,7 +8,7 @@ import pytest
 from notes import line
 from retain import folders, state
 from retain.schedule import evidence
-from retain.workflows import planning, scheduling
+from retain.workflows import saved_plans, scheduling
 from world import read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
@@ -46,7 +46,7 @@ def test_a_history(claude, old_archive):
 
 
 def test_a_plan():
-    assert len(planning.load(V1 / "plan.json").files) == 4
+    assert len(saved_plans.load(V1 / "plan.json").files) == 4
 
 
 def test_a_configuration(claude):

@@ -77,5 +77,5 @@ class Query:
             text = _plain(speech.said(record)) if record.get("type") in types else ""
             if match := self._pattern.search(text):
                 start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
-                snippet = "..." * bool(start) + text[start:end] + "..." * (end < len(text))
+                snippet = ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
                 yield Hit(records.parse_time(record.get("timestamp")), record["type"], snippet)

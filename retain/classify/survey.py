@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from retain import fs
 from retain.classify import sessions
 from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.classify.scan import Other, Scan
@@ -27,6 +28,10 @@ class Survey(NamedTuple):
     protected: list[Path]  # those, and the places that knowledge links to
     problems: list[str]
     unreadable: list[str]
+
+    def covers(self, path: Path) -> bool:
+        """Whether a real path is in the Claude folder, or in a protected place outside it."""
+        return self.tree.relative(path) is not None or any(path.is_relative_to(fs.real(p)) for p in self.protected)
 
 
 def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:

@@ -22,9 +22,6 @@ class Liveness(NamedTuple):
     blind_since: float  # a session written since then may be open under a marker that cannot be read
     problems: list[str]
 
-    def may_be_open(self, session: str | None) -> bool:
-        return session in self.live or session in self.unsure
-
 
 def read(claude_dir: Path) -> Liveness:
     folder = os.path.join(claude_dir, "sessions")

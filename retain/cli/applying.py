@@ -12,7 +12,7 @@ from retain.cli.page import Page, emit
 from retain.errors import PARTIAL, UsageError
 from retain.retention import projects
 from retain.retention.plan import Approval
-from retain.workflows import applying, planning
+from retain.workflows import applying, saved_plans
 from retain.workflows.applying import Applied
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
@@ -49,7 +49,7 @@ def apply(
     else:
         proposal = applying.prepare(open_folder(claude_dir, policy), selection, choice)
     if out:
-        planning.save(proposal, out)
+        saved_plans.save(proposal, out)
     page = plan_view.render(proposal, files)
     if proposal.is_empty:
         if as_json:

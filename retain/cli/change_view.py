@@ -55,7 +55,8 @@ def render(page: Page, home: Home, change: Change) -> None:
             f"It is over the cap, so these do not load: {units.some(after.not_loaded)}. "
             "`retain memory index --rebuild` fits it."
         ]
-        * (not after.loaded.is_whole)
+        if not after.loaded.is_whole
+        else []
     )
 
 

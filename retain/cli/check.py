@@ -1,12 +1,11 @@
 """`retain memory check`."""
 
-import os
 from itertools import groupby
 from typing import Annotated
 
 import typer
 
-from retain import units
+from retain import fs, units
 from retain.claude import loader
 from retain.cli import options as o
 from retain.cli.page import BOLD, RED, YELLOW, Page, bar, emit
@@ -94,7 +93,7 @@ def both_axes(page: Page, gauge: Gauge) -> None:
     }
     page.table(
         [
-            (axis, bar(share, frame=True), f"{share:.0%}", figures[axis] + " (binds)" * (axis == gauge.binds))
+            (axis, bar(share, frame=True), f"{share:.0%}", figures[axis] + (" (binds)" if axis == gauge.binds else ""))
             for axis, share in gauge.shares.items()
         ],
         "llrl",
@@ -107,12 +106,13 @@ def _render(page: Page, report: Report) -> None:
     store, elsewhere = report.listing.store, len(report.listing.elsewhere)
     page.gap()
     page.raw(str(store.path), BOLD)
-    if not os.path.lexists(store.path) and not report.findings:
+    if not fs.exists(store.path) and not report.findings:
         page.say("This project has no store yet. --all checks every store, and --store DIR another.")
         return
     if store.files:
         page.say(
-            units.count(len(store.notes), "note") + f", {elsewhere:,} listed elsewhere" * bool(elsewhere), indent="  "
+            units.count(len(store.notes), "note") + (f", {elsewhere:,} listed elsewhere" if elsewhere else ""),
+            indent="  ",
         )
         both_axes(page, report.gauge)
     for name, group in groupby(report.distinct, lambda finding: finding.rule):
@@ -132,7 +132,7 @@ def _group(page: Page, name: str, found: list[Finding]) -> None:
         for finding in found if rule.severity == ERROR else found[:_MOST]:
             is_long = len(finding.message) > _LONGEST and rule.severity != ERROR
             message = finding.message[:_LONGEST] + "..." if is_long else finding.message
-            place = finding.subject + f" (line {finding.line})" * bool(finding.line)
+            place = finding.subject + (f" (line {finding.line})" if finding.line else "")
             is_store = name.startswith("store-") and name != "store-stranded"  # its path is the title above
             page.say(message if is_store else f"{place}: {message}" if message else place, indent="  ", hanging="  ")
         if len(found) > _MOST and rule.severity != ERROR:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 ClaudeDir = Annotated[
     Path | None, Option(metavar="DIR", help="The Claude folder. Default: CLAUDE_CONFIG_DIR, else ~/.claude.")
@@ -34,3 +34,5 @@ To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder
 
 Store = Annotated[Path | None, Option(metavar="DIR", help="The memory folder. Default: this project's.")]
 AllStores = Annotated[bool, Option("--all", help="Every store.")]
+Note = Annotated[str | None, Argument(metavar="[NOTE]", help="One note, or MEMORY.md.")]
+WHEN = "A snapshot's id, a date, or an age such as 2d."

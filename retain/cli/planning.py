@@ -4,7 +4,7 @@ from retain.cli import options as o
 from retain.cli import plan_view
 from retain.cli.page import emit
 from retain.retention import projects
-from retain.workflows import destination, planning
+from retain.workflows import destination, planning, saved_plans
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
 from retain.workflows.planning import Selection
@@ -35,7 +35,7 @@ def plan(
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = planning.propose(folder, selection, where)
     if out:
-        planning.save(proposal, out)
+        saved_plans.save(proposal, out)
     if as_json:
         emit(**plan_view.as_json(proposal), apply_command=proposal.apply_command(out))
         return

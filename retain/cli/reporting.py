@@ -51,7 +51,9 @@ def report(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Jso
         if (share := seen.kinds[kind]).notes:
             page.heading(f"{advice}: frees {units.count(round(share.lines), 'line')}, {share.bytes:,.0f} bytes")
             guessed = set(share.guessed)
-            page.say(units.some([name + " (a guess)" * (name in guessed) for name in share.notes]), indent="  ")
+            page.say(
+                units.some([name + (" (a guess)" if name in guessed else "") for name in share.notes]), indent="  "
+            )
             page.raw(f"  retain memory retire NOTE {flag}")
     if seen.duplicates:
         page.heading("Notes that look like duplicates")

@@ -110,11 +110,11 @@ def search(
         for match in shown:
             day = units.day(match.hit.at or match.session.last_active)
             page.raw(f"{match.session.id}  {day}  {projects.label(browsing.places(match.session))}", BOLD)
-            more = f" (+{match.total - 1:,} more)" * (match.total > 1)
+            more = f" (+{match.total - 1:,} more)" if match.total > 1 else ""
             page.say(f"{match.hit.speaker}: {match.hit.snippet}{more}", indent="  ")
         page.gap()
         if matches:
-            rest = f"; --limit shows more than these {len(shown)}" * (len(shown) < len(matches))
+            rest = f"; --limit shows more than these {len(shown)}" if len(shown) < len(matches) else ""
             page.say(f"{units.count(len(matches), 'session')}{rest}. To bring one back:")
             page.raw(f"  retain archive restore {matches[0].session.id}")
         else:

@@ -43,7 +43,9 @@ def install(
         if as_json:
             emit(backend=job.backend, files=texts)
         else:
-            sys.stdout.write("\n".join(f"# {name}\n" * (len(texts) > 1) + text for name, text in texts.items()))
+            sys.stdout.write(
+                "\n".join((f"# {name}\n" if len(texts) > 1 else "") + text for name, text in texts.items())
+            )
         return
     plan = scheduling.prepare(open_folder(claude_dir, policy), job)
     warnings: list[str] = []
@@ -71,7 +73,7 @@ def _terms(plan: Installation) -> Page:
         [
             ("When", f"{plan.job.timing}, by {plan.job.backend}"),
             ("Folder", scope.claude_dir),
-            ("Archive", scope.archive + " (compressed)" * scope.compress),
+            ("Archive", scope.archive + (" (compressed)" if scope.compress else "")),
             ("Window", "; ".join([units.age(policy.window), *windows])),
         ]
     )
@@ -114,7 +116,7 @@ def run(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o.Jso
     if as_json:
         emit(**applying.result_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
     else:
-        run_id = f" Run {outcome.record.run}." * bool(outcome.applied)
+        run_id = f" Run {outcome.record.run}." if outcome.applied else ""
         tell(
             outcome.record.detail + run_id,
             outcome.proposal.warnings + (outcome.applied.warnings if outcome.applied else []),

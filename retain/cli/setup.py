@@ -44,8 +44,10 @@ def init(
     change = client_sweep.proposed_raise(folder, client_days)
     if change and client_days:
         page.facts([("Client", _describe(change))])
-    warnings = ["A plain move on one volume frees 0 B. --compress does free space."] * (
-        where.same_volume and not where.compress
+    warnings = (
+        ["A plain move on one volume frees 0 B. --compress does free space."]
+        if where.same_volume and not where.compress
+        else []
     )
     page.warnings(warnings)
     question = f"{'Create this archive and save' if where.is_new else 'Save'} these settings? No file moves yet."
@@ -59,9 +61,11 @@ def init(
             client_sweep.carry_out(change)
         client = folder.sweep(job.survey)
         overridden = change and client.days and client.days < change.days
-        after = [
-            f"{client.source} sets a lower cleanupPeriodDays, which holds for all projects. Raise it there."
-        ] * bool(overridden)
+        after = (
+            [f"{client.source} sets a lower cleanupPeriodDays, which holds for all projects. Raise it there."]
+            if overridden
+            else []
+        )
     if as_json:
         values = {**job.values, "older_than": job.older_than, "client_days": change and change.days}
         emit(config=config.path(), **values, warnings=warnings + recorded + after)

@@ -99,7 +99,7 @@ def _undo(home: Home, plan: Undo, yes: bool, as_json: bool) -> None:
     if as_json:
         emit(file=plan.file, store=plan.store, removed=removed, kept=plan.kept, warnings=plan.warnings)
     else:
-        kept = f" Copy your edits into it from {units.some([path.name for path in plan.kept])}." * bool(plan.kept)
+        kept = f" Copy your edits into it from {units.some([path.name for path in plan.kept])}." if plan.kept else ""
         tell(f"The original is back, byte for byte.{kept}")
     if plan.kept:
         raise typer.Exit(PARTIAL)

@@ -43,13 +43,18 @@ def bring_back(job: Return, *, yes: bool, as_json: bool, resume: str | None = No
         [
             ("Run", f"{job.run.id} ({units.when(job.run.manifest.started)})"),
             ("Into", str(job.target.root)),
-            ("Files", f"{len(absent):,} to bring back ({size})" + f", {there:,} with a file in place" * bool(there)),
+            (
+                "Files",
+                f"{len(absent):,} to bring back ({size})" + (f", {there:,} with a file in place" if there else ""),
+            ),
             ("Times", "fresh" if job.touch else "as they were"),
         ]
     )
     page.warnings(job.warnings)
     if absent or (job.touch and job.entries):
-        question = f"Restore {units.count(len(absent), 'file')}" + f" and freshen {there:,}" * bool(job.touch and there)
+        question = f"Restore {units.count(len(absent), 'file')}" + (
+            f" and freshen {there:,}" if job.touch and there else ""
+        )
         consent.require(page, f"{question} in {job.target.root}? Nothing is overwritten.", yes=yes, as_json=as_json)
     elif not as_json:
         page.gap()
@@ -73,7 +78,7 @@ def bring_back(job: Return, *, yes: bool, as_json: bool, resume: str | None = No
     page = Page()
     page.heading(
         f"{'Stopped; run it again for the rest. ' * stop.is_set()}Restored {units.count(restored, 'file')}."
-        + f" {present:,} already in place." * bool(present)
+        + (f" {present:,} already in place." if present else "")
     )
     if restored:
         held = f" These sessions are held until {units.when(done.held_until)}." if done.held_until else ""

@@ -88,7 +88,7 @@ def prune(
     elif job.runs:
         tell(
             f"Sent {units.count(len(gone), 'run')} to the trash."
-            + " The space returns when the trash is emptied." * bool(gone),
+            + (" The space returns when the trash is emptied." if gone else ""),
             problems,
         )
     else:

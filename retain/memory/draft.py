@@ -17,7 +17,7 @@ class Draft:
 
     def __init__(self, data: bytes, like: bytes = b"") -> None:
         text = decode(data)
-        self._mark = "\ufeff" * text.startswith("\ufeff")
+        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
         self.lines = re.findall(r"[^\n]*\n|[^\n]+", text.removeprefix("\ufeff"))
         sample = data or like
         self._end = "\r\n" if sample.count(b"\r\n") * 2 > sample.count(b"\n") else "\n"
@@ -62,7 +62,7 @@ class Draft:
                 self.add(after + has_gap, line)
                 return
             if HEADING.match(earlier[above]):
-                for text in [""] * bool(self.lines or self._after) + [earlier[above], line]:
+                for text in ([""] if self.lines or self._after else []) + [earlier[above], line]:
                     self.add(self.last, text)
                 self._where.pop("", None)
                 return

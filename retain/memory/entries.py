@@ -83,7 +83,7 @@ def _style(line: str, found: list[Pointer]) -> Style | None:
     between = line[first.end : found[1].start] if len(found) > 1 else ""
     if several := re.fullmatch(r"(?:\s*\([^()]*\))?(\s*[,;·•、]\s*)", between):
         return Style(bullet, first.style, folder, "", "", several[1])
-    marks = re.search(r"[*_]*$", line[len(bullet) : first.start])[0] + "`" * (line[first.start] == "`")  # type: ignore[index]
+    marks = re.search(r"[*_]*$", line[len(bullet) : first.start])[0] + ("`" if line[first.start] == "`" else "")  # type: ignore[index]
     if line.lstrip().startswith("|"):
         return Style("| " + marks, first.style, folder, " | ", " |")
     divider = re.match(r"[*_]*(\s*(?:[-–—→:]|--|->)\s+)", line[first.end :])

@@ -1,10 +1,10 @@
 """Findings about the index."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from retain import fs
 from retain.claude import loader
 from retain.claude.loader import Cap
 from retain.claude.paths import INDEX
@@ -40,7 +40,7 @@ def unreadable(listing: Listing) -> Iterator[Finding]:
 
 def cap(listing: Listing, gauge: Gauge, settings: Memory) -> Iterator[Finding]:
     loaded, store = gauge.loaded, listing.store
-    if store.index_name != INDEX and not os.path.exists(store.path / INDEX):
+    if store.index_name != INDEX and not fs.exists(store.path / INDEX):
         yield Finding("index-unreadable", store.index_name, f"On this volume its name must be {INDEX}. Rename it.")
     if not loaded.is_whole:
         cut = f"Nothing after line {loaded.last_line} loads" if loaded.kept else "At over 4 MiB none of it loads"
@@ -54,7 +54,7 @@ def cap(listing: Listing, gauge: Gauge, settings: Memory) -> Iterator[Finding]:
     counted = {line.number for line in loaded.counted}
     for pointer in gauge.unloaded:
         why = "" if pointer.line in counted else "in a comment or between two --- rules, which the client drops"
-        for name in pointer.notes or [pointer.target] * (not why):
+        for name in pointer.notes or ([pointer.target] if not why else []):
             yield Finding("pointer-not-loaded", name, why, pointer.line)
     if gauge.shares["size"] * 100 >= settings.warn_percent:
         for number, text in loaded.counted:

@@ -134,7 +134,7 @@ class Listing:
         while pending:
             for note in {note for pointer in self.in_file(pending.pop()) for note in pointer.notes} - reached:
                 reached.add(note)
-                pending += [note] * (note in self.store.notes)
+                pending += [note] if note in self.store.notes else []
         return sorted(left - reached)
 
     @property

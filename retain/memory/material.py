@@ -67,7 +67,7 @@ class Material:
                 groups[entry.kind].append(entry)
         lines = [*self.kept, *([preface] if preface else [])]
         for kind, heading in kinds.HEADINGS.items():
-            lines += [""] * bool(lines and groups[kind]) + [f"## {heading}"] * bool(groups[kind])
+            lines += ([""] if lines and groups[kind] else []) + ([f"## {heading}"] if groups[kind] else [])
             names: list[str] = []
             for entry in groups[kind]:
                 name, level = self.bare(entry.note, form), levels[entry.note.name]
@@ -120,7 +120,7 @@ def _sort_lines(listing: Listing) -> tuple[list[str], list[str]]:
     for number, line, role in _roles(listing):
         if role == "heading":
             replaced += heading
-            heading = [line] * (line not in ours)
+            heading = [line] if line not in ours else []
         elif role == "entry":
             replaced += [*heading, line]  # so that what is set aside still shows its section
         elif role == "bare" and heading:

@@ -89,7 +89,9 @@ def _in_text(name: str, text: str) -> Iterator[Finding]:
             if not superseded or level <= superseded:
                 superseded = level if re.search(r"(?i)supersede|obsolete|deprecated", line) else 0
         elif TODO.match(line):
-            yield Finding("open-todo", name, line.strip() + " (under a superseded heading)" * bool(superseded), number)
+            yield Finding(
+                "open-todo", name, line.strip() + (" (under a superseded heading)" if superseded else ""), number
+            )
         if re.search(r"<!--(?!\s*-->)", re.sub(r"`[^`]*`", "", line)):
             yield Finding("hidden-comment", name, line[line.index("<!--") :], number)
         if len(line) > HUGE_LINE:

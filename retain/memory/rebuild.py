@@ -63,7 +63,7 @@ def _catalog(material: Material) -> bytes:
     lines = [MARK, "# Every note in this store"]
     for kind, heading in kinds.HEADINGS.items():
         group = sorted((entry for entry in material.entries if entry.kind == kind), key=lambda entry: entry.note.name)
-        lines += ["", f"## {heading}"] * bool(group)
+        lines += ["", f"## {heading}"] if group else []
         lines += [
             f"- [{entries.title(e.note)}](../{entries.link_to(e.note.name)}) — {e.hook}".removesuffix(" — ")
             for e in group

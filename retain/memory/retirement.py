@@ -109,6 +109,8 @@ def with_fields(text: str, values: dict[str, str]) -> str:
     lines = "".join(f"{key}: {value}{end}" for key, value in quoted.items())
     span = front_matter.span(text)
     if not span:
-        return "\ufeff" * text.startswith("\ufeff") + f"---{end}{lines}---{end}" + text.removeprefix("\ufeff")
+        return (
+            ("\ufeff" if text.startswith("\ufeff") else "") + f"---{end}{lines}---{end}" + text.removeprefix("\ufeff")
+        )
     others = re.sub(rf"(?m)^(?:{'|'.join(values)}):.*\n(?:[ \t-].*\n)*", "", text[span[0] : span[1]])
     return text[: span[0]] + others + lines + text[span[1] :]

@@ -158,7 +158,7 @@ class Composer:
             for anchor in anchors
             if self._homes[anchor.line] != file or self._renamed.get(anchor, anchor.name) != anchor.name
         ]
-        return [f"Links in this file lead on to: {', '.join(forwards)}."] * bool(forwards) + definitions
+        return ([f"Links in this file lead on to: {', '.join(forwards)}."] if forwards else []) + definitions
 
 
 def _yaml(value: str) -> str:

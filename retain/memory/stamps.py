@@ -38,11 +38,16 @@ def of_store(store: str) -> bytes:
         except OSError:
             continue
         count += len(entries)
-        pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name[0] != "."]
+        pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False) and _is_entered(entry)]
         notes = [entry.name for entry in entries if entry.name.endswith((".md", ".MD", ".Md", ".mD"))]
         names += [folder, "/".join(notes)]
         stamps += _in_folder(folder, notes)
     return _packed(names, stamps)
+
+
+def _is_entered(folder: os.DirEntry[str]) -> bool:
+    is_junction = getattr(folder.stat(follow_symlinks=False), "st_reparse_tag", 0) & 0x20000000
+    return folder.name[0] != "." and not is_junction
 
 
 def _in_folder(folder: str, names: list[str]) -> list[tuple[int, ...]]:

@@ -45,7 +45,7 @@ def widenings(approved: Policy, today: Policy) -> Iterator[str]:
     """Each way in which today's policy could select more."""
 
     def shorter(what: str, was: timedelta, now: timedelta) -> list[str]:
-        return [f"{what} is now {units.age(now)}, and was {units.age(was)}"] * (now < was)
+        return [f"{what} is now {units.age(now)}, and was {units.age(was)}"] if now < was else []
 
     yield from shorter("the window", approved.window, today.window)
     for name in sorted({*approved.projects, *today.projects}):

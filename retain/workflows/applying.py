@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from datetime import MINYEAR
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +13,8 @@ from retain.archive.manifest import Manifest, Tally
 from retain.classify import survey
 from retain.classify.scan import Other
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, RetainError, UsageError, cause
-from retain.retention.plan import Approval, Plan
-from retain.workflows import destination, planning
+from retain.retention.plan import Approval
+from retain.workflows import destination, planning, saved_plans
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.exclusive import exclusive
 from retain.workflows.folder import Folder, open_folder
@@ -35,8 +34,7 @@ def prepare(folder: Folder, selection: Selection, choice: Choice) -> Proposal:
 
 
 def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choice: Choice) -> Proposal:
-    plan = planning.load(path)
-    _check_saved(plan, path)
+    plan = saved_plans.load(path)
     folder = open_folder(claude_dir, policy or plan.policy)
     if str(folder.root) != plan.claude_dir:
         raise RetainError(f"{path} is a plan for {plan.claude_dir}, not {folder.root}. Name that with --claude-dir.")
@@ -51,16 +49,6 @@ def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choic
         )
     where = _required(folder, destination.choose(folder, choice, ["apply", str(path), *folder.flags]))
     return settled(folder, where, lambda: planning.revisit(folder, plan, where))
-
-
-def _check_saved(plan: Plan, path: Path) -> None:
-    """Any program can compute a digest, so a plan passes the checks that its options did."""
-    advice = "Nothing was moved. Make a new plan with `retain plan --out FILE`."
-    if "\0" in "".join([plan.archive or "", plan.policy or "", *plan.terms.projects]):
-        raise RetainError(f"{path} is damaged: a name in it is not a valid path. {advice}")
-    for moment in filter(None, (plan.terms.cutoff, plan.terms.as_of)):
-        if moment.year == MINYEAR or moment > units.now():
-            raise RetainError(f"{path} has a cutoff that is in the future or out of range. {advice}")
 
 
 def _required(folder: Folder, where: Destination | None) -> Destination:

@@ -35,7 +35,9 @@ def explain(folder: Folder, given: Path) -> Explanation:
     listed = next((file for file in found.knowledge + found.unknown if file.path == path), None)
     verdict, rule = (listed.verdict, listed.rule) if listed else found.classifier.classify(path)[:2]
     if verdict == KNOWLEDGE:
-        why = "Knowledge is never selected by age." + " No policy can change that." * rule.startswith("floor:")
+        why = "Knowledge is never selected by age." + (
+            " No policy can change that." if rule.startswith("floor:") else ""
+        )
     elif not listed and os.path.isdir(folder.tree.at(path)):
         verdict, rule, why = UNKNOWN, "folder", "Files move, and folders do not. Ask about a file in it."
     elif verdict == BYPRODUCT:

@@ -47,9 +47,11 @@ def cut_lines(report: Report) -> str:
 
 
 def about_mending(names: list[str]) -> list[str]:
-    return [
-        f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."
-    ] * bool(names)
+    return (
+        [f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."]
+        if names
+        else []
+    )
 
 
 def after_write(report: Report, name: str, mended: list[str], faults: list[str]) -> str:
@@ -65,7 +67,7 @@ def after_write(report: Report, name: str, mended: list[str], faults: list[str])
     if not is_index and Finding("unreferenced-note", name) in found:
         found.remove(Finding("unreferenced-note", name))
         lines.append(f"{name} has no pointer in the index yet. Add one, or no session will find it.")
-    lines += _lines(found) + [_KEEP] * (report.gauge.share >= CLIENT_NUDGE)
+    lines += _lines(found) + ([_KEEP] if report.gauge.share >= CLIENT_NUDGE else [])
     return fit("retain: " + "\n".join(lines))
 
 

@@ -51,7 +51,7 @@ def read(file: Path) -> Installed:
 def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     """An option that is not given stays as it is."""
     options = {name for name, choice in choices.items() if choice or (choice is None and name in present.options)}
-    mend = [f"--{MEND}"] * (MEND in options)
+    mend = [f"--{MEND}"] if MEND in options else []
     events = {hooks.START: mend, hooks.AFTER_WRITE: mend}
     events.update((event, []) for name, event in _EVENTS.items() if name in options)
     commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}

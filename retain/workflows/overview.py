@@ -13,7 +13,7 @@ from retain.errors import RetainError
 from retain.memory.check import Report
 from retain.retention import terms
 from retain.retention.decisions import COPIED, Reason, decide
-from retain.workflows import cautions, checking, client_sweep, destination, planning, schedule_health
+from retain.workflows import cautions, checking, client_sweep, destination, planning, schedule_health, space
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.folder import Folder
 from retain.workflows.stores import open_home
@@ -66,12 +66,12 @@ def overview(folder: Folder) -> Overview:
     for session in found.sessions:
         days = (holds.now - session.last_active) / timedelta(days=1)
         by_age[list(_AGES)[bisect(list(_AGES.values()), days)]] += session.size
-    ratio = planning.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
+    ratio = space.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
     windows = []
     for days in WINDOWS:
         chosen = terms.resolve(folder.policy, holds.now, timedelta(days=days))
         moves = [d.session for d in decide(found.sessions, folder.policy, chosen, holds) if d.reason is Reason.MOVE]
-        size, freed = sum(session.size for session in moves), planning.freed_by(moves, 0, where, ratio)
+        size, freed = sum(session.size for session in moves), space.freed_by(moves, 0, where, ratio)
         windows.append(Window(days, sum(session.has_transcript for session in moves), size, freed))
     decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
     warnings += folder.sweep(found).problems

@@ -1,19 +1,16 @@
 """From a request, or a saved plan, to what would move."""
 
-from bisect import bisect
 from datetime import datetime
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from retain import formats, fs, shell, units
-from retain.archive import blobs, manifest
+from retain.archive import manifest
 from retain.archive.runs import Archive
 from retain.classify.sessions import Session
 from retain.classify.survey import Survey
-from retain.classify.tree import Tree
 from retain.errors import RetainError, UsageError
 from retain.retention import decisions as deciding
 from retain.retention import plan as plans
@@ -21,11 +18,9 @@ from retain.retention import projects, terms
 from retain.retention.decisions import COPIED, WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
-from retain.workflows import cautions, destination
+from retain.workflows import cautions, destination, space
 from retain.workflows.destination import Destination
 from retain.workflows.folder import Folder
-
-_SAMPLES = 16
 
 
 class Selection(NamedTuple):
@@ -155,44 +150,6 @@ def revisit(folder: Folder, plan: Plan, where: Destination | None) -> Proposal:
     return _proposal(folder, found, holds, decisions, where, plan, work)
 
 
-def load(path: Path) -> Plan:
-    advice = "Nothing was moved. Make a new plan with `retain plan --out FILE`."
-    plan = formats.read_json(path, Plan, advice)
-    if plan.digest != plan.sealed().digest:
-        raise RetainError(f"{path} was edited or damaged: its digest does not match. {advice}")
-    return plan
-
-
-def save(proposal: Proposal, path: Path) -> None:
-    target = fs.real(path)
-    if folder_has(proposal.folder.tree, proposal.survey, target):
-        raise RetainError(f"{path} is inside the Claude folder or a store. Save the plan elsewhere.")
-    if target.exists():
-        formats.read_json(target, Plan, "Only an earlier plan is replaced. Choose another name.")
-    formats.write_json(target, proposal.plan)
-
-
-def folder_has(tree: Tree, found: Survey, path: Path) -> bool:
-    return tree.relative(path) is not None or any(path.is_relative_to(fs.real(place)) for place in found.protected)
-
-
-def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
-    """What compression would leave of each byte, from samples spread evenly over the bytes."""
-    files = [file for session in sessions for file in session.files]
-    ends = list(accumulate(file.size for file in files))
-    if not ends or not ends[-1]:
-        return 1.0
-    picks = (files[bisect(ends, ends[-1] * (2 * n + 1) // (2 * _SAMPLES))] for n in range(_SAMPLES))
-    return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
-
-
-def freed_by(moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:
-    """A file with another hard link frees nothing, and on one volume its copy takes room."""
-    freed = sum(file.size for session in moves for file in session.files if file.links <= 1)
-    stored = (sum(session.size for session in moves) + copied) * ratio if where and where.same_volume else 0
-    return max(0, int(freed - stored))
-
-
 def _terms(folder: Folder, selection: Selection) -> Terms:
     if sum(value is not None for value in selection[:3]) > 1:
         raise UsageError("Give only one of --older-than, --before and --max-size.")
@@ -221,7 +178,7 @@ def _proposal(
     plan: Plan,
     work: Work,
 ) -> Proposal:
-    ratio = stored_ratio(folder.tree, work.moves + work.copies) if where and where.compress else 1.0
+    ratio = space.stored_ratio(folder.tree, work.moves + work.copies) if where and where.compress else 1.0
     copied = sum(session.size for session in work.copies)
     if where:
         destination.check_apart(where, found)
@@ -237,7 +194,9 @@ def _proposal(
         *cautions.about_moves(decisions),
         *cautions.about_sweep(folder.sweep(found), decisions, window_days),
     ]
-    return Proposal(folder, found, decisions, where, plan, work, freed_by(work.moves, copied, where, ratio), warnings)
+    return Proposal(
+        folder, found, decisions, where, plan, work, space.freed_by(work.moves, copied, where, ratio), warnings
+    )
 
 
 def not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:

@@ -47,7 +47,7 @@ def report(home: Home, path: Path) -> Makeup:
             if name not in seen:
                 seen.add(name)
                 share.notes.append(name)
-                share.guessed += [name] * kind.is_guess
+                share.guessed += [name] if kind.is_guess else []
     with recorder.opened(home.claude_dir) as history:
         line = Timeline(history.history, history.head(path), store)
         grown, stale = growth.measure(line, cap, units.now()), likeness.stale_descriptions(line)

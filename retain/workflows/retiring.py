@@ -61,7 +61,7 @@ def prepare(home: Home, path: Path, request: Request) -> Retiring:
                 raise RetainError(f"{target} is already there, and is never overwritten. Choose another place.")
             job.outside[target], successor = exported(store.notes[name], target), str(target)
         # A merge carries the note's own text, so only the index's facts are left to lift.
-        kinds = [remains.FACT] + [remains.TODO, remains.QUESTION, remains.RULE] * bool(lift_into)
+        kinds = [remains.FACT] + ([remains.TODO, remains.QUESTION, remains.RULE] if lift_into else [])
         lifted = tuple(remain.text for remain in live if remain.note == name and remain.kind in kinds)
         reason = " ".join((request.reason or ("merged" if into else "moved")).split())
         edits = retirement.edits(
@@ -94,7 +94,7 @@ def _destination(home: Home, store: Store, name: str, request: Request) -> Path 
     if not request.to_skill:
         return None
     # A project's procedure becomes that project's skill, where the project's folder is known.
-    own = [str(paths.main_root(fs.real(Path.cwd())))] * (home.store(None) == store.path)
+    own = [str(paths.main_root(fs.real(Path.cwd())))] if home.store(None) == store.path else []
     project = next(filter(os.path.isdir, own or stores.project_paths(store.path.parent, home.projects)), None)
     skill = re.sub(r"[\W_]+", "-", Path(name).stem.lower()).strip("-")[:64] or "note"
     return (Path(project, ".claude") if project else home.claude_dir) / "skills" / skill / _SKILL
@@ -106,8 +106,8 @@ def exported(note: Note, target: Path) -> bytes:
         description = note.description or entries.hook_for(note)
         return encode(retirement.with_fields(f"\n{body}", {"name": target.parent.name, "description": description}))
     return encode(
-        f"# {entries.title(note)}\n\n" * (not body.startswith("#"))
-        + f"{note.description}\n\n" * bool(note.description)
+        (f"# {entries.title(note)}\n\n" if not body.startswith("#") else "")
+        + (f"{note.description}\n\n" if note.description else "")
         + body
     )
 

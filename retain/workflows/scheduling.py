@@ -104,7 +104,7 @@ def install(plan: Installation, approval: Standing) -> list[str]:
             warnings.append(f"The earlier {plan.earlier.job.backend} job could not be removed. {error}")
     probe = scheduler.probe(plan.job)
     fault = probe.fault or probe.doubt or (None if probe.present else "the scheduler does not list it")
-    return warnings + [f"It may not fire: {fault}."] * bool(fault)
+    return warnings + ([f"It may not fire: {fault}."] if fault else [])
 
 
 def removable(backend: str | None) -> Job | None:

@@ -38,7 +38,7 @@ class Home(NamedTuple):
                     head = history.head(branch)
                     if head and head.meta.claude_dir == str(self.claude_dir):
                         wanted = head.meta.alarm or (not alarmed and history.files(head))
-                        found += [Path(head.meta.store)] * bool(wanted)
+                        found += [Path(head.meta.store)] if wanted else []
         return found
 
     def to_accept(self, given: Path | None, every: bool) -> list[Path]:

@@ -97,7 +97,7 @@ def _closed(record: Record, proposal: Proposal, applied: Applied | None) -> Reco
     done, stopped = applied.manifest, applied.manifest.state == "interrupted"
     faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
     detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
-    detail += f" Left in place: {units.some(faults, 1)}." * bool(faults) + " It was stopped." * stopped
+    detail += (f" Left in place: {units.some(faults, 1)}." if faults else "") + (" It was stopped." if stopped else "")
     kind = evidence.MOVED if not (faults or stopped) else evidence.PARTIAL if done.files else evidence.FAILED
     return replace(
         record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes

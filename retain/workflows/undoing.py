@@ -21,7 +21,7 @@ from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
 from retain.retention import sweep
-from retain.workflows import cautions, finding, planning
+from retain.workflows import cautions, finding
 from retain.workflows.exclusive import exclusive
 from retain.workflows.folder import Folder
 
@@ -99,7 +99,7 @@ def for_entries(
 ) -> Return:
     record, found = run.manifest, folder.survey()
     target = Tree(to, folder.policy.projects_folder) if to else folder.tree
-    if target.root != folder.root and planning.folder_has(folder.tree, found, target.root):
+    if target.root != folder.root and found.covers(target.root):
         raise RetainError(f"{target.root} is inside the Claude folder or a store. Restore to a folder outside.")
     if not to and record.policy.projects_folder != folder.policy.projects_folder:
         raise RetainError(f"Run {run.id} was made with the policy {record.policy.name}. Name it with --policy.")
@@ -119,7 +119,7 @@ def for_entries(
         verdicts = [classifier.classify(entry.path) for classifier in classifiers]
         if verdicts[0].verdict == KNOWLEDGE and (target.root == folder.root or len(verdicts) == 1):
             return f"it is protected as knowledge ({verdicts[0].rule})"
-        if target.root != folder.root and planning.folder_has(folder.tree, found, target.root / entry.path):
+        if target.root != folder.root and found.covers(target.root / entry.path):
             return "it would land in the Claude folder or a store"
         return None if any(verdict.verdict == BYPRODUCT for verdict in verdicts) else "no byproduct rule names it"
 

@@ -1,64 +1,19 @@
-"""`retain memory snapshot`, `log`, `diff` and `restore`."""
+"""`retain memory log` and `diff`."""
 
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from retain import folders, units
+from retain import units
 from retain.claude import loader
 from retain.claude.paths import INDEX
+from retain.cli import change_view
 from retain.cli import options as o
-from retain.cli.page import BOLD, Page, emit, tell
-from retain.errors import FAILED, PARTIAL
+from retain.cli.page import BOLD, Page, emit
 from retain.memory.timeline import Step, Timeline
-from retain.workflows import recording, revisiting
-from retain.workflows.revisiting import Wish
+from retain.workflows import revisiting
 from retain.workflows.stores import Home, open_home
-
-Note = Annotated[str | None, typer.Argument(metavar="[NOTE]", help="One note, or MEMORY.md.")]
-_WHEN = "A snapshot's id, a date, or an age such as 2d."
-
-
-def snapshot(
-    store: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this store. Default: all.")] = None,
-    every: Annotated[bool, typer.Option("--all", help="With --accept: in every store.")] = False,
-    accept: Annotated[bool, typer.Option("--accept", help="Accept this store's loss, and end its alarm.")] = False,
-    claude_dir: o.ClaudeDir = None,
-    as_json: o.Json = False,
-) -> None:
-    """Record every store in the history."""
-    home = open_home(claude_dir)
-    stores = (
-        home.to_accept(store, every)
-        if accept
-        else [home.store(store, must_exist=True)]
-        if store
-        else home.every_store()
-    )
-    results = recording.snapshot(home, stores, "accept" if accept else "snapshot", accept=accept)
-    problems = [problem for done in results for problem in done.problems]
-    if as_json:
-        listed = [
-            {"path": done.store, "snapshot": done.new and done.new.short, "alarm": done.alarm} for done in results
-        ]
-        emit(history=folders.history_dir(), stores=listed, warnings=problems)
-    else:
-        page, new = Page(), [(done.new.short, str(done.store)) for done in results if done.new]
-        page.table(new, "l<")
-        did = "Accepted the loss in" if accept else "Recorded"
-        page.say(f"{did} {units.count(len(new), 'store')}; {len(results) - len(new):,} unchanged.")
-        alarms = [
-            f"{done.store} has lost most of its notes:\n  {home.command('restore', done.store)}"
-            for done in results
-            if done.alarm
-        ]
-        page.warnings(alarms + problems)
-        page.show()
-    raise typer.Exit(
-        0 if not problems else PARTIAL if any(done.new or not done.problems for done in results) else FAILED
-    )
 
 
 def _facts(home: Home, line: Timeline, step: Step) -> dict[str, object]:
@@ -96,12 +51,12 @@ def _show(page: Page, home: Home, line: Timeline, step: Step, focus: str | None)
     loaded = loader.load(line.data(step.new, INDEX), loader.Cap(*home.settings.cap))
     page.raw(
         f"  index: {units.count(len(loaded.counted), 'line')}, size {loaded.size:,}"
-        + "; alarm raised" * bool(taken and taken.meta.alarm)
+        + ("; alarm raised" if taken and taken.meta.alarm else "")
     )
 
 
 def log(
-    note: Note = None,
+    note: o.Note = None,
     pointer: Annotated[str | None, typer.Option(metavar="NAME", help="Only when this pointer came or went.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: 20; all with --json.")] = None,
     store: o.Store = None,
@@ -127,16 +82,14 @@ def log(
 
 
 def diff(
-    note: Note = None,
-    since: Annotated[str | None, typer.Option("--from", metavar="WHEN", help=_WHEN)] = None,
+    note: o.Note = None,
+    since: Annotated[str | None, typer.Option("--from", metavar="WHEN", help=o.WHEN)] = None,
     until: Annotated[str | None, typer.Option("--to", metavar="WHEN", help="Default: now.")] = None,
     store: o.Store = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Show the latest change line by line, or all since some time."""
-    from retain.cli import change_view
-
     home = open_home(claude_dir)
     with revisiting.timeline(home, home.store(store)) as line:
         step = (
@@ -157,30 +110,3 @@ def diff(
         page.gap()
         change_view.show_diff(page, lines or ["No difference."])
         page.show()
-
-
-def restore(
-    note: Note = None,
-    snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", help="The same as --at.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
-    archive: Annotated[Path | None, typer.Option("--from", metavar="ARCHIVE", help="Read its mirror.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Reverse the last restore.")] = False,
-    store: o.Store = None,
-    claude_dir: o.ClaudeDir = None,
-    yes: o.Yes = False,
-    as_json: o.Json = False,
-) -> None:
-    """Bring back what is missing, one note, or the store as it was."""
-    from retain.cli import change_view
-
-    home, wish = open_home(claude_dir), Wish(note, at or snapshot)
-    path = home.store(store)
-    change = revisiting.undoing(home, path, wish) if undo else revisiting.restoration(home, path, wish, archive)
-    question = f"Write {units.count(len(change.real), 'file')}? Notes written since stay."
-    answer = change_view.carry_out(Page(), home, [change], question, yes=yes, as_json=as_json)
-    if as_json:
-        emit(**answer)
-    elif not change.real:
-        tell("Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`.")
-    else:
-        tell("Undone." if undo else f"Restored, and read back. To undo:\n  {home.command('restore', path, '--undo')}")

@@ -1,0 +1,53 @@
+"""`retain memory snapshot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retain import folders, units
+from retain.cli import options as o
+from retain.cli.page import Page, emit
+from retain.errors import FAILED, PARTIAL
+from retain.workflows import recording
+from retain.workflows.stores import open_home
+
+
+def snapshot(
+    store: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this store. Default: all.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="With --accept: in every store.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Accept this store's loss, and end its alarm.")] = False,
+    claude_dir: o.ClaudeDir = None,
+    as_json: o.Json = False,
+) -> None:
+    """Record every store in the history."""
+    home = open_home(claude_dir)
+    stores = (
+        home.to_accept(store, every)
+        if accept
+        else [home.store(store, must_exist=True)]
+        if store
+        else home.every_store()
+    )
+    results = recording.snapshot(home, stores, "accept" if accept else "snapshot", accept=accept)
+    problems = [problem for done in results for problem in done.problems]
+    if as_json:
+        listed = [
+            {"path": done.store, "snapshot": done.new and done.new.short, "alarm": done.alarm} for done in results
+        ]
+        emit(history=folders.history_dir(), stores=listed, warnings=problems)
+    else:
+        page, new = Page(), [(done.new.short, str(done.store)) for done in results if done.new]
+        page.table(new, "l<")
+        did = "Accepted the loss in" if accept else "Recorded"
+        page.say(f"{did} {units.count(len(new), 'store')}; {len(results) - len(new):,} unchanged.")
+        alarms = [
+            f"{done.store} has lost most of its notes:\n  {home.command('restore', done.store)}"
+            for done in results
+            if done.alarm
+        ]
+        page.warnings(alarms + problems)
+        page.show()
+    raise typer.Exit(
+        0 if not problems else PARTIAL if any(done.new or not done.problems for done in results) else FAILED
+    )

@@ -16,7 +16,9 @@ def main() -> None:
     from retain.cli.app import run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python searches every object for cycles as it exits
+    sys.exit(code)
 
 
 if __name__ == "__main__":

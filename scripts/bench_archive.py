@@ -72,12 +72,12 @@ def plan(bench: Bench) -> None:
 
 def many(bench: Bench) -> None:
     """Sessions of ten files: a transcript, and nine tool results of 200 bytes."""
-    said = json.dumps({"type": "user", "timestamp": "2020-01-01T00:00:00Z", "cwd": "/w", "message": {"content": "hi"}})
+    said = {"type": "user", "timestamp": "2020-01-01T00:00:00Z", "message": {"content": "hi"}}
     for name, sessions in (("few", 1000), ("many", 10_000)):
         for number in range(sessions):
             session = bench.disk / name / f"projects/-p{number % 50}/{uuid.UUID(int=number)}"
             (session / "tool-results").mkdir(parents=True)
-            session.with_suffix(".jsonl").write_text(said + "\n")
+            session.with_suffix(".jsonl").write_text(json.dumps({**said, "cwd": f"/p{number % 50}"}) + "\n")
             for part in range(9):
                 (session / f"tool-results/{part}.txt").write_bytes(b"x" * 200)
     lines = {"retain": f"{RETAIN} plan --claude-dir many", "10,000 files": f"{RETAIN} plan --claude-dir few"}

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from io import FileIO
+from itertools import islice
 from typing import NamedTuple
 
 from retain import fs
 from retain.claude import records
 
 LONGEST_TAIL = 256 * fs.MIB
+_FIRST_LINES = 64
 _FIRST_BLOCK = 4 * fs.KIB
 _FIELD = re.compile(rb'"(type|timestamp|cwd|sessionId|entrypoint)":\s*"(?:[^"\\\n]|\\.){1,1024}"')
 _OVERLAP = 4 * fs.KIB
@@ -35,10 +37,10 @@ def last_message(path: fs.AnyPath, types: Sequence[str]) -> Message | None:
 
 
 def first_message(path: fs.AnyPath, types: Sequence[str]) -> Message | None:
-    """Where and how a session began, if its first megabyte says."""
-    with fs.open_regular(path, follow=False) as file:
-        lines = io.BytesIO(file.read(fs.MIB))
-    return next(filter(None, (_message(record, types) for line in lines for record in records.on_line(line))), None)
+    """Where and how a session began, if its first lines say."""
+    with io.BufferedReader(fs.open_regular(path, follow=False)) as file:
+        lines = islice(iter(lambda: file.readline(fs.MIB), b""), _FIRST_LINES)
+        return next(filter(None, (_message(record, types) for line in lines for record in records.on_line(line))), None)
 
 
 def _message(record: records.Record, types: Sequence[str]) -> Message | None:

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 
 from notes import Memory
 from retain import __version__
+from retain.cli.app import GROUPS
 from world import posix, retain
 
 
@@ -63,3 +64,8 @@ def read_all(descriptor):
         while chunk := file.read(4096):
             data += chunk
     return data
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_no_summary_of_a_command_is_cut_short(group):
+    assert "..." not in retain(*group.split(), "--help").out.partition("Commands:")[2]

@@ -18,7 +18,7 @@ _MOVES = {
 
 
 def report(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Json = False) -> None:
-    """Show what fills the index, how fast, and what could go elsewhere."""
+    """Show what fills the index, and what could go elsewhere."""
     home = open_home(claude_dir)
     path = home.store(store)
     seen = reporting.report(home, path)
@@ -80,7 +80,7 @@ def _growth(page: Page, seen: Makeup) -> None:
         )
         for p in shown
     ]
-    page.table(rows, "llrr")
+    page.table(dict.fromkeys(rows), "llrr")
     if left is None:
         page.say("No forecast: the history shows no growth over a day or more. The hooks record it.", indent="  ")
     else:

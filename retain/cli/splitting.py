@@ -32,7 +32,7 @@ def split(
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
-    """Split an oversized file by heading, and leave a router under its name."""
+    """Split an oversized file by heading. Its old name stays as a router."""
     if undo and (level or groups or into):
         raise UsageError("--undo takes no --level, --groups or --into. Give it the file alone.")
     home = open_home(claude_dir)

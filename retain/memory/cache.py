@@ -41,7 +41,7 @@ def use(name: str, schema: list[str], work: Callable[[sqlite3.Connection], Resul
 
 
 def run(path: str, schema: list[str], work: Callable[[sqlite3.Connection], Result]) -> Result:
-    database = sqlite3.connect(path, _WAIT, isolation_level=None)
+    database = sqlite3.connect(path, timeout=_WAIT, isolation_level=None)
     try:
         database.execute("PRAGMA synchronous = OFF")
         database.execute("PRAGMA temp_store = MEMORY")

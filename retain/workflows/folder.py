@@ -75,6 +75,6 @@ def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exis
     rules = policies.load(configured, policy)
     tree = Tree(claude_dir or rules.default_folder(), rules.projects_folder)
     if must_exist and not os.path.isdir(tree.root):
-        variable = f", or set {rules.folder_variable}" if rules.folder_variable else ""
+        variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
         raise RetainError(f"There is no folder {tree.root}. Name the agent's folder with --claude-dir{variable}.")
     return Folder(configured, rules, tree, claude_dir, policy)

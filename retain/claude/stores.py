@@ -10,8 +10,8 @@ from retain.claude import paths, settings, transcripts
 from retain.errors import RetainError
 
 
-def default_claude_dir() -> Path:
-    return fs.real(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+def claude_folder(given: Path | None = None) -> Path:
+    return fs.real(given or os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
 
 
 def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
@@ -44,13 +44,14 @@ def of_project(claude_dir: Path, cwd: Path) -> Path:
 
 def project_paths(project_folder: Path, remembered: list[str]) -> list[str]:
     """The folders whose sessions this project folder holds, by its newest transcripts and by what was seen before."""
-    found = [path for path in remembered if paths.slug(path) == project_folder.name]
+    if found := [path for path in remembered if paths.slug(path) == project_folder.name]:
+        return found
     with suppress(OSError):
         newest = sorted(fs.extended(project_folder).glob("*.jsonl"), key=lambda path: -path.lstat().st_mtime)
-        for transcript in [] if found else newest[:3]:
+        for transcript in newest[:3]:
             if (message := transcripts.last_message(transcript, ("user", "assistant"))) and message.cwd:
                 return [paths.project_path(message.cwd, project_folder.name)]
-    return found
+    return []
 
 
 def every(claude_dir: Path, remembered: list[str]) -> list[Path]:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from retain import fs
 from retain.claude import hooks, stores
 from retain.cli import consent
 from retain.cli import options as o
@@ -23,7 +22,7 @@ _DOES = {
 
 
 def _read(claude_dir: o.ClaudeDir, project: bool) -> Installed:
-    root = fs.real(claude_dir) if claude_dir else stores.default_claude_dir()
+    root = stores.claude_folder(claude_dir)
     return hook_setup.read(hook_setup.file_for(root, project))
 
 

@@ -47,8 +47,7 @@ def of(store: Store, cap: Cap) -> Iterator[Card]:
     for entry in material.entries:
         yield card(entry.note, entry.titled, entry.hook)
     for name, note in store.retired.items():
-        if name != RETIRED_INDEX:
-            yield card(note, Style().line(note, listing.names, hooks.get(name) or None), "")
+        yield card(note, Style().line(note, listing.names, hooks.get(name) or None), "")
 
 
 def _hooks(listing: Listing, name: str) -> dict[str, str]:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-from retain.claude import front_matter
 from retain.memory import pointers, words
 from retain.memory.listing import Listing
 from retain.memory.pointers import Pointer
@@ -53,7 +52,7 @@ class Facts:
 
     def only_in_index(self) -> list[Fact]:
         listing, found = self._listing, []
-        skipped = listing.text.count("\n", 0, fields[1]) + 1 if (fields := front_matter.span(listing.text)) else 0
+        skipped = listing.front_matter_lines
         first_entry = min(listing.entry_of, default=len(listing.lines))
         for number, line in enumerate(listing.lines, 1):
             on_line = listing.by_line.get(number, [])

@@ -139,9 +139,6 @@ class History:
                 raise ValueError(f"the object {id.decode()} has other content")
         return data
 
-    def store(self, snapshot: Snapshot | None, path: Path) -> Store:
-        return Store(path, {name: self.blob(id) for name, id in self.files(snapshot).items()})
-
     def commit(self, store: Store, files: Files, parent: Snapshot | None, meta: Meta) -> Snapshot:
         """The caller holds the lock."""
         held = set(self.files(parent).values())

@@ -110,13 +110,13 @@ def tiers(listing: Listing, gauge: Gauge, settings: Memory) -> Iterator[Finding]
 
 def only_facts(listing: Listing) -> Iterator[Finding]:
     for fact in facts.Facts(listing).only_in_index():
-        notes = [note for pointer in listing.by_line.get(fact.line, []) if pointer.listed for note in pointer.notes]
+        notes = [note for pointer in listing.listed(fact.line) for note in pointer.notes]
         yield Finding("index-only-fact", notes[0] if notes else INDEX, fact.text, fact.line)
 
 
 def style(listing: Listing) -> Iterator[Finding]:
     for number, line in enumerate(listing.lines, 1):
-        listed = [pointer for pointer in listing.by_line.get(number, []) if pointer.listed and pointer.notes]
+        listed = [pointer for pointer in listing.listed(number) if pointer.notes]
         hook = facts.hook_of(line, listed)
         if listed and not facts.TRIGGER.search(hook):
             yield Finding("missing-trigger", listed[0].notes[0], "", number)

@@ -29,6 +29,10 @@ class Listing:
         return self.text.split("\n")
 
     @cached_property
+    def front_matter_lines(self) -> int:
+        return self.text.count("\n", 0, span[1]) + 1 if (span := front_matter.span(self.text)) else 0
+
+    @cached_property
     def pointers(self) -> list[Pointer]:
         found = pointers.in_text(self.text, self.names)
         if sum(p.style == STEM and p.listed and bool(p.notes) for p in found) * 2 > len(found):

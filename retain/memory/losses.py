@@ -24,12 +24,9 @@ NONE = Losses({}, False, [])
 
 def ids(store: Store, before: Files) -> Files:
     """A file that is there and cannot be read is not lost: it keeps its last content."""
-    unread = {name: id for name, id in before.items() if name in store.unread or name.startswith(_folders(store))}
+    folders = tuple(name for name in store.unread if name.endswith("/"))
+    unread = {name: id for name, id in before.items() if name in store.unread or name.startswith(folders)}
     return unread | {name: blob_id(data) for name, data in store.files.items()}
-
-
-def _folders(store: Store) -> tuple[str, ...]:
-    return tuple(name for name in store.unread if name.endswith("/"))
 
 
 def assess(

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from retain.claude import front_matter, loader
+from retain.claude import loader
 from retain.claude.loader import Cap
 from retain.memory import entries, facts, kinds, pointers
 from retain.memory.draft import HEADING, Draft, plain
@@ -78,8 +78,8 @@ class Material:
                 else:
                     names.append(f"- {name}")
             lines += names
-        old = self.listing.store.index
-        return encode("".join(line + ("\r\n" if b"\r\n" in old else "\n") for line in lines))
+        newline = "\r\n" if b"\r\n" in self.listing.store.index else "\n"
+        return encode("".join(line + newline for line in lines))
 
     def spend(
         self, base: dict[str, int], steps: list[tuple[Entry, int]], form: str, room: Cap, preface: str = ""
@@ -121,10 +121,8 @@ def _sort_lines(listing: Listing) -> tuple[list[str], list[str]]:
         if role == "heading":
             replaced += heading
             heading = [line] if line not in ours else []
-        elif role == "entry":
+        elif role == "entry" or (role == "bare" and heading):
             replaced += [*heading, line]  # so that what is set aside still shows its section
-        elif role == "bare" and heading:
-            replaced += [*heading, line]
         elif role == "text" or (role == "rule" and last_kept == number - 1):  # it underlines, or heads a table
             kept += [*heading, line]
             heading, last_kept = [], number
@@ -138,7 +136,7 @@ def _roles(listing: Listing) -> Iterator[tuple[int, str, str]]:
     counted = sorted({line.number for line in loader.visible(listing.text)})
     loads = set(counted)
     prose = {number for number, _ in pointers.prose_lines(listing.text)}
-    fields = listing.text.count("\n", 0, span[1]) + 1 if (span := front_matter.span(listing.text)) else 0
+    fields = listing.front_matter_lines
     anchored = {listing.entry_of[number] for number in fact_lines if number in listing.entry_of}
     warned = False
     for number, line in enumerate(map(plain, listing.lines), 1):

@@ -112,7 +112,7 @@ def add(listing: Listing, names: list[str], cap: Cap) -> bytes:
     for number, line in enumerate(listing.lines, 1):
         if HEADING.match(line):
             sections.append([])
-        elif number in counted and any(pointer.listed for pointer in listing.by_line.get(number, [])):
+        elif number in counted and listing.listed(number):
             sections[-1].append(number)
     sections = [section for section in sections if section]
     ends: dict[str, int] = {}

@@ -125,9 +125,9 @@ def _read(number: int, token: re.Match[str], names: Names, folder: str) -> Point
         return Pointer(number, start, end, LINK, target, (note,) if note else (), True, token["title"])
     if kind == "url":
         return None
-    word = token["code"] if kind == "code" else token["word"].rstrip(".-/\\_")
     if kind == "code":
-        return _read_word(number, start, end, word, names, folder)
+        return _read_word(number, start, end, token["code"], names, folder)
+    word = token["word"].rstrip(".-/\\_")
     word = word if word.endswith(("_*", "-*")) or "*." in word else word.rstrip("*")
     whole = _read_word(number, start, start + len(word), word, names, folder)
     if (whole and whole.notes) or (word.isascii() and word[:1] != "_"):

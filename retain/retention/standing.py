@@ -9,7 +9,7 @@ import msgspec
 from retain import units
 from retain.classify.policy import BYPRODUCT, Policy
 from retain.classify.sessions import Place
-from retain.retention import projects
+from retain.retention import windows
 from retain.retention.decisions import COPIED, Decision, Reason
 from retain.state import Instant
 
@@ -73,10 +73,8 @@ def widenings(approved: Policy, today: Policy) -> Iterator[str]:
 
 
 def _of_project(policy: Policy, name: str) -> timedelta:
-    place = Place(name, os.path.expanduser(name))
-    ranked = ((projects.closeness(key, place), units.parse_window(p.older_than)) for key, p in policy.projects.items())
-    closeness, window = max(ranked, default=(0, policy.window))
-    return window if closeness else policy.window
+    window = windows.closest(windows.by_project(policy), Place(name, os.path.expanduser(name)))
+    return policy.window if window is None else window
 
 
 def restrict(today: list[Decision], approved: list[Decision]) -> list[Decision]:

@@ -13,14 +13,14 @@ class Windows:
     def __init__(self, policy: Policy, terms: Terms) -> None:
         self._terms = terms
         self._rules = {name: units.parse_window(r.older_than) for name, r in policy.rules.items() if r.older_than}
-        self._projects = {name: units.parse_window(p.older_than) for name, p in policy.projects.items()}
+        self._projects = by_project(policy)
 
     def cutoff(self, session: Session) -> datetime | None:
         """None means for ever. A session moves as one, so where its windows differ the longest holds."""
         if not self._rules and not self._projects:
             return self._terms.cutoff
         lead = self._rules.get(session.files[-1].rule)
-        windows = [window for place in session.places if (window := self._of_project(place)) is not None]
+        windows = [window for place in session.places if (window := closest(self._projects, place)) is not None]
         takes_default = lead is None and len(windows) < max(1, len(session.places))
         windows += [self._rules[file.rule] for file in session.files if file.rule in self._rules]
         if timedelta.max in windows:
@@ -28,7 +28,13 @@ class Windows:
         cutoffs = [(self._terms.as_of or units.now()) - window for window in windows]
         return min([*cutoffs, self._terms.cutoff] if takes_default or self._terms.bound else cutoffs)
 
-    def _of_project(self, place: Place) -> timedelta | None:
-        ranked = ((projects.closeness(name, place), window) for name, window in self._projects.items())
-        closeness, window = max(ranked, default=(0, None))
-        return window if closeness else None
+
+def by_project(policy: Policy) -> dict[str, timedelta]:
+    return {name: units.parse_window(project.older_than) for name, project in policy.projects.items()}
+
+
+def closest(windows: dict[str, timedelta], place: Place) -> timedelta | None:
+    """The window of the project that fits the place best, if any fits."""
+    ranked = ((projects.closeness(name, place), window) for name, window in windows.items())
+    closeness, window = max(ranked, default=(0, None))
+    return window if closeness else None

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from retain import config, fs, units
-from retain.classify.policy import TRANSCRIPT
 from retain.classify.sessions import BY_MTIME
 from retain.classify.survey import Survey
 from retain.claude.settings import Sweep
@@ -31,7 +30,7 @@ def about_folder(folder: Folder, found: Survey, holds: Holds) -> list[str]:
 def about_moves(decisions: list[Decision]) -> list[str]:
     moving = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
     lines = []
-    if undated := [s.files[-1].path for s in moving if s.dated_by == BY_MTIME and s.files[-1].role == TRANSCRIPT]:
+    if undated := [s.files[-1].path for s in moving if s.dated_by == BY_MTIME and s.has_transcript]:
         lines.append(f"Dated by mtime, since no whole message was found: {units.some(undated, 3)}.")
     if desktop := sum(session.from_desktop for session in moving):
         lines.append(

@@ -33,7 +33,7 @@ def context(folder: Path, claude_dir: Path | None) -> Context:
     cwd = fs.real(folder)
     if not os.path.isdir(cwd):
         raise RetainError(f"There is no folder {cwd}. Name the folder in which a session starts.")
-    root = fs.real(claude_dir) if claude_dir else stores.default_claude_dir()
+    root = stores.claude_folder(claude_dir)
     if claude_dir and not os.path.isdir(root):
         raise RetainError(f"There is no folder {root}. Name the Claude folder with --claude-dir.")
     chain, described = instructions.gather(root, cwd), descriptions.gather(root, cwd)

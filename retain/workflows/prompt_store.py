@@ -9,7 +9,7 @@ from retain.workflows.stores import open_home
 
 def depends_on(project: str) -> list[str]:
     """The files and folders whose change may change the answer."""
-    claude_dir, place = stores.default_claude_dir(), fs.real(project)
+    claude_dir, place = stores.claude_folder(), fs.real(project)
     paths = [
         config.path(),
         settings.user_file(claude_dir),

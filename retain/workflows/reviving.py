@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from retain import fs, shell, units
+from retain import shell, units
 from retain.classify.policy import TRANSCRIPT
+from retain.claude import stores
 from retain.workflows import browsing, finding, undoing
 from retain.workflows.folder import Folder
 from retain.workflows.undoing import Return
@@ -33,7 +34,7 @@ def prepare(
         return job, None
     cwd = next((session.cwd for session in run.manifest.sessions if session.id == id), None)
     resume = shell.command("claude", "--resume", id)
-    if sys.platform != "win32" and job.target.root != fs.real(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"):
+    if sys.platform != "win32" and job.target.root != stores.claude_folder():
         resume = f"CLAUDE_CONFIG_DIR={shell.quote(job.target.root)} {resume}"
     if cwd and os.path.isdir(cwd):
         # cmd and Windows PowerShell share no way to join two commands.

@@ -65,9 +65,10 @@ class Home(NamedTuple):
             raise RetainError(f"{path} holds the Claude folder or its transcripts. Name a memory folder with --store.")
         if must_exist and not fs.exists(path) and path not in self.recorded():
             raise RetainError(f"There is no store {path}. `retain memory check --all` lists the stores.")
+        if path.is_relative_to(self.claude_dir / "projects") and not fs.is_link_at(path):
+            return path
         linked = filter(fs.is_link_at, (folder / "memory" for folder in sorted(self.claude_dir.glob("projects/*"))))
-        is_plain = path.is_relative_to(self.claude_dir / "projects") and not fs.is_link_at(path)
-        return path if is_plain else next((identity(link) for link in linked if fs.real(link) == fs.real(path)), path)
+        return next((identity(link) for link in linked if fs.real(link) == fs.real(path)), path)
 
     def chosen(self, given: Path | None, every: bool) -> list[Path]:
         if given and every:
@@ -87,5 +88,5 @@ def identity(store: Path) -> Path:
 
 
 def open_home(claude_dir: Path | None) -> Home:
-    root = fs.real(claude_dir) if claude_dir else stores.default_claude_dir()
+    root = stores.claude_folder(claude_dir)
     return Home(root, config.load().memory, state.load().of(root).projects)

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from retain import folders, formats, fs, units
 from retain.errors import RetainError, UsageError
+from retain.system import formats, fs, own_folders, units
 
 DEFAULT_POLICY = "claude-code"
 
@@ -86,7 +86,7 @@ class Config(msgspec.Struct, frozen=True):
 
 
 def path() -> Path:
-    return folders.config_dir() / "config.toml"
+    return own_folders.config_dir() / "config.toml"
 
 
 def load() -> Config:

@@ -17,10 +17,10 @@ def main(arguments: list[str]) -> None:
     except (ValueError, LookupError, TypeError, OSError, RecursionError):  # not a call that we know
         return
     try:
-        from retain import folders
+        from retain.system import own_folders
 
         following = dict(zip(arguments, arguments[1:], strict=False))  # noqa: RUF007
-        folders.use(following.get("--config-dir"), following.get("--data-dir"))
+        own_folders.use(following.get("--config-dir"), following.get("--data-dir"))
         if event == "UserPromptSubmit":
             from retain.workflows import prompt_hook
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import msgspec
 
-from retain import folders, formats, locks
+from retain.system import formats, locks, own_folders
 
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -34,7 +34,7 @@ class State(msgspec.Struct):
 
 
 def _path() -> Path:
-    return folders.data_dir() / "state.json"
+    return own_folders.data_dir() / "state.json"
 
 
 def load() -> State:

@@ -7,7 +7,7 @@ from pathlib import Path
 import sample
 from stopwatch import RETAIN, YARDSTICK, Bench, compare
 
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 
 ROUNDS = 15
 

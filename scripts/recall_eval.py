@@ -16,7 +16,7 @@ import sample
 from demo import FOLDERS
 
 from retain import hook
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 from retain.cli.app import run
 
 SET = Path(__file__).with_name("recall_set")

@@ -28,7 +28,7 @@ import sys
 from pathlib import Path
 sys.path.insert(0, sys.argv[1])
 from world import Claude
-from retain import fs
+from retain.system import fs
 claude = Claude(fs.extended(Path(sys.argv[2])))
 for number in range(20):
     claude.session(40 + number, "日本語 é " * 5000, cwd="C:\\\\work\\\\café-日本語\\\\" + "deep\\\\" * number)

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 from world import WINDOWS, read_json, retain
 
 

@@ -99,8 +99,8 @@ def test_a_saved_plan_can_only_narrow(claude, archive, home):
 
 
 def test_an_edited_plan_is_refused_and_a_resealed_one_cannot_reach_a_note(claude, archive, home):
-    from retain import formats
     from retain.retention.plan import Plan
+    from retain.system import formats
 
     claude.session(40)
     note = claude.write(f"{P}/memory/a.md", days=400)

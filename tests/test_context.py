@@ -4,7 +4,7 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 from retain.cli.app import run
 from world import Claude, Keyboard, configure, contents, not_root, posix, retain
 

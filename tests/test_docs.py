@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from notes import note
-from retain import units
 from retain.cli.app import COMMANDS
-from retain.memory.findings import RULES
+from retain.memory.check.rules import RULES
+from retain.system import units
 from world import ANYWHERE, Claude, P, apply, configure, message, posix, retain
 
 ROOT = Path(__file__).parent.parent

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notes import Memory, as_the_client_runs, line, note
-from retain import fs
+from retain.system import fs
 from world import Claude, Keyboard, environment, read_json, retain
 
 LONG = [f"payment-gateway-retry-no-{number:03}" for number in range(430)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retain.claude.loader import LARGEST_FILE, Cap, load
+from retain.agents.claude.loader import LARGEST_FILE, Cap, load
 
 FULL = "- entry\n" * 200
 # 200 of these lines fit if a line's end costs one unit. If it costs two, 198 do.

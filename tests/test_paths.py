@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from retain.claude import paths
+from retain.agents.claude import paths
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from retain import units
+from retain.system import units
 from world import APP, P, configure, contents, linux, message, not_root, posix, retain, stamp
 
 S = "0a1b2c3d-0000-4000-8000-00000000abcd"

@@ -13,12 +13,13 @@ import psutil
 import pytest
 from pyfakefs.fake_filesystem import OSType
 
-from retain import fs as files
-from retain import shell
 from retain.archive import volumes
 from retain.errors import RetainError
-from retain.memory import recorder, store
+from retain.memory.history import recorder
+from retain.memory.notes import store
 from retain.schedule import job
+from retain.system import fs as files
+from retain.system import shell
 from world import posix, retain
 
 JUNCTION, SYMLINK, WSL_LINK, ONEDRIVE, DEDUPLICATED = 0xA0000003, 0xA000000C, 0xA000001D, 0x9000601A, 0x80000013

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from retain import units
+from retain.system import units
 from world import ANYWHERE, WINDOWS, Keyboard, P, configure, not_root, posix, read_json, retain
 
 ODD = "a b%d 'é\" $HOME \\\\ \\%"

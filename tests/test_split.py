@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from notes import line, note
-from retain import fs
+from retain.system import fs
 from world import Keyboard, configure, contents, posix, retain
 
 FIXTURE = Path(__file__).parent / "fixtures/v1/split"

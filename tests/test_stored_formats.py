@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from notes import line
-from retain import folders, state
-from retain.schedule import evidence
+from retain import state
+from retain.schedule import run_log
+from retain.system import own_folders
 from retain.workflows import saved_plans, scheduling
 from world import read_json, retain
 
@@ -50,7 +51,7 @@ def test_a_plan():
 
 
 def test_a_configuration(claude):
-    path = placed("config.toml", folders.config_dir())
+    path = placed("config.toml", own_folders.config_dir())
     path.write_text(path.read_text().replace("/home/user", "~"))
     assert retain("explain", "telemetry/a", "--json").json["rule"] == "telemetry"
     assert retain("memory", "check", "--json").json["stores"][0]["index"]["max_lines"] == 150
@@ -58,10 +59,10 @@ def test_a_configuration(claude):
 
 def test_the_state_and_the_schedule():
     for name in ("state.json", "schedule.json", "schedule-runs.json"):
-        placed(name, folders.data_dir())
+        placed(name, own_folders.data_dir())
     assert len(state.load().folders["/home/user/.claude"].pins) == 1
     assert scheduling.load().approval.scope.policy.projects["thesis"].older_than == "forever"
-    assert [record.outcome for record in evidence.records()] == ["moved"]
+    assert [record.outcome for record in run_log.records()] == ["moved"]
 
 
 def test_a_later_version_is_refused_by_name(claude, old_archive):

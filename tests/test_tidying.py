@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from notes import line, note
-from retain import units
+from retain.system import units
 from world import contents, retain
 
 TICKET = "- [ ] tell support\nWho owns the retry?\nNever replay refunds.\nSee [b](b.md) and [spec](../../spec.md).\n"

@@ -102,7 +102,7 @@ def test_a_damaged_manifest_is_named_and_no_earlier_run_is_taken_for_it(claude, 
 def test_restored_sessions_are_held_for_one_window(claude, archive, monkeypatch):
     from datetime import timedelta
 
-    from retain import units
+    from retain.system import units
 
     id = claude.session(20)
     apply()

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import pytest
 
 from notes import Memory, note
-from retain import fs
 from retain.schedule import job
+from retain.system import fs
 from world import ANYWHERE, WINDOWS, Claude, P, apply, contents, retain
 
 pytestmark = pytest.mark.skipif(not WINDOWS, reason="needs Windows")

@@ -16,7 +16,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 from retain.cli.app import run
 
 DAY = 86_400

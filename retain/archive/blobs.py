@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from io import FileIO
 
-from retain import fs
+from retain.system import fs
 
 if sys.version_info >= (3, 14):
     from compression import zstd

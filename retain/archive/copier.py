@@ -11,7 +11,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retain import fs
 from retain.archive import blobs, flush
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Run
@@ -20,6 +19,7 @@ from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.errors import cause
 from retain.retention.plan import Skip
+from retain.system import fs
 
 CHANGED = "changed since the plan"
 
@@ -29,7 +29,7 @@ class SkipError(Exception):
 
 
 @dataclass
-class Job:
+class SessionJob:
     session: Session
     keep: bool  # copy it, and leave it in place
     intended: list[Entry]
@@ -64,7 +64,7 @@ class Copier:
     advance: Callable[[int], object]
     _folders: set[Path] = field(default_factory=set)
 
-    def store(self, jobs: list[Job]) -> None:
+    def store(self, jobs: list[SessionJob]) -> None:
         """Afterwards each job has all its files in `stored`, or a `skip`. Raises OSError if a sync fails."""
         try:
             with closing(flush.Flush(self.run.files, self.whole_volume)) as disk:
@@ -79,7 +79,7 @@ class Copier:
             for job in jobs:
                 _discard(job)
 
-    def _write(self, job: Job, disk: flush.Flush) -> None:
+    def _write(self, job: SessionJob, disk: flush.Flush) -> None:
         for item, entry in zip(job.session.files, job.intended, strict=True):
             with job.step(item.path, "copy it"):
                 job.written.append(self._copy(job, item, entry, disk))
@@ -87,7 +87,7 @@ class Copier:
                 _discard(job)  # at once: the next session may need the room
                 return
 
-    def _copy(self, job: Job, item: Byproduct, entry: Entry, disk: flush.Flush) -> Entry:
+    def _copy(self, job: SessionJob, item: Byproduct, entry: Entry, disk: flush.Flush) -> Entry:
         target = self.run.files / entry.stored
         digest = hashlib.sha256()
 
@@ -118,7 +118,7 @@ class Copier:
                 disk.file(copy)
                 return replace(entry, sha256=digest.hexdigest(), stored_size=copy.tell())
 
-    def _read_back(self, job: Job) -> None:
+    def _read_back(self, job: SessionJob) -> None:
         if job.skip:
             return
         pairs = list(zip(job.temporary, job.written, strict=True))
@@ -141,6 +141,6 @@ class Copier:
             raise SkipError("the run was stopped")
 
 
-def _discard(job: Job) -> None:
+def _discard(job: SessionJob) -> None:
     while job.temporary:
         fs.discard(job.temporary.pop())

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from io import FileIO
 from pathlib import Path
 
-from retain import fs
+from retain.system import fs
 
 _REPORT_ERRORS = {"ext4", "xfs", "btrfs", "f2fs"}
 _FIRST_KERNEL = (5, 17)  # before it, syncfs could return success after a failed write

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import msgspec
 
-from retain import formats, fs, units
 from retain.archive.manifest import Entry, SessionRecord
 from retain.state import Instant
+from retain.system import formats, fs, units
 
 NAME = "journal.jsonl"
 INTENT, STORED, REMOVED, RESTORED = "intent", "stored", "removed", "restored"
 LIMIT = 512 * fs.MIB
 
 
-class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+class JournalLine(msgspec.Struct, frozen=True, omit_defaults=True):
     version: int
     step: str
     at: Instant
@@ -31,7 +31,7 @@ class Journal:
         self._lock = threading.Lock()
 
     def add(self, step: str, *, sync: bool = True, **facts: object) -> None:
-        line = msgspec.json.encode(Record(formats.VERSION, step, units.now(), **facts))  # type: ignore[arg-type]
+        line = msgspec.json.encode(JournalLine(formats.VERSION, step, units.now(), **facts))  # type: ignore[arg-type]
         with open(self.path, "a+b", buffering=0, opener=fs.open_direct) as file:
             with self._lock:
                 # A kill or a full disk may have torn the last line.
@@ -40,7 +40,7 @@ class Journal:
             if sync:
                 fs.sync_file(file.fileno())
 
-    def records(self, step: str | None = None) -> Iterator[Record]:
+    def records(self, step: str | None = None) -> Iterator[JournalLine]:
         """The whole lines. A torn one was never acted on."""
         try:
             data = fs.read_bytes(self.path, LIMIT)
@@ -50,7 +50,7 @@ class Journal:
             if step and f'"{step}"'.encode() not in line[:64]:
                 continue
             try:
-                record = msgspec.json.decode(line, type=Record)
+                record = msgspec.json.decode(line, type=JournalLine)
             except (msgspec.MsgspecError, ValueError, RecursionError):
                 continue
             formats.check_version(record.version, self.path)

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import replace
 
-from retain import formats
 from retain.classify.policy import Policy
 from retain.retention.plan import Approval, Skip
 from retain.state import Instant
+from retain.system import formats
 
 NAME = "manifest.json"
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from retain import fs, units
+from retain.agents.claude import speech
 from retain.archive import blobs, flush, journal, removal, volumes
-from retain.archive.copier import Copier, Job, SkipError
+from retain.archive.copier import Copier, SessionJob, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, record_size
 from retain.archive.names import StoredNames
 from retain.archive.runs import Archive, Run
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
-from retain.claude import speech
 from retain.errors import RetainError
 from retain.retention.decisions import WHY, Holds
 from retain.retention.plan import Work
+from retain.system import fs, units
 
 WORKERS = 4
 _BATCH_BYTES, _BATCH_FILES = 32 * fs.MIB, 256
@@ -69,14 +69,14 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
     )
 
 
-def _move_singly(jobs: list[Job], copier: Copier, controls: Controls) -> Iterator[str]:
+def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> Iterator[str]:
     """A second try on a full disk. A batch needs room for all its copies at once; here each makes room for the next."""
     for job in sorted(jobs, key=lambda job: (job.keep, job.session.size)):
         job.skip, job.written = None, []
         yield from _move_batch([job], copier, controls)
 
 
-def _move_batch(jobs: list[Job], copier: Copier, controls: Controls) -> list[str]:
+def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
     run, tree = copier.run, copier.tree
     try:
         copier.store(jobs)
@@ -109,17 +109,17 @@ def _move_batch(jobs: list[Job], copier: Copier, controls: Controls) -> list[str
     return gone
 
 
-def _job(session: Session, keep: bool, names: StoredNames) -> Job:
+def _job(session: Session, keep: bool, names: StoredNames) -> SessionJob:
     entries = [
         Entry(item.path, item.size, item.mtime_ns, item.mode, item.rule, item.role, item.session, names.add(item.path))
         for item in session.files
     ]
     folder, cwd = session.places[0] if session.places else (None, None)
     record = SessionRecord(session.key, folder, cwd, session.last_active, session.dated_by, session.size, kept=keep)
-    return Job(session, keep, entries, record if session.id or keep else None)
+    return SessionJob(session, keep, entries, record if session.id or keep else None)
 
 
-def _records(jobs: list[Job]) -> list[SessionRecord]:
+def _records(jobs: list[SessionJob]) -> list[SessionRecord]:
     """One for each id. Sidecars with no transcript are a job each."""
     merged: dict[str, SessionRecord] = {}
     for record in sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active):
@@ -128,9 +128,9 @@ def _records(jobs: list[Job]) -> list[SessionRecord]:
     return list(merged.values())
 
 
-def _batches(jobs: list[Job], smallest_first: bool) -> Iterator[list[Job]]:
+def _batches(jobs: list[SessionJob], smallest_first: bool) -> Iterator[list[SessionJob]]:
     """Largest first, so that the workers end together. On one volume, the small ones make room for the large."""
-    batch: list[Job] = []
+    batch: list[SessionJob] = []
     size = count = 0
     for job in sorted(jobs, key=lambda job: job.session.size, reverse=not smallest_first):
         batch.append(job)

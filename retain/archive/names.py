@@ -5,8 +5,8 @@ import os
 import re
 from datetime import UTC, datetime
 
-from retain import machine
 from retain.classify.floor import fold
+from retain.system import machine
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{8}")
 _FORBIDDEN = re.compile(r'[\x00-\x1f"%*:<>?\\|]|[. ]$|^\.(?=retain-)')

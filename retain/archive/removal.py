@@ -8,19 +8,19 @@ from io import FileIO
 from itertools import chain
 from pathlib import Path
 
-from retain import fs, units
 from retain.archive import blobs, restore
-from retain.archive.copier import CHANGED, Job, SkipError
+from retain.archive.copier import CHANGED, SessionJob, SkipError
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.classify.scan import Byproduct
 from retain.classify.tree import Tree
+from retain.system import fs, units
 
 _MOST_HELD = 16  # open files for each worker; macOS allows a process 256
 
 
-def remove(job: Job, tree: Tree, run: Run) -> list[str]:
+def remove(job: SessionJob, tree: Tree, run: Run) -> list[str]:
     """Unlink all of a session, or put back what went. Returns the paths that are gone."""
     files = job.session.files
     with job.step(files[-1].path, "check it"):

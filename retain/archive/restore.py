@@ -8,13 +8,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs
 from retain.archive import blobs, names
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run, went_away
 from retain.classify import floor
 from retain.classify.tree import Tree
 from retain.errors import cause
+from retain.system import fs
 
 
 class Result(StrEnum):

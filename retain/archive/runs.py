@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from retain import formats, fs, units
 from retain.archive import blobs, journal, manifest, names
 from retain.archive.journal import Journal
 from retain.archive.manifest import Entry, Manifest
 from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.state import Instant
+from retain.system import formats, fs, units
 
 MARKER = "retain-archive.json"
 

@@ -8,7 +8,8 @@ from datetime import datetime
 from itertools import product
 from typing import NamedTuple
 
-from retain.claude import records, speech
+from retain.agents import jsonl
+from retain.agents.claude import speech
 
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _CONTEXT = 60
@@ -51,7 +52,7 @@ class Query:
             first = chunk.find(b"\n") + 1
             carried.append(chunk[:first] if first else chunk)
             length += len(carried[-1])
-            if length > records.LONGEST_LINE:
+            if length > jsonl.LONGEST_LINE:
                 too_long_matches |= any(needle in part.lower() for part in carried for needle in self._needles)
                 carried = []
             if first:
@@ -73,9 +74,9 @@ class Query:
         return (block[start:stop] for start, stop in sorted(spans))
 
     def hits(self, line: bytes, types: Sequence[str]) -> Iterator[Hit]:
-        for record in records.on_line(line):
+        for record in jsonl.on_line(line):
             text = _plain(speech.said(record)) if record.get("type") in types else ""
             if match := self._pattern.search(text):
                 start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
                 snippet = ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
-                yield Hit(records.parse_time(record.get("timestamp")), record["type"], snippet)
+                yield Hit(jsonl.parse_time(record.get("timestamp")), record["type"], snippet)

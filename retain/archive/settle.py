@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retain import fs, machine, units
 from retain.archive import blobs, journal, manifest, names, removal, restore
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run, is_stillborn
@@ -15,6 +14,7 @@ from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import RetainError, cause
+from retain.system import fs, machine, units
 
 
 def settle_all(archive: Archive, tree: Tree) -> list[str]:

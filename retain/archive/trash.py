@@ -4,8 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from retain import fs
 from retain.archive.volumes import Volume
+from retain.system import fs
 
 _LOCAL = {"apfs", "bcachefs", "btrfs", "ecryptfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "fuseblk", "hfs", "msdos",
           "ntfs", "ntfs3", "overlay", "tmpfs", "vfat", "xfs", "zfs"}  # fmt: skip

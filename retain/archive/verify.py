@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs
 from retain.archive import journal, manifest, names
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
 from retain.classify.floor import fold
 from retain.errors import cause
+from retain.system import fs
 
 DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
 _FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
-from retain import fs
+from retain.system import fs
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
 _NOT_FOR_DATA = re.compile(r"/(boot|efi|snap|proc|sys|dev|etc|System|private/var/vm|var/lib)(/|$)")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from retain import fs
+from retain.system import fs
 
 MEMORY = "floor:memory"
 _FOLDERS = {

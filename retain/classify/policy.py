@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from retain import config, formats, fs, units
+from retain import config
 from retain.classify import patterns
 from retain.config import Config, Project, Rule
 from retain.errors import RetainError, UsageError
+from retain.system import formats, fs, units
 
 BYPRODUCT, KNOWLEDGE, UNKNOWN = VERDICTS = ("byproduct", "knowledge", "unknown")
 TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "runtime")

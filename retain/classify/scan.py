@@ -5,12 +5,12 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs
 from retain.classify import floor
 from retain.classify.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Policy
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import cause
+from retain.system import fs
 
 
 class Byproduct(NamedTuple):

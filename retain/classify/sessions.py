@@ -7,12 +7,12 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from retain import units
+from retain.agents.claude import paths, transcripts
+from retain.agents.claude.transcripts import Message
 from retain.classify.policy import LOG, TRANSCRIPT, Policy
 from retain.classify.scan import Byproduct, Scan
 from retain.classify.tree import Tree
-from retain.claude import paths, transcripts
-from retain.claude.transcripts import Message
+from retain.system import units
 
 BY_MESSAGE, BY_MTIME = "message", "mtime"
 

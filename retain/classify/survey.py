@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs
+from retain.agents.claude import paths, settings
 from retain.classify import sessions
 from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.classify.scan import Other, Scan
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
-from retain.claude import paths, settings
 from retain.state import Remembered
+from retain.system import fs
 
 
 class Survey(NamedTuple):

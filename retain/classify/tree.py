@@ -5,8 +5,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from retain import fs
 from retain.errors import RetainError
+from retain.system import fs
 
 DEEPEST = 64
 

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from retain import __version__, fs
+from retain import __version__
 from retain.cli.page import tell
 from retain.errors import FAILED, INTERRUPTED, RetainError, cause
+from retain.system import fs
 
 # The words of a command: its module and function, and an example.
 COMMANDS = {

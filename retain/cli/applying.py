@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from retain import machine, shell, units
 from retain.cli import consent, plan_view, progress
 from retain.cli import options as o
 from retain.cli.page import Page, emit
 from retain.errors import PARTIAL, UsageError
 from retain.retention import projects
 from retain.retention.plan import Approval
-from retain.workflows import applying, saved_plans
+from retain.system import machine, shell, units
+from retain.workflows import applying as workflow
+from retain.workflows import saved_plans
 from retain.workflows.applying import Applied
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
@@ -45,9 +46,9 @@ def apply(
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
     if file:
-        proposal = applying.prepare_saved(file, claude_dir, policy, choice)
+        proposal = workflow.prepare_saved(file, claude_dir, policy, choice)
     else:
-        proposal = applying.prepare(open_folder(claude_dir, policy), selection, choice)
+        proposal = workflow.prepare(open_folder(claude_dir, policy), selection, choice)
     if out:
         saved_plans.save(proposal, out)
     page = plan_view.render(proposal, files)
@@ -61,7 +62,7 @@ def apply(
     how = consent.require(page, question, yes=yes, as_json=as_json)
     approval = Approval(machine.user_at_host(), units.now(), how, f"{page.text}\n{question}", proposal.plan.digest)
     with progress.working("Moving", sum(s.size for s in proposal.work.moves + proposal.work.copies)) as (stop, advance):
-        applied = applying.carry_out(proposal, approval, stop, advance)
+        applied = workflow.carry_out(proposal, approval, stop, advance)
     if as_json:
         emit(**result_json(proposal, applied))
     else:

@@ -3,16 +3,16 @@
 import difflib
 from contextlib import AbstractContextManager, nullcontext
 
-from retain import units
-from retain.claude.loader import Cap
+from retain.agents.claude.loader import Cap
 from retain.cli import check, consent
 from retain.cli.page import GREEN, RED, Page
-from retain.memory import gauge
-from retain.memory.listing import Listing
-from retain.memory.recorder import Change
-from retain.memory.store import GENERATED
+from retain.memory.history.recorder import Change
+from retain.memory.index import gauge
+from retain.memory.index.parsed import Index
+from retain.memory.notes.store import GENERATED
+from retain.system import units
 from retain.workflows import recording
-from retain.workflows.stores import Home
+from retain.workflows.stores import Stores
 
 _MOST_NAMES = 12
 
@@ -38,7 +38,7 @@ def kinds(change: Change) -> dict[str, list[str]]:
     }
 
 
-def render(page: Page, home: Home, change: Change) -> None:
+def render(page: Page, home: Stores, change: Change) -> None:
     """Whole files by name, the others as a diff, and the index's headroom afterwards."""
     listed = kinds(change)
     page.raw(f"Store      {change.base.path}")
@@ -48,7 +48,7 @@ def render(page: Page, home: Home, change: Change) -> None:
             page.gap()
             show_diff(page, diff_lines(name, change.base.files.get(name, b""), change.real[name] or b""))
     page.heading("The index afterwards")
-    after = gauge.measure(Listing(change.after), Cap(*home.settings.cap))
+    after = gauge.measure(Index(change.after), Cap(*home.settings.cap))
     check.both_axes(page, after)
     page.warnings(
         [
@@ -62,7 +62,7 @@ def render(page: Page, home: Home, change: Change) -> None:
 
 def carry_out(
     page: Page,
-    home: Home,
+    home: Stores,
     changes: list[Change],
     question: str,
     *,
@@ -78,7 +78,7 @@ def carry_out(
         consent.require(page, question, yes=yes, as_json=as_json)
         with around or nullcontext():
             snapshot = recording.write(home, changes)
-    index = check.gauge_json(gauge.measure(Listing(whole.after), Cap(*home.settings.cap)))
+    index = check.gauge_json(gauge.measure(Index(whole.after), Cap(*home.settings.cap)))
     return {
         "store": whole.base.path,
         "written": bool(whole.real),

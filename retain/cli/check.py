@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from retain import fs, units
-from retain.claude import loader
+from retain.agents.claude import loader
 from retain.cli import options as o
 from retain.cli.page import BOLD, RED, YELLOW, Page, bar, emit
 from retain.config import Checks
 from retain.errors import FAILED
-from retain.memory.check import Report
-from retain.memory.findings import ERROR, RULES, WARNING, Finding
-from retain.memory.gauge import Gauge
+from retain.memory.check.rules import ERROR, RULES, WARNING, Finding
+from retain.memory.check.run import Report
+from retain.memory.index.gauge import Gauge
+from retain.system import fs, units
 from retain.workflows import checking
-from retain.workflows.stores import open_home
+from retain.workflows.stores import open_stores
 
 _MOST = 10
 _LONGEST = 200
@@ -33,7 +33,7 @@ def check(
 ) -> None:
     """Check the index against the loader's cap and the notes. Changes nothing."""
     rules = Checks(tuple(enable or ()), tuple(disable or ()))
-    reports = checking.check_chosen(open_home(claude_dir), store, every, rules)
+    reports = checking.check_chosen(open_stores(claude_dir), store, every, rules)
     if as_json:
         emit(stores=[report_json(report) for report in reports])
     else:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from retain import fs, units
 from retain.cli import options as o
 from retain.cli.page import RED, YELLOW, Page, emit, safe
+from retain.system import fs, units
 from retain.workflows import context as workflow
 from retain.workflows.context import Context
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.claude import hooks, stores
+from retain.agents.claude import hooks, stores
 from retain.cli import consent
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell

@@ -8,8 +8,8 @@ from retain.cli import change_view
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
 from retain.errors import UsageError
-from retain.workflows import indexing
-from retain.workflows.stores import open_home
+from retain.workflows import indexing as workflow
+from retain.workflows.stores import open_stores
 
 
 def index(
@@ -26,9 +26,9 @@ def index(
     """Mend the index from the notes, or generate it."""
     if rebuild and tiered:
         raise UsageError("Give --rebuild or --tiered, not both.")
-    home = open_home(claude_dir)
-    mode = indexing.TIERED if tiered else indexing.REBUILD if rebuild else indexing.MEND
-    change, mended = indexing.prepare(home, home.store(store), mode, lift)
+    home = open_stores(claude_dir)
+    mode = workflow.TIERED if tiered else workflow.REBUILD if rebuild else workflow.MEND
+    change, mended = workflow.prepare(home, home.store(store), mode, lift)
     answer = change_view.carry_out(
         Page(), home, [change], "Write this? A snapshot is taken first.", yes=yes, as_json=as_json
     )

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
-from retain import units
-from retain.claude import loader
-from retain.claude.paths import INDEX
+from retain.agents.claude import loader
+from retain.agents.claude.paths import INDEX
 from retain.cli import change_view
 from retain.cli import options as o
 from retain.cli.page import BOLD, Page, emit
-from retain.memory.timeline import Step, Timeline
+from retain.memory.history.timeline import Step, Timeline
+from retain.system import units
 from retain.workflows import revisiting
-from retain.workflows.stores import Home, open_home
+from retain.workflows.stores import Stores, open_stores
 
 
-def _facts(home: Home, line: Timeline, step: Step) -> dict[str, object]:
+def _facts(home: Stores, line: Timeline, step: Step) -> dict[str, object]:
     meta = step.new.snapshot.meta if step.new.snapshot else None
     loaded = loader.load(line.data(step.new, INDEX), loader.Cap(*home.settings.cap))
     return {
@@ -34,7 +34,7 @@ def _facts(home: Home, line: Timeline, step: Step) -> dict[str, object]:
     }
 
 
-def _show(page: Page, home: Home, line: Timeline, step: Step, focus: str | None) -> None:
+def _show(page: Page, home: Stores, line: Timeline, step: Step, focus: str | None) -> None:
     taken = step.new.snapshot
     page.gap()
     page.raw(
@@ -64,7 +64,7 @@ def log(
     as_json: o.Json = False,
 ) -> None:
     """Show what changed in a store, newest first."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     with revisiting.timeline(home, home.store(store)) as line:
         steps = revisiting.log(line, note, pointer)
         if as_json:
@@ -90,7 +90,7 @@ def diff(
     as_json: o.Json = False,
 ) -> None:
     """Show the latest change line by line, or all since some time."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     with revisiting.timeline(home, home.store(store)) as line:
         step = (
             next(revisiting.log(line, note, None))

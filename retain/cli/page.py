@@ -12,7 +12,7 @@ from typing import TextIO
 
 import msgspec
 
-from retain import formats, units
+from retain.system import formats, units
 
 BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from retain import units
 from retain.classify.sessions import Session
 from retain.cli.page import Page
 from retain.retention import projects
 from retain.retention.decisions import WHY, Reason
 from retain.retention.plan import Skip
+from retain.system import units
 from retain.workflows.destination import Destination
 from retain.workflows.planning import Proposal
 

@@ -4,7 +4,8 @@ from retain.cli import options as o
 from retain.cli import plan_view
 from retain.cli.page import emit
 from retain.retention import projects
-from retain.workflows import destination, planning, saved_plans
+from retain.workflows import destination, saved_plans
+from retain.workflows import planning as workflow
 from retain.workflows.destination import Choice
 from retain.workflows.folder import open_folder
 from retain.workflows.planning import Selection
@@ -33,7 +34,7 @@ def plan(
     selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
-    proposal = planning.propose(folder, selection, where)
+    proposal = workflow.propose(folder, selection, where)
     if out:
         saved_plans.save(proposal, out)
     if as_json:

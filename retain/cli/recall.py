@@ -7,7 +7,7 @@ import typer
 from retain.cli import options as o
 from retain.cli.page import BOLD, Page, emit
 from retain.workflows import recalling
-from retain.workflows.stores import open_home
+from retain.workflows.stores import open_stores
 
 
 def recall(
@@ -18,7 +18,7 @@ def recall(
     as_json: o.Json = False,
 ) -> None:
     """Find the notes that bear on a text, retired ones too. Changes nothing."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     path = home.store(store, must_exist=bool(store))
     found = recalling.recall(home, path, " ".join(text), limit)
     if as_json:

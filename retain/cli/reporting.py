@@ -1,13 +1,13 @@
 """`retain memory report`."""
 
-from retain import units
 from retain.cli import check
 from retain.cli import options as o
 from retain.cli.page import BOLD, Page, bar, emit
-from retain.memory import kinds
-from retain.workflows import reporting
-from retain.workflows.reporting import Makeup
-from retain.workflows.stores import open_home
+from retain.memory.notes import kinds
+from retain.system import units
+from retain.workflows import reporting as workflow
+from retain.workflows.reporting import IndexReport
+from retain.workflows.stores import open_stores
 
 _ROWS = 12
 _MOVES = {
@@ -19,9 +19,9 @@ _MOVES = {
 
 def report(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Json = False) -> None:
     """Show what fills the index, and what could go elsewhere."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     path = home.store(store)
-    seen = reporting.report(home, path)
+    seen = workflow.report(home, path)
     if as_json:
         emit(
             store=path,
@@ -65,7 +65,7 @@ def report(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Jso
     page.show()
 
 
-def _growth(page: Page, seen: Makeup) -> None:
+def _growth(page: Page, seen: IndexReport) -> None:
     points, left, trims = seen.growth
     cap = seen.gauge.cap
     page.heading("Size of the index")

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.cli import change_view
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
+from retain.system import units
 from retain.workflows import revisiting
-from retain.workflows.revisiting import Wish
-from retain.workflows.stores import open_home
+from retain.workflows.revisiting import RestoreRequest
+from retain.workflows.stores import open_stores
 
 
 def restore(
@@ -26,7 +26,7 @@ def restore(
     as_json: o.Json = False,
 ) -> None:
     """Bring back what is missing, one note, or the store as it was."""
-    home, wish = open_home(claude_dir), Wish(note, at or snapshot)
+    home, wish = open_stores(claude_dir), RestoreRequest(note, at or snapshot)
     path = home.store(store)
     change = revisiting.undoing(home, path, wish) if undo else revisiting.restoration(home, path, wish, archive)
     question = f"Write {units.count(len(change.real), 'file')}? Notes written since stay."

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.cli import change_view
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
 from retain.errors import UsageError
-from retain.memory import remains
-from retain.workflows import retiring
-from retain.workflows.retiring import Request
-from retain.workflows.stores import open_home
+from retain.memory.edit import open_items
+from retain.system import units
+from retain.workflows import retiring as workflow
+from retain.workflows.retiring import RetireRequest
+from retain.workflows.stores import open_stores
 
 
 def retire(
@@ -31,26 +31,26 @@ def retire(
     as_json: o.Json = False,
 ) -> None:
     """Move notes and their lines to the store's retired/ folder."""
-    home, request = open_home(claude_dir), Request(notes or [], reason, into, lift_into, to_skill, to_repo)
+    home, request = open_stores(claude_dir), RetireRequest(notes or [], reason, into, lift_into, to_skill, to_repo)
     if undo and any(request[2:]):
         raise UsageError("--undo takes only the names of notes.")
     path, page = home.store(store), Page()
-    job = retiring.prepare_undo(home, path, request.names) if undo else retiring.prepare(home, path, request)
+    job = workflow.prepare_undo(home, path, request.names) if undo else workflow.prepare(home, path, request)
     names = [change.subjects[0] for change in job.changes]
     for name in names:
         if live := [remain for remain in job.live if remain.note == name]:
             page.heading(f"May still be live in {name}")
         for remain in live:
             page.say(f"{remain.kind}: {remain.text}", indent="  ", hanging="  ")
-    if any(remain.kind != remains.LINK for remain in job.live) and not (lift_into or into):
+    if any(remain.kind != open_items.LINK for remain in job.live) and not (lift_into or into):
         page.say("--lift-into NOTE copies these into a note that stays.")
     page.gap()
     for target in job.outside:
         page.raw(f"{'Take away' if undo else 'New file':<11}{target}")
     question = f"{'Bring back' if undo else 'Retire'} {units.count(len(names), 'note')}? A snapshot is taken first."
-    around = nullcontext() if undo else retiring.writing_outside(job.outside)
+    around = nullcontext() if undo else workflow.writing_outside(job.outside)
     answer = change_view.carry_out(page, home, job.changes, question, yes=yes, as_json=as_json, around=around)
-    warnings = retiring.take_away(job.outside) if undo else []
+    warnings = workflow.take_away(job.outside) if undo else []
     if as_json:
         emit(**answer, notes=names, live=[r._asdict() for r in job.live], outside=list(job.outside), warnings=warnings)
     elif undo:

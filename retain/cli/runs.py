@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Run
 from retain.cli import options as o
 from retain.cli.page import BOLD, Page, emit
 from retain.errors import PARTIAL
 from retain.retention import projects
+from retain.system import units
 from retain.workflows import browsing
 from retain.workflows.folder import open_folder
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from retain import folders, machine, units
 from retain.classify.policy import BYPRODUCT
 from retain.cli import applying, consent, progress
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
 from retain.errors import FAILED
-from retain.retention.standing import Standing
+from retain.retention.standing_approval import Standing
 from retain.schedule import backends
+from retain.system import machine, own_folders, units
 from retain.workflows import schedule_health, scheduling, unattended
 from retain.workflows.folder import open_folder
 from retain.workflows.scheduling import Installation
@@ -110,7 +110,7 @@ def status(as_json: o.Json = False) -> None:
 
 def run(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o.Json = False) -> None:
     """Apply what was approved. The scheduler calls this."""
-    folders.use(config_dir, data_dir)
+    own_folders.use(config_dir, data_dir)
     with progress.working("Moving", 0) as (stop, advance):
         outcome = unattended.run(data_dir is not None, stop, advance)
     if as_json:

@@ -4,13 +4,15 @@ from typing import Annotated
 
 import typer
 
-from retain import config, shell, units
+from retain import config
 from retain.cli import consent, plan_view
 from retain.cli import options as o
 from retain.cli.page import Page, emit, tell
-from retain.workflows import client_sweep, setup
+from retain.system import shell, units
+from retain.workflows import client_sweep
+from retain.workflows import setup as workflow
 from retain.workflows.destination import Choice
-from retain.workflows.folder import Folder, open_folder
+from retain.workflows.folder import AgentFolder, open_folder
 
 
 def init(
@@ -32,7 +34,7 @@ def init(
     if client_days and not (archive or older_than or folder.config.archive):
         _raise_only(folder, client_days, yes=yes, as_json=as_json)
         return
-    job = setup.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
+    job = workflow.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
     where, page = job.destination, Page()
     page.facts(
         [
@@ -52,7 +54,7 @@ def init(
     page.warnings(warnings)
     question = f"{'Create this archive and save' if where.is_new else 'Save'} these settings? No file moves yet."
     consent.require(page, question, yes=yes, as_json=as_json)
-    recorded = setup.carry_out(job)
+    recorded = workflow.carry_out(job)
     if change and not client_days and (yes or not _offer(change)):
         after = [f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {change.days}"]
         change = None
@@ -73,7 +75,7 @@ def init(
         tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", recorded + after)
 
 
-def _raise_only(folder: Folder, days: int, *, yes: bool, as_json: bool) -> None:
+def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> None:
     """Before any archive is chosen."""
     if change := client_sweep.proposed_raise(folder, days):
         page = Page()
@@ -86,12 +88,12 @@ def _raise_only(folder: Folder, days: int, *, yes: bool, as_json: bool) -> None:
         tell(f"cleanupPeriodDays is {days}. No archive is chosen yet; `retain init` suggests places.")
 
 
-def _describe(change: client_sweep.Raise) -> str:
+def _describe(change: client_sweep.LongerPeriod) -> str:
     was = "its default of 30" if change.was is None else f"{change.was:g}"
     return f"cleanupPeriodDays goes from {was} to {change.days} in {change.file}"
 
 
-def _offer(change: client_sweep.Raise) -> bool:
+def _offer(change: client_sweep.LongerPeriod) -> bool:
     tell(
         "\nThe client deletes old transcripts and plans/ for good, even ones that you restore or pin. "
         f"To prevent that, {_describe(change)}. Every other key stays."

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from retain import folders, units
 from retain.cli import options as o
 from retain.cli.page import Page, emit
 from retain.errors import FAILED, PARTIAL
+from retain.system import own_folders, units
 from retain.workflows import recording
-from retain.workflows.stores import open_home
+from retain.workflows.stores import open_stores
 
 
 def snapshot(
@@ -21,7 +21,7 @@ def snapshot(
     as_json: o.Json = False,
 ) -> None:
     """Record every store in the history."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     stores = (
         home.to_accept(store, every)
         if accept
@@ -35,7 +35,7 @@ def snapshot(
         listed = [
             {"path": done.store, "snapshot": done.new and done.new.short, "alarm": done.alarm} for done in results
         ]
-        emit(history=folders.history_dir(), stores=listed, warnings=problems)
+        emit(history=own_folders.history_dir(), stores=listed, warnings=problems)
     else:
         page, new = Page(), [(done.new.short, str(done.store)) for done in results if done.new]
         page.table(new, "l<")

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.cli import consent
 from retain.cli import options as o
 from retain.cli.page import GREEN, Page, emit, tell
 from retain.errors import PARTIAL, UsageError
-from retain.memory.split_layout import relative
-from retain.workflows import splitting
+from retain.memory.split.compose import relative
+from retain.system import units
+from retain.workflows import splitting as workflow
 from retain.workflows.splitting import Split, Undo
-from retain.workflows.stores import Home, open_home
+from retain.workflows.stores import Stores, open_stores
 
 
 def split(
@@ -35,16 +35,16 @@ def split(
     """Split an oversized file by heading. Its old name stays as a router."""
     if undo and (level or groups or into):
         raise UsageError("--undo takes no --level, --groups or --into. Give it the file alone.")
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     if undo:
-        _undo(home, splitting.prepare_undo(home, file), yes, as_json)
+        _undo(home, workflow.prepare_undo(home, file), yes, as_json)
     else:
-        _split(home, splitting.prepare(home, file, level, groups, into), yes, as_json)
+        _split(home, workflow.prepare(home, file, level, groups, into), yes, as_json)
 
 
-def _split(home: Home, plan: Split, yes: bool, as_json: bool) -> None:
+def _split(home: Stores, plan: Split, yes: bool, as_json: bool) -> None:
     consent.require(_preview(plan), "Split it? The original is kept for --undo.", yes=yes, as_json=as_json)
-    record = splitting.carry_out(home, plan)
+    record = workflow.carry_out(home, plan)
     files, moved = plan.layout.files, sum(map(len, plan.groups.values()))
     if as_json:
         emit(
@@ -64,7 +64,7 @@ def _split(home: Home, plan: Split, yes: bool, as_json: bool) -> None:
     else:
         tell(
             f"Split, and read back: {units.count(moved, 'section')} arrived verbatim. To bring the original back:\n"
-            f"  {splitting.undo_command(plan.file)}"
+            f"  {workflow.undo_command(plan.file)}"
         )
 
 
@@ -88,14 +88,14 @@ def _preview(plan: Split) -> Page:
     return page
 
 
-def _undo(home: Home, plan: Undo, yes: bool, as_json: bool) -> None:
+def _undo(home: Stores, plan: Undo, yes: bool, as_json: bool) -> None:
     page, removed = Page(), [path for path, data in plan.edits.items() if data is None]
     page.raw(f"File       {plan.file}")
     page.facts([("Original", f"{units.size(len(plan.record.original.encode()))}, from {units.when(plan.record.at)}")])
     page.facts([("Removed", units.some([relative(path, plan.file.parent) for path in removed], 12) or "nothing")])
     page.warnings(plan.warnings)
     consent.require(page, "Bring the original back?", yes=yes, as_json=as_json)
-    splitting.undo(home, plan)
+    workflow.undo(home, plan)
     if as_json:
         emit(file=plan.file, store=plan.store, removed=removed, kept=plan.kept, warnings=plan.warnings)
     else:

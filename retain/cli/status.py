@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.cli import check, plan_view
 from retain.cli import options as o
 from retain.cli.page import RED, YELLOW, Page, bar, emit
 from retain.retention.decisions import Reason
+from retain.system import units
 from retain.workflows import explaining, overview
 from retain.workflows.client_sweep import HORIZON_DAYS, SUGGESTED_DAYS, Forecast
 from retain.workflows.folder import open_folder
-from retain.workflows.overview import Overview, Project
+from retain.workflows.overview import Overview, ProjectUsage
 
 _MOST_PROJECTS = 15
 
@@ -105,7 +105,7 @@ def _sweep(page: Page, sweep: Forecast) -> None:
 
 
 def _contents(page: Page, seen: Overview, every: bool) -> None:
-    def row(name: str, *projects: Project) -> tuple[str, ...]:
+    def row(name: str, *projects: ProjectUsage) -> tuple[str, ...]:
         return name, *(units.size(sum(p.amounts[verdict].bytes for p in projects)) for verdict in seen.total.amounts)
 
     named = [(project.path or name or "(outside projects)", project) for name, project in seen.projects.items()]

@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from retain import units
 from retain.archive.restore import Result
 from retain.cli import consent, progress
 from retain.cli import options as o
 from retain.cli.page import Page, emit
-from retain.workflows import undoing
+from retain.system import units
+from retain.workflows import undoing as workflow
 from retain.workflows.folder import open_folder
-from retain.workflows.undoing import Return
+from retain.workflows.undoing import Restoration
 
 _MOST = 20
 
@@ -31,11 +31,11 @@ def undo(
     as_json: o.Json = False,
 ) -> None:
     """Bring back what a run moved."""
-    job = undoing.prepare(open_folder(claude_dir, policy, must_exist=False), run, archive, to, touch)
+    job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), run, archive, to, touch)
     bring_back(job, yes=yes, as_json=as_json)
 
 
-def bring_back(job: Return, *, yes: bool, as_json: bool, resume: str | None = None) -> None:
+def bring_back(job: Restoration, *, yes: bool, as_json: bool, resume: str | None = None) -> None:
     absent, page = job.absent, Page()
     size = units.size(sum(entry.size for entry in absent))
     there = len(job.entries) - len(absent)
@@ -60,7 +60,7 @@ def bring_back(job: Return, *, yes: bool, as_json: bool, resume: str | None = No
         page.gap()
         page.show()
     with progress.working("Restoring", sum(entry.size for entry in job.entries)) as (stop, advance):
-        done = undoing.carry_out(job, stop, advance)
+        done = workflow.carry_out(job, stop, advance)
     restored, present = len(done.those(Result.RESTORED)), len(done.those(Result.PRESENT))
     faults = done.those(Result.CONFLICT, Result.REFUSED, Result.FAILED)
     if as_json:

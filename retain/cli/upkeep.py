@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from retain import fs, units
 from retain.cli import consent, progress
 from retain.cli import options as o
 from retain.cli.page import RED, Page, emit, tell
 from retain.errors import FAILED, INTERRUPTED, PARTIAL
+from retain.system import fs, units
 from retain.workflows import browsing, pruning
 from retain.workflows.folder import open_folder
 

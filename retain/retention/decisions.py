@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
+from retain.agents.claude.live import Liveness
 from retain.classify.policy import RUNTIME, Policy
 from retain.classify.sessions import Session
-from retain.claude.live import Liveness
 from retain.retention import projects
+from retain.retention.cutoffs import Cutoffs
 from retain.retention.terms import Terms
-from retain.retention.windows import Windows
 
 
 class Reason(StrEnum):
@@ -75,7 +75,7 @@ class Decision(NamedTuple):
 
 
 def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) -> list[Decision]:
-    windows = Windows(policy, terms)
+    windows = Cutoffs(policy, terms)
     newest = _newest(sessions, terms.keep_last)
 
     def one(session: Session) -> Decision:

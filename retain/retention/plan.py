@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from retain import formats
 from retain.classify.sessions import Session
 from retain.retention.decisions import COPIED, WHY, Decision, Reason
 from retain.retention.terms import Terms
 from retain.state import Instant
+from retain.system import formats
 
 
 class Planned(msgspec.Struct, frozen=True, gc=False):

@@ -4,8 +4,8 @@ import os
 import re
 from functools import cache
 
+from retain.agents.claude import paths
 from retain.classify.sessions import Place
-from retain.claude import paths
 
 
 @cache

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from retain import units
 from retain.classify.policy import Policy
 from retain.errors import UsageError
 from retain.state import Instant
+from retain.system import units
 
 
 class Terms(msgspec.Struct, frozen=True):

@@ -10,8 +10,8 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from retain import units
 from retain.errors import RetainError, UsageError, cause
+from retain.system import units
 
 NAME = "agent-retain"
 DESCRIPTION = "Archive old Claude Code transcripts with retain"

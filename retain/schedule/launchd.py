@@ -5,9 +5,9 @@ import plistlib
 import sys
 from pathlib import Path
 
-from retain import fs
 from retain.errors import RetainError
 from retain.schedule.job import NAME, WEEKLY, Job, Probe, call
+from retain.system import fs
 
 LABEL = f"local.{NAME}"
 

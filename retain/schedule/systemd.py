@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from retain import fs
 from retain.errors import RetainError
 from retain.schedule.job import DESCRIPTION, NAME, WEEKLY, Job, Probe, call
+from retain.system import fs
 
 TIMER, SERVICE = f"{NAME}.timer", f"{NAME}.service"
 

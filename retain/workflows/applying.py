@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from retain import formats, fs, machine, units
 from retain.archive import mover, names, settle
 from retain.archive.manifest import Manifest, Tally
 from retain.classify import survey
 from retain.classify.scan import Other
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, RetainError, UsageError, cause
 from retain.retention.plan import Approval
+from retain.system import formats, fs, machine, units
 from retain.workflows import destination, planning, saved_plans
 from retain.workflows.destination import Choice, Destination
 from retain.workflows.exclusive import exclusive
-from retain.workflows.folder import Folder, open_folder
+from retain.workflows.folder import AgentFolder, open_folder
 from retain.workflows.planning import Proposal, Selection
 
 
@@ -28,7 +28,7 @@ class Applied(NamedTuple):
     exit_code: int
 
 
-def prepare(folder: Folder, selection: Selection, choice: Choice) -> Proposal:
+def prepare(folder: AgentFolder, selection: Selection, choice: Choice) -> Proposal:
     where = _required(folder, destination.choose(folder, choice, ["apply", *folder.flags, *selection.flags]))
     return settled(folder, where, lambda: planning.propose(folder, selection, where))
 
@@ -51,13 +51,13 @@ def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choic
     return settled(folder, where, lambda: planning.revisit(folder, plan, where))
 
 
-def _required(folder: Folder, where: Destination | None) -> Destination:
+def _required(folder: AgentFolder, where: Destination | None) -> Destination:
     if not where:
         raise RetainError("\n".join(["No archive is chosen. Nothing was moved.", *destination.suggestions(folder)]))
     return where
 
 
-def settled(folder: Folder, where: Destination, propose: Callable[[], Proposal]) -> Proposal:
+def settled(folder: AgentFolder, where: Destination, propose: Callable[[], Proposal]) -> Proposal:
     """A proposal, made once what a killed command left is set right."""
     with exclusive(where.archive):
         said = settle.settle_all(where.archive, folder.tree) if where.archive.exists else []

@@ -7,7 +7,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import units
 from retain.archive import verify
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Run
@@ -17,8 +16,9 @@ from retain.classify.policy import LOG, TRANSCRIPT
 from retain.classify.sessions import Place
 from retain.errors import RetainError, UsageError, cause
 from retain.retention import projects
+from retain.system import units
 from retain.workflows import finding
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 _SEARCHERS = 2  # each may hold a long line several times over
 
@@ -35,7 +35,7 @@ class Match(NamedTuple):
     total: int
 
 
-def runs(folder: Folder, archive: Path | None, name: str | None = None) -> Runs:
+def runs(folder: AgentFolder, archive: Path | None, name: str | None = None) -> Runs:
     problems: list[str] = []
     if name:
         return Runs([Run.open(finding.manifest_of(folder, name, archive, problems.append))], problems)

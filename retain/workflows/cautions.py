@@ -2,18 +2,19 @@
 
 from datetime import timedelta
 
-from retain import config, fs, units
+from retain import config
+from retain.agents.claude.settings import Sweep
 from retain.classify.sessions import BY_MTIME
 from retain.classify.survey import Survey
-from retain.claude.settings import Sweep
-from retain.retention import projects, sweep
+from retain.retention import projects, sweep_risk
 from retain.retention.decisions import Decision, Holds, Reason
-from retain.workflows.folder import Folder
+from retain.system import fs, units
+from retain.workflows.folder import AgentFolder
 
 HUGE = 500 * fs.MIB
 
 
-def about_folder(folder: Folder, found: Survey, holds: Holds) -> list[str]:
+def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
     lines = [*found.problems, *holds.liveness.problems]
     files = [file for session in found.sessions for file in session.files]
     if huge := [f"{file.path} ({units.size(file.size)})" for file in files if file.size >= HUGE]:
@@ -48,7 +49,7 @@ def sweep_setting(client: Sweep) -> str:
 def about_sweep(client: Sweep, decisions: list[Decision], window_days: float) -> list[str]:
     staying = [decision for decision in decisions if decision.reason is Reason.RECENT]
     # With some slack: equal windows are a race.
-    risks = sweep.at_risk(staying, client.days, units.now(), timedelta(hours=1)) if client.days else []
+    risks = sweep_risk.at_risk(staying, client.days, units.now(), timedelta(hours=1)) if client.days else []
     if client.days is None or not (risks or client.days <= window_days):
         return client.problems
     first = f", from {units.day(max(risks[0].swept_at, units.now()))}" if risks else ""

@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import units
+from retain.agents.claude import settings
 from retain.classify.survey import Survey
-from retain.claude import settings
 from retain.errors import RetainError
-from retain.retention import sweep
+from retain.retention import sweep_risk
 from retain.retention.decisions import Decision
-from retain.workflows.folder import Folder
+from retain.system import units
+from retain.workflows.folder import AgentFolder
 
 SUGGESTED_DAYS = 3650
 HORIZON_DAYS = 120
@@ -27,20 +27,24 @@ class Forecast(NamedTuple):
     first_plan: datetime | None
 
 
-class Raise(NamedTuple):
+class LongerPeriod(NamedTuple):
     file: Path
     was: float | None  # None where the client's default holds
     days: int
 
 
-def forecast(folder: Folder, found: Survey, decisions: list[Decision], period: timedelta | None) -> Forecast | None:
+def forecast(
+    folder: AgentFolder, found: Survey, decisions: list[Decision], period: timedelta | None
+) -> Forecast | None:
     """`period` is that of a working schedule. With none, no run is coming, so all goes in time."""
     client, now = folder.sweep(found), units.now()
     if client.days is None:
         return None
     soon = now + timedelta(days=HORIZON_DAYS)
-    risks = [risk.swept_at for risk in sweep.at_risk(decisions, client.days, now, period) if risk.swept_at < soon]
-    plans = [sweep.swept_at(file.mtime_ns, client.days) for file in found.knowledge if file.path.startswith("plans/")]
+    risks = [risk.swept_at for risk in sweep_risk.at_risk(decisions, client.days, now, period) if risk.swept_at < soon]
+    plans = [
+        sweep_risk.swept_at(file.mtime_ns, client.days) for file in found.knowledge if file.path.startswith("plans/")
+    ]
     plans = sorted(moment for moment in plans if moment < soon)
     first, first_plan = (max(moments[0], now) if moments else None for moments in (risks, plans))
     return Forecast(
@@ -48,7 +52,7 @@ def forecast(folder: Folder, found: Survey, decisions: list[Decision], period: t
     )
 
 
-def proposed_raise(folder: Folder, days: int | None) -> Raise | None:
+def proposed_raise(folder: AgentFolder, days: int | None) -> LongerPeriod | None:
     """To `days`, or else the change to offer. None if the setting is high enough."""
     file = settings.user_file(folder.root)
     try:
@@ -65,9 +69,9 @@ def proposed_raise(folder: Folder, days: int | None) -> Raise | None:
             f"Nothing was changed. To lower it, edit {file}."
         )
     if days:
-        return None if days == was else Raise(file, was, days)
-    return Raise(file, was, SUGGESTED_DAYS) if folder.is_claude_code and current < 365 else None
+        return None if days == was else LongerPeriod(file, was, days)
+    return LongerPeriod(file, was, SUGGESTED_DAYS) if folder.is_claude_code and current < 365 else None
 
 
-def carry_out(change: Raise) -> None:
+def carry_out(change: LongerPeriod) -> None:
     settings.edit(change.file, lambda values: values.update({settings.SWEEP_KEY: change.days}))

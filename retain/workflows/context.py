@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import config, fs, units
-from retain.claude import descriptions, injected, instructions, loader, paths, stores
-from retain.claude.sources import Listing, Skipped, Source
+from retain import config
+from retain.agents.claude import loader, paths, stores
+from retain.agents.claude.context import descriptions, injected_blocks, instructions
+from retain.agents.claude.context.sources import LoadedFiles, Skipped, Source
 from retain.errors import RetainError
+from retain.system import fs, units
 
 BLOATED = 40_000  # bytes
 HUGE_LINE = 5_000  # bytes: several times a long paragraph
 CROWDED = 20_000  # bytes of descriptions
 
 
-class Finding(NamedTuple):
+class ContextFinding(NamedTuple):
     rule: str
     severity: str
     subject: Path
@@ -26,7 +28,7 @@ class Context(NamedTuple):
     folder: Path
     loaded: list[Source]
     skipped: list[Skipped]
-    findings: list[Finding]
+    findings: list[ContextFinding]
 
 
 def context(folder: Path, claude_dir: Path | None) -> Context:
@@ -60,8 +62,8 @@ def _once(skipped: list[Skipped], loaded: list[Source]) -> list[Skipped]:
     return [item for item in first.values() if fs.real(item.path) not in loads]
 
 
-def _index(claude_dir: Path, cwd: Path) -> tuple[Listing, list[Finding]]:
-    found, path = Listing(), stores.of_project(claude_dir, cwd) / paths.INDEX
+def _index(claude_dir: Path, cwd: Path) -> tuple[LoadedFiles, list[ContextFinding]]:
+    found, path = LoadedFiles(), stores.of_project(claude_dir, cwd) / paths.INDEX
     if reason := stores.why_off(stores.settings_for(claude_dir, cwd)):
         found.skip(path, reason)
         return found, []
@@ -76,64 +78,68 @@ def _index(claude_dir: Path, cwd: Path) -> tuple[Listing, list[Finding]]:
     message = f"Loads only to line {index.last_line:,} of {index.counted[-1].number:,}."
     if index.kept[0] != index.counted[0]:
         message = "Loads only the start of its first line."
-    return found, [Finding("index-over-cap", "error", path, f"{message} `retain memory check` names what is lost.")]
+    return found, [
+        ContextFinding("index-over-cap", "error", path, f"{message} `retain memory check` names what is lost.")
+    ]
 
 
-def _unloadable(item: Skipped) -> Finding:
-    return Finding("cannot-load", "error", item.path, f"Does not load: {item.reason}.")
+def _unloadable(item: Skipped) -> ContextFinding:
+    return ContextFinding("cannot-load", "error", item.path, f"Does not load: {item.reason}.")
 
 
-def _above(chain: list[Source], cwd: Path) -> Iterator[Finding]:
+def _above(chain: list[Source], cwd: Path) -> Iterator[ContextFinding]:
     project = paths.main_root(cwd)
     if fs.real("~").is_relative_to(project):  # a home folder under git is not one project
         project = cwd
     for source in chain:
         if source.folder and source.folder in project.parents and not source.imported_by:
             message = f"Lies above the project, so every project below {source.folder} loads it."
-            yield Finding("above-project", "warning", source.path, f"{message} Move it, if it is meant for one.")
+            yield ContextFinding("above-project", "warning", source.path, f"{message} Move it, if it is meant for one.")
 
 
-def _injected(chain: list[Source], claude_dir: Path) -> Iterator[Finding]:
+def _injected(chain: list[Source], claude_dir: Path) -> Iterator[ContextFinding]:
     loads = {fs.real(source.path) for source in chain}
     copied: dict[Path, dict[str, None]] = {}
     for source in chain:
         # Markers in imported code or configuration are not instructions.
-        blocks = injected.blocks(source.text) if source.path.suffix.lower() in (".md", ".txt", "") else []
+        blocks = injected_blocks.blocks(source.text) if source.path.suffix.lower() in (".md", ".txt", "") else []
         for block in blocks:
             size = units.size(len(block.body.encode()))
             message = f'Lines {block.first}-{block.last} ({size}) lie between a tool\'s markers, "{block.name}".'
-            yield Finding("injected-block", "warning", source.path, f"{message} Check that you want them.")
+            yield ContextFinding("injected-block", "warning", source.path, f"{message} Check that you want them.")
         folder = source.folder or claude_dir.parent
-        for path, text in injected.other_agents_files(folder).items() if blocks else ():
+        for path, text in injected_blocks.other_agents_files(folder).items() if blocks else ():
             if fs.real(path) not in loads:
-                names, words = {block.name for block in injected.blocks(text)}, " ".join(text.split())
+                names, words = {block.name for block in injected_blocks.blocks(text)}, " ".join(text.split())
                 for block in blocks:
                     if block.name in names or _is_in(block, words):
                         copied.setdefault(path, {})[f'"{block.name}"'] = None
     for path, labels in copied.items():
         message = f"Gives another agent the same block: {units.some(list(labels))}."
-        yield Finding("injected-copy", "warning", path, message)
+        yield ContextFinding("injected-copy", "warning", path, message)
 
 
-def _is_in(block: injected.Block, words: str) -> bool:
+def _is_in(block: injected_blocks.Block, words: str) -> bool:
     """Whether a text holds the block without its markers. A few words could be there by chance."""
     return len(block.body) >= 40 and " ".join(block.body.split()) in words
 
 
-def _bloat(source: Source) -> Iterator[Finding]:
+def _bloat(source: Source) -> Iterator[ContextFinding]:
     if source.loaded_size > BLOATED and source.kind != "index":
         message = f"Puts {units.size(source.loaded_size)} into every session. Move what is seldom needed into notes."
-        yield Finding("bloated-file", "warning", source.path, message)
+        yield ContextFinding("bloated-file", "warning", source.path, message)
     huge = [(size, line.number) for line in source.lines if (size := len(line.text.encode())) > HUGE_LINE]
     if huge:
         size, number = max(huge)
         more = f", the longest of {len(huge):,} over {units.size(HUGE_LINE)}" if len(huge) > 1 else ""
         message = f"Line {number:,} is {units.size(size)} long{more}. Break it up, so that it can be read and edited."
-        yield Finding("huge-line", "warning", source.path, message)
+        yield ContextFinding("huge-line", "warning", source.path, message)
 
 
-def _crowded(described: list[Source], cwd: Path) -> Iterator[Finding]:
+def _crowded(described: list[Source], cwd: Path) -> Iterator[ContextFinding]:
     size = sum(source.size for source in described if source.kind != "agent")
     if size > CROWDED:
         message = f"Descriptions of skills and commands total {units.size(size)}, so the client may leave some out."
-        yield Finding("crowded-descriptions", "warning", cwd, f"{message} Shorten them, or remove unused skills.")
+        yield ContextFinding(
+            "crowded-descriptions", "warning", cwd, f"{message} Shorten them, or remove unused skills."
+        )

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, shell, units
 from retain.archive import volumes
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
 from retain.classify import floor
 from retain.classify.survey import Survey
 from retain.errors import ArchiveAbsentError, RetainError
-from retain.workflows.folder import Folder
+from retain.system import fs, shell, units
+from retain.workflows.folder import AgentFolder
 
 
 class Choice(NamedTuple):
@@ -41,11 +41,11 @@ class Destination(NamedTuple):
         return ["--archive", str(self.archive.root), *(flag for flag, on in switches.items() if on)]
 
 
-def configured(folder: Folder) -> Archive | None:
+def configured(folder: AgentFolder) -> Archive | None:
     return Archive(fs.real(folder.config.archive)) if folder.config.archive else None
 
 
-def choose(folder: Folder, choice: Choice, retry: list[str]) -> Destination | None:
+def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination | None:
     """`retry` is the user's command, less its archive options."""
     usual = configured(folder)
     archive = Archive(fs.real(choice.archive)) if choice.archive else usual
@@ -108,7 +108,7 @@ def check_room(destination: Destination, needed: int) -> None:
         )
 
 
-def suggestions(folder: Folder) -> list[str]:
+def suggestions(folder: AgentFolder) -> list[str]:
     """Ready `init` commands, each under a line that says where it leads."""
     lines = []
     for volume in volumes.others(volumes.of(folder.tree.projects))[:5]:
@@ -118,7 +118,7 @@ def suggestions(folder: Folder) -> list[str]:
     return [*lines, "  " + _init(folder, Path.home() / "retain-archive", "--compress", "--allow-same-volume")]
 
 
-def _init(folder: Folder, archive: Path, *flags: str) -> str:
+def _init(folder: AgentFolder, archive: Path, *flags: str) -> str:
     return shell.command("retain", "init", *folder.flags, "--archive", archive, *flags)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from retain import folders, fs, locks
 from retain.archive.runs import Archive, went_away
 from retain.errors import ArchiveAbsentError, LockedError, RetainError
+from retain.system import fs, locks, own_folders
 
 
 @contextmanager
@@ -17,8 +17,8 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
     present = archive if archive and archive.exists else None
     with ExitStack() as stack:
         stack.enter_context(locks.hold(locks.own("run"), if_writable=True))
-        history = folders.history_dir()
-        for name, places in (("state", [folders.data_dir()]), ("history", [history, history / "refs/heads"])):
+        history = own_folders.history_dir()
+        for name, places in (("state", [own_folders.data_dir()]), ("history", [history, history / "refs/heads"])):
             with suppress(OSError, LockedError), locks.hold(locks.own(name)):
                 for place in places:
                     fs.discard_temporary(place, deep=False)  # from a command that was killed

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, units
 from retain.classify.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN
 from retain.classify.sessions import BY_MESSAGE
 from retain.classify.survey import Survey
@@ -12,7 +11,8 @@ from retain.classify.verdicts import NO_RULE
 from retain.errors import RetainError
 from retain.retention import terms
 from retain.retention.decisions import WHY, Decision, Reason, decide
-from retain.workflows.folder import Folder
+from retain.system import fs, units
+from retain.workflows.folder import AgentFolder
 
 
 class Explanation(NamedTuple):
@@ -23,7 +23,7 @@ class Explanation(NamedTuple):
     decision: Decision | None = None
 
 
-def explain(folder: Folder, given: Path) -> Explanation:
+def explain(folder: AgentFolder, given: Path) -> Explanation:
     found, holds = folder.survey(), folder.holds()
     path = _relative(folder, found, given)
     if path is None:
@@ -47,7 +47,7 @@ def explain(folder: Folder, given: Path) -> Explanation:
     return Explanation(path, verdict, rule, why)
 
 
-def _relative(folder: Folder, found: Survey, given: Path) -> str | None:
+def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
     """None for a path in a store outside the folder. A relative path may start from here or from the folder."""
     here = fs.absolute(given)
     for path in (here, fs.real(here.parent) / here.name):

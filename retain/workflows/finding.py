@@ -5,17 +5,18 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from retain import fs, machine, state, units
+from retain import state
 from retain.archive import manifest
 from retain.archive.runs import Archive, Run
 from retain.errors import RetainError
+from retain.system import fs, machine, units
 from retain.workflows import destination
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 Report = Callable[[str], object]
 
 
-def archives(folder: Folder, chosen: Path | None, problem: Report) -> list[Archive]:
+def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[Archive]:
     """The chosen archive, else the configured one and all that runs have used. The one used last must be there."""
     if chosen:
         return [Archive(fs.real(chosen)).require()]
@@ -35,7 +36,7 @@ def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
     return heapq.merge(*(archive.runs(problem) for archive in found), key=lambda run: run.folder.name, reverse=True)
 
 
-def manifest_of(folder: Folder, name: str, chosen: Path | None, problem: Report) -> Path:
+def manifest_of(folder: AgentFolder, name: str, chosen: Path | None, problem: Report) -> Path:
     """From a run id, the start of one, or the path of a manifest or of its folder."""
     path = fs.absolute(name)
     if fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name:
@@ -50,7 +51,7 @@ def manifest_of(folder: Folder, name: str, chosen: Path | None, problem: Report)
     return folders[0] / manifest.NAME
 
 
-def is_from_here(run: Run, folder: Folder) -> bool:
+def is_from_here(run: Run, folder: AgentFolder) -> bool:
     return (run.manifest.machine, run.manifest.claude_dir) == (machine.machine_id(), str(folder.root))
 
 

@@ -5,19 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import config, fs, state, units
+from retain import config, state
+from retain.agents.claude import live, settings
 from retain.classify import policy as policies
 from retain.classify import survey
 from retain.classify.policy import Policy
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
-from retain.claude import live, settings
 from retain.config import Config
 from retain.errors import RetainError
 from retain.retention.decisions import Holds
+from retain.system import fs, units
 
 
-class Folder(NamedTuple):
+class AgentFolder(NamedTuple):
     config: Config
     policy: Policy
     tree: Tree
@@ -68,7 +69,7 @@ class Folder(NamedTuple):
             remembered.holds = {key: end for key, end in remembered.holds.items() if end > units.now()}
 
 
-def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> Folder:
+def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> AgentFolder:
     configured = config.load()
     if policy and policy not in policies.built_in():
         policy = str(fs.absolute(policy)) if os.path.exists(fs.absolute(policy)) else policy
@@ -77,4 +78,4 @@ def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exis
     if must_exist and not os.path.isdir(tree.root):
         variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
         raise RetainError(f"There is no folder {tree.root}. Name the agent's folder with --claude-dir{variable}.")
-    return Folder(configured, rules, tree, claude_dir, policy)
+    return AgentFolder(configured, rules, tree, claude_dir, policy)

@@ -4,17 +4,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-from retain import folders, fs
-from retain.claude import hooks, records, stores
+from retain.agents import jsonl
+from retain.agents.claude import hooks, stores
 from retain.config import Checks
+from retain.system import fs, own_folders
 from retain.workflows import checking, hook_messages, recording
-from retain.workflows.stores import Home, open_home
+from retain.workflows.stores import Stores, open_stores
 
 Answer = dict[str, Any]
 
 
 def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
-    home = open_home(None)
+    home = open_stores(None)
     # `cwd` follows the agent's `cd`, and the store does not.
     project = Path(os.environ.get("CLAUDE_PROJECT_DIR") or call.get("cwd") or ".")
     if event == hooks.START:
@@ -39,10 +40,10 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
 
 
 def _record(
-    home: Home, store: Path, reason: str, call: dict[str, Any], flags: list[str]
+    home: Stores, store: Path, reason: str, call: dict[str, Any], flags: list[str]
 ) -> tuple[list[str], list[str]]:
     """Take a snapshot, and mend if that is asked for. Returns the notes that were mended, and faults."""
-    session = records.text_of(call, "session_id")
+    session = jsonl.text_of(call, "session_id")
     (done,) = recording.snapshot(home, [store], reason, session)
     if "--mend-index" not in flags or done.problems:
         return [], done.problems
@@ -55,7 +56,7 @@ def _context(event: str, text: str) -> Answer:
     return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 
 
-def _locate(home: Home, project: Path, written: Path) -> tuple[Path | None, str]:
+def _locate(home: Stores, project: Path, written: Path) -> tuple[Path | None, str]:
     """The store that holds a file, and its name there. A project's own folder called `memory` is not one."""
     own = home.store(None, project)
     if (place := fs.real(written.parent) / written.name).is_relative_to(fs.real(own)):
@@ -69,7 +70,7 @@ def _locate(home: Home, project: Path, written: Path) -> tuple[Path | None, str]
     return None, ""
 
 
-def _session_start(home: Home, project: Path, call: dict[str, Any], flags: list[str]) -> Answer:
+def _session_start(home: Stores, project: Path, call: dict[str, Any], flags: list[str]) -> Answer:
     said, cut, store = [], "", home.store(None, project)
     if not stores.why_off(stores.settings_for(home.claude_dir, project)):
         mended, faults = _record(home, store, "session start", call, flags)
@@ -78,7 +79,7 @@ def _session_start(home: Home, project: Path, call: dict[str, Any], flags: list[
         cut = hook_messages.cut_lines(report)
     for other in [path for path in home.recorded(alarmed=True) if path != store][:3]:
         said.append(f"Another store has lost most of its notes. To bring them back: {home.command('restore', other)}")
-    if any(os.path.exists(folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
+    if any(os.path.exists(own_folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
         from retain.workflows import schedule_health
 
         health = schedule_health.health()

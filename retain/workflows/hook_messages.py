@@ -2,11 +2,11 @@
 
 from itertools import groupby
 
-from retain import units
-from retain.claude.loader import Cap
-from retain.memory.check import Report
-from retain.memory.findings import RULES, Finding
-from retain.memory.gauge import CLIENT_NUDGE
+from retain.agents.claude.loader import Cap
+from retain.memory.check.rules import RULES, Finding
+from retain.memory.check.run import Report
+from retain.memory.index.gauge import CLIENT_NUDGE
+from retain.system import units
 
 _LONGEST = 9_800  # the client drops a message of over 10,000 characters
 _BY_NAME = ("pointer-not-loaded", "pointer-lost", "dangling-pointer", "unreferenced-note", "duplicate-pointer")

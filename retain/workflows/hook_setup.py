@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import shell
-from retain.claude import hooks, settings
-from retain.claude.hooks import Hook
+from retain.agents.claude import hooks, settings
+from retain.agents.claude.hooks import Hook
 from retain.errors import RetainError
+from retain.system import shell
 
 MEND = "mend-index"
 _EVENTS = {"ask": hooks.BEFORE_WRITE, "recall": hooks.PROMPT}  # the options that add an event

@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, units
-from retain.claude.loader import Cap
+from retain.agents.claude.loader import Cap
 from retain.errors import RetainError
-from retain.memory import gauge, index_rules, lift, mend, rebuild, recorder
-from retain.memory import store as storage
-from retain.memory.listing import CATALOG, Listing
-from retain.memory.mend import Mended
-from retain.memory.recorder import Change, Recorder, StaleError
-from retain.memory.store import Store
-from retain.memory.timeline import Timeline
-from retain.workflows.stores import Home
+from retain.memory.check import index_rules
+from retain.memory.edit import lift, mend, rebuild
+from retain.memory.edit.mend import Mended
+from retain.memory.history import recorder
+from retain.memory.history.recorder import Change, Recorder, StaleError
+from retain.memory.history.timeline import Timeline
+from retain.memory.index import gauge
+from retain.memory.index.parsed import CATALOG, Index
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Store
+from retain.system import fs, units
+from retain.workflows.stores import Stores
 
 MEND, REBUILD, TIERED = "mend", "rebuild", "tiered"
 _TRIES = 4
@@ -29,17 +32,17 @@ def existing(path: Path) -> Store:
     if not fs.is_folder(path):
         raise RetainError(f"There is no store {path}. Name one with --store, or see `retain memory check --all`.")
     store = storage.read(path)
-    for finding in index_rules.unreadable(Listing(store)):
+    for finding in index_rules.unreadable(Index(store)):
         raise RetainError(f"Cannot work on {path / finding.subject}. {finding.message}")
     return store
 
 
-def prepare(home: Home, path: Path, mode: str, lifting: bool) -> Indexing:
+def prepare(home: Stores, path: Path, mode: str, lifting: bool) -> Indexing:
     with recorder.opened(home.claude_dir) as history:
         return _derive(home, history, existing(path), mode, lifting)
 
 
-def _derive(home: Home, history: Recorder, base: Store, mode: str, lifting: bool) -> Indexing:
+def _derive(home: Stores, history: Recorder, base: Store, mode: str, lifting: bool) -> Indexing:
     cap, settings = Cap(*home.settings.cap), home.settings
     lost = history.losses(base)
     if lost.alarm:
@@ -47,9 +50,9 @@ def _derive(home: Home, history: Recorder, base: Store, mode: str, lifting: bool
             f"{base.path} has lost most of its notes. Mend that first:\n  {home.command('restore', base.path)}"
         )
     line = Timeline(history.history, history.head(base.path), base)
-    mended = mend.mend(base.edited(lift.lift(Listing(base))) if lifting else base, lost.dropped, line, cap)
+    mended = mend.mend(base.edited(lift.lift(Index(base))) if lifting else base, lost.dropped, line, cap)
     store = mended.store
-    if mode == MEND and CATALOG in store.files and store.notes.keys() - Listing(store).in_catalog:
+    if mode == MEND and CATALOG in store.files and store.notes.keys() - Index(store).in_catalog:
         store = store.edited({CATALOG: rebuild.catalog(store)})
     generate, percent = (
         (rebuild.tiered, settings.tier_percent * _TIER_FILL)
@@ -61,7 +64,7 @@ def _derive(home: Home, history: Recorder, base: Store, mode: str, lifting: bool
         store, previous = generate(store, cap, max(percent, 1)), store
         if store.files == previous.files:
             break
-    _verify(Listing(base), Listing(store))
+    _verify(Index(base), Index(store))
     edits = {
         name: store.files.get(name)
         for name in {*base.files, *store.files}
@@ -71,7 +74,7 @@ def _derive(home: Home, history: Recorder, base: Store, mode: str, lifting: bool
     return Indexing(change._replace(edits=change.real), mended)
 
 
-def _verify(before: Listing, after: Listing) -> None:
+def _verify(before: Index, after: Index) -> None:
     """Names in, names out."""
     kept = after.indexed | after.in_catalog
     lost = sorted((before.indexed - kept - {CATALOG}) | set(after.unreferenced))
@@ -83,17 +86,17 @@ def _verify(before: Listing, after: Listing) -> None:
         )
 
 
-def from_hook(home: Home, path: Path, session: str | None) -> list[str]:
+def from_hook(home: Stores, path: Path, session: str | None) -> list[str]:
     """Returns the notes whose lines were mended. From 80% of the cap the agent may be trimming, so we only report."""
     cap = Cap(*home.settings.cap)
     with recorder.opened(home.claude_dir, session) as history, recorder.locked():
         for _ in range(_TRIES):
             try:
                 base = existing(path)
-                if gauge.measure(Listing(base), cap).share >= gauge.CLIENT_NUDGE:
+                if gauge.measure(Index(base), cap).share >= gauge.CLIENT_NUDGE:
                     break
                 change, mended = _derive(home, history, base, MEND, lifting=False)
-                if change.edits and gauge.measure(Listing(change.after), cap).loaded.is_whole:
+                if change.edits and gauge.measure(Index(change.after), cap).loaded.is_whole:
                     history.write(change)
                     return sorted({*mended.repaired, *mended.brought_back, *mended.added})
                 break

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
+from retain.agents.claude import paths
 from retain.classify.policy import VERDICTS
 from retain.classify.survey import Survey
-from retain.claude import paths
 from retain.errors import RetainError
-from retain.memory.check import Report
+from retain.memory.check.run import Report
 from retain.retention import terms
 from retain.retention.decisions import COPIED, Reason, decide
 from retain.workflows import cautions, checking, client_sweep, destination, planning, schedule_health, space
 from retain.workflows.destination import Choice, Destination
-from retain.workflows.folder import Folder
-from retain.workflows.stores import open_home
+from retain.workflows.folder import AgentFolder
+from retain.workflows.stores import open_stores
 
 WINDOWS = (7, 14, 30)
 _AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
@@ -29,7 +29,7 @@ class Amount:
 
 
 @dataclass
-class Project:
+class ProjectUsage:
     path: str | None = None
     amounts: dict[str, Amount] = field(default_factory=lambda: {verdict: Amount() for verdict in VERDICTS})
 
@@ -42,9 +42,9 @@ class Window(NamedTuple):
 
 
 class Overview(NamedTuple):
-    folder: Folder
-    projects: dict[str | None, Project]  # by folder name, largest first
-    total: Project
+    folder: AgentFolder
+    projects: dict[str | None, ProjectUsage]  # by folder name, largest first
+    total: ProjectUsage
     by_age: dict[str, int]
     windows: list[Window]
     destination: Destination | None
@@ -54,7 +54,7 @@ class Overview(NamedTuple):
     warnings: list[str]
 
 
-def overview(folder: Folder) -> Overview:
+def overview(folder: AgentFolder) -> Overview:
     found, holds = folder.survey(), folder.holds()
     warnings = cautions.about_folder(folder, found, holds)
     try:
@@ -87,18 +87,18 @@ def overview(folder: Folder) -> Overview:
     return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, _stores(folder), warnings)
 
 
-def _stores(folder: Folder) -> list[Report]:
+def _stores(folder: AgentFolder) -> list[Report]:
     """Those with notes or findings, the gravest and fullest first."""
-    home = open_home(folder.root)
+    home = open_stores(folder.root)
     listed = home.every_store() if folder.is_claude_code else []
     reports = (checking.check_store(home, path, checking.ONLY_URGENT) for path in listed)
     shown = [report for report in reports if report.listing.store.files or report.findings]
     return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)
 
 
-def _by_project(found: Survey) -> tuple[dict[str | None, Project], Project]:
-    projects: dict[str | None, Project] = defaultdict(Project)
-    total = Project()
+def _by_project(found: Survey) -> tuple[dict[str | None, ProjectUsage], ProjectUsage]:
+    projects: dict[str | None, ProjectUsage] = defaultdict(ProjectUsage)
+    total = ProjectUsage()
 
     def add(name: str | None, verdict: str, files: int, size: int) -> None:
         for amount in (projects[name].amounts[verdict], total.amounts[verdict]):

@@ -5,12 +5,12 @@ from contextlib import suppress
 from retain import state
 from retain.errors import RetainError
 from retain.workflows import browsing
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 _ADVICE = "Give the start of its id, which is the name of its transcript."
 
 
-def pin(folder: Folder, prefix: str) -> tuple[str, bool]:
+def pin(folder: AgentFolder, prefix: str) -> tuple[str, bool]:
     """The session's id, and whether it is in place. One that is only in the archive keeps its run from `prune`."""
     present = {session.id for session in folder.survey().sessions if session.id}
     archived: set[str] = set()
@@ -25,7 +25,7 @@ def pin(folder: Folder, prefix: str) -> tuple[str, bool]:
     return id, id in present
 
 
-def unpin(folder: Folder, prefix: str) -> str:
+def unpin(folder: AgentFolder, prefix: str) -> str:
     """Also ends the hold of a restored session."""
     with state.editing() as known:
         remembered = known.of(folder.root)

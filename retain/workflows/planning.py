@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from retain import formats, fs, shell, units
 from retain.archive import manifest
 from retain.archive.runs import Archive
 from retain.classify.sessions import Session
@@ -18,9 +17,10 @@ from retain.retention import projects, terms
 from retain.retention.decisions import COPIED, WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
+from retain.system import formats, fs, shell, units
 from retain.workflows import cautions, destination, space
 from retain.workflows.destination import Destination
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 
 class Selection(NamedTuple):
@@ -43,7 +43,7 @@ class Selection(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    folder: Folder
+    folder: AgentFolder
     survey: Survey
     decisions: list[Decision]
     destination: Destination | None
@@ -91,7 +91,7 @@ class Proposal(NamedTuple):
         return shell.command("retain", "apply", *self.folder.flags, *selection.flags, *flags)
 
 
-def propose(folder: Folder, selection: Selection, where: Destination | None) -> Proposal:
+def propose(folder: AgentFolder, selection: Selection, where: Destination | None) -> Proposal:
     chosen = _terms(folder, selection)
     found, holds = folder.survey(), folder.holds()
     for name in selection.projects:
@@ -115,7 +115,12 @@ def propose(folder: Folder, selection: Selection, where: Destination | None) -> 
 
 
 def from_decisions(
-    folder: Folder, found: Survey, holds: Holds, chosen: Terms, decisions: list[Decision], where: Destination | None
+    folder: AgentFolder,
+    found: Survey,
+    holds: Holds,
+    chosen: Terms,
+    decisions: list[Decision],
+    where: Destination | None,
 ) -> Proposal:
     kept = [decision.session for decision in decisions if decision.reason in COPIED]
     moves = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
@@ -135,7 +140,7 @@ def from_decisions(
     return _proposal(folder, found, holds, decisions, where, plan.sealed(), work)
 
 
-def revisit(folder: Folder, plan: Plan, where: Destination | None) -> Proposal:
+def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Proposal:
     """An earlier plan, less all that would no longer be selected."""
     found, holds = folder.survey(), folder.holds()
     decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
@@ -150,7 +155,7 @@ def revisit(folder: Folder, plan: Plan, where: Destination | None) -> Proposal:
     return _proposal(folder, found, holds, decisions, where, plan, work)
 
 
-def _terms(folder: Folder, selection: Selection) -> Terms:
+def _terms(folder: AgentFolder, selection: Selection) -> Terms:
     if sum(value is not None for value in selection[:3]) > 1:
         raise UsageError("Give only one of --older-than, --before and --max-size.")
     now = units.now()
@@ -170,7 +175,7 @@ def _terms(folder: Folder, selection: Selection) -> Terms:
 
 
 def _proposal(
-    folder: Folder,
+    folder: AgentFolder,
     found: Survey,
     holds: Holds,
     decisions: list[Decision],

@@ -4,9 +4,10 @@ import json
 import os
 import sqlite3
 
-from retain import __version__, folders
-from retain.memory import cache, stamps
-from retain.memory.search import Found, Search
+from retain import __version__
+from retain.memory.recall import cache, freshness
+from retain.memory.recall.search import Found, Search
+from retain.system import own_folders
 
 _MOST_CUES, _CANDIDATES = 3, 10
 _MOST_ROWS = {"projects": 500, "told": 20_000}
@@ -14,7 +15,7 @@ _SCHEMA = [
     "CREATE TABLE projects (key TEXT UNIQUE, watched TEXT, stamps BLOB, answer TEXT)",
     "CREATE TABLE told (key TEXT UNIQUE)",
 ]
-_VARIABLES = ("HOME", "USERPROFILE", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", folders.CONFIG_VARIABLE)
+_VARIABLES = ("HOME", "USERPROFILE", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", own_folders.CONFIG_VARIABLE)
 _PREFACE = "retain: these memory notes did not load, and may bear on this prompt. Read one if it applies."
 
 
@@ -43,13 +44,13 @@ def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, t
     claude_dir = os.path.realpath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
     key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES)])
     row = database.execute("SELECT watched, stamps, answer FROM projects WHERE key = ?", (key,)).fetchone()
-    if row and stamps.of_paths(json.loads(row[0])) == row[1]:
+    if row and freshness.of_paths(json.loads(row[0])) == row[1]:
         store, cap = json.loads(row[2])
         return store, tuple(cap)
     from retain.workflows import prompt_store
 
     watched = prompt_store.depends_on(project)
-    seen, found = stamps.of_paths(watched), prompt_store.find(project)
+    seen, found = freshness.of_paths(watched), prompt_store.find(project)
     database.execute("REPLACE INTO projects VALUES (?, ?, ?, ?)", (key, json.dumps(watched), seen, json.dumps(found)))
     _trim(database, "projects")
     return found

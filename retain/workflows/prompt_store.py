@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from retain import config, fs
-from retain.claude import settings, stores
-from retain.workflows.stores import open_home
+from retain import config
+from retain.agents.claude import settings, stores
+from retain.system import fs
+from retain.workflows.stores import open_stores
 
 
 def depends_on(project: str) -> list[str]:
@@ -22,6 +23,6 @@ def depends_on(project: str) -> list[str]:
 
 def find(project: str) -> tuple[str | None, tuple[int, int, str]]:
     """The store, unless memory is switched off, and the loader's cap."""
-    home = open_home(None)
+    home = open_stores(None)
     is_off = stores.why_off(stores.settings_for(home.claude_dir, Path(project)))
     return None if is_off else str(home.store(None, Path(project))), home.settings.cap

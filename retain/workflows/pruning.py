@@ -4,13 +4,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, state, units
+from retain import state
 from retain.archive import trash, volumes
 from retain.archive.runs import Archive, Run
 from retain.errors import RetainError, cause
+from retain.system import fs, units
 from retain.workflows import destination, finding
 from retain.workflows.exclusive import exclusive
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 
 class Pruning(NamedTuple):
@@ -25,7 +26,7 @@ class Pruning(NamedTuple):
         return sum(entry.stored_size for run in self.runs for entry in run.manifest.files)
 
 
-def prepare(folder: Folder, chosen: Path | None, older_than: str) -> Pruning:
+def prepare(folder: AgentFolder, chosen: Path | None, older_than: str) -> Pruning:
     cutoff = units.now() - units.parse_age(older_than)
     usual = None if chosen else destination.configured(folder)
     job = _select(usual.require() if usual else finding.archives(folder, chosen, lambda said: None)[0], cutoff)

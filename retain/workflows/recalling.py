@@ -4,12 +4,12 @@ import sqlite3
 from pathlib import Path
 
 from retain.errors import RetainError
-from retain.memory.cache import BusyError
-from retain.memory.search import Found, Search
-from retain.workflows.stores import Home
+from retain.memory.recall.cache import BusyError
+from retain.memory.recall.search import Found, Search
+from retain.workflows.stores import Stores
 
 
-def recall(home: Home, store: Path, text: str, limit: int) -> list[Found]:
+def recall(home: Stores, store: Path, text: str, limit: int) -> list[Found]:
     search = Search(str(store), home.settings.cap, text, limit)
     try:
         return search.cached()

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import folders, fs
 from retain.errors import RetainError, cause
-from retain.memory import mirror, recorder
-from retain.memory import store as storage
-from retain.memory.history import Snapshot
-from retain.memory.recorder import Change
-from retain.workflows.stores import Home, open_home
+from retain.memory.history import mirror, recorder
+from retain.memory.history.recorder import Change
+from retain.memory.history.repository import Snapshot
+from retain.memory.notes import store as storage
+from retain.system import fs, own_folders
+from retain.workflows.stores import Stores, open_stores
 
 
 class Recorded(NamedTuple):
@@ -21,7 +21,7 @@ class Recorded(NamedTuple):
 
 
 def snapshot(
-    home: Home, stores: list[Path], reason: str, session: str | None = None, accept: bool = False
+    home: Stores, stores: list[Path], reason: str, session: str | None = None, accept: bool = False
 ) -> list[Recorded]:
     """One store's fault stops no other."""
     results = []
@@ -45,7 +45,7 @@ def snapshot(
 
 def in_passing(claude_dir: Path, reason: str) -> list[str]:
     """Every store, for a command that has another job. Returns warnings."""
-    home = open_home(claude_dir)
+    home = open_stores(claude_dir)
     results = snapshot(home, home.every_store(), reason)
     alarms = [
         f"The store {done.store} has lost most of its notes:\n  {home.command('restore', done.store)}"
@@ -59,14 +59,14 @@ def to_archive(claude_dir: Path, archive: Path) -> list[str]:
     """Returns warnings."""
     try:
         with recorder.opened(claude_dir) as history, recorder.locked():
-            if os.path.exists(folders.history_dir()):
+            if os.path.exists(own_folders.history_dir()):
                 mirror.push(history.history, archive)
     except (RetainError, OSError) as error:
         return [f"The history of the stores was not mirrored to {fs.plain(archive)}: {cause(error)}"]
     return []
 
 
-def write(home: Home, changes: list[Change]) -> Snapshot | None:
+def write(home: Stores, changes: list[Change]) -> Snapshot | None:
     """Returns the last snapshot."""
     with recorder.opened(home.claude_dir) as history, recorder.locked():
         return [history.write(change) for change in changes][-1]

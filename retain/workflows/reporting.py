@@ -4,16 +4,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import units
-from retain.claude.loader import Cap
-from retain.memory import gauge, growth, kinds, likeness, recorder
-from retain.memory.gauge import Gauge
-from retain.memory.growth import Growth
-from retain.memory.listing import Listing
-from retain.memory.store import encode
-from retain.memory.timeline import Timeline
+from retain.agents.claude.loader import Cap
+from retain.memory.history import recorder
+from retain.memory.history.timeline import Timeline
+from retain.memory.index import gauge
+from retain.memory.index.gauge import Gauge
+from retain.memory.index.parsed import Index
+from retain.memory.notes import kinds
+from retain.memory.notes.store import encode
+from retain.memory.report import growth, similarity
+from retain.memory.report.growth import Growth
+from retain.system import units
 from retain.workflows.indexing import existing
-from retain.workflows.stores import Home
+from retain.workflows.stores import Stores
 
 
 @dataclass
@@ -26,7 +29,7 @@ class Share:
     bytes: float = 0
 
 
-class Makeup(NamedTuple):
+class IndexReport(NamedTuple):
     gauge: Gauge
     kinds: dict[str, Share]
     growth: Growth
@@ -34,9 +37,9 @@ class Makeup(NamedTuple):
     stale_descriptions: list[str]
 
 
-def report(home: Home, path: Path) -> Makeup:
+def report(home: Stores, path: Path) -> IndexReport:
     store, cap = existing(path), Cap(*home.settings.cap)
-    listing, shares, seen = Listing(store), {kind: Share() for kind in kinds.HEADINGS}, set()
+    listing, shares, seen = Index(store), {kind: Share() for kind in kinds.HEADINGS}, set()
     for number, found in listing.by_line.items():
         names = [name for pointer in found if pointer.listed for name in pointer.notes if name in store.notes]
         for name in names:
@@ -50,5 +53,5 @@ def report(home: Home, path: Path) -> Makeup:
                 share.guessed += [name] if kind.is_guess else []
     with recorder.opened(home.claude_dir) as history:
         line = Timeline(history.history, history.head(path), store)
-        grown, stale = growth.measure(line, cap, units.now()), likeness.stale_descriptions(line)
-    return Makeup(gauge.measure(listing, cap), shares, grown, likeness.duplicates(store), stale)
+        grown, stale = growth.measure(line, cap, units.now()), similarity.stale_descriptions(line)
+    return IndexReport(gauge.measure(listing, cap), shares, grown, similarity.duplicates(store), stale)

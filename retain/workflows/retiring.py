@@ -7,25 +7,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, units
-from retain.claude import paths, stores
+from retain.agents.claude import paths, stores
 from retain.errors import RetainError, UsageError
-from retain.memory import entries, recovery, remains, retirement
-from retain.memory.listing import Listing
-from retain.memory.recorder import Change
-from retain.memory.remains import Remain
-from retain.memory.retirement import RETIRED_TITLE, Retirement
-from retain.memory.store import RETIRED, RETIRED_INDEX, Note, Store, encode
-from retain.memory.timeline import Timeline
+from retain.memory.edit import entry_format, open_items, restore, retire
+from retain.memory.edit.open_items import OpenItem
+from retain.memory.edit.retire import RETIRED_TITLE, Retirement
+from retain.memory.history.recorder import Change
+from retain.memory.history.timeline import Timeline
+from retain.memory.index.parsed import Index
+from retain.memory.notes.store import RETIRED, RETIRED_INDEX, Note, Store, encode
+from retain.system import fs, units
 from retain.workflows import revisiting
 from retain.workflows.indexing import existing
-from retain.workflows.stores import Home
+from retain.workflows.stores import Stores
 
 RETIRE, UNDO = "retire", "undo retire"
 _SKILL = "SKILL.md"
 
 
-class Request(NamedTuple):
+class RetireRequest(NamedTuple):
     names: list[str]
     reason: str | None = None
     into: str | None = None
@@ -36,23 +36,23 @@ class Request(NamedTuple):
 
 class Retiring(NamedTuple):
     changes: list[Change]  # one for each note, so that each can be undone alone
-    live: list[Remain]
+    live: list[OpenItem]
     outside: dict[Path, bytes]  # new files; in an undo, those to take away
 
 
-def prepare(home: Home, path: Path, request: Request) -> Retiring:
+def prepare(home: Stores, path: Path, request: RetireRequest) -> Retiring:
     moves = bool(request.into) + request.to_skill + bool(request.to_repo)
     if moves > 1:
         raise UsageError("Give only one of --into, --to-skill and --to-repo.")
     if not request.names or not (request.reason or moves):
         raise UsageError('Name the notes, and say why: retain memory retire NOTE --reason "shipped in 2.3"')
     store = existing(path)
-    listing = Listing(store)
+    listing = Index(store)
     names = list(dict.fromkeys(_note(listing, name) for name in request.names))
     into, lift_into = (_note(listing, name) if name else None for name in (request.into, request.lift_into))
     if into in names or lift_into in names:
         raise UsageError("The note that takes the text must be one that stays. Name another.")
-    live, today = remains.find(listing, names), units.now().astimezone().date()
+    live, today = open_items.find(listing, names), units.now().astimezone().date()
     job = Retiring([], live, {})
     for name in names:
         successor = into
@@ -61,18 +61,16 @@ def prepare(home: Home, path: Path, request: Request) -> Retiring:
                 raise RetainError(f"{target} is already there, and is never overwritten. Choose another place.")
             job.outside[target], successor = exported(store.notes[name], target), str(target)
         # A merge carries the note's own text, so only the index's facts are left to lift.
-        kinds = [remains.FACT] + ([remains.TODO, remains.QUESTION, remains.RULE] if lift_into else [])
+        kinds = [open_items.FACT] + ([open_items.TODO, open_items.QUESTION, open_items.RULE] if lift_into else [])
         lifted = tuple(remain.text for remain in live if remain.note == name and remain.kind in kinds)
         reason = " ".join((request.reason or ("merged" if into else "moved")).split())
-        edits = retirement.edits(
-            store, Retirement(name, today, reason, successor, bool(into), lift_into or into, lifted)
-        )
+        edits = retire.edits(store, Retirement(name, today, reason, successor, bool(into), lift_into or into, lifted))
         job.changes.append(Change(store, edits, RETIRE, [name, *names]))
         store = store.edited(edits)
     return job
 
 
-def _note(listing: Listing, text: str) -> str:
+def _note(listing: Index, text: str) -> str:
     path = listing.names.inside(text) or text
     name = listing.names.file(path) or listing.names.stem(path)
     if name in listing.store.notes and name:
@@ -84,7 +82,7 @@ def _note(listing: Listing, text: str) -> str:
     raise RetainError(f"{listing.store.path} has no note '{text}'. {hint}")
 
 
-def _destination(home: Home, store: Store, name: str, request: Request) -> Path | None:
+def _destination(home: Stores, store: Store, name: str, request: RetireRequest) -> Path | None:
     if request.to_repo:
         target = fs.absolute(request.to_repo)
         target = target / Path(name).name if os.path.isdir(target) or len(request.names) > 1 else target
@@ -103,10 +101,10 @@ def _destination(home: Home, store: Store, name: str, request: Request) -> Path 
 def exported(note: Note, target: Path) -> bytes:
     body = note.body.lstrip("\r\n")
     if target.name == _SKILL:
-        description = note.description or entries.hook_for(note)
-        return encode(retirement.with_fields(f"\n{body}", {"name": target.parent.name, "description": description}))
+        description = note.description or entry_format.hook_for(note)
+        return encode(retire.with_fields(f"\n{body}", {"name": target.parent.name, "description": description}))
     return encode(
-        (f"# {entries.title(note)}\n\n" if not body.startswith("#") else "")
+        (f"# {entry_format.title(note)}\n\n" if not body.startswith("#") else "")
         + (f"{note.description}\n\n" if note.description else "")
         + body
     )
@@ -146,7 +144,7 @@ def take_away(files: dict[Path, bytes]) -> list[str]:
     return warnings
 
 
-def prepare_undo(home: Home, path: Path, names: list[str]) -> Retiring:
+def prepare_undo(home: Stores, path: Path, names: list[str]) -> Retiring:
     """With no names, the notes of the last retirement that still stands."""
     job = Retiring([], [], {})
     with revisiting.timeline(home, path) as line:
@@ -158,7 +156,7 @@ def prepare_undo(home: Home, path: Path, names: list[str]) -> Retiring:
             name, wanted = meta.subjects[0], wanted or {n for n in meta.subjects if RETIRED + n in line.store.files}
             if name not in wanted:
                 continue
-            edits = recovery.undone(line, step)
+            edits = restore.undone(line, step)
             if edits.get(RETIRED_INDEX) == RETIRED_TITLE:
                 edits[RETIRED_INDEX] = None
             successor = Path(Note(name, line.data(step.new, RETIRED + name)).fields.get("successor", ""))

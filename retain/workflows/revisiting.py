@@ -6,27 +6,28 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs
-from retain.claude.paths import INDEX
+from retain.agents.claude.paths import INDEX
 from retain.errors import ArchiveAbsentError, RetainError, UsageError
-from retain.memory import losses, mirror, recorder, recovery
-from retain.memory import store as storage
-from retain.memory.history import History
-from retain.memory.recorder import Change
-from retain.memory.store import Edits
-from retain.memory.timeline import Step, Timeline
-from retain.workflows.stores import Home
+from retain.memory.edit import restore
+from retain.memory.history import losses, mirror, recorder
+from retain.memory.history.recorder import Change
+from retain.memory.history.repository import History
+from retain.memory.history.timeline import Step, Timeline
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Edits
+from retain.system import fs
+from retain.workflows.stores import Stores
 
 RESTORE, UNDO = "restore", "undo restore"
 
 
-class Wish(NamedTuple):
+class RestoreRequest(NamedTuple):
     note: str | None
     at: str | None
 
 
 @contextmanager
-def timeline(home: Home, path: Path) -> Iterator[Timeline]:
+def timeline(home: Stores, path: Path) -> Iterator[Timeline]:
     with recorder.opened(home.claude_dir) as history:
         head = history.head(path)
         if not head:
@@ -53,7 +54,7 @@ def diff(line: Timeline, since: str | None, until: str | None) -> Step:
     return Step(line, line.at(since), new) if since else next(s for s in line.steps() if s.new.snapshot == new.snapshot)
 
 
-def restoration(home: Home, path: Path, wish: Wish, archive: Path | None) -> Change:
+def restoration(home: Stores, path: Path, wish: RestoreRequest, archive: Path | None) -> Change:
     if fs.exists(path) and not fs.is_folder(path):
         raise RetainError(f"{path} is a broken link, or a file. Connect its drive, or remove it and restore again.")
     if archive:
@@ -63,15 +64,15 @@ def restoration(home: Home, path: Path, wish: Wish, archive: Path | None) -> Cha
         return Change(line.store, edits, RESTORE)
 
 
-def _edits(line: Timeline, wish: Wish, gone: list[str]) -> Edits:
+def _edits(line: Timeline, wish: RestoreRequest, gone: list[str]) -> Edits:
     note, at = wish
     if note and not at and re.fullmatch("[0-9a-f]{7,40}", note) and f"{note}.md" not in line.now.files:
         note, at = None, note
     version = line.at(at) if at else None
     if note:
-        edits = recovery.one(line, line.name(note), version)
+        edits = restore.one(line, line.name(note), version)
     else:
-        edits = recovery.whole(line, version) if version else recovery.missing(line, gone)
+        edits = restore.whole(line, version) if version else restore.missing(line, gone)
     # A file that is there in another spelling is not missing. An old version of it takes today's name.
     spelled = {name: storage.spelling(line.store.path, name) for name in edits}
     return {
@@ -81,7 +82,7 @@ def _edits(line: Timeline, wish: Wish, gone: list[str]) -> Edits:
     }
 
 
-def _from_mirror(path: Path, wish: Wish, archive: Path) -> Change:
+def _from_mirror(path: Path, wish: RestoreRequest, archive: Path) -> Change:
     """The first mirror of this store that has something to give: this machine's, then the others'."""
     if not fs.is_folder(archive):
         raise ArchiveAbsentError(f"Archive {archive} is not there. Connect the drive.")
@@ -116,7 +117,7 @@ def _from_mirror(path: Path, wish: Wish, archive: Path) -> Change:
     raise outcome or RetainError(f"{archive} has no mirror of {path}. Name a store with --store. It has:{listed}")
 
 
-def undoing(home: Home, path: Path, wish: Wish) -> Change:
+def undoing(home: Stores, path: Path, wish: RestoreRequest) -> Change:
     if any(wish):
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
     with timeline(home, path) as line:
@@ -124,6 +125,6 @@ def undoing(home: Home, path: Path, wish: Wish) -> Change:
         for step in line.steps():
             reason = step.new.snapshot.meta.reason if step.new.snapshot else ""
             if reason == RESTORE and not undone:
-                return Change(line.store, recovery.undone(line, step), UNDO)
+                return Change(line.store, restore.undone(line, step), UNDO)
             undone += (reason == UNDO) - (reason == RESTORE)
     raise RetainError(f"There is no restore of {path} to undo.")

@@ -4,17 +4,17 @@ import os
 import sys
 from pathlib import Path
 
-from retain import shell, units
+from retain.agents.claude import stores
 from retain.classify.policy import TRANSCRIPT
-from retain.claude import stores
+from retain.system import shell, units
 from retain.workflows import browsing, finding, undoing
-from retain.workflows.folder import Folder
-from retain.workflows.undoing import Return
+from retain.workflows.folder import AgentFolder
+from retain.workflows.undoing import Restoration
 
 
 def prepare(
-    folder: Folder, prefix: str, archive: Path | None, run_name: str | None, to: Path | None
-) -> tuple[Return, str | None]:
+    folder: AgentFolder, prefix: str, archive: Path | None, run_name: str | None, to: Path | None
+) -> tuple[Restoration, str | None]:
     """From the newest run that has its transcript. Also returns the command that resumes it."""
     warnings = [] if run_name else undoing.settle_archives(folder, finding.archives(folder, archive, lambda said: None))
     found = browsing.runs(folder, archive, run_name)

@@ -3,9 +3,9 @@
 from datetime import MINYEAR
 from pathlib import Path
 
-from retain import formats, fs, units
 from retain.errors import RetainError
 from retain.retention.plan import Plan
+from retain.system import formats, fs, units
 from retain.workflows.planning import Proposal
 
 

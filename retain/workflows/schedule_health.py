@@ -5,10 +5,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import formats, units
 from retain.errors import RetainError
-from retain.schedule import backends, evidence
-from retain.schedule.evidence import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, Record
+from retain.schedule import backends, run_log
+from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, LoggedRun
+from retain.system import formats, units
 from retain.workflows import scheduling
 from retain.workflows.folder import open_folder
 from retain.workflows.scheduling import Schedule
@@ -20,7 +20,7 @@ class Health(NamedTuple):
     state: str
     detail: str
     schedule: Schedule | None = None
-    records: tuple[Record, ...] = ()
+    records: tuple[LoggedRun, ...] = ()
 
     @property
     def needs_user(self) -> bool:
@@ -33,17 +33,17 @@ def health() -> Health:
     except RetainError as error:
         return Health(NEEDS_APPROVAL, str(error))
     try:
-        log = evidence.records()
+        log = run_log.records()
         if schedule:
             return Health(*_judge(schedule, log), schedule, tuple(log))
     except RetainError as error:
         return Health(FAILING, str(error), schedule)
-    if log and log[-1].outcome == evidence.UNAPPROVED and units.now() - log[-1].at < timedelta(days=8):
+    if log and log[-1].outcome == run_log.UNAPPROVED and units.now() - log[-1].at < timedelta(days=8):
         return Health(NEEDS_APPROVAL, log[-1].detail, None, tuple(log))
     return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
 
 
-def _judge(schedule: Schedule, log: list[Record]) -> tuple[str, str]:
+def _judge(schedule: Schedule, log: list[LoggedRun]) -> tuple[str, str]:
     job, approval = schedule.job, schedule.approval
     probe = backends.scheduler(job.backend).probe(job)
     if not probe.present:
@@ -58,5 +58,5 @@ def _judge(schedule: Schedule, log: list[Record]) -> tuple[str, str]:
         changes = ["the policy selected sessions that the approved one keeps"]
     if changes:
         return NEEDS_APPROVAL, f"Since the approval, {'; '.join(changes)}. No run goes beyond it. To agree:{_INSTALL}"
-    state, detail = evidence.judge(job, approval.at, log, units.now())
+    state, detail = run_log.judge(job, approval.at, log, units.now())
     return state, (f"Note that {probe.doubt}. " if probe.doubt else "") + detail

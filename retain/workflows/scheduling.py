@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from retain import folders, formats, fs, locks, shell
 from retain.errors import RetainError
-from retain.retention import standing
-from retain.retention.standing import Scope, Standing
+from retain.retention import standing_approval
+from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import backends
 from retain.schedule import job as jobs
 from retain.schedule.job import Job
+from retain.system import formats, fs, locks, own_folders, shell
 from retain.workflows import destination
 from retain.workflows.destination import Choice
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 DEFAULT_TIME = "12:30"  # cron does not catch up, and a laptop is more often awake by day
 
@@ -46,7 +46,7 @@ class Installation(NamedTuple):
 
 
 def path() -> Path:
-    return folders.data_dir() / "schedule.json"
+    return own_folders.data_dir() / "schedule.json"
 
 
 def load() -> Schedule | None:
@@ -61,14 +61,17 @@ def _load_if_sound() -> Schedule | None:
         return None
 
 
-def scope_of(folder: Folder) -> Scope:
+def scope_of(folder: AgentFolder) -> Scope:
     archive, settings = destination.configured(folder), folder.config
     flags = (settings.compress, settings.allow_same_volume, settings.allow_volatile)
     return Scope(str(folder.root), str(archive.root) if archive else "", *flags, folder.chosen_policy, folder.policy)
 
 
 def differences(approved: Scope, today: Scope) -> list[str]:
-    return [*standing.archive_changes(approved, today), *standing.widenings(approved.policy, today.policy)]
+    return [
+        *standing_approval.archive_changes(approved, today),
+        *standing_approval.widenings(approved.policy, today.policy),
+    ]
 
 
 def job_for(backend: str | None, at: str | None, every: str | None) -> Job:
@@ -82,7 +85,7 @@ def job_for(backend: str | None, at: str | None, every: str | None) -> Job:
     return Job(backends.choose(backend or (old.backend if old else None)), command, time.hour, time.minute, hours)
 
 
-def prepare(folder: Folder, job: Job) -> Installation:
+def prepare(folder: AgentFolder, job: Job) -> Installation:
     where = destination.choose(folder, Choice(), ["init", *folder.flags])
     if not where:
         raise RetainError(

@@ -2,17 +2,18 @@
 
 from typing import NamedTuple
 
-from retain import config, fs, units
+from retain import config
 from retain.archive import manifest
 from retain.classify.survey import Survey
 from retain.errors import UsageError
+from retain.system import fs, units
 from retain.workflows import destination
 from retain.workflows.destination import Choice, Destination
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 
 class Setup(NamedTuple):
-    folder: Folder
+    folder: AgentFolder
     survey: Survey
     destination: Destination
     values: dict[str, str | bool]
@@ -22,7 +23,7 @@ class Setup(NamedTuple):
         return str(self.values.get("older_than", self.folder.policy.older_than))
 
 
-def prepare(folder: Folder, choice: Choice, older_than: str | None) -> Setup:
+def prepare(folder: AgentFolder, choice: Choice, older_than: str | None) -> Setup:
     window = {} if older_than is None else {"older_than": older_than.strip()}
     if older_than is not None:
         units.parse_age(older_than)

@@ -6,18 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import formats, fs, locks, shell, units
-from retain.claude.paths import INDEX
+from retain.agents.claude.paths import INDEX
 from retain.errors import RetainError
-from retain.memory import recorder, split_files, split_groups, split_notes, split_places, split_record
-from retain.memory import store as storage
-from retain.memory.recorder import Change, StaleError
-from retain.memory.split_files import Files
-from retain.memory.split_layout import Composer, Layout, relative
-from retain.memory.split_outline import Outline, Section
-from retain.memory.split_record import Record, digest
+from retain.memory.history import recorder
+from retain.memory.history.recorder import Change, StaleError
+from retain.memory.notes import store as storage
+from retain.memory.split import grouping, in_store, locations, outside_files, undo_record
+from retain.memory.split.compose import Composer, Layout, relative
+from retain.memory.split.outside_files import Files
+from retain.memory.split.undo_record import SplitRecord, digest
+from retain.system import formats, fs, locks, shell, units
+from retain.text.markdown.outline import Outline, Section
 from retain.workflows import recording
-from retain.workflows.stores import Home, identity
+from retain.workflows.stores import Stores, identity
 
 _MOST_SUCCESSORS = 1000
 
@@ -37,7 +38,7 @@ class Undo(NamedTuple):
     file: Path
     store: Path | None
     path: Path  # of the record
-    record: Record
+    record: SplitRecord
     found: Files
     edits: Files
     kept: list[Path]
@@ -48,18 +49,18 @@ def undo_command(file: Path) -> str:
     return shell.command("retain", "memory", "split", file, "--undo")
 
 
-def prepare(home: Home, given: Path, level: int | None, grouping: Path | None, into: Path | None) -> Split:
+def prepare(home: Stores, given: Path, level: int | None, groups_file: Path | None, into: Path | None) -> Split:
     file, store = _locate(home, given)
-    outline = Outline(split_places.read_original(file))
+    outline = Outline(locations.read_original(file))
     _refuse_if_unfinished(file, outline.text)
     level = level or outline.default_level()
     sections = _sections(file, outline, level)
     folder = _destination(home, file, store, fs.absolute(into) if into else fs.absolute(given).parent, bool(into))
     existing = os.listdir(fs.extended(folder)) if fs.is_folder(folder) else []
-    if grouping:
-        named = split_groups.from_file(grouping, outline, sections, existing)
+    if groups_file:
+        named = grouping.from_file(groups_file, outline, sections, existing)
     elif len(sections) <= _MOST_SUCCESSORS:
-        named = split_groups.by_heading(sections, file.stem, existing)
+        named = grouping.by_heading(sections, file.stem, existing)
     else:
         raise RetainError(f"{file} would give {len(sections):,} successors. Use a smaller --level, or --groups.")
     groups = {folder / name: group for name, group in named.items()}
@@ -69,24 +70,24 @@ def prepare(home: Home, given: Path, level: int | None, grouping: Path | None, i
             f"Sections move verbatim, so these relative links would not work from {folder}: {units.some(broken)}. "
             "Leave out --into, make the links absolute, or keep their sections in the router with --groups."
         )
-    root = split_places.loaded_root(fs.absolute(given).parent, home.claude_dir)
+    root = locations.loaded_root(fs.absolute(given).parent, home.claude_dir)
     if store:
-        layout = split_notes.layout(composer, storage.read(store), file, home.settings)
+        layout = in_store.layout(composer, storage.read(store), file, home.settings)
     else:
-        layout = composer.layout([split_places.whereabouts(folder, root, home.claude_dir)] if root else [])
+        layout = composer.layout([locations.whereabouts(folder, root, home.claude_dir)] if root else [])
     moved = {section for group in groups.values() for section in group}
-    warnings = split_places.cautions(file, root, "".join(outline.between(s.start, s.end) for s in sorted(moved)))
+    warnings = locations.cautions(file, root, "".join(outline.between(s.start, s.end) for s in sorted(moved)))
     staying = [section for section in sections if section not in moved]
     return Split(file, store, outline.text.encode(), level, groups, staying, layout, warnings)
 
 
-def _locate(home: Home, given: Path) -> tuple[Path, Path | None]:
+def _locate(home: Stores, given: Path) -> tuple[Path, Path | None]:
     """The file and its store. A link to a note from outside its store stands for the note."""
     places = dict.fromkeys((identity(given), fs.real(given)))
     return next(((file, store) for file in places if (store := _store_of(home, file.parent))), (identity(given), None))
 
 
-def _store_of(home: Home, folder: Path) -> Path | None:
+def _store_of(home: Stores, folder: Path) -> Path | None:
     stores = home.every_store()
     with suppress(RetainError):
         stores.append(home.store(None))
@@ -99,7 +100,7 @@ def _store_of(home: Home, folder: Path) -> Path | None:
 
 
 def _refuse_if_unfinished(file: Path, text: str) -> None:
-    if (path := split_record.newest(file)) and split_record.read(path).original == text:
+    if (path := undo_record.newest(file)) and undo_record.read(path).original == text:
         raise RetainError(
             f"A split of {file}, or its undo, stopped midway. Set that right first:\n  {undo_command(file)}"
         )
@@ -111,14 +112,14 @@ def _sections(file: Path, outline: Outline, level: int) -> list[Section]:
         return sections
     if deeper := next((other for other in range(level, 7) if len(outline.sections(other)) > 1), None):
         raise RetainError(f"{file} has fewer than two sections at level {level}. Try --level {deeper}.")
-    if split_record.newest(file):
+    if undo_record.newest(file):
         raise RetainError(f"{file} is split already. To split it another way, first run:\n  {undo_command(file)}")
     raise RetainError(f"{file} has too few headings to split by. Give each part one, such as `## Deploy`.")
 
 
-def _destination(home: Home, file: Path, store: Path | None, wanted: Path, is_chosen: bool) -> Path:
+def _destination(home: Stores, file: Path, store: Path | None, wanted: Path, is_chosen: bool) -> Path:
     folder = fs.real(wanted) if is_chosen else file.parent
-    if root := split_places.loaded_root(wanted, home.claude_dir):
+    if root := locations.loaded_root(wanted, home.claude_dir):
         command = shell.command("retain", "memory", "split", file, "--into", root.parent / "reference" / file.stem)
         raise RetainError(
             f"The client loads or lists each Markdown file in {root}, and would do so with each successor. "
@@ -132,31 +133,31 @@ def _destination(home: Home, file: Path, store: Path | None, wanted: Path, is_ch
     return folder
 
 
-def carry_out(home: Home, split: Split) -> Path:
+def carry_out(home: Stores, split: Split) -> Path:
     """Returns the record's path. The record is written first and the router last."""
     file, files = split.file, split.layout.files
     before: Files = {**dict.fromkeys(files), file: split.original}
     with locks.hold(locks.own("split")):
-        split_files.refuse_if_changed(before)
+        outside_files.refuse_if_changed(before)
         record = _record(split)
-        path = split_record.add(file, record)
+        path = undo_record.add(file, record)
         try:
             _write(home, split.store, before, dict(files), "split", record.mode)
         except RetainError as error:
-            if not any(split_files.content(name) == data for name, data in files.items()):
+            if not any(outside_files.content(name) == data for name, data in files.items()):
                 _forget(file, path, record)
                 raise
             if not isinstance(error, StaleError):  # else the store's own reading back failed, and so will ours
                 raise RetainError(f"{error}\nTo remove what was written:\n  {undo_command(file)}") from None
-        found = {name: split_files.content(name) for name in files}
+        found = {name: outside_files.content(name) for name in files}
         if found != files or split.layout.rejoined(found) != split.original:
             raise _put_back(home, split, path, record, found)
     return path
 
 
-def _record(split: Split) -> Record:
+def _record(split: Split) -> SplitRecord:
     base, files, folder = split.file.parent, split.layout.files, next(iter(split.groups)).parent
-    return Record(
+    return SplitRecord(
         version=formats.VERSION,
         at=units.now(),
         file=os.fsencode(split.file).decode(errors="replace"),
@@ -169,7 +170,7 @@ def _record(split: Split) -> Record:
     )
 
 
-def _put_back(home: Home, split: Split, path: Path, record: Record, found: Files) -> RetainError:
+def _put_back(home: Stores, split: Split, path: Path, record: SplitRecord, found: Files) -> RetainError:
     """What read back differently may be another program's work, so it is set aside and not discarded."""
     differing = [name for name, data in split.layout.files.items() if found[name] != data]
     aside = path.parent / f"read-back-{record.at:%Y%m%dT%H%M%S%f}"
@@ -185,14 +186,14 @@ def _put_back(home: Home, split: Split, path: Path, record: Record, found: Files
     )
 
 
-def prepare_undo(home: Home, given: Path) -> Undo:
+def prepare_undo(home: Stores, given: Path) -> Undo:
     file, store = _locate(home, given)
-    path = split_record.newest(file)
+    path = undo_record.newest(file)
     if not path:
         raise RetainError(f"No split of {file} is on record. Name the router, by the path that it had when split.")
-    record = split_record.read(path)
+    record = undo_record.read(path)
     successors = {fs.absolute(file.parent / name): known for name, known in record.successors.items()}
-    found = {name: split_files.content(name) for name in (file, *successors)}
+    found = {name: outside_files.content(name) for name in (file, *successors)}
     router = found[file]
     if fs.exists(file) and (router is None or digest(router) not in (record.router, record.original_digest)):
         raise RetainError(
@@ -208,16 +209,16 @@ def prepare_undo(home: Home, given: Path) -> Undo:
     edits: Files = {file: record.original.encode(), **dict.fromkeys(unedited)}
     warnings = [f"{name} was edited since the split, so it stays. The original lacks those edits." for name in kept]
     if store:
-        base, name = storage.read(store), split_notes.name_in(store, file)
-        if new := split_notes.new_findings(base, split_notes.edits_in(store, edits), name, home.settings):
-            warnings.append(f"Afterwards `retain memory check` reports {split_notes.described(new)}.")
+        base, name = storage.read(store), in_store.name_in(store, file)
+        if new := in_store.new_findings(base, in_store.edits_in(store, edits), name, home.settings):
+            warnings.append(f"Afterwards `retain memory check` reports {in_store.described(new)}.")
     return Undo(file, store, path, record, {name: found[name] for name in edits}, edits, kept, warnings)
 
 
-def undo(home: Home, plan: Undo) -> None:
+def undo(home: Stores, plan: Undo) -> None:
     """The original comes back first and the record goes last, so an undo that was killed can be run again."""
     with locks.hold(locks.own("split")):
-        split_files.refuse_if_changed(plan.found)
+        outside_files.refuse_if_changed(plan.found)
         _write(home, plan.store, plan.found, plan.edits, "undo split", plan.record.mode)
         _confirm(plan.file, plan.record)
         if plan.store:
@@ -225,9 +226,9 @@ def undo(home: Home, plan: Undo) -> None:
         _forget(plan.file, plan.path, plan.record)
 
 
-def _settle_losses(home: Home, store: Path, plan: Undo) -> None:
+def _settle_losses(home: Stores, store: Path, plan: Undo) -> None:
     """Successors that went before this undo, as in one that was killed, are no loss now that the original is back."""
-    ours = {split_notes.name_in(store, plan.file.parent / name) for name in plan.record.successors}
+    ours = {in_store.name_in(store, plan.file.parent / name) for name in plan.record.successors}
     with recorder.opened(home.claude_dir) as history, recorder.locked():
         now = storage.read(store)
         lost = history.losses(now)
@@ -235,26 +236,26 @@ def _settle_losses(home: Home, store: Path, plan: Undo) -> None:
             history.record(now, "undo split", accept=True)
 
 
-def _confirm(file: Path, record: Record) -> None:
-    if split_files.content(file) != record.original.encode():
+def _confirm(file: Path, record: SplitRecord) -> None:
+    if outside_files.content(file) != record.original.encode():
         raise RetainError(
             f"On reading back, {file} is not the original, which is still on record. "
             f"Check the disk, rename the file, and run:\n  {undo_command(file)}"
         )
 
 
-def _forget(file: Path, path: Path, record: Record) -> None:
+def _forget(file: Path, path: Path, record: SplitRecord) -> None:
     for folder in {file.parent, fs.real(file).parent, *((file.parent / name).parent for name in record.successors)}:
         fs.discard_temporary(folder, deep=False)
     for name in record.new_folders:
         with suppress(OSError):
             os.rmdir(fs.extended(fs.absolute(file.parent / name)))
-    split_record.remove(path)
+    undo_record.remove(path)
 
 
-def _write(home: Home, store: Path | None, before: Files, after: Files, reason: str, mode: int | None) -> None:
+def _write(home: Stores, store: Path | None, before: Files, after: Files, reason: str, mode: int | None) -> None:
     if store:
-        base = storage.read(store).edited(split_notes.edits_in(store, before))
-        recording.write(home, [Change(base, split_notes.edits_in(store, after), reason)])
+        base = storage.read(store).edited(in_store.edits_in(store, before))
+        recording.write(home, [Change(base, in_store.edits_in(store, after), reason)])
     else:
-        split_files.write(before, after, mode)
+        outside_files.write(before, after, mode)

@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import config, folders, fs, shell, state
-from retain.claude import stores
+from retain import config, state
+from retain.agents.claude import stores
 from retain.config import Memory
 from retain.errors import RetainError, UsageError
+from retain.system import fs, own_folders, shell
 
 
-class Home(NamedTuple):
+class Stores(NamedTuple):
     """The Claude folder, as the memory commands see it."""
 
     claude_dir: Path
@@ -27,9 +28,9 @@ class Home(NamedTuple):
 
     def recorded(self, *, alarmed: bool = False) -> list[Path]:
         """The stores of this Claude folder that history knows, less those that are gone with the user's consent."""
-        if not os.path.exists(folders.history_dir()):
+        if not os.path.exists(own_folders.history_dir()):
             return []
-        from retain.memory import recorder
+        from retain.memory.history import recorder
 
         found = []
         with recorder.opened(self.claude_dir) as (history, _, _):
@@ -45,7 +46,8 @@ class Home(NamedTuple):
         """With none named: this project's store, or from elsewhere the only one that has an alarm."""
         if given or every or (own := self.store(None)) in self.recorded():
             return self.chosen(given, every)
-        from retain.memory import recorder, store
+        from retain.memory.history import recorder
+        from retain.memory.notes import store
 
         with recorder.opened(self.claude_dir) as history:
             alarmed = [path for path in self.recorded() if history.losses(store.read(path)).alarm]
@@ -87,6 +89,6 @@ def identity(store: Path) -> Path:
     return parent / fs.listed_name(parent, path.name)
 
 
-def open_home(claude_dir: Path | None) -> Home:
+def open_stores(claude_dir: Path | None) -> Stores:
     root = stores.claude_folder(claude_dir)
-    return Home(root, config.load().memory, state.load().of(root).projects)
+    return Stores(root, config.load().memory, state.load().of(root).projects)

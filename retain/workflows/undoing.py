@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import fs, shell, state, units
+from retain import state
 from retain.archive import journal, mover, restore, settle
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
@@ -20,16 +20,17 @@ from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
-from retain.retention import sweep
+from retain.retention import sweep_risk
+from retain.system import fs, shell, units
 from retain.workflows import cautions, finding
 from retain.workflows.exclusive import exclusive
-from retain.workflows.folder import Folder
+from retain.workflows.folder import AgentFolder
 
 
-class Return(NamedTuple):
+class Restoration(NamedTuple):
     """What would come back, and where."""
 
-    folder: Folder
+    folder: AgentFolder
     survey: Survey
     run: Run
     target: Tree
@@ -47,7 +48,7 @@ class Return(NamedTuple):
         return [entry for entry in self.entries if not os.path.lexists(self.target.at(entry.path))]
 
 
-class Returned(NamedTuple):
+class RestoreOutcome(NamedTuple):
     results: list[Restored]
     held_until: datetime | None
     warnings: list[str]
@@ -57,7 +58,7 @@ class Returned(NamedTuple):
         return [done for done in self.results if done.result in kinds]
 
 
-def prepare(folder: Folder, name: str | None, archive: Path | None, to: Path | None, touch: bool) -> Return:
+def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, touch: bool) -> Restoration:
     warnings: list[str] = []
     path = finding.manifest_of(folder, name, archive, warnings.append) if name else None
     homes = [finding.archive_of(path)] if path else [*finding.archives(folder, archive, warnings.append)]
@@ -73,7 +74,7 @@ def prepare(folder: Folder, name: str | None, archive: Path | None, to: Path | N
     return for_entries(folder, run, entries, to, touch, warnings)
 
 
-def settle_archives(folder: Folder, archives: list[Archive]) -> list[str]:
+def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
     said = []
     for archive in archives:
         with exclusive(archive):
@@ -81,7 +82,7 @@ def settle_archives(folder: Folder, archives: list[Archive]) -> list[str]:
     return said
 
 
-def _last_run(folder: Folder, archives: list[Archive], warnings: list[str]) -> Run:
+def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str]) -> Run:
     damaged: list[str] = []
     for run in finding.all_runs(archives, damaged.append):
         if damaged:  # it may be the one that the user means
@@ -95,8 +96,8 @@ def _last_run(folder: Folder, archives: list[Archive], warnings: list[str]) -> R
 
 
 def for_entries(
-    folder: Folder, run: Run, entries: list[Entry], to: Path | None, touch: bool, warnings: list[str]
-) -> Return:
+    folder: AgentFolder, run: Run, entries: list[Entry], to: Path | None, touch: bool, warnings: list[str]
+) -> Restoration:
     record, found = run.manifest, folder.survey()
     target = Tree(to, folder.policy.projects_folder) if to else folder.tree
     if target.root != folder.root and found.covers(target.root):
@@ -125,10 +126,12 @@ def for_entries(
 
     judged = [(entry, refusal(entry)) for entry in entries]
     refused = [Restored(entry, Result.REFUSED, why) for entry, why in judged if why]
-    return Return(folder, found, run, target, [entry for entry, why in judged if not why], refused, touch, warnings)
+    return Restoration(
+        folder, found, run, target, [entry for entry, why in judged if not why], refused, touch, warnings
+    )
 
 
-def carry_out(job: Return, stop: threading.Event, advance: Callable[[int], object]) -> Returned:
+def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], object]) -> RestoreOutcome:
     sessions: dict[str, list[Entry]] = defaultdict(list)
     for entry in job.entries:
         sessions[entry.key].append(entry)
@@ -159,10 +162,10 @@ def carry_out(job: Return, stop: threading.Event, advance: Callable[[int], objec
         code = 0
     else:
         code = PARTIAL if good or any(done.result is Result.CONFLICT for done in results) else FAILED
-    return Returned(results + job.refused, held_until, warnings, code)
+    return RestoreOutcome(results + job.refused, held_until, warnings, code)
 
 
-def _hold(job: Return, warnings: list[str]) -> datetime | None:
+def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
     """Before the files come back, so that a kill cannot leave them unheld."""
     keys = sorted({entry.key for entry in job.absent})
     if not keys:
@@ -179,13 +182,13 @@ def _hold(job: Return, warnings: list[str]) -> datetime | None:
     return until
 
 
-def _sweep_warning(job: Return, entries: list[Entry]) -> list[str]:
+def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
     client = job.folder.sweep(job.survey)
     soon = units.now() + timedelta(days=1)
     doomed = 0
     for entry in entries if client.days else []:
         with suppress(OSError):
-            doomed += sweep.swept_at(os.stat(job.target.at(entry.path)).st_mtime_ns, client.days or 0) <= soon
+            doomed += sweep_risk.swept_at(os.stat(job.target.at(entry.path)).st_mtime_ns, client.days or 0) <= soon
     if not doomed:
         return []
     again = shell.command("retain", "undo", job.run.manifest_path, *job.folder.flags, "--touch")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from client.harness import Call, Sandbox, needs_client
 
-from retain.claude.paths import slug
+from retain.agents.claude.paths import slug
 
 pytestmark = needs_client
 

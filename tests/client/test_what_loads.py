@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from client.harness import Sandbox, needs_client
 
-from retain.claude import loader, stores
+from retain.agents.claude import loader, stores
 
 pytestmark = needs_client
 

@@ -49,7 +49,7 @@ def test_the_hardest_steps(driver, trial, step):
     ],
 )  # fmt: skip
 def test_the_audit_catches_a_broken_mover(driver, scene, sabotage, complaint):
-    imports = "import os; from retain import fs; from retain.archive import copier, journal; "
+    imports = "import os; from retain.system import fs; from retain.archive import copier, journal; "
     outcome = driver.run(APPLY, "SIGKILL", on="unlink .claude/*", at=3, sabotage=imports + sabotage)
     assert outcome.code == KILLED
     retain(*APPLY)

@@ -1,0 +1,1 @@
+"""What a session of Claude Code loads at its start."""

@@ -1,0 +1,59 @@
+"""The `@path` imports of an instruction file, as measured on version 2.1.358."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from retain.agents.claude import paths, settings
+from retain.system import fs
+
+MOST_HOPS = 4
+_MENTION = re.compile(r"(?<!\S)@((?=[A-Za-z0-9._/-]|~/)(?:\\ |[^\s\\\0])+)")
+_TEXT_SUFFIX = re.compile(
+    r"|\.(md|te?xt|json|ya?ml|toml|xml|csv|html|s?css|[jt]sx?|mjs|py|rb|go|rs|java|kt|c|h|cpp|cs|swift|sh|bash|ps1|bat"
+    r"|env|ini|cfg|conf|sql|graphql|proto|vue|svelte|php|lua|r|rst|adoc|org|tex|lock|log|diff|patch)",
+    re.IGNORECASE,
+)
+
+
+def named(text: str) -> list[str]:
+    """Each path as it is written, less a `#fragment` and the punctuation after it."""
+    mentions = (mention for prose in _prose(text) for mention in _MENTION.findall(prose))
+    names = (mention.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)]") for mention in mentions)
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def _prose(text: str) -> Iterator[str]:
+    """Runs of text outside code, tables and HTML."""
+    if "@" not in text:
+        return
+    blocks = MarkdownIt().enable("table").disable("inline").parse(text)
+    inline = MarkdownIt()
+    for opening, block in pairwise(blocks):
+        if block.type == "inline" and "@" in block.content and opening.tag not in ("th", "td"):
+            spans = inline.parseInline(block.content)[0].children or []
+            yield from (span.content for span in spans if span.type == "text")
+
+
+def target(name: str, importer: Path) -> Path:
+    return fs.absolute(name if name.startswith("~/") else fs.real(importer).parent / name)
+
+
+def is_text(path: Path) -> bool:
+    return bool(_TEXT_SUFFIX.fullmatch(path.suffix))
+
+
+def outside_allowed(claude_dir: Path, cwd: Path) -> bool:
+    """Whether the user has answered yes to the client's question about imports from outside the folder."""
+    is_default = not os.environ.get("CLAUDE_CONFIG_DIR") and claude_dir == fs.real("~/.claude")
+    state = (fs.real("~") if is_default else claude_dir) / ".claude.json"
+    try:
+        project = json.loads(fs.read_bytes(state, settings.LIMIT))["projects"][paths.main_root(cwd).as_posix()]
+        return project["hasClaudeMdExternalIncludesApproved"] is True
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False

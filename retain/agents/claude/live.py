@@ -1,0 +1,119 @@
+"""Which sessions are open now, from the markers in `sessions/`."""
+
+import json
+import math
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retain.errors import cause
+from retain.system import fs, machine
+
+_CLOCK_SLACK = 5.0  # seconds; a process's start time is coarse
+_SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
+
+
+class Liveness(NamedTuple):
+    live: set[str]
+    unsure: set[str]
+    earliest_start: float  # of any session that may be open
+    blind_since: float  # a session written since then may be open under a marker that cannot be read
+    problems: list[str]
+
+
+def read(claude_dir: Path) -> Liveness:
+    folder = os.path.join(claude_dir, "sessions")
+    try:
+        names = [name for name in os.listdir(folder) if name.endswith(".json")]
+    except (FileNotFoundError, NotADirectoryError):
+        names = []
+    except OSError as error:
+        problem = f"Cannot read {folder} ({cause(error)}), so any session may be open. Mend its permissions."
+        return Liveness(set(), set(), -math.inf, -math.inf, [problem])
+    live: set[str] = set()
+    unsure: set[str] = set()
+    problems = []
+    earliest = blind = math.inf
+    for name in names:
+        path = os.path.join(folder, name)
+        marker = _marker(path)
+        running = _is_running(marker)
+        if running is False:
+            continue
+        started = _number(marker.get("startedAt")) / 1000
+        earliest = min(earliest, started or -math.inf)
+        if isinstance(session := marker.get("sessionId"), str):
+            (live if running else unsure).add(session.lower())
+            if not running:
+                problems.append(
+                    f"Cannot tell whether session {session} is open: its marker is damaged, or is from a container or "
+                    f"another machine. It stays. If it has ended, delete {path}."
+                )
+        elif process_start := _process_start(marker.get("pid")):
+            blind = min(blind, process_start)
+            problems.append(f"{path} names no session. Those written since its process began stay.")
+    return Liveness(live, unsure, earliest, blind, problems)
+
+
+def _marker(path: str) -> dict[str, Any]:
+    stem = Path(path).stem
+    salvaged: dict[str, Any] = {"pid": int(stem) if stem.isdecimal() else None, "damaged": True}
+    try:
+        data = fs.read_bytes(path, fs.MIB)
+        if match := _SESSION_ID.search(data):
+            salvaged["sessionId"] = match[1].decode()
+        return {"pid": salvaged["pid"], **json.loads(data)}
+    except (OSError, ValueError, TypeError, RecursionError):
+        return salvaged
+
+
+def _is_running(marker: dict[str, Any]) -> bool | None:
+    """None when it cannot be told from here."""
+    pid = marker.get("pid")
+    if marker.get("damaged") or not isinstance(pid, int) or _is_foreign(marker.get("pidDomain")):
+        return None
+    began = _process_start(pid)
+    if began is None:
+        return False
+    if sys.platform == "linux" and marker.get("procStart") is not None:
+        try:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except OSError:
+            return None
+        return fields[19].decode() == str(marker["procStart"])
+    started = _number(marker.get("startedAt")) / 1000
+    return not started or began <= started + _CLOCK_SLACK
+
+
+def _is_foreign(domain: object) -> bool:
+    """Whether a marker's pid counts in another machine or container."""
+    if not isinstance(domain, str):
+        return False
+    system, _, rest = domain.partition(":")
+    if sys.platform != "linux":
+        return system in {"linux", "darwin", "win32"} - {sys.platform}
+    try:
+        namespace = os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return True
+    return system != "linux" or rest != f"{machine.system_id()}:{namespace}"
+
+
+def _process_start(pid: object) -> float | None:
+    """When the process began: None if there is none, and 1 if the system will not say."""
+    import psutil
+
+    if not isinstance(pid, int) or not 0 < pid < 2**31:
+        return None
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.NoSuchProcess:
+        return None
+    except (psutil.Error, OSError):
+        return 1
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, int | float) and 0 < value < 1e15 else 0

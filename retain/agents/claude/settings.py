@@ -1,0 +1,115 @@
+"""The client's settings files."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from retain.errors import RetainError
+from retain.system import fs
+
+SWEEP_KEY = "cleanupPeriodDays"
+DEFAULT_SWEEP_DAYS = 30
+LIMIT = 16 * fs.MIB
+_MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")')
+
+
+def user_file(claude_dir: Path) -> Path:
+    return claude_dir / "settings.json"
+
+
+def project_files(project: fs.AnyPath) -> list[Path]:
+    """In rising order of precedence."""
+    return [Path(project, ".claude", name) for name in ("settings.json", "settings.local.json")]
+
+
+def existing_files(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> list[Path]:
+    files = [user_file(claude_dir), *(file for project in projects for file in project_files(project))]
+    return [file for file in dict.fromkeys(files) if os.path.exists(file)]
+
+
+def read(path: Path) -> dict[str, Any]:
+    return _parse(_text(path), path)
+
+
+def edit(path: Path, change: Callable[[dict[str, Any]], object]) -> None:
+    """Change a file atomically. Its other keys, their order, its indent and its line ends stay."""
+    expected = fs.read_bytes(path, LIMIT) if os.path.exists(path) else None
+    before = _text(path)
+    values = _parse(before, path)
+    change(values)
+    indent = re.search(r'\n([ \t]+)"', before)
+    text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    # Half a surrogate pair goes back to its JSON escape.
+    data = text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace")
+    fs.write_atomic(path, data, expected=expected)
+
+
+def _text(path: Path) -> str:
+    return fs.read_text(path, LIMIT) if os.path.exists(path) else ""
+
+
+def _refuse(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON number")
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        settings = json.loads(text, parse_constant=_refuse) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise RetainError(f"{path} is not valid JSON ({error}), so the client ignores it. Correct it.") from None
+    if not isinstance(settings, dict):
+        raise RetainError(f"{path} does not hold a JSON object, so the client ignores it. Correct it.")
+    return settings
+
+
+def memory_folder(value: object) -> Path | None:
+    """The folder that `autoMemoryDirectory` names. The client ignores a relative one."""
+    if not isinstance(value, str) or "\0" in value or not os.path.isabs(os.path.expanduser(value)):
+        return None
+    return fs.absolute(value)
+
+
+def memory_folders(files: Iterable[Path]) -> list[Path]:
+    """Every store that these files name. A syntax error elsewhere in a file must not cost a store its protection."""
+    found = []
+    for file in files:
+        try:
+            found += [memory_folder(json.loads(value)) for value in _MEMORY_SETTING.findall(fs.read_bytes(file, LIMIT))]
+        except (OSError, ValueError):  # `sweep` reports a file that cannot be read
+            continue
+    return [folder for folder in dict.fromkeys(found) if folder]
+
+
+class Sweep(NamedTuple):
+    """The client's own deletion of old files, by mtime and in all projects."""
+
+    days: float | None  # None while the settings are broken: the client then does not sweep
+    source: Path | None  # None for the default
+    problems: list[str]
+    by_project: bool = False
+
+
+def sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
+    periods: dict[Path, float] = {}
+    problems: dict[Path, str] = {}
+    for file in existing_files(claude_dir, projects):
+        try:
+            days = read(file).get(SWEEP_KEY)
+        except RetainError as error:
+            problems[file] = str(error)
+            continue
+        if isinstance(days, int | float) and not isinstance(days, bool) and days >= 1:
+            periods[file] = min(days, 1e9)
+        elif days is not None:
+            problems[file] = f"cleanupPeriodDays is {json.dumps(days)} in {file}, so the client ignores the whole file."
+            problems[file] += " Set it to a number of days, 1 or more."
+    user = user_file(claude_dir)
+    choices: list[tuple[float, Path | None]] = [(days, file) for file, days in periods.items()]
+    if user not in periods and user not in problems:
+        choices.append((DEFAULT_SWEEP_DAYS, None))
+    lowest, source = min(choices, key=lambda choice: choice[0], default=(None, None))
+    return Sweep(lowest, source, list(problems.values()), source not in (None, user))

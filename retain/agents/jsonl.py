@@ -1,0 +1,62 @@
+"""The records on one line of a transcript, which may be damaged."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from retain.system import fs
+
+LONGEST_LINE = 4 * fs.MIB
+_MOST_STARTS = 64
+_START = re.compile(r'\{\s*"')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DECODER = json.JSONDecoder()  # msgspec refuses the half surrogate pairs that a cut tool output leaves
+
+Record = dict[str, Any]
+
+
+def on_line(line: bytes) -> Iterator[Record]:
+    """Each whole object on a line, past NUL bytes or a cut record that is fused to the next."""
+    text = line.decode(errors="replace")
+    position = 0
+    for _ in range(_MOST_STARTS):
+        start = _START.search(text, position)
+        if not start:
+            return
+        try:
+            record, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position = start.end()
+        else:
+            yield record
+
+
+def lines_with(marks: list[bytes], data: bytes, first: int = 0) -> Iterator[bytes]:
+    """By search, so that a block of a million empty lines costs no more than any other."""
+    spans = set()
+    for mark in marks:
+        end = first
+        while (found := data.find(mark, end)) >= 0:
+            end = data.find(b"\n", found) + 1 or len(data)
+            spans.add((data.rfind(b"\n", 0, found) + 1, end))
+    return (data[start:end] for start, end in sorted(spans))
+
+
+def text_of(record: Record, key: str) -> str | None:
+    value = record.get(key)
+    return clean(value) if isinstance(value, str) and value else None
+
+
+def clean(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text).replace("\0", "\ufffd")
+
+
+def parse_time(stamp: object) -> datetime | None:
+    with suppress(ValueError, TypeError):
+        moment = datetime.fromisoformat(stamp)  # type: ignore[arg-type]
+        if 1971 <= moment.year < 2900:
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return None

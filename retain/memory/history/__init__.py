@@ -1,0 +1,1 @@
+"""Snapshots of stores, and what they show."""

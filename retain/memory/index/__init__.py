@@ -1,0 +1,1 @@
+"""Reading an index: its pointers, and how full it is."""

@@ -1,0 +1,1 @@
+"""A store's files, and the names that lead to them."""

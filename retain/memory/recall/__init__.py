@@ -1,0 +1,1 @@
+"""Finding the notes that bear on a text."""

@@ -1,0 +1,1 @@
+"""Cutting one large Markdown file into a router and its successors."""

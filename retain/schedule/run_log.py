@@ -1,0 +1,86 @@
+"""The record that each scheduled run leaves, and what the records say of the schedule's health."""
+
+import os
+from datetime import datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from retain.errors import RetainError
+from retain.schedule.job import Job
+from retain.state import Instant
+from retain.system import formats, fs, locks, own_folders, units
+
+NOT_INSTALLED, NEVER_RAN, WORKING = "not-installed", "never-ran", "working"
+OVERDUE, FAILING, NEEDS_APPROVAL = "overdue", "failing", "needs-approval"
+STARTED, MOVED, NOTHING, PARTIAL, SKIPPED, FAILED, UNAPPROVED = (
+    "started", "moved", "nothing", "partial", "skipped", "failed", "unapproved"
+)  # fmt: skip
+_KEPT = 400
+_PATIENCE = timedelta(days=3)  # with a drive that is away, or a file that will not move
+
+
+class LoggedRun(msgspec.Struct, frozen=True):
+    at: Instant
+    outcome: str
+    detail: str
+    pid: int = 0
+    run: str | None = None
+    files: int = 0
+    freed_bytes: int = 0
+    next_eligible: Instant | None = None
+    widened: str | None = None  # the digest of a policy that selected more than the approved one
+
+
+class _Log(msgspec.Struct):
+    version: int
+    runs: list[LoggedRun]
+
+
+def _path() -> Path:
+    return own_folders.data_dir() / "schedule-runs.json"
+
+
+def records() -> list[LoggedRun]:
+    """Oldest first."""
+    return formats.read_json(_path(), _Log, "The next run starts it anew.").runs if os.path.lexists(_path()) else []
+
+
+def add(record: LoggedRun) -> None:
+    """Replaces the record of the same run's start."""
+    with locks.hold(locks.own("state"), wait=10):
+        try:
+            earlier = [other for other in records() if other.at != record.at]
+        except RetainError:
+            fs.patiently(lambda: os.replace(_path(), _path().with_suffix(".unreadable")))
+            earlier = []
+        formats.write_json(_path(), _Log(formats.VERSION, [*earlier, record][-_KEPT:]))
+
+
+def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:
+    """The state by the records alone, and its reason."""
+    # Installing again clears what went wrong before, and not a recent run that went well.
+    patience = job.period + timedelta(days=1)
+    runs = [r for r in log if r.at >= installed or (r.outcome in (MOVED, NOTHING) and installed - r.at < patience)]
+    last = runs[-1] if runs else None
+    if now - max(last.at if last else installed, installed) > patience:
+        since = (
+            f"The last run was on {units.when(last.at)}" if last else f"It has not run since {units.when(installed)}"
+        )
+        return OVERDUE, f"{since}, and it should run {job.timing}. Is the machine on then? --at sets another time."
+    if not last:
+        return NEVER_RAN, f"Installed on {units.when(installed)}. To try it now:\n  retain schedule run"
+    said = f"Last run {units.when(last.at)}: {last.detail}"
+    if last.outcome == STARTED:
+        if psutil.pid_exists(last.pid):
+            return WORKING, f"A run began on {units.when(last.at)}, and is still going."
+        return FAILING, f"The run of {units.when(last.at)} was killed. The next one sets right what it left."
+    troubled = list(takewhile(lambda run: run.outcome not in (MOVED, NOTHING), reversed(runs)))
+    never_worked = all(run.outcome == SKIPPED for run in runs)
+    if last.outcome in (FAILED, UNAPPROVED) or never_worked:
+        return FAILING, said
+    if len(troubled) > 1 and now - troubled[-1].at >= _PATIENCE:
+        return FAILING, f"No run has gone well since {units.when(troubled[-1].at)}. {said}"
+    return WORKING, said

@@ -1,0 +1,33 @@
+"""Commands that the user can paste, or that another program runs."""
+
+import os
+import re
+import shlex
+import sys
+
+from retain.system import fs, own_folders
+
+
+def quote(word: fs.AnyPath) -> str:
+    text = fs.plain(word)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if text.startswith("\\\\") or text.endswith("\\"):  # in double quotes, these backslashes would be escapes
+        text = text.replace("\\", "/")
+    if re.fullmatch(r"[\w:./+=-]+", text):  # Git Bash, which the agent uses, drops a bare backslash
+        return text
+    # Double quotes suit cmd, PowerShell and Git Bash, but each expands its own characters in them.
+    return "'" + text.replace("'", "''") + "'" if re.search(r'[$`%"]', text) else f'"{text}"'
+
+
+def command(*words: fs.AnyPath) -> str:
+    return " ".join(map(quote, words))
+
+
+def own_command(*words: str, windowless: bool = False) -> tuple[str, ...]:
+    """This installation, for a caller with a bare environment. -P keeps the caller's folder off the import path."""
+    python = sys.executable
+    if windowless and os.path.exists(quiet := os.path.join(os.path.dirname(python), "pythonw.exe")):
+        python = quiet
+    places = ("--config-dir", str(own_folders.config_dir()), "--data-dir", str(own_folders.data_dir()))
+    return python, "-P", "-m", "retain", *words, *places

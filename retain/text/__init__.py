@@ -1,0 +1,1 @@
+"""Markdown, and the words of a text."""

@@ -1,0 +1,1 @@
+"""All that retain knows of Markdown."""

@@ -7,9 +7,9 @@ import sys
 def main() -> None:
     gc.set_threshold(200_000)  # a scan builds many objects and no cycles, so collecting them only costs time
     if sys.argv[1:2] == ["hook"] and sys.argv[2:3] not in ([], ["--help"], ["install"], ["status"], ["remove"]):
-        from retain import hook  # before Typer, which is slow to load and exits 2 on a usage error
+        from retain.hooks import entry  # before Typer, which is slow to load and exits 2 on a usage error
 
-        hook.main(sys.argv[2:])
+        entry.main(sys.argv[2:])
         return
     import signal
 

@@ -15,9 +15,9 @@ from unittest import mock
 import sample
 from demo import FOLDERS
 
-from retain import hook
 from retain.agents.claude.paths import slug
 from retain.cli.app import run
+from retain.hooks import entry
 
 SET = Path(__file__).with_name("recall_set")
 PADDED = 5000
@@ -48,7 +48,7 @@ def top_three(store: Path, query: str) -> list[str]:
 def cues(project: Path, query: str, session: str) -> str:
     call = json.dumps({"session_id": session, "cwd": str(project), "prompt": query})
     with redirect_stdout(io.StringIO()) as out, mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(call.encode()))):
-        hook.main(["UserPromptSubmit"])
+        entry.main(["UserPromptSubmit"])
     return json.loads(out.getvalue())["hookSpecificOutput"]["additionalContext"] if out.getvalue() else ""
 
 

@@ -9,7 +9,8 @@ from notes import line
 from retain import state
 from retain.schedule import run_log
 from retain.system import own_folders
-from retain.workflows import saved_plans, scheduling
+from retain.workflows.schedule import installed
+from retain.workflows.steps import saved_plans
 from world import read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
@@ -61,7 +62,7 @@ def test_the_state_and_the_schedule():
     for name in ("state.json", "schedule.json", "schedule-runs.json"):
         placed(name, own_folders.data_dir())
     assert len(state.load().folders["/home/user/.claude"].pins) == 1
-    assert scheduling.load().approval.scope.policy.projects["thesis"].older_than == "forever"
+    assert installed.load().approval.scope.policy.projects["thesis"].older_than == "forever"
     assert [record.outcome for record in run_log.records()] == ["moved"]
 
 

@@ -9,44 +9,44 @@ from typing import Annotated
 import typer
 
 from retain import __version__
-from retain.cli.page import tell
+from retain.cli.ui.page import tell
 from retain.errors import FAILED, INTERRUPTED, RetainError, cause
 from retain.system import fs
 
-# The words of a command: its module and function, and an example.
+# The words of each command, and the arguments of its example. `memory log` is `command` in cli/memory/log.py.
 COMMANDS = {
-    "status": ("status:status", ""),
-    "plan": ("planning:plan", "--older-than 7d --files"),
-    "init": ("setup:init", "--archive /mnt/backup/claude --older-than 14d"),
-    "apply": ("applying:apply", "--older-than 7d"),
-    "undo": ("undoing:undo", "--touch"),
-    "explain": ("status:explain", "history.jsonl"),
-    "context": ("context:context", "~/work/app"),
-    "pin": ("sessions:pin", "0a1b2c3d"),
-    "unpin": ("sessions:unpin", "0a1b2c3d"),
-    "archive list": ("runs:list_runs", "--sessions"),
-    "archive show": ("runs:show", "20260331"),
-    "archive search": ("runs:search", '"flaky test" --since 2026-01-01'),
-    "archive restore": ("sessions:restore", "0a1b2c3d"),
-    "archive verify": ("upkeep:verify", ""),
-    "archive prune": ("upkeep:prune", "--older-than 52w"),
-    "schedule install": ("schedule:install", "--at 03:30"),
-    "schedule status": ("schedule:status", ""),
-    "schedule run": ("schedule:run", ""),
-    "schedule remove": ("schedule:remove", ""),
-    "hooks install": ("hooks:install", "--ask"),
-    "hooks status": ("hooks:status", ""),
-    "hooks remove": ("hooks:remove", ""),
-    "memory check": ("check:check", "--all"),
-    "memory snapshot": ("snapshot:snapshot", ""),
-    "memory log": ("log:log", "--pointer deploy-traps"),
-    "memory diff": ("log:diff", "--from 2d"),
-    "memory restore": ("restoring:restore", "deploy-traps.md --at 2d"),
-    "memory index": ("indexing:index", "--rebuild --lift"),
-    "memory report": ("reporting:report", ""),
-    "memory retire": ("retiring:retire", 'ticket-481 --reason "shipped in 2.3"'),
-    "memory split": ("splitting:split", "skills/handbook/SKILL.md"),
-    "memory recall": ("recall:recall", '"why do deploys hang"'),
+    "status": "",
+    "plan": "--older-than 7d --files",
+    "init": "--archive /mnt/backup/claude --older-than 14d",
+    "apply": "--older-than 7d",
+    "undo": "--touch",
+    "explain": "history.jsonl",
+    "context": "~/work/app",
+    "pin": "0a1b2c3d",
+    "unpin": "0a1b2c3d",
+    "archive list": "--sessions",
+    "archive show": "20260331",
+    "archive search": '"flaky test" --since 2026-01-01',
+    "archive restore": "0a1b2c3d",
+    "archive verify": "",
+    "archive prune": "--older-than 52w",
+    "schedule install": "--at 03:30",
+    "schedule status": "",
+    "schedule run": "",
+    "schedule remove": "",
+    "hooks install": "--ask",
+    "hooks status": "",
+    "hooks remove": "",
+    "memory check": "--all",
+    "memory snapshot": "",
+    "memory log": "--pointer deploy-traps",
+    "memory diff": "--from 2d",
+    "memory restore": "deploy-traps.md --at 2d",
+    "memory index": "--rebuild --lift",
+    "memory report": "",
+    "memory retire": 'ticket-481 --reason "shipped in 2.3"',
+    "memory split": "skills/handbook/SKILL.md",
+    "memory recall": '"why do deploys hang"',
 }
 GROUPS = {
     "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",
@@ -72,7 +72,7 @@ def _root(
 
 
 def _example(words: str) -> str:
-    return f"\b\nExample:\n  retain {words} {COMMANDS[words][1]}".rstrip()
+    return f"\b\nExample:\n  retain {words} {COMMANDS[words]}".rstrip()
 
 
 def _group(first: str, help: str, completion: bool = False) -> typer.Typer:
@@ -97,8 +97,8 @@ def build(arguments: list[str]) -> typer.Typer:
         if group not in groups:
             groups[group] = _group(words, GROUPS[group])
             app.add_typer(groups[group], name=group)
-        module, function = COMMANDS[words][0].split(":")
-        groups[group].command(name, epilog=_example(words))(getattr(import_module(f"retain.cli.{module}"), function))
+        module = import_module("retain.cli." + words.replace(" ", "."))
+        groups[group].command(name, epilog=_example(words))(module.command)
     return app
 
 

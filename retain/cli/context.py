@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from retain.cli import options as o
-from retain.cli.page import RED, YELLOW, Page, emit, safe
+from retain.cli.ui import options as o
+from retain.cli.ui.page import RED, YELLOW, Page, emit, safe
 from retain.system import fs, units
 from retain.workflows import context as workflow
 from retain.workflows.context import Context
@@ -16,7 +16,7 @@ from retain.workflows.context import Context
 _MOST_OF_A_REASON = 5
 
 
-def context(
+def command(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Where the session starts. Default: the current folder.")
     ] = None,

@@ -1,32 +1,30 @@
-"""`retain status` and `retain explain`."""
+"""`retain status`."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from retain.cli import check, plan_view
-from retain.cli import options as o
-from retain.cli.page import RED, YELLOW, Page, bar, emit
-from retain.retention.decisions import Reason
+from retain.cli.ui import options as o
+from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
+from retain.cli.views import gauge_view, plan_view
 from retain.system import units
-from retain.workflows import explaining, overview
-from retain.workflows.client_sweep import HORIZON_DAYS, SUGGESTED_DAYS, Forecast
-from retain.workflows.folder import open_folder
-from retain.workflows.overview import Overview, ProjectUsage
+from retain.workflows import status as workflow
+from retain.workflows.status import Overview, ProjectUsage
+from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps.client_sweep import HORIZON_DAYS, SUGGESTED_DAYS, Forecast
 
 _MOST_PROJECTS = 15
 
 
-def status(
+def command(
     every: Annotated[bool, typer.Option("--all", help="List every project, not only the largest.")] = False,
     claude_dir: o.ClaudeDir = None,
     policy: o.Policy = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what is in the Claude folder."""
-    seen = overview.overview(open_folder(claude_dir, policy))
+    seen = workflow.overview(open_folder(claude_dir, policy))
     if as_json:
         emit(
             claude_dir=seen.folder.root,
@@ -36,7 +34,7 @@ def status(
             projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
             bytes_by_age=seen.by_age,
             windows=[window._asdict() for window in seen.windows],
-            stores=[check.report_json(report) for report in seen.stores],
+            stores=[gauge_view.report_json(report) for report in seen.stores],
             schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
             client_sweep=seen.sweep._asdict() if seen.sweep else None,
             warnings=seen.warnings,
@@ -69,7 +67,7 @@ def _memory(page: Page, seen: Overview, every: bool) -> None:
     if not seen.stores:
         return
     page.heading("Memory")
-    check.gauges(page, seen.stores if every else seen.stores[:_MOST_PROJECTS])
+    gauge_view.gauges(page, seen.stores if every else seen.stores[:_MOST_PROJECTS])
     if not every and len(seen.stores) > _MOST_PROJECTS:
         page.say(f"{len(seen.stores) - _MOST_PROJECTS} more (--all lists them)", indent="  ")
     for finding in (f for report in seen.stores for f in report.findings if f.rule == "store-emptied"):
@@ -125,29 +123,3 @@ def _contents(page: Page, seen: Overview, every: bool) -> None:
         "lrrr",
         ("Window", "Sessions", "Moves", "Frees"),
     )
-
-
-def explain(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the Claude folder, or relative to it.")],
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    as_json: o.Json = False,
-) -> None:
-    """Say what a path is, and whether it would move."""
-    said = explaining.explain(open_folder(claude_dir, policy), path)
-    if as_json:
-        decision = said.decision
-        emit(
-            path=said.path,
-            verdict=said.verdict,
-            rule=said.rule,
-            moves=bool(decision and decision.reason is Reason.MOVE),
-            reason=decision.reason.value if decision else None,
-            session=decision.session.id if decision else None,
-            why=said.why,
-        )
-        return
-    page = Page()
-    page.raw(f"Path       {said.path}")
-    page.facts([("Verdict", said.verdict), ("Rule", said.rule), ("Today", said.why)])
-    page.show()

@@ -1,4 +1,4 @@
-"""All that a session loads at its start, and what in it deserves a look."""
+"""`retain context`: all that a session loads at its start, and what in it deserves a look."""
 
 import os
 from collections.abc import Iterator

@@ -1,0 +1,56 @@
+"""`retain archive verify`."""
+
+from typing import Annotated
+
+import typer
+
+from retain.cli.ui import options as o
+from retain.cli.ui import progress
+from retain.cli.ui.page import RED, Page, emit
+from retain.errors import FAILED, INTERRUPTED
+from retain.system import units
+from retain.workflows.archive import verify as workflow
+from retain.workflows.archive.list import find_runs
+from retain.workflows.steps.agent_folder import open_folder
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: every run.")] = None,
+    archive: o.Archive = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check every stored file against its hash."""
+    found = find_runs(open_folder(None, must_exist=False), archive, name)
+    entries = [entry for run in found.runs for entry in run.manifest.files]
+    size = sum(entry.size for entry in entries)
+    with progress.working("Verifying", size) as (stop, advance):
+        faults = workflow.check(found, not name, stop, advance)
+    if stop.is_set():
+        raise typer.Exit(INTERRUPTED)
+    unfinished = [
+        f"Run {run.id} is unfinished. The next apply or undo on its machine closes it."
+        for run in found.runs
+        if run.manifest.state == "running"
+    ]
+    sound = not faults and not found.problems
+    if as_json:
+        problems = [fault._asdict() for fault in faults]
+        emit(
+            ok=sound, runs=len(found.runs), files=len(entries), problems=problems, warnings=found.problems + unfinished
+        )
+    else:
+        page = Page()
+        for fault in faults:
+            page.raw(f"{fault.kind}: {fault.path} ({fault.why})", RED)
+        checked = (
+            f"Checked {units.count(len(entries), 'file')} ({units.size(size)}) in {units.count(len(found.runs), 'run')}"
+        )
+        advice = "The other files are whole, and undo still restores them."
+        page.say(
+            f"{checked}: all whole."
+            if sound
+            else f"{checked}: {units.count(len(faults) + len(found.problems), 'problem')}. {advice}"
+        )
+        page.warnings(found.problems + unfinished)
+        page.show()
+    raise typer.Exit(0 if sound else FAILED)

@@ -1,0 +1,38 @@
+"""`retain explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retain.cli.ui import options as o
+from retain.cli.ui.page import Page, emit
+from retain.retention.decisions import Reason
+from retain.workflows import explain as workflow
+from retain.workflows.steps.agent_folder import open_folder
+
+
+def command(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the Claude folder, or relative to it.")],
+    claude_dir: o.ClaudeDir = None,
+    policy: o.Policy = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what a path is, and whether it would move."""
+    said = workflow.explain(open_folder(claude_dir, policy), path)
+    if as_json:
+        decision = said.decision
+        emit(
+            path=said.path,
+            verdict=said.verdict,
+            rule=said.rule,
+            moves=bool(decision and decision.reason is Reason.MOVE),
+            reason=decision.reason.value if decision else None,
+            session=decision.session.id if decision else None,
+            why=said.why,
+        )
+        return
+    page = Page()
+    page.raw(f"Path       {said.path}")
+    page.facts([("Verdict", said.verdict), ("Rule", said.rule), ("Today", said.why)])
+    page.show()

@@ -1,0 +1,45 @@
+"""`retain hooks install`."""
+
+from typing import Annotated
+
+import typer
+
+from retain.cli.ui import consent
+from retain.cli.ui import options as o
+from retain.cli.ui.options import ProjectScope
+from retain.cli.ui.page import Page, emit, tell
+from retain.cli.views.hook_view import describe_hooks
+from retain.workflows.hooks import install as workflow
+from retain.workflows.hooks import settings_file
+from retain.workflows.hooks.settings_file import read_scope
+
+
+def command(
+    ask: Annotated[bool | None, typer.Option("--ask/--no-ask", help="Ask you before each memory write.")] = None,
+    mend_index: Annotated[
+        bool | None, typer.Option("--mend-index/--no-mend-index", help="Mend the index, and not only report.")
+    ] = None,
+    recall: Annotated[
+        bool | None,
+        typer.Option("--recall/--no-recall", help="With each prompt, cue relevant notes that did not load."),
+    ] = None,
+    project: ProjectScope = False,
+    claude_dir: o.ClaudeDir = None,
+    yes: o.Yes = False,
+    as_json: o.Json = False,
+) -> None:
+    """Add the hooks to the client's settings. An option that is left out stays as it is."""
+    present = read_scope(claude_dir, project)
+    wanted = workflow.wanted(present, {"ask": ask, "recall": recall, settings_file.MEND: mend_index})
+    warnings = present.problems
+    if changed := sorted(wanted.hooks) != sorted(present.hooks):
+        page = Page()
+        page.say(f"These hooks go into {present.file}. All else in it stays.")
+        describe_hooks(page, wanted)
+        page.say(f"Each runs a command such as:\n  {wanted.hooks[0].command}")
+        consent.require(page, "Install them?", yes=yes, as_json=as_json)
+        warnings = settings_file.write(present.file, wanted.hooks)
+    if as_json:
+        emit(file=present.file, changed=changed, options=sorted(wanted.options), warnings=warnings)
+    else:
+        tell("Installed. New sessions use them." if changed else f"Nothing to change in {present.file}.", warnings)

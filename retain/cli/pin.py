@@ -1,0 +1,18 @@
+"""`retain pin`."""
+
+from retain.cli.ui import options as o
+from retain.cli.ui.options import Session
+from retain.cli.ui.page import emit, tell
+from retain.workflows import pin as workflow
+from retain.workflows.steps.agent_folder import open_folder
+
+
+def command(session: Session, claude_dir: o.ClaudeDir = None, policy: o.Policy = None, as_json: o.Json = False) -> None:
+    """Keep a session in place, with a copy in the archive."""
+    id, in_place = workflow.pin(open_folder(claude_dir, policy), session)
+    if as_json:
+        emit(session=id, pinned=True, in_place=in_place)
+    elif in_place:
+        tell(f"Pinned {id}. The client's own sweep can still delete it, so the next `retain apply` copies it too.")
+    else:
+        tell(f"Pinned {id}. It is only in the archive, and `prune` now keeps its run.")

@@ -1,0 +1,51 @@
+"""`retain plan`."""
+
+from retain.cli.ui import options as o
+from retain.cli.ui.page import emit
+from retain.cli.views import plan_view
+from retain.retention import projects
+from retain.workflows import plan as workflow
+from retain.workflows.plan import Selection
+from retain.workflows.steps import destination, saved_plans
+from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps.destination import Choice
+
+
+def command(
+    older_than: o.OlderThan = None,
+    before: o.Before = None,
+    max_size: o.MaxSize = None,
+    project: o.Project = None,
+    keep_last: o.KeepLast = 0,
+    files: o.Files = False,
+    out: o.Out = None,
+    archive: o.Archive = None,
+    compress: o.Compress = None,
+    allow_same_volume: o.AllowSameVolume = False,
+    allow_volatile: o.AllowVolatile = False,
+    as_of: o.AsOf = None,
+    own_windows: o.OwnWindows = False,
+    claude_dir: o.ClaudeDir = None,
+    policy: o.Policy = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show what would move. Changes nothing."""
+    folder = open_folder(claude_dir, policy)
+    selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
+    choice = Choice(archive, compress, allow_same_volume, allow_volatile)
+    where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
+    proposal = workflow.propose(folder, selection, where)
+    if out:
+        saved_plans.save(proposal, out)
+    if as_json:
+        emit(**plan_view.as_json(proposal), apply_command=proposal.apply_command(out))
+        return
+    page = plan_view.render(proposal, files)
+    page.gap()
+    if out:
+        page.say(f"Saved the plan as {out}.")
+    if not where:
+        page.say("\n".join(["First choose an archive.", *destination.suggestions(folder)]))
+    if not proposal.is_empty:
+        page.say(f"To apply {'this plan' if out else 'this cutoff'}:\n  {proposal.apply_command(out)}")
+    page.show()

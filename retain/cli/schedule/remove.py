@@ -1,0 +1,20 @@
+"""`retain schedule remove`."""
+
+from retain.cli.ui import consent
+from retain.cli.ui import options as o
+from retain.cli.ui.options import Backend
+from retain.cli.ui.page import Page, emit, tell
+from retain.workflows.schedule import remove as workflow
+
+
+def command(backend: Backend = None, yes: o.Yes = False, as_json: o.Json = False) -> None:
+    """Take away the job and its approval."""
+    job = workflow.removable(backend)
+    if job:
+        question = f"Remove retain's {job.backend} job and its approval? The archive stays."
+        consent.require(Page(), question, yes=yes, as_json=as_json)
+        workflow.remove(job)
+    if as_json:
+        emit(removed=bool(job))
+    else:
+        tell(f"Removed the {job.backend} job and its approval." if job else "No schedule is installed.")

@@ -1,0 +1,1 @@
+"""Options, pages, questions and progress bars."""

@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+ClaudeDir = Annotated[
+    Path | None, Option(metavar="DIR", help="The Claude folder. Default: CLAUDE_CONFIG_DIR, else ~/.claude.")
+]
+Policy = Annotated[str | None, Option(metavar="NAME|FILE", help="A built-in policy, or a policy file.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and never ask.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Answer the question with yes. Every guard still holds.")]
+
+Archive = Annotated[Path | None, Option(metavar="DIR", help="The archive. Default: the one set by `retain init`.")]
+Compress = Annotated[bool | None, Option("--compress/--no-compress", help="Store zstd files.", show_default=False)]
+AllowSameVolume = Annotated[
+    bool, Option("--allow-same-volume", help="Accept an archive on the Claude folder's volume.")
+]
+AllowVolatile = Annotated[bool, Option("--allow-volatile", help="Accept an archive on a RAM disk.")]
+
+OlderThan = Annotated[str | None, Option(metavar="AGE", help="The window: 12h, 14d, 2w. Default: as set, else 14d.")]
+Before = Annotated[str | None, Option(metavar="DATE", help="The cutoff, in ISO 8601. Local time if it has no offset.")]
+AsOf = Annotated[str | None, Option(metavar="DATE", help="Count the windows of projects and rules back from here.")]
+OwnWindows = Annotated[bool, Option("--own-windows", help="Let shorter windows of projects and rules apply too.")]
+MaxSize = Annotated[str | None, Option(metavar="SIZE", help="Choose the cutoff that leaves this much, such as 2GB.")]
+Project = Annotated[
+    list[str] | None, Option("--project", metavar="P", help="Only this project: its path or name. May be repeated.")
+]
+KeepLast = Annotated[int, Option(min=0, metavar="N", help="Keep each project's N newest sessions.", show_default=False)]
+Files = Annotated[bool, Option("--files", help="List every file.")]
+Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
+To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]
+
+Store = Annotated[Path | None, Option(metavar="DIR", help="The memory folder. Default: this project's.")]
+AllStores = Annotated[bool, Option("--all", help="Every store.")]
+Note = Annotated[str | None, Argument(metavar="[NOTE]", help="One note, or MEMORY.md.")]
+WHEN = "A snapshot's id, a date, or an age such as 2d."
+
+Session = Annotated[str, typer.Argument(metavar="SESSION", help="A session id, or the start of one.")]
+
+Backend = Annotated[str | None, typer.Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
+
+ProjectScope = Annotated[bool, typer.Option("--project/--user", help="This project's local settings, or the user's.")]

@@ -1,0 +1,29 @@
+"""`retain undo`."""
+
+from typing import Annotated
+
+import typer
+
+from retain.cli.ui import options as o
+from retain.cli.views.restore_view import bring_back
+from retain.workflows import undo as workflow
+from retain.workflows.steps.agent_folder import open_folder
+
+
+def command(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN|MANIFEST]", help="A run id or a manifest. Default: the last run.")
+    ] = None,
+    touch: Annotated[
+        bool, typer.Option("--touch", help="Give fresh times, so the client's sweep leaves them.")
+    ] = False,
+    to: o.To = None,
+    archive: o.Archive = None,
+    claude_dir: o.ClaudeDir = None,
+    policy: o.Policy = None,
+    yes: o.Yes = False,
+    as_json: o.Json = False,
+) -> None:
+    """Bring back what a run moved."""
+    job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), run, archive, to, touch)
+    bring_back(job, yes=yes, as_json=as_json)

@@ -1,0 +1,20 @@
+"""What each installed hook does, in words."""
+
+from retain.agents.claude import hooks
+from retain.cli.ui.page import Page
+from retain.workflows.hooks import settings_file
+from retain.workflows.hooks.settings_file import Installed
+
+_DOES = {
+    hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
+    hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
+    hooks.BEFORE_WRITE: "asks you before each memory write",
+    hooks.PROMPT: "cues the relevant notes that did not load",
+}
+
+
+def describe_hooks(page: Page, installed: Installed) -> None:
+    for hook in installed.hooks:
+        page.say(f"{hook.event}: {_DOES.get(hook.event, hook.command)}", indent="  ", hanging="  ")
+    if settings_file.MEND in installed.options:
+        page.say("The first two also mend the index, without asking.", indent="  ")

@@ -1,0 +1,1 @@
+"""What the client calls. Each module loads only when its event needs it."""

@@ -1,0 +1,69 @@
+"""The hook that brings a prompt the cues of notes that did not load. It runs on every prompt, so it imports little."""
+
+import json
+import os
+import sqlite3
+
+from retain import __version__
+from retain.memory.recall import cache, freshness
+from retain.memory.recall.search import Found, Search
+from retain.system import own_folders
+
+_MOST_CUES, _CANDIDATES = 3, 10
+_MOST_ROWS = {"projects": 500, "told": 20_000}
+_SCHEMA = [
+    "CREATE TABLE projects (key TEXT UNIQUE, watched TEXT, stamps BLOB, answer TEXT)",
+    "CREATE TABLE told (key TEXT UNIQUE)",
+]
+_VARIABLES = ("HOME", "USERPROFILE", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", own_folders.CONFIG_VARIABLE)
+_PREFACE = "retain: these memory notes did not load, and may bear on this prompt. Read one if it applies."
+
+
+def answer(event: str, call: dict[str, object]) -> dict[str, object]:
+    prompt, session = call.get("prompt"), call.get("session_id")
+    if not isinstance(prompt, str) or not prompt.strip():
+        return {}
+    project = os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or str(call.get("cwd") or "."))
+    try:
+        store, cap = cache.use("prompts", _SCHEMA, lambda database: _store_of(database, project))
+        found = Search(store, cap, prompt, _CANDIDATES).cached() if store else []
+        # The few are chosen first, so that a repeated prompt does not bring ever weaker ones.
+        wanted = [note for note in found if note.is_relevant and not note.loads][:_MOST_CUES]
+        if wanted and session:
+            wanted = cache.use("prompts", _SCHEMA, lambda database: _claim(database, session, wanted))
+    except cache.BusyError:
+        return {}
+    if not wanted:
+        return {}
+    lines = [f"{note.cue} ({'retired, ' * note.retired}in {note.path})" for note in wanted]
+    text = "\n".join([_PREFACE, *lines]).encode(errors="replace").decode()
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+
+def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, tuple[int, int, str]]:
+    claude_dir = os.path.realpath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+    key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES)])
+    row = database.execute("SELECT watched, stamps, answer FROM projects WHERE key = ?", (key,)).fetchone()
+    if row and freshness.of_paths(json.loads(row[0])) == row[1]:
+        store, cap = json.loads(row[2])
+        return store, tuple(cap)
+    from retain.hooks import prompt_store
+
+    watched = prompt_store.depends_on(project)
+    seen, found = freshness.of_paths(watched), prompt_store.find(project)
+    database.execute("REPLACE INTO projects VALUES (?, ?, ?, ?)", (key, json.dumps(watched), seen, json.dumps(found)))
+    _trim(database, "projects")
+    return found
+
+
+def _claim(database: sqlite3.Connection, session: object, notes: list[Found]) -> list[Found]:
+    """Those that this session has not had."""
+    database.execute("BEGIN IMMEDIATE")
+    insert = "INSERT OR IGNORE INTO told VALUES (?)"
+    new = [note for note in notes if database.execute(insert, (json.dumps([session, note.path]),)).rowcount]
+    _trim(database, "told")
+    return new
+
+
+def _trim(database: sqlite3.Connection, table: str) -> None:
+    database.execute(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - {_MOST_ROWS[table]}")

@@ -1,0 +1,1 @@
+"""What each `retain archive` command does."""

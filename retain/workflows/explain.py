@@ -1,0 +1,72 @@
+"""`retain explain`: one path's verdict, and why it would or would not move today."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN
+from retain.classify.sessions import BY_MESSAGE
+from retain.classify.survey import Survey
+from retain.classify.verdicts import NO_RULE
+from retain.errors import RetainError
+from retain.retention import terms
+from retain.retention.decisions import WHY, Decision, Reason, decide
+from retain.system import fs, units
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+class Explanation(NamedTuple):
+    path: str
+    verdict: str
+    rule: str
+    why: str
+    decision: Decision | None = None
+
+
+def explain(folder: AgentFolder, given: Path) -> Explanation:
+    found, holds = folder.survey(), folder.holds()
+    path = _relative(folder, found, given)
+    if path is None:
+        return Explanation(str(fs.absolute(given)), KNOWLEDGE, "floor:memory", "It is in a store, and never moves.")
+    for decision in decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds):
+        for file in decision.session.files:
+            if file.path == path:
+                return Explanation(path, BYPRODUCT, file.rule, _why(decision), decision)
+    listed = next((file for file in found.knowledge + found.unknown if file.path == path), None)
+    verdict, rule = (listed.verdict, listed.rule) if listed else found.classifier.classify(path)[:2]
+    if verdict == KNOWLEDGE:
+        why = "Knowledge is never selected by age." + (
+            " No policy can change that." if rule.startswith("floor:") else ""
+        )
+    elif not listed and os.path.isdir(folder.tree.at(path)):
+        verdict, rule, why = UNKNOWN, "folder", "Files move, and folders do not. Ask about a file in it."
+    elif verdict == BYPRODUCT:
+        why = "There is no such file here now. It would be judged by its session's age."
+    else:
+        why = "No byproduct rule names it, so it stays." if rule == NO_RULE else "Only byproducts move, so it stays."
+    return Explanation(path, verdict, rule, why)
+
+
+def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
+    """None for a path in a store outside the folder. A relative path may start from here or from the folder."""
+    here = fs.absolute(given)
+    for path in (here, fs.real(here.parent) / here.name):
+        if (relative := folder.tree.relative(path)) is not None:
+            return relative
+    if any(fs.real(here).is_relative_to(fs.real(place)) for place in found.protected):
+        return None
+    inside = folder.tree.relative(fs.absolute(folder.root / given))
+    if inside is None or (os.path.lexists(here) and not os.path.lexists(folder.tree.at(inside))):
+        raise RetainError(f"{here} is outside {folder.root}, so retain never moves it. Give a path in that folder.")
+    return inside
+
+
+def _why(decision: Decision) -> str:
+    session = decision.session
+    what = "Its session's last message is from" if session.dated_by == BY_MESSAGE else "By its mtime it is from"
+    facts = f"{what} {units.iso(session.last_active)}"
+    facts += f", and the cutoff is {units.iso(decision.cutoff)}." if decision.cutoff else "."
+    if decision.reason is Reason.MOVE:
+        return f"It would move today. {facts}"
+    later = f" It becomes eligible on {units.when(decision.eligible_at)}." if decision.eligible_at else ""
+    return f"It stays today: {WHY[decision.reason]}. {facts}{later}"

@@ -1,0 +1,19 @@
+"""`retain hooks install`."""
+
+import sys
+
+from retain.agents.claude import hooks
+from retain.agents.claude.hooks import Hook
+from retain.system import shell
+from retain.workflows.hooks.settings_file import MEND, OPTIONAL_EVENTS, Installed
+
+
+def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
+    """An option that is not given stays as it is."""
+    options = {name for name, choice in choices.items() if choice or (choice is None and name in present.options)}
+    mend = [f"--{MEND}"] if MEND in options else []
+    events = {hooks.START: mend, hooks.AFTER_WRITE: mend}
+    events.update((event, []) for name, event in OPTIONAL_EVENTS.items() if name in options)
+    commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}
+    chosen = [Hook(event, hooks.command_line(words, sys.platform == "win32")) for event, words in commands.items()]
+    return Installed(present.file, chosen, [])

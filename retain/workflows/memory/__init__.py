@@ -1,0 +1,1 @@
+"""What each `retain memory` command does."""

@@ -1,0 +1,21 @@
+"""`retain memory recall`."""
+
+import sqlite3
+from pathlib import Path
+
+from retain.errors import RetainError
+from retain.memory.recall.cache import BusyError
+from retain.memory.recall.search import Found, Search
+from retain.workflows.memory.stores import Stores
+
+
+def recall(home: Stores, store: Path, text: str, limit: int) -> list[Found]:
+    search = Search(str(store), home.settings.cap, text, limit)
+    try:
+        return search.cached()
+    except (BusyError, OSError, sqlite3.Error):  # a full or read-only disk only costs time
+        pass
+    try:
+        return search.uncached()
+    except sqlite3.Error as error:
+        raise RetainError(f"Cannot search: {error}. Use a Python whose SQLite has FTS5.") from None

@@ -1,0 +1,215 @@
+"""`retain plan`: from a request, or a saved plan, to what would move."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain.archive import manifest
+from retain.archive.runs import Archive
+from retain.classify.sessions import Session
+from retain.classify.survey import Survey
+from retain.errors import RetainError, UsageError
+from retain.retention import decisions as deciding
+from retain.retention import plan as plans
+from retain.retention import projects, terms
+from retain.retention.decisions import COPIED, WHY, Decision, Holds, Reason
+from retain.retention.plan import Plan, Work
+from retain.retention.terms import Terms
+from retain.system import formats, fs, shell, units
+from retain.workflows.steps import destination, folder_warnings, space
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Destination
+
+
+class Selection(NamedTuple):
+    """As given on the command line."""
+
+    older_than: str | None = None
+    before: str | None = None
+    max_size: str | None = None
+    projects: tuple[str, ...] = ()
+    keep_last: int = 0
+    as_of: str | None = None
+    own_windows: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        named = zip(("--older-than", "--before", "--max-size", "--keep-last", "--as-of"),
+                    (self.older_than, self.before, self.max_size, self.keep_last, self.as_of), strict=True)  # fmt: skip
+        words = [word for flag, value in named if value for word in (flag, str(value))]
+        return words + (["--own-windows"] if self.own_windows else []) + [f"--project={name}" for name in self.projects]
+
+
+class Proposal(NamedTuple):
+    folder: AgentFolder
+    survey: Survey
+    decisions: list[Decision]
+    destination: Destination | None
+    plan: Plan
+    work: Work
+    freed: int
+    warnings: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.work.moves or self.work.copies)
+
+    @property
+    def next_eligible(self) -> datetime | None:
+        return min((decision.eligible_at for decision in self.decisions if decision.eligible_at), default=None)
+
+    @property
+    def kept(self) -> dict[Reason, list[Session]]:
+        kept: dict[Reason, list[Session]] = {reason: [] for reason in Reason}
+        for decision in self.decisions:
+            kept[decision.reason].append(decision.session)
+        return {reason: sessions for reason, sessions in kept.items() if sessions and reason is not Reason.MOVE}
+
+    @property
+    def why_empty(self) -> str:
+        if not self.decisions:
+            return f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
+        reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
+        soonest = self.next_eligible
+        return f"All sessions and loose files stay: {reasons}. " + (
+            f"The next becomes eligible on {units.when(soonest)}." if soonest else "None is waiting only for time."
+        )
+
+    def apply_command(self, saved: Path | None) -> str:
+        """The apply that is bound to this plan's file, or to its cutoff."""
+        if saved:
+            return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
+        bound = self.plan.terms
+        as_of = units.iso(bound.as_of) if bound.as_of else None
+        selection = Selection(
+            None, units.iso(bound.cutoff), None, bound.projects, bound.keep_last, as_of, bool(as_of) and not bound.bound
+        )
+        flags = self.destination.flags if self.destination else []
+        flags = [flag for flag in flags if flag != "--no-compress" or self.folder.config.compress]
+        return shell.command("retain", "apply", *self.folder.flags, *selection.flags, *flags)
+
+
+def propose(folder: AgentFolder, selection: Selection, where: Destination | None) -> Proposal:
+    chosen = _terms(folder, selection)
+    found, holds = folder.survey(), folder.holds()
+    for name in selection.projects:
+        if not any(projects.includes((name,), session.places) for session in found.sessions):
+            raise RetainError(f"No session belongs to the project '{name}'. `retain status` lists the projects.")
+    budget = units.parse_size(selection.max_size) if selection.max_size else None
+    if budget is not None:
+        at_once = deciding.decide(found.sessions, folder.policy, chosen, holds)
+        at_once = [decision for decision in at_once if decision.reason is not Reason.OTHER_PROJECT]
+        chosen = replace(chosen, cutoff=deciding.cutoff_for_budget(at_once, budget, holds.now))
+    decisions = deciding.decide(found.sessions, folder.policy, chosen, holds)
+    proposal = from_decisions(folder, found, holds, chosen, decisions, where)
+    if budget is not None:
+        left = sum(d.session.size for d in decisions if d.reason not in (Reason.MOVE, Reason.OTHER_PROJECT))
+        if left > budget:
+            proposal.warnings.append(f"The budget cannot be met: {units.size(left)} stays whatever the cutoff.")
+        elif not proposal.work.moves:
+            proposal = proposal._replace(decisions=[decision._replace(eligible_at=None) for decision in decisions])
+            proposal.warnings.append(f"The budget is met already: there is {units.size(left)} of byproduct.")
+    return proposal
+
+
+def from_decisions(
+    folder: AgentFolder,
+    found: Survey,
+    holds: Holds,
+    chosen: Terms,
+    decisions: list[Decision],
+    where: Destination | None,
+) -> Proposal:
+    kept = [decision.session for decision in decisions if decision.reason in COPIED]
+    moves = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
+    work = Work(moves, not_yet_copied(kept, where.archive) if where and kept else kept, [])
+    plan = Plan(
+        version=formats.VERSION,
+        claude_dir=str(folder.root),
+        policy=folder.chosen_policy,
+        archive=str(where.archive.root) if where else None,
+        compress=where.compress if where else folder.config.compress,
+        allow_same_volume=bool(where and where.same_volume),
+        allow_volatile=bool(where and where.volume.volatile),
+        terms=chosen,
+        files=plans.listing(work.moves),
+        copies=plans.listing(work.copies),
+    )
+    return _proposal(folder, found, holds, decisions, where, plan.sealed(), work)
+
+
+def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Proposal:
+    """An earlier plan, less all that would no longer be selected."""
+    found, holds = folder.survey(), folder.holds()
+    decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
+    work = plans.narrow(plan, decisions)
+    moving = {session.files[-1].path for session in work.moves}
+    decisions = [
+        d._replace(reason=Reason.NOT_APPROVED)
+        if d.reason is Reason.MOVE and d.session.files[-1].path not in moving
+        else d
+        for d in decisions
+    ]
+    return _proposal(folder, found, holds, decisions, where, plan, work)
+
+
+def _terms(folder: AgentFolder, selection: Selection) -> Terms:
+    if sum(value is not None for value in selection[:3]) > 1:
+        raise UsageError("Give only one of --older-than, --before and --max-size.")
+    now = units.now()
+    window = None if selection.older_than is None else units.parse_age(selection.older_than)
+    before = now if selection.max_size else None if selection.before is None else units.parse_date(selection.before)
+    chosen = terms.resolve(folder.policy, now, window, before)
+    if selection.as_of:
+        chosen = replace(
+            chosen, as_of=terms.resolve(folder.policy, now, None, units.parse_date(selection.as_of)).cutoff
+        )
+    return replace(
+        chosen,
+        projects=selection.projects,
+        keep_last=selection.keep_last,
+        bound=chosen.bound and not selection.own_windows,
+    )
+
+
+def _proposal(
+    folder: AgentFolder,
+    found: Survey,
+    holds: Holds,
+    decisions: list[Decision],
+    where: Destination | None,
+    plan: Plan,
+    work: Work,
+) -> Proposal:
+    ratio = space.stored_ratio(folder.tree, work.moves + work.copies) if where and where.compress else 1.0
+    copied = sum(session.size for session in work.copies)
+    if where:
+        destination.check_apart(where, found)
+    if where and (work.moves or work.copies):
+        # On one volume each session makes room for the next, so the run can start with room for the smallest.
+        sizes = [session.size for session in work.moves]
+        moved = min(sizes, default=0) if where.same_volume else sum(sizes)
+        records = 3 * manifest.record_size(len(plan.files) + len(plan.copies))
+        destination.check_room(where, int((moved + copied) * ratio) + records)
+    window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
+    warnings = [
+        *folder_warnings.about_folder(folder, found, holds),
+        *folder_warnings.about_moves(decisions),
+        *folder_warnings.about_sweep(folder.sweep(found), decisions, window_days),
+    ]
+    return Proposal(
+        folder, found, decisions, where, plan, work, space.freed_by(work.moves, copied, where, ratio), warnings
+    )
+
+
+def not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:
+    wanted = {(file.path, file.size, file.mtime_ns) for session in sessions for file in session.files}
+    for run in archive.runs(lambda problem: None):
+        for entry in run.manifest.files:
+            if (key := (entry.path, entry.size, entry.mtime_ns)) in wanted and run.holds_copy_of(entry):
+                wanted.discard(key)
+        if not wanted:
+            break
+    return [s for s in sessions if any((file.path, file.size, file.mtime_ns) in wanted for file in s.files)]

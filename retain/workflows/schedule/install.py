@@ -1,0 +1,56 @@
+"""`retain schedule install`."""
+
+from typing import NamedTuple
+
+from retain.errors import RetainError
+from retain.retention.standing_approval import Scope, Standing
+from retain.schedule import backends
+from retain.schedule.job import Job
+from retain.system import formats, locks
+from retain.workflows.schedule.installed import Schedule, differences, load_if_sound, path, scope_of
+from retain.workflows.steps import destination
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Choice
+
+
+class Installation(NamedTuple):
+    job: Job
+    scope: Scope
+    earlier: Schedule | None
+
+    @property
+    def changes(self) -> list[str]:
+        """What the earlier approval did not cover."""
+        return differences(self.earlier.approval.scope, self.scope) if self.earlier else []
+
+    @property
+    def is_in_place(self) -> bool:
+        if not self.earlier or (self.earlier.job, self.earlier.approval.scope) != (self.job, self.scope):
+            return False
+        probe = backends.scheduler(self.job.backend).probe(self.job)
+        return probe.present and not probe.fault
+
+
+def prepare(folder: AgentFolder, job: Job) -> Installation:
+    where = destination.choose(folder, Choice(), ["init", *folder.flags])
+    if not where:
+        raise RetainError(
+            "\n".join(["A schedule needs an archive. Choose one first.", *destination.suggestions(folder)])
+        )
+    return Installation(job, scope_of(folder), load_if_sound())
+
+
+def install(plan: Installation, approval: Standing) -> list[str]:
+    """Returns warnings."""
+    scheduler, warnings = backends.scheduler(plan.job.backend), []
+    with locks.hold(locks.own("state"), wait=10):
+        scheduler.install(plan.job)
+        formats.write_json(path(), Schedule(formats.VERSION, plan.job, approval))
+    if plan.earlier and plan.earlier.job.backend != plan.job.backend:
+        try:
+            backends.scheduler(plan.earlier.job.backend).remove()
+        except RetainError as error:
+            warnings.append(f"The earlier {plan.earlier.job.backend} job could not be removed. {error}")
+    probe = scheduler.probe(plan.job)
+    fault = probe.fault or probe.doubt or (None if probe.present else "the scheduler does not list it")
+    return warnings + ([f"It may not fire: {fault}."] if fault else [])

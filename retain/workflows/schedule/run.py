@@ -1,0 +1,118 @@
+"""`retain schedule run`: an apply under the standing approval, which always leaves a record."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain.errors import ArchiveAbsentError, LockedError, RetainError, cause
+from retain.retention import standing_approval, terms
+from retain.retention.decisions import Reason, decide
+from retain.retention.plan import Approval
+from retain.retention.standing_approval import Standing
+from retain.schedule import run_log
+from retain.schedule.run_log import LoggedRun
+from retain.system import formats, units
+from retain.workflows.apply import Applied, apply_proposal, settled
+from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.plan import Proposal, from_decisions
+from retain.workflows.schedule import installed
+from retain.workflows.steps import destination
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps.destination import Choice, Destination
+
+_REAPPROVE = "To see the difference and agree, run `retain schedule install`."
+
+
+class Outcome(NamedTuple):
+    record: LoggedRun
+    proposal: Proposal
+    applied: Applied | None
+
+
+def run(by_scheduler: bool, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
+    record = LoggedRun(units.now(), run_log.STARTED, "", os.getpid())
+    if not by_scheduler and not os.path.lexists(installed.path()):
+        raise RetainError("No schedule is approved, so nothing was moved. `retain schedule install` sets one up.")
+    _note(record)
+    try:
+        schedule = installed.load()
+        if not schedule:
+            record = replace(record, outcome=run_log.UNAPPROVED)
+            raise RetainError("The scheduler still fires, but its approval is gone. Install it again, or remove it.")
+        outcome = _run(schedule.approval, record, stop, advance)
+    except Exception as error:
+        kind = run_log.SKIPPED if isinstance(error, ArchiveAbsentError | LockedError) else run_log.FAILED
+        kind = kind if record.outcome == run_log.STARTED else record.outcome
+        _note(replace(record, outcome=kind, detail=" ".join(cause(error).split("\n")) or type(error).__name__))
+        raise
+    _note(outcome.record)
+    return outcome
+
+
+def _note(record: LoggedRun) -> None:
+    with suppress(OSError, LockedError):  # a full disk must not stop the run that would free it
+        run_log.add(record)
+
+
+def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
+    scope = approval.scope
+    folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
+    warnings = folder.snapshot("scheduled run")  # also when the drive is away
+    if changes := standing_approval.archive_changes(scope, installed.scope_of(folder)):
+        raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
+    allowed = replace(
+        folder.config,
+        allow_same_volume=folder.config.allow_same_volume and scope.allow_same_volume,
+        allow_volatile=folder.config.allow_volatile and scope.allow_volatile,
+    )
+    where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
+    assert where  # the archive is the approved one
+    proposal = settled(folder, where, lambda: _propose(folder, approval, where))
+    unmirrored = mirror_history(folder.root, where.archive.root)
+    proposal.warnings.extend(warnings)
+    record = replace(record, next_eligible=proposal.next_eligible)
+    if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
+        record = replace(record, widened=formats.digest(folder.policy))
+        proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {_REAPPROVE}")
+    applied = None
+    if not proposal.is_empty:
+        cited = Approval(
+            approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
+        )
+        applied = apply_proposal(proposal, cited, stop, advance)
+    record = _closed(record, proposal, applied)
+    unreadable = proposal.survey.unreadable
+    if faults := unmirrored + ([f"Cannot read {units.some(unreadable, 2)}."] if unreadable else []):
+        kind = record.outcome if record.outcome == run_log.FAILED else run_log.PARTIAL
+        record = replace(record, outcome=kind, detail=" ".join([record.detail, *faults]))
+    return Outcome(record, proposal, applied)
+
+
+def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> LoggedRun:
+    if not applied:
+        return replace(record, outcome=run_log.NOTHING, detail=f"Nothing to move. {proposal.why_empty}")
+    done, stopped = applied.manifest, applied.manifest.state == "interrupted"
+    faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
+    detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
+    detail += (f" Left in place: {units.some(faults, 1)}." if faults else "") + (" It was stopped." if stopped else "")
+    kind = run_log.MOVED if not (faults or stopped) else run_log.PARTIAL if done.files else run_log.FAILED
+    return replace(
+        record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes
+    )
+
+
+def _propose(folder: AgentFolder, approval: Standing, where: Destination) -> Proposal:
+    found, holds = folder.survey(), folder.holds()
+    today = terms.resolve(folder.policy, holds.now)
+    decisions = decide(found.sessions, folder.policy, today, holds)
+    if (approved := approval.scope.policy) != folder.policy:
+        sessions = folder._replace(policy=approved).survey().sessions
+        decisions = standing_approval.restrict(
+            decisions, decide(sessions, approved, terms.resolve(approved, holds.now), holds)
+        )
+    return from_decisions(folder, found, holds, today, decisions, where)

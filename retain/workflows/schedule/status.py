@@ -1,0 +1,62 @@
+"""`retain schedule status`: whether the schedule is working, by the scheduler, the approval and the records."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.errors import RetainError
+from retain.schedule import backends, run_log
+from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, LoggedRun
+from retain.system import formats, units
+from retain.workflows.schedule import installed
+from retain.workflows.schedule.installed import Schedule
+from retain.workflows.steps.agent_folder import open_folder
+
+_INSTALL = "\n  retain schedule install"
+
+
+class Health(NamedTuple):
+    state: str
+    detail: str
+    schedule: Schedule | None = None
+    records: tuple[LoggedRun, ...] = ()
+
+    @property
+    def needs_user(self) -> bool:
+        return self.state not in (WORKING, NEVER_RAN)
+
+
+def schedule_health() -> Health:
+    try:
+        schedule = installed.load()
+    except RetainError as error:
+        return Health(NEEDS_APPROVAL, str(error))
+    try:
+        log = run_log.records()
+        if schedule:
+            return Health(*_judge(schedule, log), schedule, tuple(log))
+    except RetainError as error:
+        return Health(FAILING, str(error), schedule)
+    if log and log[-1].outcome == run_log.UNAPPROVED and units.now() - log[-1].at < timedelta(days=8):
+        return Health(NEEDS_APPROVAL, log[-1].detail, None, tuple(log))
+    return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
+
+
+def _judge(schedule: Schedule, log: list[LoggedRun]) -> tuple[str, str]:
+    job, approval = schedule.job, schedule.approval
+    probe = backends.scheduler(job.backend).probe(job)
+    if not probe.present:
+        return NOT_INSTALLED, f"It was installed, but {job.backend} no longer has the job. To put it back:{_INSTALL}"
+    if probe.fault:
+        return FAILING, f"It will not fire: {probe.fault}. To mend that:{_INSTALL}"
+    if not os.path.exists(job.command[0]):
+        return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
+    folder = open_folder(Path(approval.scope.claude_dir), approval.scope.chosen_policy)
+    changes = installed.differences(approval.scope, installed.scope_of(folder))
+    if not changes and log and log[-1].at >= approval.at and log[-1].widened == formats.digest(folder.policy):
+        changes = ["the policy selected sessions that the approved one keeps"]
+    if changes:
+        return NEEDS_APPROVAL, f"Since the approval, {'; '.join(changes)}. No run goes beyond it. To agree:{_INSTALL}"
+    state, detail = run_log.judge(job, approval.at, log, units.now())
+    return state, (f"Note that {probe.doubt}. " if probe.doubt else "") + detail

@@ -1,0 +1,81 @@
+"""The Claude folder that a command works on, with the configuration and the policy that go with it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import config, state
+from retain.agents.claude import live, settings
+from retain.classify import policy as policies
+from retain.classify import survey
+from retain.classify.policy import Policy
+from retain.classify.survey import Survey
+from retain.classify.tree import Tree
+from retain.config import Config
+from retain.errors import RetainError
+from retain.retention.decisions import Holds
+from retain.system import fs, units
+
+
+class AgentFolder(NamedTuple):
+    config: Config
+    policy: Policy
+    tree: Tree
+    chosen_dir: Path | None
+    chosen_policy: str | None
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
+
+    @property
+    def flags(self) -> list[str]:
+        """What a suggested command needs, to work on the same folder."""
+        return [
+            *(["--claude-dir", str(self.root)] if self.chosen_dir else []),
+            *(["--policy", self.chosen_policy] if self.chosen_policy else []),
+        ]
+
+    @property
+    def is_claude_code(self) -> bool:
+        """False under a policy for another agent's layout."""
+        return self.policy.projects_folder == "projects"
+
+    def survey(self) -> Survey:
+        return survey.survey(self.tree, self.policy, state.load().of(self.root))
+
+    def holds(self) -> Holds:
+        remembered = state.load().of(self.root)
+        return Holds(units.now(), live.read(self.root), frozenset(remembered.pins), remembered.holds)
+
+    def sweep(self, found: Survey) -> settings.Sweep:
+        if not self.is_claude_code:
+            return settings.Sweep(None, None, [])
+        return settings.sweep(self.root, found.projects)
+
+    def snapshot(self, reason: str) -> list[str]:
+        """Record the stores. Returns warnings."""
+        from retain.workflows.memory.snapshot import snapshot_every_store
+
+        return snapshot_every_store(self.root, reason) if self.is_claude_code else []
+
+    def remember(self, found: Survey, archive: Path) -> None:
+        with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it
+            known.archives = [*(path for path in known.archives if path != str(archive)), str(archive)]
+            remembered = known.of(self.root)
+            remembered.projects = sorted({*remembered.projects, *found.projects})
+            remembered.stores = sorted({*remembered.stores, *map(str, found.stores)})
+            remembered.holds = {key: end for key, end in remembered.holds.items() if end > units.now()}
+
+
+def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> AgentFolder:
+    configured = config.load()
+    if policy and policy not in policies.built_in():
+        policy = str(fs.absolute(policy)) if os.path.exists(fs.absolute(policy)) else policy
+    rules = policies.load(configured, policy)
+    tree = Tree(claude_dir or rules.default_folder(), rules.projects_folder)
+    if must_exist and not os.path.isdir(tree.root):
+        variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
+        raise RetainError(f"There is no folder {tree.root}. Name the agent's folder with --claude-dir{variable}.")
+    return AgentFolder(configured, rules, tree, claude_dir, policy)

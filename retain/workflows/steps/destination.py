@@ -1,0 +1,126 @@
+"""Choosing an archive, and the checks that it must pass."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.archive import volumes
+from retain.archive.runs import Archive
+from retain.archive.volumes import Volume
+from retain.classify import floor
+from retain.classify.survey import Survey
+from retain.errors import ArchiveAbsentError, RetainError
+from retain.system import fs, shell, units
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+class Choice(NamedTuple):
+    """As given on the command line."""
+
+    archive: Path | None = None
+    compress: bool | None = None
+    allow_same_volume: bool = False
+    allow_volatile: bool = False
+
+
+class Destination(NamedTuple):
+    archive: Archive
+    compress: bool
+    allow_same_volume: bool
+    allow_volatile: bool
+    volume: Volume
+    same_volume: bool
+    is_new: bool
+
+    @property
+    def flags(self) -> list[str]:
+        switches = {
+            "--compress" if self.compress else "--no-compress": True,
+            "--allow-same-volume": self.same_volume,
+            "--allow-volatile": self.volume.volatile,
+        }
+        return ["--archive", str(self.archive.root), *(flag for flag, on in switches.items() if on)]
+
+
+def configured(folder: AgentFolder) -> Archive | None:
+    return Archive(fs.real(folder.config.archive)) if folder.config.archive else None
+
+
+def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination | None:
+    """`retry` is the user's command, less its archive options."""
+    usual = configured(folder)
+    archive = Archive(fs.real(choice.archive)) if choice.archive else usual
+    if not archive:
+        return None
+    if str(archive.root).encode(errors="replace").decode() != str(archive.root):
+        raise RetainError(f"The path {archive.root} is not UTF-8, so no record could name it. Choose another folder.")
+    is_usual = usual is not None and usual.root == archive.root
+    is_new = not is_usual and not archive.exists
+    if not is_new:
+        archive.require()
+    elif not fs.is_folder(archive.root.parent):
+        raise ArchiveAbsentError(
+            f"The folder {archive.root.parent} is not there, so the archive cannot be made in it. Nothing was changed."
+            "\nConnect the drive, or create that folder first."
+        )
+    elif fs.exists(archive.root) and not fs.is_folder(archive.root):
+        raise RetainError(f"{archive.root} is not a folder. Choose a folder for the archive.")
+    if any(_is_inside(archive.root, root) for root in folder.tree.roots.values()):
+        raise RetainError(f"The archive {archive.root} is inside {folder.root}. Choose a folder outside it.")
+    if _is_inside(folder.root, archive.root / "runs"):
+        raise RetainError(f"{folder.root} is inside the archive. Choose the agent's own folder with --claude-dir.")
+    volume = volumes.of(archive.root)
+    found = Destination(
+        archive,
+        folder.config.compress if choice.compress is None else choice.compress,
+        choice.allow_same_volume or (is_usual and folder.config.allow_same_volume),
+        choice.allow_volatile or (is_usual and folder.config.allow_volatile),
+        volume,
+        volumes.same(volume, volumes.of(folder.tree.projects)),
+        is_new,
+    )
+    if volume.volatile and not found.allow_volatile:
+        raise RetainError(
+            f"The archive {archive.root} is on a RAM disk ({volume.kind}), which a restart empties. Nothing was "
+            "changed.\nChoose a folder on a drive. For a trial, add --allow-volatile."
+        )
+    if found.same_volume and not found.allow_same_volume:
+        raise RetainError(
+            f"The archive {archive.root} is on the same volume as {folder.root}, so a plain move would free 0 B. "
+            "Nothing was changed.\nChoose a folder on another drive. With only one drive, compression does free space:"
+            f"\n  {shell.command('retain', *retry, *found._replace(compress=True).flags)}"
+        )
+    return found
+
+
+def check_apart(destination: Destination, found: Survey) -> None:
+    for store in found.protected:
+        if _is_inside(destination.archive.root, fs.real(store)):
+            raise RetainError(f"The archive {destination.archive.root} is inside {store}, which holds knowledge. "
+                              "Choose a folder outside it.")  # fmt: skip
+
+
+def check_room(destination: Destination, needed: int) -> None:
+    if needed > destination.volume.free:
+        raise RetainError(
+            f"The archive {destination.archive.root} has {units.size(destination.volume.free)} free, and needs "
+            f"{units.size(needed)}. Nothing was changed.\nMake room there, choose another archive, "
+            f"{'' if destination.compress else 'add --compress, '}or move less with a longer --older-than."
+        )
+
+
+def suggestions(folder: AgentFolder) -> list[str]:
+    """Ready `init` commands, each under a line that says where it leads."""
+    lines = []
+    for volume in volumes.others(volumes.of(folder.tree.projects))[:5]:
+        lines.append(f"On {volume.mount} ({units.size(volume.free)} free):")
+        lines.append("  " + _init(folder, Path(volume.mount, "retain-archive")))
+    lines.append(("Or on" if lines else "No other drive is mounted. On") + " this drive, compressed:")
+    return [*lines, "  " + _init(folder, Path.home() / "retain-archive", "--compress", "--allow-same-volume")]
+
+
+def _init(folder: AgentFolder, archive: Path, *flags: str) -> str:
+    return shell.command("retain", "init", *folder.flags, "--archive", archive, *flags)
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return (floor.fold(path.as_posix()) + "/").startswith(floor.fold(folder.as_posix()).rstrip("/") + "/")

@@ -1,0 +1,76 @@
+"""Finding archives and runs from what the user typed."""
+
+import heapq
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from retain import state
+from retain.archive import manifest
+from retain.archive.manifest import SessionRecord
+from retain.archive.runs import Archive, Run
+from retain.classify.sessions import Place
+from retain.errors import RetainError
+from retain.system import fs, machine, units
+from retain.workflows.steps import destination
+from retain.workflows.steps.agent_folder import AgentFolder
+
+Report = Callable[[str], object]
+
+
+def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[Archive]:
+    """The chosen archive, else the configured one and all that runs have used. The one used last must be there."""
+    if chosen:
+        return [Archive(fs.real(chosen)).require()]
+    usual = destination.configured(folder)
+    roots = list(dict.fromkeys([*map(Path, reversed(state.load().archives)), *([usual.root] if usual else [])]))
+    if not roots:
+        raise RetainError("No archive is known here. Name one with --archive DIR, or set one with `retain init`.")
+    known = [Archive(root) for root in roots]
+    for archive in known[1:]:
+        if not archive.exists and usual and archive.root == usual.root:
+            problem(f"Archive {archive.root} is not there, so its runs are left out.")
+    return [archive.require() for archive in known if archive.exists or archive is known[0]]
+
+
+def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
+    """Newest first."""
+    return heapq.merge(*(archive.runs(problem) for archive in found), key=lambda run: run.folder.name, reverse=True)
+
+
+def manifest_of(folder: AgentFolder, name: str, chosen: Path | None, problem: Report) -> Path:
+    """From a run id, the start of one, or the path of a manifest or of its folder."""
+    path = fs.absolute(name)
+    if fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name:
+        return fs.real(path / manifest.NAME if fs.is_folder(path) else path)
+    folders = [
+        f for archive in archives(folder, chosen, problem) for f in archive.run_folders() if f.name.startswith(name)
+    ]
+    if not folders:
+        raise RetainError(f"There is no run '{name}'. `retain archive list` shows the runs.")
+    if len(folders) > 1:
+        raise RetainError(f"'{name}' fits the runs {units.some([f.name for f in folders])}. Give more of the id.")
+    return folders[0] / manifest.NAME
+
+
+def is_from_here(run: Run, folder: AgentFolder) -> bool:
+    return (run.manifest.machine, run.manifest.claude_dir) == (machine.machine_id(), str(folder.root))
+
+
+def archive_of(manifest_path: Path) -> Archive | None:
+    archive = Archive(Path(fs.plain(manifest_path.parent.parent.parent)))
+    return archive if archive.exists else None
+
+
+def places(session: SessionRecord) -> list[Place]:
+    return [Place(session.project or "", session.cwd)] if session.project or session.cwd else []
+
+
+def one_id(prefix: str, ids: Iterable[str], advice: str) -> str:
+    wanted = Path(prefix.strip().lower()).name.removesuffix(".jsonl")
+    found = sorted({id for id in ids if wanted and id.startswith(wanted)})
+    if not found:
+        raise RetainError(f"There is no session '{prefix}'. {advice}")
+    if len(found) > 1:
+        raise RetainError(f"'{prefix}' fits the sessions {units.some(found, 3)}. Give more of the id.")
+    return found[0]

@@ -1,0 +1,28 @@
+"""The space that a move would take and free."""
+
+from bisect import bisect
+from itertools import accumulate
+
+from retain.archive import blobs
+from retain.classify.sessions import Session
+from retain.classify.tree import Tree
+from retain.workflows.steps.destination import Destination
+
+_SAMPLES = 16
+
+
+def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
+    """What compression would leave of each byte, from samples spread evenly over the bytes."""
+    files = [file for session in sessions for file in session.files]
+    ends = list(accumulate(file.size for file in files))
+    if not ends or not ends[-1]:
+        return 1.0
+    picks = (files[bisect(ends, ends[-1] * (2 * n + 1) // (2 * _SAMPLES))] for n in range(_SAMPLES))
+    return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
+
+
+def freed_by(moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:
+    """A file with another hard link frees nothing, and on one volume its copy takes room."""
+    freed = sum(file.size for session in moves for file in session.files if file.links <= 1)
+    stored = (sum(session.size for session in moves) + copied) * ratio if where and where.same_volume else 0
+    return max(0, int(freed - stored))

@@ -1,0 +1,17 @@
+"""`retain unpin`."""
+
+from retain import state
+from retain.workflows.steps import lookup
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+def unpin(folder: AgentFolder, prefix: str) -> str:
+    """Also ends the hold of a restored session."""
+    with state.editing() as known:
+        remembered = known.of(folder.root)
+        ids = [*remembered.pins, *remembered.holds, *remembered.released]
+        id = lookup.one_id(prefix, ids, "Only a pinned or held one can be unpinned; `retain plan --json` lists them.")
+        remembered.pins = [other for other in remembered.pins if other != id]
+        remembered.holds.pop(id, None)
+        remembered.released = sorted({*remembered.released, id})
+    return id

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
 import fake_schedulers
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from notes import Memory
+from retain.system import units
 from world import ANYWHERE, Claude, environment, retain
 
 settings.register_profile(
@@ -65,3 +67,12 @@ def memory(claude, home, monkeypatch):
     (home / "app").mkdir()
     monkeypatch.chdir(home / "app")
     return Memory(claude, home / "app")
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    def wait(days):
+        later = units.now() + timedelta(days=days)
+        monkeypatch.setattr(units, "now", lambda: later)
+
+    return wait

@@ -84,3 +84,7 @@ class Memory:
 
     def wrote(self, name, **call):
         return self.told("PostToolUse", tool_name="Write", tool_input={"file_path": str(self.path / name)}, **call)
+
+
+def install_hooks(*words, **options):
+    return retain("hooks", "install", "--yes", *words, **options)

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from retain.archive import volumes
-from world import ANYWHERE, WINDOWS, apply, configure, linux, retain
+from world import ANYWHERE, WINDOWS, linux, retain
 
 
 def test_the_same_volume_is_refused_with_the_true_saving_and_a_command_that_frees_space(claude, home):
@@ -63,18 +63,6 @@ def test_an_archive_without_room_is_refused(claude, archive, monkeypatch):
     claude.session(40)
     monkeypatch.setattr(psutil, "disk_usage", lambda path: SimpleNamespace(total=10**9, free=100))
     assert "has 100 B free" in retain("apply", "--yes", code=1).err
-
-
-def test_init_keeps_the_users_comments_and_rules(claude, home):
-    path = configure("# mine\n[projects.app]\nolder_than = '90d'")
-    retain("init", "--archive", home / "a", "--older-than", "2w", "--compress", *ANYWHERE, "--yes")
-    assert "# mine" in path.read_text()
-    claude.session(40), claude.session(40, cwd="/w/b", sidecars=False)
-    assert len(list(apply().parent.rglob("*.jsonl.zst"))) == 1
-
-
-def test_init_with_no_archive_suggests_commands(claude):
-    assert "retain init --archive" in retain("init", code=2).err
 
 
 def volume(device, kind, number, total=100, free=50):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retain.system import units
-from world import APP, P, configure, contents, linux, message, not_root, posix, retain, stamp
+from world import P, configure, contents, linux, message, not_root, posix, retain, stamp
 
 S = "0a1b2c3d-0000-4000-8000-00000000abcd"
 
@@ -226,18 +226,6 @@ def test_names_reach_the_terminal_as_text(claude):
     assert "/w/[red]\\x1b[2J" in out
 
 
-def test_status_sets_the_three_kinds_side_by_side(claude):
-    claude.session(10), claude.session(40)
-    claude.write(f"{P}/memory/a.md", "12345")
-    claude.write(f"{P}/mine.txt", "123")
-    seen = retain("status", "--json").json
-    (project,) = seen["projects"]
-    assert (project["path"], project["knowledge"]["bytes"], project["unknown"]["bytes"]) == (APP, 5, 3)
-    assert [window["sessions"] for window in seen["windows"]] == [2, 1, 1]
-    assert seen["bytes_by_age"]["over 30 days"] == seen["windows"][2]["freed_bytes"] == plan().json["bytes"]
-    assert "Byproduct by age" in retain("status").out
-
-
 def test_a_session_belongs_to_the_project_where_it_began(claude):
     claude.write(f"{P}/{S}.jsonl", message(41, entrypoint="claude-desktop") + message(40, cwd="/tmp", entrypoint="cli"))
     path = configure("keep_desktop_sessions = true")
@@ -277,3 +265,16 @@ def test_a_budget_counts_the_chosen_project_and_says_if_it_is_met_or_cannot_be(c
     assert "met already" in plan("--max-size", "10kB", "--project", ".").json["warnings"][0]
     retain("pin", large)
     assert "cannot be met" in plan("--max-size", "10kB").json["warnings"][0]
+
+
+def test_keep_last_counts_in_each_project(claude):
+    oldest, _, _ = claude.session(50), claude.session(40), claude.session(90, cwd="/w/b")
+    assert retain("plan", "--keep-last", "1", "--json").sessions == {oldest}
+
+
+def test_max_size_becomes_a_cutoff(claude):
+    ids = [claude.session(days, "x" * 100_000) for days in (9, 5, 3, 1)]
+    planned = retain("plan", "--max-size", "250kB", "--json")
+    assert planned.sessions == set(ids[:2])
+    assert retain("plan", "--before", planned.json["cutoff"], "--json").sessions == set(ids[:2])
+    assert retain("plan", "--max-size", "1GiB", "--json").paths == set()

@@ -125,3 +125,12 @@ def test_undo_warns_of_the_sweep_and_touch_prevents_it(claude, archive):
 def test_undo_with_no_run_says_so(claude, archive):
     assert "No run has moved anything" in retain("undo", "--yes", code=1).err
     assert "no run 'nope'" in retain("undo", "nope", "--yes", code=1).err
+
+
+def test_undo_to_another_folder(claude, archive, home):
+    claude.session(40)
+    before = claude.contents()
+    apply()
+    retain("undo", "--to", claude / P / "memory", "--yes", code=1)
+    retain("undo", "--to", home / "look", "--yes")
+    assert (contents(home / "look"), claude.contents()) == (before, {})

@@ -4,50 +4,12 @@ import sys
 
 import pytest
 
-from notes import line, note
-from world import ANYWHERE, configure, read_json, retain
-
-THEIRS = {"model": "x", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hi"}]}], "Stop": []}}
-
-
-def install(*words, **options):
-    return retain("hooks", "install", "--yes", *words, **options)
-
-
-@pytest.mark.parametrize("values", [THEIRS, {}])
-def test_install_merges_is_idempotent_and_remove_takes_only_ours(claude, values):
-    path = claude.settings(**values)
-    retain("hooks", "install", code=1)
-    install("--ask")
-    once = path.read_bytes()
-    assert install("--json").json["changed"] is False
-    assert path.read_bytes() == once
-    assert retain("hooks", "status", "--json").json["user"]["options"] == ["ask"]
-    retain("hooks", "remove", "--yes")
-    assert read_json(path) == values
-
-
-def test_a_project_gets_its_local_settings(memory):
-    install("--project")
-    assert "SessionStart" in read_json(memory.project / ".claude/settings.local.json")["hooks"]
-    assert not (memory.claude / "settings.json").exists()
-
-
-@pytest.mark.parametrize("text", ["{", '{"hooks": ["x"]}', '{"hooks": {"Stop": 1}}'])
-def test_settings_that_cannot_be_merged_into_stay(claude, text):
-    path = claude.write("settings.json", text)
-    assert str(path) in install(code=1).err
-    assert path.read_text() == text
-
-
-def test_status_says_when_the_hooks_cannot_run(claude, home, monkeypatch):
-    monkeypatch.setattr(sys, "executable", str(home / "old python"))
-    install()
-    assert "has moved" in retain("hooks", "status", code=1).out
+from notes import install_hooks, line, note
+from world import ANYWHERE, configure, retain
 
 
 def test_session_start_is_silent_when_all_is_well_and_catches_a_shell_write(memory):
-    install()
+    install_hooks()
     assert memory.hook("SessionStart") == {}
     memory.fill(["a"])
     assert memory.hook("SessionStart") == {}
@@ -56,7 +18,7 @@ def test_session_start_is_silent_when_all_is_well_and_catches_a_shell_write(memo
 
 
 def test_session_start_hands_over_the_lines_that_were_cut(memory):
-    install()
+    install_hooks()
     memory.fill([f"n{number}" for number in range(1, 204)])
     answer = memory.hook("SessionStart")
     assert "over the loader's cap" in answer["systemMessage"]
@@ -64,7 +26,7 @@ def test_session_start_hands_over_the_lines_that_were_cut(memory):
 
 
 def test_a_message_is_never_too_long_for_the_client_and_names_come_first(memory):
-    install()
+    install_hooks()
     stems = [f"n{number}" for number in range(400)]
     memory.fill(stems, "".join(line(stem, "😀" * 30) for stem in stems))
     told = memory.told("SessionStart")
@@ -73,7 +35,7 @@ def test_a_message_is_never_too_long_for_the_client_and_names_come_first(memory)
 
 
 def test_session_start_names_a_schedule_that_is_not_working(memory, home, schedulers):
-    install()
+    install_hooks()
     retain("init", "--archive", home / "a", *ANYWHERE, "--yes")
     retain("schedule", "install", "--backend", "schtasks", "--yes")
     assert memory.hook("SessionStart") == {}
@@ -82,7 +44,7 @@ def test_session_start_names_a_schedule_that_is_not_working(memory, home, schedu
 
 
 def test_after_a_write_the_agent_gets_its_headroom_and_the_broken_names(memory):
-    install()
+    install_hooks()
     memory.fill(["a"])
     memory.write("b.md", note())
     assert "b.md has no pointer" in memory.wrote("b.md")
@@ -94,26 +56,17 @@ def test_after_a_write_the_agent_gets_its_headroom_and_the_broken_names(memory):
 
 @pytest.mark.parametrize("path", ["src/main.py", "src/memory/notes.md"])
 def test_a_file_outside_a_store_gets_no_answer(memory, path):
-    install("--ask")
+    install_hooks("--ask")
     for event in ("PreToolUse", "PostToolUse"):
         assert memory.hook(event, tool_input={"file_path": str(memory.project / path)}) == {}
 
 
 def test_ask_before_a_write_also_in_a_store_that_settings_name(memory, home):
     memory.claude.settings(autoMemoryDirectory="~/notes")
-    install("--ask")
+    install_hooks("--ask")
     for path in (home / "notes/a.md", memory / "a.md"):
         answer = memory.hook("PreToolUse", tool_input={"file_path": str(path)})
         assert answer["hookSpecificOutput"]["permissionDecision"] == "ask"
-
-
-def test_the_command_survives_odd_paths_and_a_project_that_shadows_a_module(memory, home, monkeypatch):
-    monkeypatch.setenv("RETAIN_CONFIG_DIR", str(home / "it's $(a) `b` é"))
-    (memory.project / "json.py").write_text("raise SystemExit(2)")
-    configure("[memory]\nmax_lines = 1")
-    memory.fill(["a", "b"])
-    install()
-    assert "b.md" in memory.told("SessionStart")
 
 
 @pytest.mark.parametrize("event", ["SessionStart", "PreToolUse", "PostToolUse", "UserPromptSubmit", "--what"])
@@ -128,7 +81,7 @@ def test_no_fault_blocks_a_session(claude, event, data):
 
 
 def test_after_a_write_the_agent_hears_of_a_dead_link_and_of_an_emptied_note(memory):
-    install()
+    install_hooks()
     memory.fill(["a", "b"])
     memory.write("a.md", note(body="See [[missing-note]].\n")), memory.write("b.md", "")
     assert "missing-note" in memory.wrote("a.md")

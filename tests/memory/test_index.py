@@ -237,3 +237,24 @@ def test_a_heading_that_warns_stays_and_any_other_is_set_aside_with_its_entries(
     index("--rebuild")
     assert warned in memory.index
     assert "## Audio\n" + line("a") in (memory / "generated/displaced-lines.md").read_text(encoding="utf-8")
+
+
+def test_5000_notes_pass_the_check_in_two_tiers(memory):
+    for number in range(5000):
+        fields = {"index": "always"} if number == 4999 else {"type": "feedback" if number % 100 == 0 else "project"}
+        memory.write(f"payment-gateway-retry-{number:04}.md", note(f"case {number}", **fields))
+    retain("memory", "index", "--tiered", "--yes")
+    checked = memory.check("--strict")
+    assert (checked["findings"], checked["index"]["headroom_entries"] > 50) == ([], True)
+    assert all(f"retry-{number:04}.md" in memory.index for number in [4999, *range(0, 5000, 100)])
+    assert "search generated/CATALOG.md" in memory.index
+
+
+def test_the_check_holds_both_tiers(memory):
+    memory.fill(["a"])
+    retain("memory", "index", "--tiered", "--yes")
+    memory.write("b.md", note())
+    memory.index += line("b") + "#\n" * 140
+    assert memory.findings() == [("tier-over-budget", "MEMORY.md"), ("not-in-catalog", "b.md")]
+    retain("memory", "index", "--yes")
+    assert memory.findings() == [("tier-over-budget", "MEMORY.md")]

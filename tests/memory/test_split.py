@@ -16,7 +16,7 @@ from notes import line, note
 from retain.system import fs
 from world import Keyboard, configure, contents, posix, retain
 
-FIXTURE = Path(__file__).parent / "fixtures/v1/split"
+FIXTURE = Path(__file__).parents[1] / "fixtures/v1/split"
 HEAD = "---\nname: handbook\n# not a heading\ndescription: How we work\n---\n\n# Handbook\n\nSee [tests](#testing).\n\n"
 DEPLOY = "## Deploy\n\n```sh\n## not a heading\n```\n\nRead [the wiki][wiki], then [undo](#rollback).[^1]\n\n"
 ROLLBACK = "## Rollback\n\n![Flow](img/flow.png)\n\n### By hand\n\nUse port 5432.\n\n"

@@ -261,6 +261,6 @@ def test_a_prompt_on_an_unchanged_store_imports_nothing_heavy(memory):
     call = json.dumps({"cwd": str(memory.project), "prompt": ASK, "session_id": "new"})
     time.sleep(0.15)
     cues(memory)
-    done = subprocess.run(command, input=call, capture_output=True, text=True, cwd=Path(__file__).parent.parent)
+    done = subprocess.run(command, input=call, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert "deploy-traps.md" in done.stdout
     assert not {"pathlib", "typing"} & set(done.stderr.split())

@@ -1,0 +1,28 @@
+import os
+
+from archives import prune
+from retain.archive import volumes
+from world import apply, contents, linux, retain
+
+
+@linux
+def test_prune_trashes_whole_runs_but_none_with_a_pinned_or_restored_session(claude, archive):
+    plain, pinned, restored = ((claude.session(400), apply().parent) for _ in range(3))
+    retain("pin", pinned[0])
+    retain("archive", "restore", restored[0], "--yes")
+    stored = contents(plain[1])
+    assert retain("archive", "prune", "--older-than", "1d", "--json").json["pruned"] == []
+    retain("archive", "prune", "--older-than", "0h", code=1)
+    assert prune()["pruned"] == [plain[1].name]
+    assert contents(os.path.join(os.environ["XDG_DATA_HOME"], "Trash/files", plain[1].name)) == stored
+    retain("unpin", pinned[0])
+    assert prune()["pruned"] == [pinned[1].name]
+    assert restored[1].exists()
+
+
+def test_prune_stops_where_a_trash_is_in_doubt(claude, archive, monkeypatch):
+    claude.session(40)
+    run = apply().parent
+    monkeypatch.setattr(volumes, "of", lambda path: volumes.Volume("/n", "//nas/a", "cifs", "rw", 9, 99, 99))
+    assert str(run) in retain("archive", "prune", "--older-than", "0h", "--yes", code=1).err
+    assert run.exists()

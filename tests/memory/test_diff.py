@@ -1,0 +1,19 @@
+from histories import snapshot
+from notes import note
+from world import retain
+
+
+def diff(*words):
+    return retain("memory", "diff", "--json", *words).json
+
+
+def test_the_latest_change_is_shown_whether_or_not_a_snapshot_has_it(memory):
+    memory.fill(["a", "b"])
+    first = snapshot()
+    memory.write("a.md", note(body="Something new.\n"))
+    assert "-All about a.\n+Something new." in diff()["diff"]
+    snapshot()
+    memory.write("b.md", note(body="Newer still.\n"))
+    assert diff()["changed"] == ["b.md"]
+    assert diff("a")["changed"] == ["a.md"]
+    assert diff("--from", first)["changed"] == ["a.md", "b.md"]

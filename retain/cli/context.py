@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
-from retain.cli.ui.page import RED, YELLOW, Page, emit, safe
+from retain.cli.ui.page import RED, YELLOW, Page, emit
 from retain.system import fs, units
+from retain.system.printable import printable
 from retain.workflows import context as workflow
 from retain.workflows.context import Context
 
@@ -42,14 +43,14 @@ def command(
     _skipped(page, seen)
     page.heading(units.count(len(seen.findings), "finding") if seen.findings else "No findings.")
     for finding in seen.findings:
-        line = f"{finding.severity} {finding.rule}: {safe(_short(finding.subject, seen.folder))}"
+        line = f"{finding.severity} {finding.rule}: {printable(_short(finding.subject, seen.folder))}"
         page.say(line, RED if finding.severity == "error" else YELLOW, indent="  ", hanging="  ")
-        page.say(safe(finding.message), indent="    ")
+        page.say(printable(finding.message), indent="    ")
     page.show()
 
 
 def _loaded(page: Page, seen: Context) -> None:
-    start = f"A session in {safe(str(seen.folder))} loads"
+    start = f"A session in {printable(str(seen.folder))} loads"
     if not seen.loaded:
         page.say(f"{start} no instructions, index or descriptions.")
         return

@@ -6,18 +6,29 @@ import shlex
 import sys
 
 from retain.system import fs, own_folders
+from retain.system.printable import UNPRINTABLE
 
 
 def quote(word: fs.AnyPath) -> str:
     text = fs.plain(word)
     if sys.platform != "win32":
-        return shlex.quote(text)
+        return _spelled_out(text) if UNPRINTABLE.search(text) else shlex.quote(text)
     if text.startswith("\\\\") or text.endswith("\\"):  # in double quotes, these backslashes would be escapes
         text = text.replace("\\", "/")
     if re.fullmatch(r"[\w:./+=-]+", text):  # Git Bash, which the agent uses, drops a bare backslash
         return text
     # Double quotes suit cmd, PowerShell and Git Bash, but each expands its own characters in them.
     return "'" + text.replace("'", "''") + "'" if re.search(r'[$`%"]', text) else f'"{text}"'
+
+
+def _spelled_out(text: str) -> str:
+    r"""A word that cannot be printed as it is, such as `"$(printf %b 'two\0012lines.md')"`."""
+
+    def octal(match: re.Match[str]) -> str:
+        return "".join(f"\\0{byte:03o}" for byte in os.fsencode(match[0]))
+
+    escaped = UNPRINTABLE.sub(octal, text.replace("\\", "\\\\"))
+    return f'"$(printf %b {shlex.quote(escaped)})"'
 
 
 def command(*words: fs.AnyPath) -> str:

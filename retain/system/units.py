@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import humanize
 
 from retain.errors import UsageError
+from retain.system.printable import printable
 
 DAY = 86_400
 _AGE = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]*)")
@@ -88,4 +89,4 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def some(names: list[str], most: int = 5) -> str:
     """The first few of a list, and how many follow."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(map(printable, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -13,14 +12,10 @@ from typing import TextIO
 import msgspec
 
 from retain.system import formats, units
+from retain.system.printable import printable
 
 BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
-_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST = 110
-
-
-def safe(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def cells(text: str) -> int:
@@ -55,14 +50,14 @@ class Page:
 
     def raw(self, line: str, style: str = "") -> None:
         """One line that is never wrapped, such as a command to paste."""
-        self._lines.append((safe(line), style))
+        self._lines.append((printable(line), style))
 
     def say(self, text: str, style: str = "", indent: str = "", hanging: str = "") -> None:
         """Prose. A line of it that starts with two spaces is a command."""
         for line in text.split("\n"):
             if self._width and line and not line.startswith("  "):
                 wrapped = textwrap.wrap(
-                    safe(line),
+                    printable(line),
                     self._width,
                     initial_indent=indent,
                     subsequent_indent=indent + hanging,
@@ -83,7 +78,7 @@ class Page:
 
     def facts(self, pairs: Iterable[tuple[str, str]]) -> None:
         for name, value in pairs:
-            self.say(f"{name:<11}{safe(value)}", hanging=" " * 11)
+            self.say(f"{name:<11}{printable(value)}", hanging=" " * 11)
 
     def warnings(self, lines: Sequence[str]) -> None:
         if lines:
@@ -93,7 +88,7 @@ class Page:
 
     def table(self, rows: Iterable[Sequence[str]], align: str, head: Sequence[str] = ()) -> None:
         """`align` has l or r for each column. On a narrow terminal a column marked < loses its start, and > its end."""
-        grid = [[safe(cell) for cell in row] for row in ([head] if head else []) + list(rows)]
+        grid = [[printable(cell) for cell in row] for row in ([head] if head else []) + list(rows)]
         widths = [max(map(cells, column)) for column in zip(*grid, strict=True)]
         soft = [index for index, kind in enumerate(align) if kind in "<>"]
         while self._width and soft and grid and sum(widths) + 2 * len(widths) > self._width:

@@ -20,6 +20,8 @@ CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(confli
 _FOREIGN = re.compile(
     r"\.git|\.ds_store|settings(\.local)?\.json|\.claude\.json.*|\.?credentials\.json|.*\.jsonl", re.I
 )
+# The files of a write that is under way, and the name under which the history keeps files from outside the store.
+_OURS = re.compile(r"\.retain-(?:[0-9a-f]{16}\.(?:tmp|new|old)|outside)")
 
 Edits = dict[str, bytes | None]  # None removes the file
 
@@ -112,7 +114,7 @@ def read(path: Path) -> Store:
         folder = pending.pop()
         try:
             with os.scandir(fs.extended(path / folder)) as listing:
-                entries = [e for e in listing if not _FOREIGN.fullmatch(e.name) and not fs.TEMPORARY.fullmatch(e.name)]
+                entries = [e for e in listing if not _FOREIGN.fullmatch(e.name) and not _OURS.fullmatch(e.name)]
         except OSError as error:
             if not folder:
                 raise RetainError(f"Cannot read the store {path}: {cause(error)}. Mend its permissions.") from None

@@ -1,0 +1,11 @@
+"""Users' text as it may be shown: on one line, with nothing that a terminal would obey."""
+
+import re
+
+# Control characters other than the tab, the marks that reorder a line or end it, and bytes that are not UTF-8.
+UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    r"""A name with a line break in it comes out as `two\nlines.md`, so that it cannot forge a line of a message."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))

@@ -1,17 +1,19 @@
 """Time whole commands beside their peers, on Linux: .venv/bin/python scripts/bench.py [CASE ...]
 
-It needs rclone, restic and zstd, 10 GB free on the disk, and 2 GB in the tmpfs.
+The cases of the archive need rclone, restic and zstd, 10 GB free on the disk, and 2 GB in the tmpfs.
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
 import bench_archive
+import bench_growth
 import bench_memory
 from stopwatch import Bench
 
-CASES = {case.__name__: case for case in bench_archive.CASES + bench_memory.CASES}
+CASES = {case.__name__: case for case in bench_archive.CASES + bench_memory.CASES + bench_growth.CASES}
 
 
 def main() -> None:
@@ -20,12 +22,19 @@ def main() -> None:
     parser.add_argument("--disk", default="/var/tmp", help="a folder on a disk (default: /var/tmp)")
     parser.add_argument("--ram", default="/dev/shm", help="a folder on a tmpfs (default: /dev/shm)")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--retain",
+        type=Path,
+        default=Path(sys.executable).with_name("retain"),
+        metavar="PROGRAM",
+        help="the program to time (default: the one beside this Python)",
+    )
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown case: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory(dir=options.disk) as disk, tempfile.TemporaryDirectory(dir=options.ram) as ram:
         print("| Work | Target | Measured | Holds |\n|---|---|---|---|")
-        bench = Bench(Path(disk), Path(ram), options.rounds)
+        bench = Bench(options.retain.absolute(), Path(disk), Path(ram), options.rounds)
         for name in options.cases or CASES:
             CASES[name](bench)
 

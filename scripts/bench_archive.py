@@ -34,14 +34,14 @@ def _moves(bench: Bench, compress: bool) -> None:
             bench.run(f"rm -rf {source}/from {target}/to && cp -a {store} {source}/from")
             bench.run(f"restic -q -r {target}/to init && sync" if name == "restic" else "sync")
 
-        times = bench.race({"retain": ours + " --compress" * compress, **peers}, before)
+        times = bench.race({"retain": f"{ours} --compress" if compress else ours, **peers}, before)
         for peer in peers:
             most = {"restic": 0.65, "mv + sync": 1.2, "rclone": 1}[peer]
             compare(f"{'Compressed' if compress else 'Plain'} apply, {way}", times, "retain", peer, most)
         bench.run(f"rm -rf {source}/from {target}/to")
 
 
-def plain(bench: Bench) -> None:
+def uncompressed(bench: Bench) -> None:
     _moves(bench, compress=False)
 
 
@@ -107,4 +107,4 @@ def huge(bench: Bench) -> None:
     bench.run("rm -r huge")
 
 
-CASES = [plain, compressed, search, plan, many, huge]
+CASES = [uncompressed, compressed, search, plan, many, huge]

@@ -1,32 +1,22 @@
 """The benchmarks of the memory commands and the hooks."""
 
-import json
-import shlex
 from pathlib import Path
 
 import sample
 from stopwatch import RETAIN, YARDSTICK, Bench, compare
-
-from retain.agents.claude.paths import slug
 
 ROUNDS = 15
 
 
 def _store(bench: Bench, notes: int) -> tuple[Path, Path]:
     """A project and its store, with a line for every note, and a history."""
-    project, claude_dir = bench.disk / f"project{notes}", Path(bench.variables["CLAUDE_CONFIG_DIR"])
-    store = claude_dir / "projects" / slug(project) / "memory"
+    project = bench.disk / f"project{notes}"
+    store = bench.claude_dir / sample.project_folder(str(project)) / "memory"
     if not project.exists():
         project.mkdir()
-        sample.Sample(claude_dir, 0, sample.MIB, 1_700_000_000).store(str(project), notes, 0)
+        sample.Sample(bench.claude_dir, 0, sample.MIB, 1_700_000_000).store(str(project), notes, 0)
         bench.run(f"{RETAIN} hooks install --yes --mend-index --recall && {RETAIN} memory snapshot")
     return project, store
-
-
-def _hook(bench: Bench, event: str, project: Path, **call: object) -> str:
-    settings = json.loads(Path(bench.variables["CLAUDE_CONFIG_DIR"], "settings.json").read_text())
-    call = {"session_id": "bench", "cwd": str(project), **call}
-    return f"printf %s {shlex.quote(json.dumps(call))} | {settings['hooks'][event][0]['hooks'][0]['command']}"
 
 
 def check(bench: Bench) -> None:
@@ -47,9 +37,9 @@ def hooks(bench: Bench) -> None:
     project, store = _store(bench, 430)
     note = next(path for path in store.iterdir() if path.name != "MEMORY.md")
     lines = {
-        "outside": _hook(bench, "PostToolUse", project, tool_input={"file_path": str(project / "README.md")}),
-        "write": _hook(bench, "PostToolUse", project, tool_input={"file_path": str(note)}),
-        "start": _hook(bench, "SessionStart", project),
+        "outside": bench.hook("PostToolUse", project, tool_input={"file_path": str(project / "README.md")}),
+        "write": bench.hook("PostToolUse", project, tool_input={"file_path": str(note)}),
+        "start": bench.hook("SessionStart", project),
         "T": YARDSTICK,
     }
     times = bench.race(lines, lambda name: note.write_text(note.read_text() + "More.\n"), ROUNDS)
@@ -60,9 +50,7 @@ def hooks(bench: Bench) -> None:
 
 def recall(bench: Bench) -> None:
     project, _ = _store(bench, 5000)
-    line = _hook(
-        bench, "UserPromptSubmit", project, prompt="Why does the invoice worker retry the webhook queue twice?"
-    )
+    line = bench.hook("UserPromptSubmit", project, prompt="Why does the invoice worker retry the webhook queue twice?")
     bench.run(line)
     compare("Recall hook, 5,000 notes", bench.race({"recall": line, "T": YARDSTICK}, rounds=ROUNDS), "recall", "T", 1)
 

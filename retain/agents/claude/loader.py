@@ -1,10 +1,17 @@
 """What the client loads of an index or an instruction file, as measured on version 2.1.358."""
 
 import re
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from retain.agents.claude import paths
 from retain.system import fs
+from retain.text.markdown import parser
 
+if TYPE_CHECKING:
+    from retain.config import Memory
+
+INDEX = paths.INDEX
 LARGEST_FILE = 4 * fs.MIB  # a larger index is not loaded at all
 UNITS = {"utf-16": "UTF-16 units", "bytes": "bytes", "characters": "characters"}
 _SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -16,6 +23,10 @@ class Cap(NamedTuple):
     lines: int = 200
     size: int = 25_000
     unit: str = "utf-16"
+
+    @classmethod
+    def of(cls, settings: "Memory") -> "Cap":
+        return cls(settings.max_lines, settings.max_size, settings.unit)
 
     def measure(self, text: str) -> int:
         if self.unit == "characters" or text.isascii():
@@ -42,6 +53,11 @@ class Loaded(NamedTuple):
         return self.kept[-1].number if self.kept else 0
 
 
+def is_store_of(store: Path, project: Path) -> bool:
+    """Whether a store lies where the client looks for this project's memory, unless settings name another place."""
+    return store.parent.name == paths.slug(project)
+
+
 def front_matter_end(text: str) -> int:
     """0 if there is none. It need not be YAML, and ends at the first `---`, even in mid-line."""
     opening = _OPENING.match(text)
@@ -64,11 +80,9 @@ def visible(text: str) -> list[Line]:
 
 
 def _without_comments(lines: list[Line]) -> list[Line]:
-    from markdown_it import MarkdownIt
-
     # Where it drops a comment, the client also ends a line at CRLF and at a lone CR.
     bare = [Line(number, part) for number, text in lines for part in text.removesuffix("\r").split("\r")]
-    tokens = MarkdownIt().disable("inline").parse("\n".join(text for _, text in bare))
+    tokens = parser.blocks("\n".join(text for _, text in bare))
     blocks = [
         token.map
         for token in tokens

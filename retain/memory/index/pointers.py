@@ -1,15 +1,14 @@
 """The pointers in a text, in every syntax that indexes use."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from retain.memory.notes.resolve import Names
+from retain.text.markdown.fences import prose_lines as prose_lines
 
 LINK, WIKI, FILE, STEM, WILDCARD = "link", "wiki", "file", "stem", "wildcard"
 BULLET = re.compile(r"\ufeff?[\s>]*(?:(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?)?")
-_FENCE = re.compile(r"\s*(```|~~~)[^`]*$")
 _MARKED = (
     r"\[\[(?P<wiki>[^\s\[\]|#][^\[\]|#]{0,200})(?:[|#][^\[\]]{0,300})?\]\]"
     r"|\[(?P<title>(?:[^\[\]\\]|\\.|\[[^\[\]]{0,99}\]){0,500})\]"
@@ -37,17 +36,6 @@ class Pointer(NamedTuple):
     notes: tuple[str, ...]
     listed: bool  # it stands as an entry, and is not only mentioned
     title: str = ""
-
-
-def prose_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Numbered lines, less code fences."""
-    fence = None
-    for number, line in enumerate(text.split("\n"), 1):
-        mark = _FENCE.match(line) if "```" in line or "~~~" in line else None
-        if mark and fence in (None, mark[1]):
-            fence = None if fence else mark[1]
-        elif not fence:
-            yield number, line.removesuffix("\r")
 
 
 def in_text(text: str, names: Names, folder: str = "") -> list[Pointer]:

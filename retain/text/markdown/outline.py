@@ -6,12 +6,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from retain.text.markdown import front_matter, parser
 
-from retain.text.markdown import front_matter
+if TYPE_CHECKING:
+    from retain.text.markdown.parser import Token
 
 BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # as the parser counts them
@@ -115,8 +115,7 @@ class Outline:
 
     def _parse(self, body: str) -> None:
         known: dict[str, Any] = {}
-        blocks = MarkdownIt().enable("table").disable("inline").parse(body, known)
-        inline = MarkdownIt("commonmark", {"store_labels": True})
+        blocks = parser.blocks(body, known, tables=True)
         references = known.get("references", {})
         for label in list(references):
             self.definitions[label] = Definition(*references[label]["map"])
@@ -130,7 +129,7 @@ class Outline:
                 opening = blocks[position - 1]
                 is_heading = opening.type == "heading_open"
                 if is_heading or "]" in block.content or "<" in block.content:
-                    spans = inline.parseInline(block.content, known)[0].children or []
+                    spans = parser.spans(block.content, known)
                     if is_heading:
                         self._heading(line, opening, block.content, spans)
                     self._spans(line, spans)
@@ -138,7 +137,7 @@ class Outline:
         names = iter(numbered(anchor.slug for anchor in self.anchors if anchor.slug))
         self.anchors = [anchor._replace(name=next(names)) if anchor.slug else anchor for anchor in self.anchors]
 
-    def _heading(self, line: int, opening: Token, source: str, spans: list[Token]) -> None:
+    def _heading(self, line: int, opening: "Token", source: str, spans: "list[Token]") -> None:
         words = (s.content if s.type in ("text", "code_inline") else " " * s.type.endswith("break") for s in spans)
         title = "".join(words).strip()
         if own := re.search(r"\{#([\w-]+)\}$", title):
@@ -148,7 +147,7 @@ class Outline:
         if slug := _slug(title):
             self.anchors.append(Anchor(line, slug, title, slug))
 
-    def _spans(self, line: int, spans: list[Token]) -> None:
+    def _spans(self, line: int, spans: "list[Token]") -> None:
         for span in spans:
             if span.type == "html_inline":
                 self._html(line, span.content)

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from markdown_it import MarkdownIt
-
 from retain.agents.claude import paths, settings
 from retain.system import fs
+from retain.text.markdown import parser
 
 MOST_HOPS = 4
 _MENTION = re.compile(r"(?<!\S)@((?=[A-Za-z0-9._/-]|~/)(?:\\ |[^\s\\\0])+)")
@@ -32,11 +31,10 @@ def _prose(text: str) -> Iterator[str]:
     """Runs of text outside code, tables and HTML."""
     if "@" not in text:
         return
-    blocks = MarkdownIt().enable("table").disable("inline").parse(text)
-    inline = MarkdownIt()
+    blocks = parser.blocks(text, tables=True)
     for opening, block in pairwise(blocks):
         if block.type == "inline" and "@" in block.content and opening.tag not in ("th", "td"):
-            spans = inline.parseInline(block.content)[0].children or []
+            spans = parser.spans(block.content)
             yield from (span.content for span in spans if span.type == "text")
 
 

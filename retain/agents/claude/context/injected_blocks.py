@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
-
 from retain.agents.claude.context.sources import LoadedFiles
+from retain.text.markdown import fences
 
 _OTHER_AGENTS = (
     "AGENTS.md",
@@ -67,12 +66,8 @@ def blocks(text: str) -> list[Block]:
 
 def _markers(lines: list[str]) -> Iterator[tuple[int, bool, tuple[str, ...]]]:
     """The index of each line that may be a marker, whether it closes, and the words of its name."""
-    labels = {index: label for index, line in enumerate(lines) if (label := _label(line.strip()))}
-    source = "\n".join(lines).replace("\r", " ") if labels else ""
-    for token in MarkdownIt().disable("inline").parse(source):
-        if token.type == "fence" and token.map:
-            for index in range(*token.map):
-                labels.pop(index, None)
+    prose = fences.prose_lines("\n".join(lines))
+    labels = {number - 1: label for number, line in prose if (label := _label(line.strip()))}
     names = {index: tuple(_WORD.findall(label.lower())) for index, label in labels.items()}
     slashed = {names[index][:1] for index, label in labels.items() if label.startswith("/")}
     for index, label in labels.items():

@@ -1,0 +1,25 @@
+"""Writing any text into a link so that it stays text."""
+
+import html
+import re
+from urllib.parse import quote
+
+# What would end or change a target: the space and the brackets of "my note (old).md", or the & of "a&amp;b.md".
+_BREAKS_TARGET = re.compile(r"[\s()<>%#:\\\[\]|`]|&(?=#|\w+;)")
+# What would be read as markup in a label: the brackets of "a[0]", or the underscores of "_x_" but not of "a_b".
+_BREAKS_LABEL = re.compile(r"[\\\[\]|<`*]|\b_|_\b")
+
+
+def target(path: str) -> str:
+    """A path or a fragment. Only what would break the link is escaped, so a search still finds a name in any script."""
+    return _BREAKS_TARGET.sub(lambda match: quote(match[0], safe=""), path)
+
+
+def label(text: str) -> str:
+    """The words between a link's square brackets, on one line."""
+    return _BREAKS_LABEL.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def attribute(text: str) -> str:
+    """The value of an HTML attribute, on one line and safe inside a table's cell."""
+    return html.escape(" ".join(text.splitlines())).replace("|", "&#124;")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap
-from retain.agents.claude.paths import INDEX
 from retain.config import Memory
 from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding
 from retain.memory.index import index_only_facts, pointers
 from retain.memory.index.gauge import Gauge
 from retain.memory.index.parsed import CATALOG, Index
+from retain.memory.notes.store import INDEX
 from retain.system import fs
 
 _LIMIT = re.compile(

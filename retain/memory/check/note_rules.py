@@ -1,15 +1,14 @@
 """Findings about notes. None is about a note's age or length."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date, datetime
 
-from retain.agents.claude.paths import INDEX
 from retain.memory.check.rules import Finding
 from retain.memory.index import pointers
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import CONFLICT, Note
+from retain.memory.notes.store import CONFLICT, INDEX, Note
 
 TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[ \]\s+\S|.*\b(?:TODO|FIXME)\b(?:\([^)]*\))?:?\s+\S")
 HUGE_LINE = 2000
@@ -38,9 +37,11 @@ def saving_fault(data: bytes) -> str | None:
     return None
 
 
-def rot(listing: Index, today: date) -> Iterator[Finding]:
+def rot(listing: Index, today: date, only_notes: Collection[str] | None) -> Iterator[Finding]:
     store = listing.store
     for name, note in store.notes.items():
+        if only_notes is not None and name not in only_notes:
+            continue
         if (
             fault := saving_fault(store.files[name])
             if note.text
@@ -61,7 +62,7 @@ def rot(listing: Index, today: date) -> Iterator[Finding]:
     for name in sorted(filter(CONFLICT.search, store.files)):
         yield Finding("sync-conflict", name)
     for name, why in store.unread.items():
-        if name != INDEX:
+        if name != INDEX and (only_notes is None or name in only_notes):
             yield Finding("file-unreadable", name, why)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import config
-from retain.agents.claude import paths
+from retain.agents.claude import loader
 from retain.config import Checks, Memory
 from retain.errors import RetainError
 from retain.system import formats, fs
@@ -117,5 +117,6 @@ def _spelled(names: tuple[str, ...]) -> set[str]:
 
 def _names(key: str, store: Path) -> bool:
     """A key is the store's path, its project's path, or its project folder's name."""
-    path = fs.real(key) if os.path.isabs(os.path.expanduser(key)) else None
-    return store.parent.name in (key, path and paths.slug(path)) or path == fs.real(store)
+    if not os.path.isabs(os.path.expanduser(key)):
+        return key == store.parent.name
+    return fs.real(key) == fs.real(store) or loader.is_store_of(store, fs.real(key))

@@ -1,7 +1,8 @@
 """All findings for one store."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 from retain.agents.claude.loader import Cap
 from retain.config import Memory
@@ -12,10 +13,15 @@ from retain.memory.index.gauge import Gauge
 from retain.memory.index.parsed import Index
 
 
-class Report(NamedTuple):
-    listing: Index
+@dataclass(frozen=True)
+class Report:
+    index: Index
     gauge: Gauge
     findings: list[Finding]  # the gravest first
+
+    @property
+    def listing(self) -> Index:
+        return self.index
 
     @property
     def distinct(self) -> list[Finding]:
@@ -27,16 +33,26 @@ class Report(NamedTuple):
         return any(f.severity == ERROR or (strict and f.severity == WARNING) for f in self.findings)
 
 
-def run_checks(listing: Index, settings: Memory, selection: RuleSelection, today: date, known: list[Finding]) -> Report:
-    """`known` has the findings that come from outside the store's files."""
-    full = gauge.measure(listing, Cap(*settings.cap))
+def run_checks(
+    listing: Index,
+    settings: Memory,
+    selection: RuleSelection,
+    today: date,
+    known: list[Finding],
+    only_notes: Collection[str] | None = None,
+) -> Report:
+    """`known` has the findings that come from outside the store's files.
+
+    With `only_notes`, the rules about a note's own text look at just those notes.
+    """
+    full = gauge.measure(listing, Cap.of(settings))
     found = [*known, *(unreadable := list(index_rules.unreadable(listing)))]
     if not unreadable:  # or each note would be an orphan too
         found += [*index_rules.cap(listing, full, settings), *index_rules.names(listing, full)]
         found += index_rules.tiers(listing, full, settings)
         found += index_rules.only_facts(listing) if "index-only-fact" in selection.rules else []
     if selection.rules & {"review-overdue", "missing-description", "dead-link", "sync-conflict", "file-unreadable"}:
-        found += note_rules.rot(listing, today)
+        found += note_rules.rot(listing, today, only_notes)
     if any(not RULES[rule].default for rule in selection.rules):
         found += [*index_rules.style(listing), *note_rules.style(listing, settings.required_fields)]
     order = list(RULES)

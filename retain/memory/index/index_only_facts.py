@@ -35,7 +35,7 @@ class Fact(NamedTuple):
     text: str
 
 
-def hook_of(line: str, found: list[Pointer]) -> str:
+def cue_of(line: str, found: list[Pointer]) -> str:
     """A line's own words: all but its bullet and its pointers."""
     position = pointers.BULLET.match(line).end()  # type: ignore[union-attr]
     parts = []
@@ -44,6 +44,9 @@ def hook_of(line: str, found: list[Pointer]) -> str:
             parts.append(line[position : pointer.start])
             position = pointer.end
     return " ".join([*parts, line[position:]]).strip().lstrip("*_|:-–—→·, ").strip("| \r")
+
+
+hook_of = cue_of
 
 
 class Facts:
@@ -57,7 +60,7 @@ class Facts:
         first_entry = min(listing.entry_of, default=len(listing.lines))
         for number, line in enumerate(listing.lines, 1):
             on_line = listing.by_line.get(number, [])
-            hook = hook_of(line, [pointer._replace(listed=True) for pointer in on_line])
+            hook = cue_of(line, [pointer._replace(listed=True) for pointer in on_line])
             if number <= skipped or hook.startswith(GENERATED_LINE):
                 continue
             listed = listing.listed(listing.entry_of.get(number, 0))

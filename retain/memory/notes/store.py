@@ -3,31 +3,37 @@
 import os
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from retain.agents.claude.paths import INDEX
+from retain.agents.claude.loader import INDEX as INDEX
 from retain.errors import RetainError, cause
 from retain.system import fs
 from retain.text.markdown import front_matter
 
-RETIRED, GENERATED = "retired/", "generated/"
+RETIRED = "retired/"
+GENERATED = "generated/"
 RETIRED_INDEX = f"{RETIRED}INDEX.md"
-LARGEST_FILE, MOST_FILES, MOST_BYTES = 16 * fs.MIB, 50_000, 512 * fs.MIB
+
+LARGEST_FILE = 16 * fs.MIB
+MOST_FILES = 50_000
+MOST_BYTES = 512 * fs.MIB
+
+# A copy that a sync tool left: "a.sync-conflict-20260101.md", "a (Bo's conflicted copy).md" or "a.conflict.md".
 CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(conflict", re.IGNORECASE)
-# What is not memory, even where settings or a link have put a store among other things.
+# What is not memory, even where settings or a link have put a store among other things: ".git" or "S.jsonl".
 _FOREIGN = re.compile(
-    r"\.git|\.ds_store|settings(\.local)?\.json|\.claude\.json.*|\.?credentials\.json|.*\.jsonl", re.I
+    r"\.git|\.ds_store|settings(\.local)?\.json|\.claude\.json.*|\.?credentials\.json|.*\.jsonl", re.IGNORECASE
 )
 # The files of a write that is under way, and the name under which the history keeps files from outside the store.
 _OURS = re.compile(r"\.retain-(?:[0-9a-f]{16}\.(?:tmp|new|old)|outside)")
 
-Edits = dict[str, bytes | None]  # None removes the file
+Edits = dict[str, bytes | None]  # None removes the file.
 
 
 def decode(data: bytes) -> str:
-    """Reversibly, so that an edit leaves all other bytes as they were."""
+    """Bytes that are not UTF-8 survive this and `encode`, so that an edit leaves all other bytes as they were."""
     return data.decode(errors="surrogateescape")
 
 
@@ -36,16 +42,30 @@ def encode(text: str) -> bytes:
 
 
 def is_note(name: str) -> bool:
+    """Whether a file of this name is a note in use."""
     lowered = name.lower()
     if not lowered.endswith(".md") or lowered == INDEX.lower() or lowered.startswith((RETIRED, GENERATED)):
         return False
-    return "/." not in f"/{name}" and not CONFLICT.search(name)
+    is_hidden = name.startswith(".") or "/." in name
+    return not is_hidden and not is_conflict_copy(name)
+
+
+def is_conflict_copy(name: str) -> bool:
+    return "conflict" in name.lower() and CONFLICT.search(name) is not None
+
+
+def _is_retired_note(name: str) -> bool:
+    return name.startswith(RETIRED) and name != RETIRED_INDEX and is_note(name.removeprefix(RETIRED))
 
 
 class Note:
     def __init__(self, name: str, data: bytes) -> None:
         self.name = name
-        self.text = decode(data)
+        self.data = data
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data)
 
     @cached_property
     def fields(self) -> dict[str, str]:
@@ -57,7 +77,7 @@ class Note:
 
     @property
     def stem(self) -> str:
-        return self.name[:-3]
+        return self.name[: -len(".md")]
 
     @property
     def description(self) -> str:
@@ -65,19 +85,25 @@ class Note:
 
     @property
     def indexing(self) -> str:
-        """`always`, `never` or nothing."""
-        return self.fields.get("index", "").partition("#")[0].strip().lower()
+        """What the note's `index` field asks for: `always`, `never` or nothing."""
+        value, _, _comment = self.fields.get("index", "").partition("#")
+        return value.strip().lower()
 
 
 class Store:
     def __init__(self, path: Path, files: Mapping[str, bytes], unread: Mapping[str, str] | None = None) -> None:
         self.path = path
         self.files = files
-        self.unread = unread or {}  # name: why
+        self.unread = unread or {}  # For each file or folder that could not be read, the reason.
+        # The notes made so far. Stores that come from one another share this, so that a note is parsed only once.
+        self._made: dict[str, Note] = {}
 
     @cached_property
     def index_name(self) -> str:
-        return INDEX if INDEX in self.files else next((n for n in self.files if n.lower() == INDEX.lower()), INDEX)
+        """The index's name as it is spelled here, which may be in another letter case."""
+        if INDEX in self.files:
+            return INDEX
+        return next((name for name in self.files if name.lower() == INDEX.lower()), INDEX)
 
     @property
     def index(self) -> bytes:
@@ -85,16 +111,30 @@ class Store:
 
     @cached_property
     def notes(self) -> dict[str, Note]:
-        return {name: Note(name, data) for name, data in sorted(self.files.items()) if is_note(name)}
+        """The notes in use, in the order of their names."""
+        return {name: self._note(name) for name in sorted(filter(is_note, self.files))}
 
     @cached_property
     def retired(self) -> dict[str, Note]:
-        listed = sorted(item for item in self.files.items() if item[0] != RETIRED_INDEX)
-        return {n: Note(n, data) for n, data in listed if n.startswith(RETIRED) and is_note(n.removeprefix(RETIRED))}
+        return {name: self._note(name) for name in sorted(filter(_is_retired_note, self.files))}
 
-    def edited(self, edits: Edits) -> "Store":
-        files = {name: data for name, data in {**self.files, **edits}.items() if data is not None}
-        return Store(self.path, files, self.unread)
+    def edited(self, edits: Edits, unread: Mapping[str, str] | None = None) -> "Store":
+        """The store as these edits would leave it. The notes that they do not touch are the same objects."""
+        files = dict(self.files)
+        for name, data in edits.items():
+            if data is None:
+                files.pop(name, None)
+            else:
+                files[name] = data
+        result = Store(self.path, files, self.unread if unread is None else unread)
+        result._made = self._made
+        return result
+
+    def _note(self, name: str) -> Note:
+        note = self._made.get(name)
+        if note is None or note.data != self.files[name]:
+            note = self._made[name] = Note(name, self.files[name])
+        return note
 
 
 def spelling(path: Path, name: str) -> str:
@@ -107,33 +147,78 @@ def spelling(path: Path, name: str) -> str:
 
 def read(path: Path) -> Store:
     """A store that is gone has no files. The store and its notes may be links; a linked subfolder is not followed."""
-    files: dict[str, bytes] = {}
-    unread: dict[str, str] = {}
-    pending, total = [""] * fs.is_folder(path), 0
-    while pending:
-        folder = pending.pop()
+    reader = _Reader(path)
+    if fs.is_folder(path):
+        reader.read_all()
+    return Store(path, reader.files, reader.unread)
+
+
+def read_again(store: Store, names: Iterable[str]) -> Store:
+    """The store with these files as they are on disk now. No other file is read."""
+    reader = _Reader(store.path)
+    wanted = set(names)
+    for name in wanted:
+        reader.read_one(name)
+    unread = {name: why for name, why in store.unread.items() if name not in wanted}
+    return store.edited({name: reader.files.get(name) for name in wanted}, unread | reader.unread)
+
+
+def _is_memory(file_name: str) -> bool:
+    return not _FOREIGN.fullmatch(file_name) and not _OURS.fullmatch(file_name)
+
+
+class _Reader:
+    """Gathers a store's files from disk, within the limits."""
+
+    def __init__(self, path: Path) -> None:
+        self.files: dict[str, bytes] = {}
+        self.unread: dict[str, str] = {}
+        self._path = path
+        self._waiting_folders: list[str] = []  # Each ends in "/", but for the store itself, which is "".
+        self._bytes_read = 0
+
+    def read_all(self) -> None:
+        self._waiting_folders.append("")
+        while self._waiting_folders:
+            folder = self._waiting_folders.pop()
+            for entry in self._entries(folder):
+                self._take(folder + entry.name, entry.path)
+
+    def read_one(self, name: str) -> None:
+        """Reads the file only if `read_all` would come to it."""
+        parts = name.split("/")
+        folders = [self._path.joinpath(*parts[:depth]) for depth in range(1, len(parts))]
+        if all(map(_is_memory, parts)) and not any(map(fs.is_link_at, folders)):
+            self._take(name, str(fs.extended(self._path / name)))
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            with os.scandir(fs.extended(path / folder)) as listing:
-                entries = [e for e in listing if not _FOREIGN.fullmatch(e.name) and not _OURS.fullmatch(e.name)]
+            with os.scandir(fs.extended(self._path / folder)) as entries:
+                return [entry for entry in entries if _is_memory(entry.name)]
         except OSError as error:
             if not folder:
-                raise RetainError(f"Cannot read the store {path}: {cause(error)}. Mend its permissions.") from None
-            unread[folder] = cause(error)
-            continue
-        for entry in entries:
-            name = folder + entry.name
-            try:
-                status = entry.stat(follow_symlinks=False)
-                if stat.S_ISDIR(status.st_mode) and not fs.is_link(status):
-                    pending.append(name + "/")
-                elif not fs.is_link(status) or (
-                    name.lower().endswith(".md") and fs.real(entry.path).suffix.lower() == ".md"
-                ):
-                    files[name] = fs.read_bytes(entry.path, LARGEST_FILE)
-                    total += len(files[name])
-            except OSError as error:
-                if os.path.lexists(entry.path):
-                    unread[name] = "It is a broken link" if isinstance(error, FileNotFoundError) else cause(error)
-            if len(files) + len(pending) > MOST_FILES or total > MOST_BYTES:
-                raise RetainError(f"{path} holds over {MOST_FILES:,} files or 512 MiB. Name the memory folder itself.")
-    return Store(path, files, unread)
+                message = f"Cannot read the store {self._path}: {cause(error)}. Mend its permissions."
+                raise RetainError(message) from None
+            self.unread[folder] = cause(error)
+            return []
+
+    def _take(self, name: str, place: str) -> None:
+        try:
+            status = os.lstat(place)
+            is_link = fs.is_link(status)
+            if stat.S_ISDIR(status.st_mode) and not is_link:
+                self._waiting_folders.append(name + "/")
+            elif not is_link or _links_markdown_to_markdown(place):
+                self.files[name] = fs.read_bytes(place, LARGEST_FILE)
+                self._bytes_read += len(self.files[name])
+        except OSError as error:
+            if os.path.lexists(place):
+                self.unread[name] = "It is a broken link" if isinstance(error, FileNotFoundError) else cause(error)
+        if len(self.files) + len(self._waiting_folders) > MOST_FILES or self._bytes_read > MOST_BYTES:
+            limits = f"{MOST_FILES:,} files or {MOST_BYTES // fs.MIB} MiB"
+            raise RetainError(f"{self._path} holds over {limits}. Name the memory folder itself.")
+
+
+def _links_markdown_to_markdown(link: str) -> bool:
+    """Any other link is left alone, since it may lead to a file that must stay out of the history, such as a key."""
+    return link.lower().endswith(".md") and fs.real(link).suffix.lower() == ".md"

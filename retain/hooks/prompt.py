@@ -5,17 +5,20 @@ import os
 import sqlite3
 
 from retain import __version__
+from retain.agents.claude import hook_call
 from retain.memory.recall import cache, freshness
 from retain.memory.recall.search import Found, Search
 from retain.system import own_folders
 
-_MOST_CUES, _CANDIDATES = 3, 10
+_MOST_CUES = 3  # for one prompt
+_CANDIDATES = 10  # the best notes, among which the cues are chosen
 _MOST_ROWS = {"projects": 500, "told": 20_000}
 _SCHEMA = [
     "CREATE TABLE projects (key TEXT UNIQUE, watched TEXT, stamps BLOB, answer TEXT)",
     "CREATE TABLE told (key TEXT UNIQUE)",
 ]
-_VARIABLES = ("HOME", "USERPROFILE", "CLAUDE_CODE_DISABLE_AUTO_MEMORY", own_folders.CONFIG_VARIABLE)
+# The variables that decide which store a project has, beside the Claude folder.
+_VARIABLES = ("HOME", "USERPROFILE", hook_call.MEMORY_OFF_VARIABLE, own_folders.CONFIG_VARIABLE)
 _PREFACE = "retain: these memory notes did not load, and may bear on this prompt. Read one if it applies."
 
 
@@ -23,7 +26,7 @@ def answer(event: str, call: dict[str, object]) -> dict[str, object]:
     prompt, session = call.get("prompt"), call.get("session_id")
     if not isinstance(prompt, str) or not prompt.strip():
         return {}
-    project = os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or str(call.get("cwd") or "."))
+    project = os.path.realpath(hook_call.project_folder(call))
     try:
         store, cap = cache.use("prompts", _SCHEMA, lambda database: _store_of(database, project))
         found = Search(store, cap, prompt, _CANDIDATES).cached() if store else []
@@ -35,13 +38,18 @@ def answer(event: str, call: dict[str, object]) -> dict[str, object]:
         return {}
     if not wanted:
         return {}
-    lines = [f"{note.cue} ({'retired, ' * note.retired}in {note.path})" for note in wanted]
-    text = "\n".join([_PREFACE, *lines]).encode(errors="replace").decode()
-    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+    text = "\n".join([_PREFACE, *map(_cue_line, wanted)]).encode(errors="replace").decode()
+    return hook_call.context_answer(event, text)
+
+
+def _cue_line(note: Found) -> str:
+    place = f"retired, in {note.path}" if note.retired else f"in {note.path}"
+    return f"{note.cue} ({place})"
 
 
 def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, tuple[int, int, str]]:
-    claude_dir = os.path.realpath(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+    """The project's store and the loader's cap, from the cache while nothing that they depend on has changed."""
+    claude_dir = os.path.realpath(hook_call.claude_folder())
     key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES)])
     row = database.execute("SELECT watched, stamps, answer FROM projects WHERE key = ?", (key,)).fetchone()
     if row and freshness.of_paths(json.loads(row[0])) == row[1]:
@@ -57,7 +65,7 @@ def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, t
 
 
 def _claim(database: sqlite3.Connection, session: object, notes: list[Found]) -> list[Found]:
-    """Those that this session has not had."""
+    """The notes that this session has not been told of. They are marked as told."""
     database.execute("BEGIN IMMEDIATE")
     insert = "INSERT OR IGNORE INTO told VALUES (?)"
     new = [note for note in notes if database.execute(insert, (json.dumps([session, note.path]),)).rowcount]

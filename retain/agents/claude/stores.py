@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retain.agents.claude import paths, settings, transcripts
+from retain.agents.claude import hook_call, paths, settings, transcripts
 from retain.errors import RetainError
 from retain.system import fs
 
 
 def claude_folder(given: Path | None = None) -> Path:
-    return fs.real(given or os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+    return fs.real(given or hook_call.claude_folder())
 
 
 def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
 
 def why_off(values: dict[str, Any]) -> str | None:
     """Why a session with these settings loads no memory."""
-    variable = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+    variable = hook_call.MEMORY_OFF_VARIABLE
     environment = {**os.environ, **values["env"]} if isinstance(values.get("env"), dict) else os.environ
     switch = str(environment.get(variable, "")).strip().lower()
     if switch in ("1", "true", "yes", "on"):

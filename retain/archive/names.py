@@ -5,13 +5,13 @@ import os
 import re
 from datetime import UTC, datetime
 
-from retain.classify.floor import fold
 from retain.system import machine
+from retain.system.names import fold_widely, is_forbidden_on_windows, is_windows_device, replace_forbidden_on_windows
 
+# The date and time in UTC, then four digits of the machine's id and four random ones: `20260331-123000-042-86f25630`.
 RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{8}")
-_FORBIDDEN = re.compile(r'[\x00-\x1f"%*:<>?\\|]|[. ]$|^\.(?=retain-)')
-_DEVICE = re.compile(r"(con|prn|aux|nul|com[\d¹²³]|lpt[\d¹²³]) *(\.|$)", re.IGNORECASE)
 _LONGEST = 240  # bytes of one name, with room for a suffix
+_KEPT_START = 50  # characters of a name that has to be shortened
 
 
 def run_id(moment: datetime) -> str:
@@ -19,10 +19,16 @@ def run_id(moment: datetime) -> str:
     return f"{stamp}-{machine.machine_id()[:4]}{os.urandom(2).hex()}"
 
 
+def may_be_from_here(run: str) -> bool:
+    """Whether a run's id has this machine's digits. Another machine may have the same four."""
+    digits = run.rpartition("-")[2]
+    return digits.startswith(machine.machine_id()[:4])
+
+
 def is_relative(path: str) -> bool:
     """Whether a recorded path stays below the folder that it is joined to, on this system."""
     parts = path.split("/")
-    if os.name == "nt" and any(re.search(r'[\\:*?"<>|]|[. ]$', part) or _DEVICE.match(part) for part in parts):
+    if os.name == "nt" and any(map(is_forbidden_on_windows, parts)):
         return False
     return "\0" not in path and not {"", ".", ".."} & set(parts)
 
@@ -39,12 +45,24 @@ class StoredNames:
         folder, _, name = path.rpartition("/")
         if folder not in self._folders:
             self._folders[folder] = self.add(folder, is_file=False) + "/"
-        safe = _FORBIDDEN.sub(lambda match: f"%{ord(match[0]):02X}", name)
-        if _DEVICE.match(safe):
-            safe = f"%{ord(safe[0]):02X}{safe[1:]}"
+        safe = _escaped(name)
         suffix = self._suffix if is_file else ""
-        if len(safe.encode()) > _LONGEST or fold(self._folders[folder] + safe + suffix) in self._taken:
-            safe = f"{safe[:50]}%~{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        is_taken = fold_widely(self._folders[folder] + safe + suffix) in self._taken
+        if is_taken or len(safe.encode()) > _LONGEST:
+            safe = f"{safe[:_KEPT_START]}%~{hashlib.sha256(name.encode()).hexdigest()[:12]}"
         stored = self._folders[folder] + safe + suffix
-        self._taken.add(fold(stored))
+        self._taken.add(fold_widely(stored))
         return stored
+
+
+def _escaped(name: str) -> str:
+    """A name that is valid everywhere: `a:b` becomes `a%3Ab`, and `nul.txt` becomes `%6Eul.txt`."""
+    safe = replace_forbidden_on_windows(name.replace("%", _percent("%")), _percent)
+    looks_temporary = safe.startswith(".retain-")  # our own temporary files are cleared away
+    if looks_temporary or is_windows_device(safe):
+        return _percent(safe[0]) + safe[1:]
+    return safe
+
+
+def _percent(character: str) -> str:
+    return f"%{ord(character):02X}"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from retain.archive import journal, manifest, names
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
-from retain.classify.floor import fold
 from retain.errors import cause
 from retain.system import fs
+from retain.system.names import fold_widely
 
 DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
 _FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
@@ -43,10 +43,10 @@ def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool
 
 
 def _strays(run: Run) -> Iterator[Fault]:
-    listed = {manifest.NAME, journal.NAME, *(fold(f"files/{entry.stored}") for entry in run.manifest.files)}
+    listed = {manifest.NAME, journal.NAME, *(fold_widely(f"files/{entry.stored}") for entry in run.manifest.files)}
     for top, files in fs.walk(run.folder):
         for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
-            if fold(path.relative_to(run.folder).as_posix()) not in listed:
+            if fold_widely(path.relative_to(run.folder).as_posix()) not in listed:
                 yield Fault(STRAY, fs.plain(path), "the manifest does not list it")
 
 

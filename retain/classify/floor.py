@@ -1,11 +1,11 @@
 """The protection floor: paths that no policy, plan or manifest can make a byproduct."""
 
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from retain.system import fs
+from retain.system.names import fold_widely
 
 MEMORY = "floor:memory"
 _FOLDERS = {
@@ -23,14 +23,9 @@ _NAMES = {
 }
 
 
-def fold(path: str) -> str:
-    """One spelling for all that a file system may take to be the same name."""
-    return path.lower() if path.isascii() else unicodedata.normalize("NFKC", path).casefold()
-
-
 def by_name(path: str) -> str | None:
     """The floor rule for a relative path, at any depth and in any letter case."""
-    folder, _, name = fold(path).rpartition("/")
+    folder, _, name = fold_widely(path).rpartition("/")
     return _by_folder(folder) or _NAMES.get(name.rstrip(". "))  # Windows drops a final dot or space
 
 
@@ -50,15 +45,15 @@ class Places:
             for prefix, root in roots.items():
                 base = _folder_key(root)
                 if target.startswith(base) or base.startswith(target):
-                    self._prefixes[fold(prefix) + target[len(base) :]] = rule
+                    self._prefixes[fold_widely(prefix) + target[len(base) :]] = rule
 
     def __bool__(self) -> bool:
         return bool(self._prefixes)
 
     def rule(self, path: str) -> str | None:
-        key = fold(path) + "/" if self._prefixes else ""
+        key = fold_widely(path) + "/" if self._prefixes else ""
         return next((rule for prefix, rule in self._prefixes.items() if key.startswith(prefix)), None)
 
 
 def _folder_key(path: Path) -> str:
-    return fold(path.as_posix()).rstrip("/") + "/"
+    return fold_widely(path.as_posix()).rstrip("/") + "/"

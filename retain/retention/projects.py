@@ -6,6 +6,7 @@ from functools import cache
 
 from retain.agents.claude import paths
 from retain.classify.sessions import Place
+from retain.system.names import fold_case
 
 
 @cache
@@ -30,7 +31,7 @@ def as_given(names: list[str] | None) -> tuple[str, ...]:
 
 
 def _comparable(path: str) -> str:
-    return path.replace("\\", "/").rstrip("/").casefold()
+    return fold_case(path.replace("\\", "/").rstrip("/"))
 
 
 def includes(names: tuple[str, ...], places: list[Place]) -> bool:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from retain.archive import volumes
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
-from retain.classify import floor
 from retain.classify.survey import Survey
 from retain.errors import ArchiveAbsentError, RetainError
 from retain.system import fs, shell, units
+from retain.system.names import fold_widely
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -123,4 +123,5 @@ def _init(folder: AgentFolder, archive: Path, *flags: str) -> str:
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
-    return (floor.fold(path.as_posix()) + "/").startswith(floor.fold(folder.as_posix()).rstrip("/") + "/")
+    inner, outer = fold_widely(path.as_posix()), fold_widely(folder.as_posix())
+    return f"{inner}/".startswith(outer.rstrip("/") + "/")

@@ -9,9 +9,11 @@ from typing import Any
 
 from retain.system import fs
 
-LONGEST_LINE = 4 * fs.MIB
-_MOST_STARTS = 64
+LONGEST_LINE = 4 * fs.MIB  # a longer one is not parsed
+_MOST_STARTS = 64  # the places on one line at which a record is tried
+# Where an object with a key may start, as in `{"type"`.
 _START = re.compile(r'\{\s*"')
+# Half of a UTF-16 pair, such as U+D83D, which cannot be encoded.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder()  # msgspec refuses the half surrogate pairs that a cut tool output leaves
 
@@ -35,7 +37,10 @@ def on_line(line: bytes) -> Iterator[Record]:
 
 
 def lines_with(marks: list[bytes], data: bytes, first: int = 0) -> Iterator[bytes]:
-    """By search, so that a block of a million empty lines costs no more than any other."""
+    """The lines from the offset `first` on that hold one of the marks.
+
+    They are found by search, so that a block of a million empty lines costs no more than any other.
+    """
     spans = set()
     for mark in marks:
         end = first
@@ -50,6 +55,16 @@ def text_of(record: Record, key: str) -> str | None:
     return clean(value) if isinstance(value, str) and value else None
 
 
+def text_of_blocks(content: object) -> str:
+    """The text of a message's content, which is one string or a list of blocks such as `{"text": "hello"}`."""
+    if isinstance(content, str):
+        return clean(content)
+    if not isinstance(content, list):
+        return ""
+    texts = (block.get("text") for block in content if isinstance(block, dict))
+    return clean("\n".join(text for text in texts if isinstance(text, str)))
+
+
 def clean(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text).replace("\0", "\ufffd")
 
@@ -57,6 +72,7 @@ def clean(text: str) -> str:
 def parse_time(stamp: object) -> datetime | None:
     with suppress(ValueError, TypeError):
         moment = datetime.fromisoformat(stamp)  # type: ignore[arg-type]
+        # Outside these years, some system cannot show it as a local time.
         if 1971 <= moment.year < 2900:
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return None

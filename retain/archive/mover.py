@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from retain.agents.claude import speech
 from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, SessionJob, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, record_size
@@ -84,7 +83,7 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
         for job in stored:
             if job.record and job.session.has_transcript:
                 with suppress(OSError):
-                    job.record = replace(job.record, title=speech.title(tree.at(job.session.files[-1].path)))
+                    job.record = replace(job.record, title=tree.agent.title(tree.at(job.session.lead.path)))
         if stored:
             run.journal.add(journal.STORED, files=[e for job in stored for e in job.stored], sessions=_records(stored))
     except OSError as error:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from retain.archive import blobs, names
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run, went_away
-from retain.classify import floor
 from retain.classify.tree import Tree
 from retain.errors import cause
 from retain.system import fs
@@ -32,10 +31,13 @@ class Restored(NamedTuple):
 
 
 def refusal(entry: Entry, tree: Tree) -> str | None:
-    """Why no manifest may have this path written."""
+    """Why no manifest may have this path written.
+
+    The floor is that of the folder's own agent. A manifest can name any agent, so its word is not taken.
+    """
     if not names.is_relative(entry.path):
         return "it is not a valid path inside the folder"
-    if rule := floor.by_name(entry.path):
+    if rule := tree.floor.rule(entry.path):
         return f"it is protected as knowledge ({rule})"
     if not tree.is_direct(entry.path.rpartition("/")[0]):
         return "one of its folders is a link"

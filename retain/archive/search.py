@@ -9,10 +9,15 @@ from itertools import product
 from typing import NamedTuple
 
 from retain.agents import jsonl
-from retain.agents.claude import speech
+from retain.agents.protocol import Agent
 
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
-_CONTEXT = 60
+_CONTEXT = 60  # characters on each side of a match
+_SHORTEST_NEEDLE = 3  # a shorter ASCII word, such as `of`, is on too many lines to pick them by
+# Two letters outside ASCII, such as `日本`, or else any one such character.
+_NOT_ASCII = re.compile(r"[^\W\x00-\x7f]{2}|[^\x00-\x7f]")
+# A word that JSON never escapes, such as `max_size2`.
+_ASCII_WORD = re.compile("[A-Za-z0-9_]+")
 
 
 class Hit(NamedTuple):
@@ -21,7 +26,7 @@ class Hit(NamedTuple):
     snippet: str
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT).split())
 
 
@@ -29,24 +34,16 @@ class Query:
     """Matches in any letter case, spacing, Unicode form and style of quotes."""
 
     def __init__(self, text: str) -> None:
-        text = _plain(text)
+        text = _normalized(text)
         self._pattern = re.compile(re.escape(text), re.IGNORECASE)
         # Parsing every line would take ten times as long, so lines are picked by bytes that any escaping must hold.
-        self._words = sorted((word.encode() for word in re.findall("[A-Za-z0-9_]+", text.lower())), key=len)[::-1]
-        letters = re.search(r"[^\W\x00-\x7f]{2}|[^\x00-\x7f]", text)
-        if letters and (not self._words or len(self._words[0]) < 3):
-            cases = map("".join, product(*({letter, letter.lower(), letter.upper()} for letter in letters[0])))
-            forms = {unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")}
-            spelled = {
-                data for form in forms for data in (form.encode(errors="replace"), json.dumps(form)[1:-1].encode())
-            }
-            self._needles = {data.lower() for data in spelled}
-        else:
-            self._needles = {self._words[0] if self._words else b'"'}
+        words = [word.encode() for word in _ASCII_WORD.findall(text.lower())]
+        self._words = sorted(words, key=len, reverse=True)
+        self._needles = _needles(text, self._words)
 
     def lines(self, data: Iterable[bytes]) -> Iterator[bytes | None]:
         """The lines that may match. None stands for one that may, and is too long to parse."""
-        carried: list[bytes] = []
+        carried: list[bytes] = []  # the pieces of the line that the last chunk ended in
         length, too_long_matches = 0, False
         for chunk in data:
             first = chunk.find(b"\n") + 1
@@ -63,20 +60,45 @@ class Query:
         yield from [None] if too_long_matches else self._pick(b"".join(carried))
 
     def _pick(self, block: bytes, begin: int = 0, end: int | None = None) -> Iterator[bytes]:
-        lowered, end = block.lower(), len(block) if end is None else end
+        """The lines of the block, from `begin` to `end`, that hold a needle and all the ASCII words."""
+        lowered = block.lower()
+        if not all(word in lowered for word in self._words):
+            return iter(())
+        if end is None:
+            end = len(block)
         spans = set()
-        for needle in self._needles if all(word in lowered for word in self._words) else ():
+        for needle in self._needles:
             position = begin
             while (position := lowered.find(needle, position, end)) >= 0:
-                start, position = block.rfind(b"\n", 0, position) + 1, block.find(b"\n", position) + 1 or end
+                start = block.rfind(b"\n", 0, position) + 1
+                position = block.find(b"\n", position) + 1 or end
                 if all(lowered.find(word, start, position) >= 0 for word in self._words[1:]):
                     spans.add((start, position))
         return (block[start:stop] for start, stop in sorted(spans))
 
-    def hits(self, line: bytes, types: Sequence[str]) -> Iterator[Hit]:
+    def hits(self, line: bytes, agent: Agent, types: Sequence[str]) -> Iterator[Hit]:
         for record in jsonl.on_line(line):
-            text = _plain(speech.said(record)) if record.get("type") in types else ""
-            if match := self._pattern.search(text):
-                start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
-                snippet = ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
-                yield Hit(jsonl.parse_time(record.get("timestamp")), record["type"], snippet)
+            for message in agent.messages(record, types):
+                text = _normalized(message.text)
+                if match := self._pattern.search(text):
+                    yield Hit(message.at, message.speaker, _snippet(text, match))
+
+
+def _snippet(text: str, match: re.Match[str]) -> str:
+    start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
+    before = "..." if start else ""
+    after = "..." if end < len(text) else ""
+    return before + text[start:end] + after
+
+
+def _needles(text: str, words: list[bytes]) -> set[bytes]:
+    """Bytes in lower case, of which a matching line must hold one, however its JSON is escaped."""
+    longest_word = words[0] if words else b""
+    letters = _NOT_ASCII.search(text)
+    if not letters or len(longest_word) >= _SHORTEST_NEEDLE:
+        return {longest_word or b'"'}  # every record has a quote
+    cases = map("".join, product(*({letter, letter.lower(), letter.upper()} for letter in letters[0])))
+    forms = {unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")}
+    as_written = {form.encode(errors="replace") for form in forms}
+    as_escaped = {json.dumps(form)[1:-1].encode() for form in forms}
+    return {needle.lower() for needle in as_written | as_escaped}

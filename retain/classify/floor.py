@@ -1,37 +1,57 @@
 """The protection floor: paths that no policy, plan or manifest can make a byproduct."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from retain.agents import registry
+from retain.agents.protocol import Agent
 from retain.system import fs
 from retain.system.names import fold_widely
 
+PREFIX = "floor:"  # of the name of each rule of the floor
 MEMORY = "floor:memory"
-_FOLDERS = {
-    "memory": MEMORY,
-    **dict.fromkeys(["agent-memory", "agent-memory-local"], "floor:agent-memory"),
-    **{name: f"floor:{name}" for name in ("rules", "skills", "agents", "commands", "plans", "sessions", "backups")},
-}
-_NAMES = {
-    **_FOLDERS,
-    "memory.md": MEMORY,
-    **dict.fromkeys(["claude.md", "claude.local.md", "agents.md", "gemini.md"], "floor:instructions"),
-    "history.jsonl": "floor:history",
-    **dict.fromkeys(["settings.json", "settings.local.json", ".claude.json", ".mcp.json"], "floor:settings"),
-    **dict.fromkeys([".credentials.json", "credentials.json", "oauth_creds.json"], "floor:credentials"),
+_COMMON_FOLDERS = {"memory": "memory"}
+_COMMON_FILES = {
+    "memory.md": "memory",
+    "agents.md": "instructions",
+    "history.jsonl": "history",
+    "settings.json": "settings",
+    "credentials.json": "credentials",
 }
 
 
-def by_name(path: str) -> str | None:
-    """The floor rule for a relative path, at any depth and in any letter case."""
-    folder, _, name = fold_widely(path).rpartition("/")
-    return _by_folder(folder) or _NAMES.get(name.rstrip(". "))  # Windows drops a final dot or space
+class Floor:
+    """The protected names in one agent's folder.
+
+    A file such as `CLAUDE.md` is knowledge wherever it lies, so the files of every agent count. What a folder's
+    name means depends on the agent, so only this agent's folders count.
+    """
+
+    def __init__(self, agent: Agent) -> None:
+        self._folders = _as_rules({**agent.protected_folders, **_COMMON_FOLDERS})
+        self._names = self._folders | _as_rules(_COMMON_FILES)
+        for each in registry.AGENTS.values():
+            self._names |= _as_rules(each.protected_files)
+        self._cached_folder_rule = lru_cache(maxsize=1024)(self._folder_rule)
+
+    def rule(self, path: str) -> str | None:
+        """The rule that protects a relative path, at any depth and in any letter case."""
+        folder, _, name = fold_widely(path).rpartition("/")
+        return self._cached_folder_rule(folder) or self._names.get(_as_windows_reads(name))
+
+    def _folder_rule(self, folder: str) -> str | None:
+        rules = (self._folders.get(_as_windows_reads(part)) for part in folder.split("/"))
+        return next(filter(None, rules), None)
 
 
-@lru_cache(maxsize=1024)
-def _by_folder(folder: str) -> str | None:
-    return next(filter(None, (_FOLDERS.get(part.rstrip(". ")) for part in folder.split("/"))), None)
+def _as_rules(kinds: Mapping[str, str]) -> dict[str, str]:
+    return {name: PREFIX + kind for name, kind in kinds.items()}
+
+
+def _as_windows_reads(name: str) -> str:
+    """Windows drops a final dot or space, so `memory.` is `memory`."""
+    return name.rstrip(". ")
 
 
 class Places:

@@ -10,10 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from retain import config
+from retain.agents import registry
+from retain.agents.protocol import Agent
 from retain.classify import patterns
 from retain.config import Config, Project, Rule
 from retain.errors import RetainError, UsageError
 from retain.system import formats, fs, units
+from retain.system.printable import printable
 
 BYPRODUCT, KNOWLEDGE, UNKNOWN = VERDICTS = ("byproduct", "knowledge", "unknown")
 TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "runtime")
@@ -22,6 +25,7 @@ TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "ru
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
     version: int = formats.VERSION
     name: str
+    agent: str | msgspec.UnsetType = msgspec.UNSET  # left out of the stored form where the rest implies it
     folder: str = "~/.claude"
     folder_variable: str = ""
     projects_folder: str = "projects"
@@ -38,12 +42,22 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError("`projects_folder` must be the name of one folder")
 
     @property
+    def client(self) -> Agent:
+        """Raises RetainError for a stored policy whose agent only a newer retain knows."""
+        if self.agent is msgspec.UNSET:
+            return registry.implied_by(self.name, self.projects_folder)
+        if self.agent not in registry.AGENTS:
+            raise RetainError(f"The policy {self.name} is for the agent '{self.agent}'. Upgrade retain to use it.")
+        return registry.AGENTS[self.agent]
+
+    @property
     def window(self) -> timedelta:
         return units.parse_window(self.older_than)
 
     def default_folder(self) -> Path:
         variable, _, below = self.folder_variable.partition("/")
-        return fs.real(os.path.join(value, below) if (value := os.environ.get(variable)) else self.folder)
+        value = os.environ.get(variable)
+        return fs.real(os.path.join(value, below) if value else self.folder)
 
 
 def built_in() -> dict[str, Path]:
@@ -54,16 +68,19 @@ def built_in() -> dict[str, Path]:
 def load(settings: Config, chosen: str | None = None) -> Policy:
     """The policy that is `chosen`, by name or path, else the configured one."""
     configured = built_in().get(settings.policy) or config.path().parent / os.path.expanduser(settings.policy)
-    source = (built_in().get(chosen) or fs.absolute(chosen)) if chosen else configured
+    source = configured
+    if chosen:
+        source = built_in().get(chosen) or fs.absolute(chosen)
     if not os.path.exists(source):
-        raise (UsageError if chosen else RetainError)(
-            f"There is no policy '{chosen or settings.policy}'. Give a TOML file, or one of: {', '.join(built_in())}."
-        )
-    policy = formats.read_toml(source, Policy)
+        missing = f"There is no policy '{chosen or settings.policy}'. Give a TOML file, or one of: "
+        missing += f"{', '.join(built_in())}."
+        raise UsageError(missing) if chosen else RetainError(missing)
+    policy = _with_checked_agent(formats.read_toml(source, Policy), source)
     rules = {name: _checked(name, rule, policy, source) for name, rule in policy.rules.items()}
     for name, amendment in settings.rules.items():
         # Byproduct rules are written for one layout. Rules that keep a file are safe under any policy.
-        if source == configured or (amendment.verdict or "").lower() in (KNOWLEDGE, UNKNOWN) or name in rules:
+        only_keeps = (amendment.verdict or "").lower() in (KNOWLEDGE, UNKNOWN)
+        if source == configured or only_keeps or name in rules:
             rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
     policy = replace(
         policy,
@@ -78,6 +95,18 @@ def load(settings: Config, chosen: str | None = None) -> Policy:
             "Set 'forever' for a project or a rule."
         )
     return policy
+
+
+def _with_checked_agent(policy: Policy, source: Path) -> Policy:
+    if policy.agent is msgspec.UNSET:
+        return policy
+    name = policy.agent.strip().lower()
+    if name not in registry.AGENTS:
+        hint = formats.suggestion(name, list(registry.AGENTS))
+        raise RetainError(f"{source}: there is no agent '{printable(policy.agent)}'{hint}. Correct it, and try again.")
+    # To name the agent that a policy had anyway changes nothing, so it must not change its digest or cost its approval.
+    is_implied = name == registry.implied_by(policy.name, policy.projects_folder).name
+    return replace(policy, agent=msgspec.UNSET if is_implied else name)
 
 
 def _amended(name: str, rules: dict[str, Rule], amendment: Rule) -> Rule:

@@ -1,4 +1,4 @@
-"""One walk of the Claude folder, which gives every file its verdict."""
+"""One walk of an agent's folder, which gives every file its verdict."""
 
 import os
 import stat
@@ -11,6 +11,8 @@ from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import cause
 from retain.system import fs
+
+LINK = "link"  # the rule that a link is listed under
 
 
 class Byproduct(NamedTuple):
@@ -59,15 +61,18 @@ class Scan:
     def _add(self, path: str, status: os.stat_result) -> None:
         verdict, rule, session = self.classifier.classify(path)
         if fs.is_link(status):
-            self._note_link(path, rule if verdict == KNOWLEDGE else None)
-            verdict, rule = (verdict, rule) if verdict == KNOWLEDGE else (UNKNOWN, "link")
+            if verdict == KNOWLEDGE:
+                self._linked.append((Path(self._tree.at(path)), rule))
+            else:
+                verdict, rule = UNKNOWN, LINK
+                self._note_unfollowed_link(path)
         elif verdict != KNOWLEDGE and not stat.S_ISREG(status.st_mode):
             verdict, rule = UNKNOWN, "not-a-regular-file"
             self.problems.append(f"{path} is not a regular file. It stays.")
-        elif verdict != KNOWLEDGE and not path.isascii() and path.encode(errors="replace").decode() != path:
+        elif verdict != KNOWLEDGE and not _is_utf8(path):
             verdict, rule = UNKNOWN, "name-not-utf-8"
             self.problems.append(f"The name of {path} is not UTF-8. It stays; rename it to have it archived.")
-        elif verdict != KNOWLEDGE and path.endswith(".tmp") and fs.TEMPORARY.fullmatch(path.rpartition("/")[2]):
+        elif verdict != KNOWLEDGE and _is_our_temporary(path):
             self.temporary.append(path)
             return
         if verdict == BYPRODUCT:
@@ -78,14 +83,12 @@ class Scan:
         else:
             self.others.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
 
-    def _note_link(self, path: str, rule: str | None) -> None:
+    def _note_unfollowed_link(self, path: str) -> None:
         link = Path(self._tree.at(path))
-        if rule:
-            self._linked.append((link, rule))
-        elif os.path.isdir(link):
+        if os.path.isdir(link):
             self.problems.append(f"{path} is a link to {fs.plain(fs.real(link))}. Skipped: links are not followed.")
-            self._linked.append((link / "memory", floor.MEMORY))
-        elif not os.path.exists(link) and path != "debug/latest":  # the client's pointer to its newest log
+            self._linked.append((link / "memory", floor.MEMORY))  # it may be a project folder, with a store
+        elif not os.path.exists(link) and path not in self._tree.agent.transient_links:
             self.problems.append(f"{path} is a link that is broken or loops. Skipped.")
 
     def protect(self, stores: list[Path]) -> list[Path]:
@@ -108,6 +111,14 @@ class Scan:
                 self.others.append(file)
             else:
                 self.byproducts.append(file)
+
+
+def _is_utf8(path: str) -> bool:
+    return path.isascii() or path.encode(errors="replace").decode() == path
+
+
+def _is_our_temporary(path: str) -> bool:
+    return path.endswith(".tmp") and fs.TEMPORARY.fullmatch(path.rpartition("/")[2]) is not None
 
 
 def _links_in(folder: Path) -> list[Path]:

@@ -1,16 +1,13 @@
 """Byproducts gathered into sessions, and dated."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import datetime
-from functools import cache
 from typing import NamedTuple
 
-from retain.agents.claude import paths, transcripts
-from retain.agents.claude.transcripts import Message
+from retain.agents.protocol import Activity, TranscriptFile
 from retain.classify.policy import LOG, TRANSCRIPT, Policy
-from retain.classify.scan import Byproduct, Scan
+from retain.classify.scan import LINK, Byproduct, Scan
 from retain.classify.tree import Tree
 from retain.system import units
 
@@ -30,98 +27,125 @@ class Session(NamedTuple):
     places: list[Place]
     last_active: datetime
     dated_by: str
-    entrypoint: str | None = None
-    unreadable: bool = False
+    from_desktop: bool = False
+    unreadable: bool = False  # a part of it could not be seen
+
+    @property
+    def lead(self) -> Byproduct:
+        """The transcript, or else the file that stands for the session. It moves last."""
+        return self.files[-1]
 
     @property
     def key(self) -> str:
-        return self.id or self.files[-1].path
+        return self.id or self.lead.path
 
     @property
     def has_transcript(self) -> bool:
-        return self.files[-1].role == TRANSCRIPT
+        return self.lead.role == TRANSCRIPT
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    @property
-    def from_desktop(self) -> bool:
-        return "desktop" in (self.entrypoint or "").lower()
+    def only(self, paths: Container[str]) -> "Session":
+        """The session with only those of its files that have these paths."""
+        return self._replace(files=[file for file in self.files if file.path in paths])
 
 
-def read_tails(tree: Tree, scan: Scan, policy: Policy) -> dict[str, Message]:
-    """Each transcript's last message, with the folder in which its session began."""
-    messages = {}
-    project_path = cache(paths.project_path)
+def read_activity(tree: Tree, scan: Scan, policy: Policy) -> dict[str, Activity]:
+    """What each transcript and log says of its session, by its path. One with no whole message is left out."""
+    agent = policy.client
+    activities = {}
     for file in scan.byproducts:
         if file.role not in (TRANSCRIPT, LOG):
             continue
-        folder = tree.project_of(file.path) or ""
+        transcript = TranscriptFile(
+            path=tree.at(file.path),
+            project_folder=tree.project_of(file.path),
+            is_main=file.role == TRANSCRIPT,
+            message_types=policy.message_types,
+        )
         try:
-            message = transcripts.last_message(tree.at(file.path), policy.message_types)
-            if not message:
-                continue
-            cwd = message.cwd and project_path(message.cwd, folder)
-            has_left = cwd is not None and paths.slug(cwd) != folder
-            if file.role == TRANSCRIPT and (has_left or policy.keep_desktop_sessions):
-                first = transcripts.first_message(tree.at(file.path), policy.message_types) or message
-                cwd = project_path(first.cwd, folder) if has_left and first.cwd else cwd
-                message = message._replace(entrypoint=first.entrypoint or message.entrypoint)
-            messages[file.path] = message._replace(cwd=cwd)
+            activity = agent.last_activity(transcript, need_origin=policy.keep_desktop_sessions)
         except OSError as error:
             scan.failed(file.path, error)
-    return messages
+            continue
+        if activity:
+            activities[file.path] = activity
+    return activities
 
 
-def gather(tree: Tree, scan: Scan, messages: dict[str, Message], projects: list[str]) -> list[Session]:
-    groups: dict[str, list[Byproduct]] = defaultdict(list)
-    for file in sorted(scan.byproducts):
-        if not file.session and (message := messages.get(file.path)) and message.session:
-            file = file._replace(session=message.session.lower())
-        groups[file.session or file.path].append(file)
-    unreadable = "\0".join(scan.unreadable).lower()
-    out_of_sight = _out_of_sight(tree, scan)
-    known = {paths.slug(path): path for path in projects}
+def gather(tree: Tree, scan: Scan, activities: dict[str, Activity], projects: list[str]) -> list[Session]:
+    """`projects` are the known paths of projects, for the sessions that do not record their own."""
+    unreadable_paths = "\0".join(scan.unreadable).lower()
+    has_hidden_transcript = _transcripts_out_of_sight(tree, scan)
+    project_paths = {tree.agent.project_folder_for(path): path for path in projects}
     sessions = []
-    for key, files in groups.items():
+    for key, files in _grouped(scan.byproducts, activities).items():
         files.sort(key=lambda file: (file.role == TRANSCRIPT, file.role == LOG))
-        lacks_transcript = files[-1].role != TRANSCRIPT and files[-1].session is not None
-        partly_seen = key.lower() in unreadable or (lacks_transcript and out_of_sight(key))
-        whole = [files] if files[-1].role in (TRANSCRIPT, LOG) else [[file] for file in files]
-        sessions += [_session(tree, part, messages, known, partly_seen) for part in whole]
+        lead = files[-1]
+        lacks_transcript = lead.role != TRANSCRIPT and lead.session is not None
+        partly_seen = key.lower() in unreadable_paths or (lacks_transcript and has_hidden_transcript(key))
+        # With no transcript or log to date them together, sidecars are judged one by one.
+        parts = [files] if lead.role in (TRANSCRIPT, LOG) else [[file] for file in files]
+        for part in parts:
+            places = _places(tree, part, activities, project_paths)
+            sessions.append(_dated_session(part, places, activities, partly_seen))
     return sessions
 
 
-def _out_of_sight(tree: Tree, scan: Scan) -> Callable[[str], bool]:
-    """Whether a session may have a transcript that is no byproduct: behind a link, unreadable, or kept by a rule."""
+def _grouped(byproducts: list[Byproduct], activities: dict[str, Activity]) -> dict[str, list[Byproduct]]:
+    """By session id. A file that has none, in its path or inside, is alone under its path."""
+    groups: dict[str, list[Byproduct]] = defaultdict(list)
+    for file in sorted(byproducts):
+        activity = activities.get(file.path)
+        if not file.session and activity and activity.session:
+            file = file._replace(session=activity.session.lower())
+        groups[file.session or file.path].append(file)
+    return groups
+
+
+def _transcripts_out_of_sight(tree: Tree, scan: Scan) -> Callable[[str], bool]:
+    """Tells whether a session may have a transcript that is unreadable, kept by a rule, or behind a link."""
+    # The projects folder itself, or one project's folder, could not be listed.
     if any(f"{path}/".startswith(tree.prefix) and path.count("/") <= 1 for path in scan.unreadable):
-        return lambda id: True
-    names = {file.path.rpartition("/")[2].lower() for file in scan.others}
-    links = [file.path for file in scan.others if file.rule == "link" and file.path.count("/") == 1]
-    return lambda id: f"{id}.jsonl" in names or any(os.path.exists(tree.at(f"{link}/{id}.jsonl")) for link in links)
+        return lambda session: True
+    agent = tree.agent
+    kept = {agent.session_of_transcript(file.path.rpartition("/")[2].lower()) for file in scan.others}
+    linked_projects = [tree.at(file.path) for file in scan.others if file.rule == LINK and file.path.count("/") == 1]
+
+    def is_out_of_sight(session: str) -> bool:
+        return session in kept or any(agent.holds_transcript(folder, session) for folder in linked_projects)
+
+    return is_out_of_sight
 
 
-def _session(
-    tree: Tree, files: list[Byproduct], messages: dict[str, Message], known: dict[str, str], unreadable: bool
+def _places(
+    tree: Tree, files: list[Byproduct], activities: dict[str, Activity], project_paths: dict[str | None, str]
+) -> list[Place]:
+    """Each project folder that holds some of these files, the transcript's first."""
+    cwds: dict[str, str | None] = {}
+    for file in reversed(files):
+        folder = tree.project_of(file.path)
+        if folder and not cwds.get(folder):
+            activity = activities.get(file.path)
+            cwds[folder] = activity.cwd if activity else None
+    places = []
+    for folder, cwd in cwds.items():
+        fits_folder = cwd is not None and tree.agent.project_folder_for(cwd) == folder
+        places.append(Place(folder, cwd if fits_folder else project_paths.get(folder, cwd)))
+    return places
+
+
+def _dated_session(
+    files: list[Byproduct], places: list[Place], activities: dict[str, Activity], partly_seen: bool
 ) -> Session:
     lead = files[-1]
-    places: dict[str, str | None] = {}
-    said = []
-    for file in reversed(files):
-        message = messages.get(file.path)
-        if message:
-            said.append(message)
-        if (folder := tree.project_of(file.path)) and not places.get(folder):
-            places[folder] = message.cwd if message else None
-    for folder, cwd in places.items():
-        if folder in known and (not cwd or paths.slug(cwd) != folder):
-            places[folder] = known[folder]
-    times = [message.at for message in said]
-    if lead.path not in messages:
+    recorded = [activities[file.path] for file in files if file.path in activities]
+    times = [activity.at for activity in recorded]
+    dated_by = BY_MESSAGE
+    if lead.path not in activities:
+        dated_by = BY_MTIME
         times.append(units.instant(max(file.mtime_ns for file in files) / 1e9))
-    dated_by = BY_MESSAGE if lead.path in messages else BY_MTIME
-    entrypoint = said[0].entrypoint if said else None
-    return Session(
-        lead.session, files, [Place(*place) for place in places.items()], max(times), dated_by, entrypoint, unreadable
-    )
+    from_desktop = recorded[-1].from_desktop if recorded else False
+    return Session(lead.session, files, places, max(times), dated_by, from_desktop, partly_seen)

@@ -1,11 +1,10 @@
-"""All that is in a Claude folder: its sessions, its knowledge, and the rest."""
+"""All that is in an agent's folder: its sessions, its knowledge, and the rest."""
 
 import hashlib
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import paths, settings
 from retain.classify import sessions
 from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.classify.scan import Other, Scan
@@ -30,23 +29,22 @@ class Survey(NamedTuple):
     unreadable: list[str]
 
     def covers(self, path: Path) -> bool:
-        """Whether a real path is in the Claude folder, or in a protected place outside it."""
+        """Whether a real path is in the agent's folder, or in a protected place outside it."""
         return self.tree.relative(path) is not None or any(path.is_relative_to(fs.real(p)) for p in self.protected)
 
 
 def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     scan = Scan(tree, policy)
-    messages = sessions.read_tails(tree, scan, policy)
-    projects = sorted({*remembered.projects, *(message.cwd for message in messages.values() if message.cwd)})
-    with_settings = {str(paths.main_root(Path(project))) for project in projects if os.path.isdir(project)}
-    named = settings.memory_folders(settings.existing_files(tree.root, [*projects, *with_settings]))
+    activities = sessions.read_activity(tree, scan, policy)
+    projects = sorted({*remembered.projects, *(activity.cwd for activity in activities.values() if activity.cwd)})
+    named = tree.agent.stores_in_settings(tree.root, projects)
     stores = list(dict.fromkeys([*named, *map(Path, remembered.stores)]))
     protected = scan.protect(stores)
     others = sorted(scan.others)
     return Survey(
         tree,
         scan.classifier,
-        sessions.gather(tree, scan, messages, projects),
+        sessions.gather(tree, scan, activities, projects),
         [file for file in others if file.verdict == KNOWLEDGE],
         [file for file in others if file.verdict == UNKNOWN],
         scan.temporary,

@@ -1,25 +1,29 @@
-"""The Claude folder as a tree of relative paths in `/` form."""
+"""An agent's folder as a tree of relative paths in `/` form."""
 
 import os
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from retain.classify.floor import Floor
+from retain.classify.policy import Policy
 from retain.errors import RetainError
 from retain.system import fs
 
-DEEPEST = 64
+DEEPEST = 64  # folders; what is nested deeper is reported, and stays
 
 
 class Tree:
     """The folder and its projects folder may be links, and are resolved here once. No link below them is followed."""
 
-    def __init__(self, root: Path, projects_folder: str) -> None:
+    def __init__(self, root: Path, policy: Policy) -> None:
+        self.agent = policy.client
+        self.floor = Floor(self.agent)
         self.root = fs.real(root)
         if os.fsencode(self.root).decode(errors="replace") != str(self.root) and os.name != "nt":
             raise RetainError(f"The path {self.root} is not UTF-8, so no record could name it. Rename the folder.")
-        self.prefix = projects_folder + "/"
-        self.projects = fs.real(self.root / projects_folder)
+        self.prefix = policy.projects_folder + "/"
+        self.projects = fs.real(self.root / policy.projects_folder)
         self._root_io = os.path.join(fs.extended(self.root), "")
         self._projects_io = os.path.join(fs.extended(self.projects), "")
 
@@ -41,8 +45,9 @@ class Tree:
 
     def project_of(self, path: str) -> str | None:
         """The name of the project folder that holds a path."""
-        name, slash, _ = path[len(self.prefix) :].partition("/")
-        return name if slash and path.startswith(self.prefix) else None
+        if not path.startswith(self.prefix):
+            return None
+        return self.agent.project_folder_of(path.removeprefix(self.prefix))
 
     def is_direct(self, folder: str) -> bool:
         """Whether a folder is reached through no link and no other name, such as a Windows short name."""
@@ -50,15 +55,15 @@ class Tree:
         return os.path.normcase(fs.plain(os.path.realpath(path))) == os.path.normcase(os.path.normpath(fs.plain(path)))
 
     def walk(self, failed: Callable[[str, OSError], None], top: str = "") -> Iterator[tuple[str, os.stat_result]]:
-        """All but the folders, with `lstat`."""
+        """The path and the `lstat` of all that is not a folder."""
         pending = [top]
         while pending:
             folder = pending.pop()
             try:
                 if folder.count("/") > DEEPEST:
                     raise OSError(f"it is nested over {DEEPEST} folders deep")
-                with os.scandir(self.at(folder)) as listing:
-                    entries = list(listing)
+                with os.scandir(self.at(folder)) as scan:
+                    entries = list(scan)
             except FileNotFoundError:  # a session ended, or the client swept it
                 continue
             except OSError as error:
@@ -75,7 +80,8 @@ class Tree:
                     failed(path, error)
                     continue
                 is_folder = stat.S_ISDIR(status.st_mode) and not fs.is_link(status)
-                if is_folder or (path + "/" == self.prefix and os.path.isdir(self.projects)):
+                is_linked_projects_folder = path + "/" == self.prefix and os.path.isdir(self.projects)
+                if is_folder or is_linked_projects_folder:
                     pending.append(path + "/")
                 else:
                     yield path, status

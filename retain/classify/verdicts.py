@@ -18,20 +18,12 @@ class Verdict(NamedTuple):
 class Classifier:
     def __init__(self, policy: Policy, places: floor.Places | None = None) -> None:
         self.places = places
-        self._matchers = [
-            (
-                verdict,
-                Matcher(
-                    [(name, rule.patterns) for name, rule in policy.rules.items() if rule.verdict == verdict],
-                    policy.session_id,
-                    exact=verdict == BYPRODUCT,
-                ),
-            )
-            for verdict in (KNOWLEDGE, UNKNOWN, BYPRODUCT)
-        ]
+        self._floor = floor.Floor(policy.client)
+        # In order of precedence: a rule that keeps a file beats one that moves it.
+        self._matchers = [(verdict, _matcher(policy, verdict)) for verdict in (KNOWLEDGE, UNKNOWN, BYPRODUCT)]
 
     def protects(self, path: str) -> str | None:
-        return floor.by_name(path) or (self.places.rule(path) if self.places else None)
+        return self._floor.rule(path) or (self.places.rule(path) if self.places else None)
 
     def classify(self, path: str) -> Verdict:
         if rule := self.protects(path):
@@ -40,3 +32,8 @@ class Classifier:
             if found := matcher.find(path):
                 return Verdict(verdict, *found)
         return Verdict(UNKNOWN, NO_RULE)
+
+
+def _matcher(policy: Policy, verdict: str) -> Matcher:
+    rules = [(name, rule.patterns) for name, rule in policy.rules.items() if rule.verdict == verdict]
+    return Matcher(rules, policy.session_id, exact=verdict == BYPRODUCT)

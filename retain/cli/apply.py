@@ -7,10 +7,10 @@ import typer
 
 from retain.cli.ui import consent, progress
 from retain.cli.ui import options as o
+from retain.cli.ui.options import project_names
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import plan_view
 from retain.errors import PARTIAL, UsageError
-from retain.retention import projects
 from retain.retention.plan import Approval
 from retain.system import machine, shell, units
 from retain.workflows import apply as workflow
@@ -42,7 +42,7 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Move old byproducts to the archive."""
-    selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
+    selection = Selection(older_than, before, max_size, project_names(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")

@@ -13,6 +13,7 @@ from retain.system import shell, units
 from retain.workflows import init as workflow
 from retain.workflows.steps import client_sweep
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps.client_sweep import LongerPeriod
 from retain.workflows.steps.destination import Choice
 
 
@@ -35,50 +36,50 @@ def command(
     if client_days and not (archive or older_than or folder.config.archive):
         _raise_only(folder, client_days, yes=yes, as_json=as_json)
         return
-    job = workflow.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
-    where, page = job.destination, Page()
+    setup = workflow.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
+    change = client_sweep.requested_raise(folder, client_days) if client_days else None
+    if change and change.is_in_place:
+        change = None
+    verb = "Create this archive and save" if setup.destination.is_new else "Save"
+    consent.require(_terms(setup, change), f"{verb} these settings? No file moves yet.", yes=yes, as_json=as_json)
+    notices = workflow.carry_out(setup)
+    offer = None if client_days else client_sweep.offered_raise(folder, setup.survey)
+    # The offer is a question of its own, which --yes does not answer.
+    if offer and not yes and _accepts(offer):
+        change = offer
+    elif offer:
+        notices.append(
+            f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {offer.days}"
+        )
+    if change:
+        client_sweep.carry_out(change)
+        notices += client_sweep.overrides(folder, setup.survey, change)
+    if as_json:
+        values = {**setup.values, "older_than": setup.older_than, "client_days": change.days if change else None}
+        emit(config=config.path(), **values, warnings=setup.warnings + notices)
+    else:
+        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", notices)
+
+
+def _terms(setup: workflow.Setup, change: LongerPeriod | None) -> Page:
+    page = Page()
     page.facts(
         [
-            ("Archive", plan_view.describe(where)),
-            ("Window", units.age(units.parse_age(job.older_than))),
+            ("Archive", plan_view.describe(setup.destination)),
+            ("Window", units.age(units.parse_age(setup.older_than))),
             ("Saved in", str(config.path())),
         ]
     )
-    change = client_sweep.proposed_raise(folder, client_days)
-    if change and client_days:
+    if change:
         page.facts([("Client", _describe(change))])
-    warnings = (
-        ["A plain move on one volume frees 0 B. --compress does free space."]
-        if where.same_volume and not where.compress
-        else []
-    )
-    page.warnings(warnings)
-    question = f"{'Create this archive and save' if where.is_new else 'Save'} these settings? No file moves yet."
-    consent.require(page, question, yes=yes, as_json=as_json)
-    recorded = workflow.carry_out(job)
-    if change and not client_days and (yes or not _offer(change)):
-        after = [f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {change.days}"]
-        change = None
-    else:
-        if change:
-            client_sweep.carry_out(change)
-        client = folder.sweep(job.survey)
-        overridden = change and client.days and client.days < change.days
-        after = (
-            [f"{client.source} sets a lower cleanupPeriodDays, which holds for all projects. Raise it there."]
-            if overridden
-            else []
-        )
-    if as_json:
-        values = {**job.values, "older_than": job.older_than, "client_days": change and change.days}
-        emit(config=config.path(), **values, warnings=warnings + recorded + after)
-    else:
-        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", recorded + after)
+    page.warnings(setup.warnings)
+    return page
 
 
 def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> None:
-    """Before any archive is chosen."""
-    if change := client_sweep.proposed_raise(folder, days):
+    """Raise the client's period before any archive is chosen."""
+    change = client_sweep.requested_raise(folder, days)
+    if not change.is_in_place:
         page = Page()
         page.facts([("Client", _describe(change))])
         consent.require(page, "Make this change? Every other key stays.", yes=yes, as_json=as_json)
@@ -86,17 +87,18 @@ def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> 
     if as_json:
         emit(archive=None, client_days=days, warnings=[])
     else:
-        tell(f"cleanupPeriodDays is {days}. No archive is chosen yet; `retain init` suggests places.")
+        tell(f"{change.setting.name} is {days}. No archive is chosen yet; `retain init` suggests places.")
 
 
-def _describe(change: client_sweep.LongerPeriod) -> str:
-    was = "its default of 30" if change.was is None else f"{change.was:g}"
-    return f"cleanupPeriodDays goes from {was} to {change.days} in {change.file}"
+def _describe(change: LongerPeriod) -> str:
+    setting = change.setting
+    was = f"its default of {setting.default_days}" if setting.days is None else f"{setting.days:g}"
+    return f"{setting.name} goes from {was} to {change.days} in {setting.file}"
 
 
-def _offer(change: client_sweep.LongerPeriod) -> bool:
+def _accepts(offer: LongerPeriod) -> bool:
     tell(
-        "\nThe client deletes old transcripts and plans/ for good, even ones that you restore or pin. "
-        f"To prevent that, {_describe(change)}. Every other key stays."
+        f"\nThe client deletes old transcripts and {offer.setting.knowledge_folder} for good, even ones that you "
+        f"restore or pin. To prevent that, {_describe(offer)}. Every other key stays."
     )
     return consent.agrees("Make this change?")

@@ -1,9 +1,9 @@
 """`retain plan`."""
 
 from retain.cli.ui import options as o
+from retain.cli.ui.options import project_names
 from retain.cli.ui.page import emit
 from retain.cli.views import plan_view
-from retain.retention import projects
 from retain.workflows import plan as workflow
 from retain.workflows.plan import Selection
 from retain.workflows.steps import destination, saved_plans
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Show what would move. Changes nothing."""
     folder = open_folder(claude_dir, policy)
-    selection = Selection(older_than, before, max_size, projects.as_given(project), keep_last, as_of, own_windows)
+    selection = Selection(older_than, before, max_size, project_names(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = workflow.propose(folder, selection, where)

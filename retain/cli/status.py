@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from retain.agents.protocol import Sweep
 from retain.cli.ui import options as o
 from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
 from retain.cli.views import gauge_view, plan_view
@@ -36,29 +37,30 @@ def command(
             windows=[window._asdict() for window in seen.windows],
             stores=[gauge_view.report_json(report) for report in seen.stores],
             schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
-            client_sweep=seen.sweep._asdict() if seen.sweep else None,
+            client_sweep=seen.forecast._asdict() if seen.forecast else None,
             warnings=seen.warnings,
         )
         return
     page = Page()
-    unset = (
-        f"{seen.folder.config.archive} (see the warning)"
-        if seen.folder.config.archive
-        else "none; `retain init` sets one"
-    )
+    if seen.destination:
+        archive = plan_view.describe(seen.destination)
+    elif seen.folder.config.archive:
+        archive = f"{seen.folder.config.archive} (see the warning)"
+    else:
+        archive = "none; `retain init` sets one"
     page.facts(
         [
             ("Folder", str(seen.folder.root)),
             ("Window", units.age(seen.folder.policy.window)),
-            ("Archive", plan_view.describe(seen.destination) if seen.destination else unset),
+            ("Archive", archive),
         ]
     )
     _contents(page, seen, every)
     _memory(page, seen, every)
     page.heading(f"Schedule: {seen.schedule.state}")
     page.say(seen.schedule.detail)
-    if seen.sweep:
-        _sweep(page, seen.sweep)
+    if seen.sweep and seen.forecast:
+        _sweep(page, seen.sweep, seen.forecast)
     page.warnings(seen.warnings)
     page.show()
 
@@ -76,30 +78,30 @@ def _memory(page: Page, seen: Overview, every: bool) -> None:
         page.say("For the findings:\n  retain memory check --all")
 
 
-def _sweep(page: Page, sweep: Forecast) -> None:
-    page.heading(f"The client's own sweep: deletes for good after {sweep.days:g} days")
-    page.say(
-        f"Set in {sweep.source}, for all projects." if sweep.source else "That is the default of cleanupPeriodDays."
-    )
-    if sweep.first:
-        unless = "before a run archives them" if sweep.scheduled else "unless you apply first"
-        page.say(
-            f"It will take {units.count(sweep.sessions, 'session')} {unless}, from {units.day(sweep.first)}.", YELLOW
-        )
+def _sweep(page: Page, sweep: Sweep, forecast: Forecast) -> None:
+    page.heading(f"The client's own sweep: deletes for good after {forecast.days:g} days")
+    if sweep.source:
+        page.say(f"Set in {sweep.source}, for all projects.")
     else:
-        page.say(
-            "It takes no session before a run does."
-            if sweep.scheduled
-            else f"It takes no session within {HORIZON_DAYS} days."
-        )
-    plans = f": {units.count(sweep.plans, 'file')}, from {units.day(sweep.first_plan)}" if sweep.first_plan else ""
-    page.say(f"It also takes plans/, which is knowledge and is not archived{plans}.")
-    if sweep.first or sweep.first_plan:
-        page.say(
-            "To raise it, edit that file."
-            if sweep.by_project
-            else f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}"
-        )
+        page.say(f"That is the default of {sweep.setting}.")
+    if forecast.first:
+        unless = "before a run archives them" if forecast.scheduled else "unless you apply first"
+        sessions = units.count(forecast.sessions, "session")
+        page.say(f"It will take {sessions} {unless}, from {units.day(forecast.first)}.", YELLOW)
+    elif forecast.scheduled:
+        page.say("It takes no session before a run does.")
+    else:
+        page.say(f"It takes no session within {HORIZON_DAYS} days.")
+    plans = ""
+    if forecast.first_plan:
+        plans = f": {units.count(forecast.plans, 'file')}, from {units.day(forecast.first_plan)}"
+    page.say(f"It also takes {sweep.knowledge_folder}, which is knowledge and is not archived{plans}.")
+    if not forecast.first and not forecast.first_plan:
+        return
+    if sweep.by_project:
+        page.say("To raise it, edit that file.")
+    else:
+        page.say(f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}")
 
 
 def _contents(page: Page, seen: Overview, every: bool) -> None:
@@ -107,7 +109,8 @@ def _contents(page: Page, seen: Overview, every: bool) -> None:
         return name, *(units.size(sum(p.amounts[verdict].bytes for p in projects)) for verdict in seen.total.amounts)
 
     named = [(project.path or name or "(outside projects)", project) for name, project in seen.projects.items()]
-    most = len(named) if every or len(named) <= _MOST_PROJECTS + 1 else _MOST_PROJECTS
+    all_fit = len(named) <= _MOST_PROJECTS + 1  # a row for the rest would take as much room as the last project
+    most = len(named) if every or all_fit else _MOST_PROJECTS
     rows = [row(name, project) for name, project in named[:most]]
     if rest := [project for _, project in named[most:]]:
         rows.append(row(f"{len(rest)} more (--all lists them)", *rest))

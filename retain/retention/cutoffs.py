@@ -10,31 +10,42 @@ from retain.system import units
 
 
 class Cutoffs:
-    def __init__(self, policy: Policy, terms: Terms) -> None:
+    def __init__(self, policy: Policy, terms: Terms, now: datetime) -> None:
         self._terms = terms
-        self._rules = {name: units.parse_window(r.older_than) for name, r in policy.rules.items() if r.older_than}
-        self._projects = by_project(policy)
+        self._as_of = terms.as_of or now
+        self._projects = ProjectWindows(policy)
+        self._rules = {
+            name: units.parse_window(rule.older_than) for name, rule in policy.rules.items() if rule.older_than
+        }
+        self._has_own_windows = bool(self._rules or policy.projects)
 
     def cutoff(self, session: Session) -> datetime | None:
         """None means for ever. A session moves as one, so where its windows differ the longest holds."""
-        if not self._rules and not self._projects:
+        if not self._has_own_windows:
             return self._terms.cutoff
-        lead = self._rules.get(session.files[-1].rule)
-        windows = [window for place in session.places if (window := closest(self._projects, place)) is not None]
-        takes_default = lead is None and len(windows) < max(1, len(session.places))
+        by_place = [self._projects.closest(place) for place in session.places]
+        windows = [window for window in by_place if window is not None]
         windows += [self._rules[file.rule] for file in session.files if file.rule in self._rules]
         if timedelta.max in windows:
             return None
-        cutoffs = [(self._terms.as_of or units.now()) - window for window in windows]
-        return min([*cutoffs, self._terms.cutoff] if takes_default or self._terms.bound else cutoffs)
+        cutoffs = [self._as_of - window for window in windows]
+        # The default gives way to the window of the lead's rule, or to windows for all of the session's projects.
+        all_places_have_windows = bool(by_place) and None not in by_place
+        replaces_default = session.lead.rule in self._rules or all_places_have_windows
+        if self._terms.bound or not replaces_default:
+            cutoffs.append(self._terms.cutoff)
+        return min(cutoffs)
 
 
-def by_project(policy: Policy) -> dict[str, timedelta]:
-    return {name: units.parse_window(project.older_than) for name, project in policy.projects.items()}
+class ProjectWindows:
+    """The windows that a policy gives to projects."""
 
+    def __init__(self, policy: Policy) -> None:
+        self._agent = policy.client
+        self._windows = {name: units.parse_window(project.older_than) for name, project in policy.projects.items()}
 
-def closest(windows: dict[str, timedelta], place: Place) -> timedelta | None:
-    """The window of the project that fits the place best, if any fits."""
-    ranked = ((projects.closeness(name, place), window) for name, window in windows.items())
-    closeness, window = max(ranked, default=(0, None))
-    return window if closeness else None
+    def closest(self, place: Place) -> timedelta | None:
+        """The window of the project that fits the place best, if any fits."""
+        ranked = ((projects.closeness(name, place, self._agent), window) for name, window in self._windows.items())
+        closeness, window = max(ranked, default=(0, None))
+        return window if closeness else None

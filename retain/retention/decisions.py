@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
-from retain.agents.claude.live import Liveness
+from retain.agents.protocol import Liveness
 from retain.classify.policy import RUNTIME, Policy
 from retain.classify.sessions import Session
 from retain.retention import projects
@@ -52,7 +52,7 @@ class Holds(NamedTuple):
     now: datetime
     liveness: Liveness
     pins: frozenset[str]
-    until: dict[str, datetime]
+    until: dict[str, datetime]  # when the hold of each restored session ends
 
     def reason(self, session: Session) -> Reason | None:
         if session.id in self.pins:
@@ -62,7 +62,7 @@ class Holds(NamedTuple):
         written = max(file.mtime_ns for file in session.files) / 1e9
         if session.id in self.liveness.unsure or written >= self.liveness.blind_since:
             return Reason.UNSURE
-        if session.files[-1].role == RUNTIME and written >= self.liveness.earliest_start:
+        if session.lead.role == RUNTIME and written >= self.liveness.earliest_start:
             return Reason.LIVE
         return Reason.HELD if self.until.get(session.key, self.now) > self.now else None
 
@@ -75,12 +75,12 @@ class Decision(NamedTuple):
 
 
 def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) -> list[Decision]:
-    windows = Cutoffs(policy, terms)
+    cutoffs = Cutoffs(policy, terms, holds.now)
     newest = _newest(sessions, terms.keep_last)
 
     def one(session: Session) -> Decision:
-        cutoff, held = windows.cutoff(session), holds.reason(session)
-        if terms.projects and not projects.includes(terms.projects, session.places):
+        cutoff, held = cutoffs.cutoff(session), holds.reason(session)
+        if terms.projects and not projects.includes(terms.projects, session.places, policy.client):
             return Decision(session, Reason.OTHER_PROJECT, cutoff)
         if session.unreadable:
             return Decision(session, Reason.UNREADABLE, cutoff)
@@ -102,11 +102,22 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
     return [one(session) for session in sessions]
 
 
+def moving(decisions: list[Decision]) -> list[Session]:
+    return [decision.session for decision in decisions if decision.reason is Reason.MOVE]
+
+
+def kept_with_copy(decisions: list[Decision]) -> list[Session]:
+    return [decision.session for decision in decisions if decision.reason in COPIED]
+
+
 def _newest(sessions: list[Session], count: int) -> set[str]:
+    """The keys of each project's `count` newest sessions."""
+    if not count:
+        return set()
     seen: Counter[str] = Counter()
     kept = set()
-    led = [session for session in sessions if session.has_transcript] if count else []
-    for session in sorted(led, key=lambda session: session.last_active, reverse=True):
+    with_transcript = [session for session in sessions if session.has_transcript]
+    for session in sorted(with_transcript, key=lambda session: session.last_active, reverse=True):
         project = projects.label(session.places)
         seen[project] += 1
         if seen[project] <= count:
@@ -118,7 +129,7 @@ def cutoff_for_budget(at_once: list[Decision], budget: int, now: datetime) -> da
     """The earliest cutoff that leaves at most `budget` bytes of byproduct, given the decisions for a cutoff of now."""
     excess = sum(decision.session.size for decision in at_once) - budget
     cutoff = min((decision.session.last_active for decision in at_once), default=now)
-    for session in sorted((d.session for d in at_once if d.reason is Reason.MOVE), key=lambda s: s.last_active):
+    for session in sorted(moving(at_once), key=lambda session: session.last_active):
         if excess <= 0:
             break
         excess -= session.size

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from retain.classify.scan import Byproduct
 from retain.classify.sessions import Session
 from retain.retention.decisions import COPIED, WHY, Decision, Reason
 from retain.retention.terms import Terms
@@ -60,38 +61,55 @@ class Work(NamedTuple):
     skipped: list[Skip]
 
 
-def listing(sessions: list[Session]) -> list[Planned]:
+def planned_files(sessions: list[Session]) -> list[Planned]:
     return [Planned(f.path, f.size, f.mtime_ns, f.rule, f.session) for session in sessions for f in session.files]
+
+
+class _Found(NamedTuple):
+    """A byproduct of today's scan, with the decision on its session."""
+
+    file: Byproduct
+    decision: Decision
 
 
 def narrow(plan: Plan, today: list[Decision]) -> Work:
     """What both the plan and today's scan select, with no session that has changed in between."""
-    found = {file.path: (decision, file) for decision in today for file in decision.session.files}
-    work = Work([], [], [])
-    for listed, reasons, chosen in ((plan.files, (Reason.MOVE,), work.moves), (plan.copies, COPIED, work.copies)):
-        groups: dict[str, list[Planned]] = defaultdict(list)
-        for item in listed:
-            groups[item.session or item.path].append(item)
-        for items in groups.values():
-            sessions: dict[str, Session] = {}
-            for item in items:
-                decision, file = found.get(item.path, (None, None))
-                if not decision or not file:
-                    fault = "gone since the plan, or no longer a byproduct"
-                elif (file.size, file.mtime_ns) != (item.size, item.mtime_ns):
-                    fault = "changed since the plan"
-                elif decision.reason not in reasons:
-                    fault = f"now {WHY[decision.reason]}"
-                else:
-                    sessions[decision.session.files[-1].path] = decision.session
-                    continue
-                work.skipped.append(Skip(item.session, item.path, fault))
-                break
+    found = {file.path: _Found(file, decision) for decision in today for file in decision.session.files}
+    moves, skipped_moves = _still_selected(plan.files, found, (Reason.MOVE,))
+    copies, skipped_copies = _still_selected(plan.copies, found, COPIED)
+    return Work(moves, copies, skipped_moves + skipped_copies)
+
+
+def _still_selected(
+    planned: list[Planned], found: dict[str, _Found], reasons: tuple[Reason, ...]
+) -> tuple[list[Session], list[Skip]]:
+    groups: dict[str, list[Planned]] = defaultdict(list)
+    for item in planned:
+        groups[item.session or item.path].append(item)
+    selected, skipped = [], []
+    for items in groups.values():
+        skip = _first_fault(items, found, reasons)
+        if skip:
+            skipped.append(skip)
+            continue
+        paths = {item.path for item in items}
+        # Sidecars with no transcript share an id, yet each is a session of its own.
+        sessions = [found[item.path].decision.session for item in items]
+        for lead, session in {session.lead.path: session for session in sessions}.items():
+            if lead in paths:
+                selected.append(session.only(paths))
             else:
-                paths = {item.path for item in items}
-                for lead, session in sessions.items():
-                    if lead in paths:
-                        chosen.append(session._replace(files=[file for file in session.files if file.path in paths]))
-                    else:
-                        work.skipped.append(Skip(session.id, lead, "appeared since the plan"))
-    return work
+                skipped.append(Skip(session.id, lead, "appeared since the plan"))
+    return selected, skipped
+
+
+def _first_fault(items: list[Planned], found: dict[str, _Found], reasons: tuple[Reason, ...]) -> Skip | None:
+    for item in items:
+        if item.path not in found:
+            return Skip(item.session, item.path, "gone since the plan, or no longer a byproduct")
+        file, decision = found[item.path]
+        if (file.size, file.mtime_ns) != (item.size, item.mtime_ns):
+            return Skip(item.session, item.path, "changed since the plan")
+        if decision.reason not in reasons:
+            return Skip(item.session, item.path, f"now {WHY[decision.reason]}")
+    return None

@@ -8,8 +8,8 @@ import msgspec
 
 from retain.classify.policy import BYPRODUCT, Policy
 from retain.classify.sessions import Place
-from retain.retention import cutoffs
-from retain.retention.decisions import COPIED, Decision, Reason
+from retain.retention.cutoffs import ProjectWindows
+from retain.retention.decisions import COPIED, Decision, Reason, moving
 from retain.state import Instant
 from retain.system import units
 
@@ -32,39 +32,28 @@ class Standing(msgspec.Struct, frozen=True):
     scope: Scope
 
 
-def archive_changes(approved: Scope, today: Scope) -> list[str]:
-    facts = {"Claude folder": "claude_dir", "archive": "archive", "setting `compress`": "compress"}
-    return [
-        f"the {name} is now {getattr(today, field) or 'off'}, and was {getattr(approved, field) or 'off'}"
-        for name, field in facts.items()
-        if getattr(today, field) != getattr(approved, field)
+def blocking_changes(approved: Scope, today: Scope) -> list[str]:
+    """The changes under which a run moves nothing until it is approved again.
+
+    The agent is among them because it decides the floor, and which sessions are open.
+    """
+    facts = [
+        ("Claude folder", approved.claude_dir, today.claude_dir),
+        ("archive", approved.archive, today.archive),
+        ("setting `compress`", approved.compress, today.compress),
+        ("agent", approved.policy.client.name, today.policy.client.name),
     ]
+    return [f"the {name} is now {now or 'off'}, and was {was or 'off'}" for name, was, now in facts if now != was]
 
 
 def widenings(approved: Policy, today: Policy) -> Iterator[str]:
-    """Each way in which today's policy could select more."""
-
-    def shorter(what: str, was: timedelta, now: timedelta) -> list[str]:
-        return [f"{what} is now {units.age(now)}, and was {units.age(was)}"] if now < was else []
-
-    yield from shorter("the window", approved.window, today.window)
+    """Each way in which today's policy could select more. A run then moves only what both policies select."""
+    yield from _if_shorter("the window", approved.window, today.window)
     for name in sorted({*approved.projects, *today.projects}):
-        yield from shorter(f"the window of the project {name}", _of_project(approved, name), _of_project(today, name))
-    named = {pattern for rule in approved.rules.values() if rule.verdict == BYPRODUCT for pattern in rule.patterns}
-    for name, rule in today.rules.items():
-        if rule.verdict == BYPRODUCT and (added := [pattern for pattern in rule.patterns if pattern not in named]):
-            yield f"the rule {name} now also names {', '.join(added)}"
-        if rule.verdict == BYPRODUCT and (old := approved.rules.get(name)):
-            if old.older_than or rule.older_than:
-                was = units.parse_window(old.older_than or approved.older_than)
-                now = units.parse_window(rule.older_than or today.older_than)
-                yield from shorter(f"the window of the rule {name}", was, now)
-            if old.role != rule.role:
-                yield f"the rule {name} has another role"
-    kept = {pattern for rule in today.rules.values() if rule.verdict != BYPRODUCT for pattern in rule.patterns}
-    for name, rule in approved.rules.items():
-        if rule.verdict != BYPRODUCT and (dropped := [pattern for pattern in rule.patterns if pattern not in kept]):
-            yield f"the rule {name} no longer protects {', '.join(dropped)}"
+        was, now = _project_window(approved, name), _project_window(today, name)
+        yield from _if_shorter(f"the window of the project {name}", was, now)
+    yield from _wider_byproduct_rules(approved, today)
+    yield from _dropped_protections(approved, today)
     if approved.keep_desktop_sessions and not today.keep_desktop_sessions:
         yield "sessions of the desktop app are no longer kept"
     for key in ("projects_folder", "session_id", "message_types"):
@@ -72,22 +61,52 @@ def widenings(approved: Policy, today: Policy) -> Iterator[str]:
             yield f"the policy's `{key}` has changed"
 
 
-def _of_project(policy: Policy, name: str) -> timedelta:
-    window = cutoffs.closest(cutoffs.by_project(policy), Place(name, os.path.expanduser(name)))
+def _wider_byproduct_rules(approved: Policy, today: Policy) -> Iterator[str]:
+    named = {pattern for rule in approved.rules.values() if rule.verdict == BYPRODUCT for pattern in rule.patterns}
+    for name, rule in today.rules.items():
+        if rule.verdict != BYPRODUCT:
+            continue
+        added = [pattern for pattern in rule.patterns if pattern not in named]
+        if added:
+            yield f"the rule {name} now also names {', '.join(added)}"
+        old = approved.rules.get(name)
+        if old and (old.older_than or rule.older_than):
+            was = units.parse_window(old.older_than or approved.older_than)
+            now = units.parse_window(rule.older_than or today.older_than)
+            yield from _if_shorter(f"the window of the rule {name}", was, now)
+        if old and old.role != rule.role:
+            yield f"the rule {name} has another role"
+
+
+def _dropped_protections(approved: Policy, today: Policy) -> Iterator[str]:
+    kept = {pattern for rule in today.rules.values() if rule.verdict != BYPRODUCT for pattern in rule.patterns}
+    for name, rule in approved.rules.items():
+        dropped = [pattern for pattern in rule.patterns if pattern not in kept]
+        if dropped and rule.verdict != BYPRODUCT:
+            yield f"the rule {name} no longer protects {', '.join(dropped)}"
+
+
+def _if_shorter(what: str, was: timedelta, now: timedelta) -> Iterator[str]:
+    if now < was:
+        yield f"{what} is now {units.age(now)}, and was {units.age(was)}"
+
+
+def _project_window(policy: Policy, name: str) -> timedelta:
+    window = ProjectWindows(policy).closest(Place(name, os.path.expanduser(name)))
     return policy.window if window is None else window
 
 
 def restrict(today: list[Decision], approved: list[Decision]) -> list[Decision]:
     """Today's decisions, less every file that the approved policy would leave alone."""
-    known = {file.path for decision in approved for file in decision.session.files}
-    moving = {file.path for decision in approved if decision.reason is Reason.MOVE for file in decision.session.files}
+    may_copy = {file.path for decision in approved for file in decision.session.files}
+    may_move = {file.path for session in moving(approved) for file in session.files}
 
     def one(decision: Decision) -> Decision:
         if decision.reason not in (Reason.MOVE, *COPIED):
             return decision
-        session, allowed = decision.session, moving if decision.reason is Reason.MOVE else known
-        if session.files[-1].path not in allowed:
+        allowed = may_move if decision.reason is Reason.MOVE else may_copy
+        if decision.session.lead.path not in allowed:
             return decision._replace(reason=Reason.NOT_APPROVED)
-        return decision._replace(session=session._replace(files=[f for f in session.files if f.path in allowed]))
+        return decision._replace(session=decision.session.only(allowed))
 
     return [one(decision) for decision in today]

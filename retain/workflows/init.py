@@ -1,4 +1,4 @@
-"""`retain init`."""
+"""`retain init`: checking an archive and a window, and saving them."""
 
 from typing import NamedTuple
 
@@ -16,20 +16,27 @@ class Setup(NamedTuple):
     folder: AgentFolder
     survey: Survey
     destination: Destination
-    values: dict[str, str | bool]
+    values: dict[str, str | bool]  # the keys to save in the configuration
 
     @property
     def older_than(self) -> str:
         return str(self.values.get("older_than", self.folder.policy.older_than))
 
+    @property
+    def warnings(self) -> list[str]:
+        if self.destination.same_volume and not self.destination.compress:
+            return ["A plain move on one volume frees 0 B. --compress does free space."]
+        return []
+
 
 def prepare(folder: AgentFolder, choice: Choice, older_than: str | None) -> Setup:
-    window = {} if older_than is None else {"older_than": older_than.strip()}
+    window = {}
+    retry = ["init", *folder.flags]
     if older_than is not None:
-        units.parse_age(older_than)
-    where = destination.choose(
-        folder, choice, ["init", *folder.flags, *(["--older-than", older_than] if older_than else [])]
-    )
+        units.parse_age(older_than)  # which refuses a bad one
+        window["older_than"] = older_than.strip()
+        retry += ["--older-than", older_than]
+    where = destination.choose(folder, choice, retry)
     if not where:
         raise UsageError("\n".join(["Choose a folder for the archive.", *destination.suggestions(folder)]))
     found = folder.survey()

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from retain.archive import manifest
-from retain.archive.runs import Archive
+from retain.classify.scan import Byproduct
 from retain.classify.sessions import Session
 from retain.classify.survey import Survey
 from retain.errors import RetainError, UsageError
 from retain.retention import decisions as deciding
 from retain.retention import plan as plans
-from retain.retention import projects, terms
-from retain.retention.decisions import COPIED, WHY, Decision, Holds, Reason
+from retain.retention import terms
+from retain.retention.decisions import WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
 from retain.system import formats, fs, shell, units
@@ -36,10 +36,17 @@ class Selection(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        named = zip(("--older-than", "--before", "--max-size", "--keep-last", "--as-of"),
-                    (self.older_than, self.before, self.max_size, self.keep_last, self.as_of), strict=True)  # fmt: skip
-        words = [word for flag, value in named if value for word in (flag, str(value))]
-        return words + (["--own-windows"] if self.own_windows else []) + [f"--project={name}" for name in self.projects]
+        values = {
+            "--older-than": self.older_than,
+            "--before": self.before,
+            "--max-size": self.max_size,
+            "--keep-last": self.keep_last,
+            "--as-of": self.as_of,
+        }
+        words = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        if self.own_windows:
+            words.append("--own-windows")
+        return words + [f"--project={name}" for name in self.projects]
 
 
 class Proposal(NamedTuple):
@@ -72,19 +79,22 @@ class Proposal(NamedTuple):
         if not self.decisions:
             return f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
         reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
-        soonest = self.next_eligible
-        return f"All sessions and loose files stay: {reasons}. " + (
-            f"The next becomes eligible on {units.when(soonest)}." if soonest else "None is waiting only for time."
-        )
+        outlook = "None is waiting only for time."
+        if self.next_eligible:
+            outlook = f"The next becomes eligible on {units.when(self.next_eligible)}."
+        return f"All sessions and loose files stay: {reasons}. {outlook}"
 
     def apply_command(self, saved: Path | None) -> str:
         """The apply that is bound to this plan's file, or to its cutoff."""
         if saved:
             return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
-        bound = self.plan.terms
-        as_of = units.iso(bound.as_of) if bound.as_of else None
+        chosen = self.plan.terms
         selection = Selection(
-            None, units.iso(bound.cutoff), None, bound.projects, bound.keep_last, as_of, bool(as_of) and not bound.bound
+            before=units.iso(chosen.cutoff),
+            projects=chosen.projects,
+            keep_last=chosen.keep_last,
+            as_of=units.iso(chosen.as_of) if chosen.as_of else None,
+            own_windows=chosen.as_of is not None and not chosen.bound,
         )
         flags = self.destination.flags if self.destination else []
         flags = [flag for flag in flags if flag != "--no-compress" or self.folder.config.compress]
@@ -95,7 +105,7 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
     chosen = _terms(folder, selection)
     found, holds = folder.survey(), folder.holds()
     for name in selection.projects:
-        if not any(projects.includes((name,), session.places) for session in found.sessions):
+        if not folder_warnings.has_project(found, name):
             raise RetainError(f"No session belongs to the project '{name}'. `retain status` lists the projects.")
     budget = units.parse_size(selection.max_size) if selection.max_size else None
     if budget is not None:
@@ -105,7 +115,8 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
     decisions = deciding.decide(found.sessions, folder.policy, chosen, holds)
     proposal = from_decisions(folder, found, holds, chosen, decisions, where)
     if budget is not None:
-        left = sum(d.session.size for d in decisions if d.reason not in (Reason.MOVE, Reason.OTHER_PROJECT))
+        staying = [decision for decision in decisions if decision.reason not in (Reason.MOVE, Reason.OTHER_PROJECT)]
+        left = sum(decision.session.size for decision in staying)
         if left > budget:
             proposal.warnings.append(f"The budget cannot be met: {units.size(left)} stays whatever the cutoff.")
         elif not proposal.work.moves:
@@ -122,9 +133,7 @@ def from_decisions(
     decisions: list[Decision],
     where: Destination | None,
 ) -> Proposal:
-    kept = [decision.session for decision in decisions if decision.reason in COPIED]
-    moves = [decision.session for decision in decisions if decision.reason is Reason.MOVE]
-    work = Work(moves, not_yet_copied(kept, where.archive) if where and kept else kept, [])
+    work = Work(deciding.moving(decisions), not_yet_copied(deciding.kept_with_copy(decisions), where), [])
     plan = Plan(
         version=formats.VERSION,
         claude_dir=str(folder.root),
@@ -134,8 +143,8 @@ def from_decisions(
         allow_same_volume=bool(where and where.same_volume),
         allow_volatile=bool(where and where.volume.volatile),
         terms=chosen,
-        files=plans.listing(work.moves),
-        copies=plans.listing(work.copies),
+        files=plans.planned_files(work.moves),
+        copies=plans.planned_files(work.copies),
     )
     return _proposal(folder, found, holds, decisions, where, plan.sealed(), work)
 
@@ -145,27 +154,32 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
     found, holds = folder.survey(), folder.holds()
     decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
     work = plans.narrow(plan, decisions)
-    moving = {session.files[-1].path for session in work.moves}
-    decisions = [
-        d._replace(reason=Reason.NOT_APPROVED)
-        if d.reason is Reason.MOVE and d.session.files[-1].path not in moving
-        else d
-        for d in decisions
-    ]
-    return _proposal(folder, found, holds, decisions, where, plan, work)
+    approved = {session.lead.path for session in work.moves}
+
+    def as_approved(decision: Decision) -> Decision:
+        if decision.reason is Reason.MOVE and decision.session.lead.path not in approved:
+            return decision._replace(reason=Reason.NOT_APPROVED)
+        return decision
+
+    return _proposal(folder, found, holds, list(map(as_approved, decisions)), where, plan, work)
 
 
 def _terms(folder: AgentFolder, selection: Selection) -> Terms:
-    if sum(value is not None for value in selection[:3]) > 1:
+    cutoff_options = (selection.older_than, selection.before, selection.max_size)
+    if sum(value is not None for value in cutoff_options) > 1:
         raise UsageError("Give only one of --older-than, --before and --max-size.")
     now = units.now()
-    window = None if selection.older_than is None else units.parse_age(selection.older_than)
-    before = now if selection.max_size else None if selection.before is None else units.parse_date(selection.before)
+    window = before = None
+    if selection.older_than is not None:
+        window = units.parse_age(selection.older_than)
+    elif selection.before is not None:
+        before = units.parse_date(selection.before)
+    elif selection.max_size:
+        before = now  # the budget moves this cutoff back, once the sizes are known
     chosen = terms.resolve(folder.policy, now, window, before)
     if selection.as_of:
-        chosen = replace(
-            chosen, as_of=terms.resolve(folder.policy, now, None, units.parse_date(selection.as_of)).cutoff
-        )
+        as_of = terms.resolve(folder.policy, now, before=units.parse_date(selection.as_of)).cutoff
+        chosen = replace(chosen, as_of=as_of)
     return replace(
         chosen,
         projects=selection.projects,
@@ -191,6 +205,7 @@ def _proposal(
         # On one volume each session makes room for the next, so the run can start with room for the smallest.
         sizes = [session.size for session in work.moves]
         moved = min(sizes, default=0) if where.same_volume else sum(sizes)
+        # The journal, the manifest, and the room that is set aside for the manifest.
         records = 3 * manifest.record_size(len(plan.files) + len(plan.copies))
         destination.check_room(where, int((moved + copied) * ratio) + records)
     window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
@@ -204,12 +219,19 @@ def _proposal(
     )
 
 
-def not_yet_copied(sessions: list[Session], archive: Archive) -> list[Session]:
-    wanted = {(file.path, file.size, file.mtime_ns) for session in sessions for file in session.files}
-    for run in archive.runs(lambda problem: None):
+def not_yet_copied(sessions: list[Session], where: Destination | None) -> list[Session]:
+    """The sessions that have a file whose present state is in no run of the archive."""
+    if not where or not sessions:
+        return sessions
+    lacking = {_version(file) for session in sessions for file in session.files}
+    for run in where.archive.runs(lambda problem: None):
         for entry in run.manifest.files:
-            if (key := (entry.path, entry.size, entry.mtime_ns)) in wanted and run.holds_copy_of(entry):
-                wanted.discard(key)
-        if not wanted:
+            if _version(entry) in lacking and run.holds_copy_of(entry):
+                lacking.discard(_version(entry))
+        if not lacking:
             break
-    return [s for s in sessions if any((file.path, file.size, file.mtime_ns) in wanted for file in s.files)]
+    return [session for session in sessions if any(_version(file) in lacking for file in session.files)]
+
+
+def _version(file: Byproduct | manifest.Entry) -> tuple[str, int, int]:
+    return file.path, file.size, file.mtime_ns

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
 
-from retain.agents.claude import paths
-from retain.classify.policy import VERDICTS
+from retain.agents.protocol import Sweep
+from retain.classify.policy import BYPRODUCT, VERDICTS
 from retain.classify.survey import Survey
 from retain.errors import RetainError
 from retain.memory.check.run import Report
 from retain.retention import terms
-from retain.retention.decisions import COPIED, Reason, decide
+from retain.retention.decisions import COPIED, Decision, Holds, decide, kept_with_copy, moving
 from retain.workflows.memory.check import ONLY_URGENT, check_store
 from retain.workflows.memory.stores import open_stores
 from retain.workflows.plan import not_yet_copied
@@ -21,7 +21,8 @@ from retain.workflows.steps import client_sweep, destination, folder_warnings, s
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
-WINDOWS = (7, 14, 30)
+WINDOWS = (7, 14, 30)  # days
+# Each band of ages, with the number of days at which it ends.
 _AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
 
 
@@ -52,7 +53,8 @@ class Overview(NamedTuple):
     windows: list[Window]
     destination: Destination | None
     schedule: Health
-    sweep: client_sweep.Forecast | None
+    sweep: Sweep | None
+    forecast: client_sweep.Forecast | None
     stores: list[Report]
     warnings: list[str]
 
@@ -65,36 +67,75 @@ def overview(folder: AgentFolder) -> Overview:
     except RetainError as error:
         where = None
         warnings.append(str(error).replace(" Nothing was changed.", ""))
-    by_age = dict.fromkeys(_AGES, 0)
+    sweep = folder.sweep(found)
+    if sweep:
+        warnings += sweep.problems
+    health = schedule_health()
+    period = None  # of the runs that can be counted on
+    if health.schedule:
+        scheduled_folder = health.schedule.approval.scope.claude_dir
+        if scheduled_folder != str(folder.root):
+            warnings.append(f"The schedule is for {scheduled_folder}, not for this folder.")
+        elif not health.needs_user:
+            period = health.schedule.job.period
+    forecast = None
+    if sweep:
+        forecast = client_sweep.forecast(sweep, found, _without_copy(folder, found, holds, where), period)
+    projects, total = _by_project(found)
+    return Overview(
+        folder=folder,
+        projects=projects,
+        total=total,
+        by_age=_bytes_by_age(found, holds),
+        windows=_windows(folder, found, holds, where),
+        destination=where,
+        schedule=health,
+        sweep=sweep,
+        forecast=forecast,
+        stores=_stores(folder),
+        warnings=warnings,
+    )
+
+
+def _bytes_by_age(found: Survey, holds: Holds) -> dict[str, int]:
+    bands, ends = list(_AGES), list(_AGES.values())
+    by_age = dict.fromkeys(bands, 0)
     for session in found.sessions:
         days = (holds.now - session.last_active) / timedelta(days=1)
-        by_age[list(_AGES)[bisect(list(_AGES.values()), days)]] += session.size
+        by_age[bands[bisect(ends, days)]] += session.size
+    return by_age
+
+
+def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Window]:
     ratio = space.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
     windows = []
     for days in WINDOWS:
         chosen = terms.resolve(folder.policy, holds.now, timedelta(days=days))
-        moves = [d.session for d in decide(found.sessions, folder.policy, chosen, holds) if d.reason is Reason.MOVE]
-        size, freed = sum(session.size for session in moves), space.freed_by(moves, 0, where, ratio)
-        windows.append(Window(days, sum(session.has_transcript for session in moves), size, freed))
+        moves = moving(decide(found.sessions, folder.policy, chosen, holds))
+        windows.append(
+            Window(
+                days=days,
+                sessions=sum(session.has_transcript for session in moves),
+                bytes=sum(session.size for session in moves),
+                freed_bytes=space.freed_by(moves, 0, where, ratio),
+            )
+        )
+    return windows
+
+
+def _without_copy(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Decision]:
+    """Today's decisions, less those for kept sessions that are safe in the archive already."""
     decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
-    warnings += folder.sweep(found).problems
-    health = schedule_health()
-    covered = health.schedule and health.schedule.approval.scope.claude_dir == str(folder.root)
-    if health.schedule and not covered:
-        warnings.append(f"The schedule is for {health.schedule.approval.scope.claude_dir}, not for this folder.")
-    period = health.schedule.job.period if health.schedule and covered and not health.needs_user else None
-    kept = [decision.session for decision in decisions if decision.reason in COPIED]
-    uncopied = {session.key for session in (not_yet_copied(kept, where.archive) if where and kept else kept)}
-    exposed = [decision for decision in decisions if decision.reason not in COPIED or decision.session.key in uncopied]
-    forecast = client_sweep.forecast(folder, found, exposed, period)
-    return Overview(folder, *_by_project(found), by_age, windows, where, health, forecast, _stores(folder), warnings)
+    uncopied = {session.key for session in not_yet_copied(kept_with_copy(decisions), where)}
+    return [decision for decision in decisions if decision.reason not in COPIED or decision.session.key in uncopied]
 
 
 def _stores(folder: AgentFolder) -> list[Report]:
     """Those with notes or findings, the gravest and fullest first."""
-    home = open_stores(folder.root)
-    listed = home.every_store() if folder.is_claude_code else []
-    reports = (check_store(home, path, ONLY_URGENT) for path in listed)
+    if not folder.agent.has_managed_stores:
+        return []
+    stores = open_stores(folder.root)
+    reports = (check_store(stores, path, ONLY_URGENT) for path in stores.every_store())
     shown = [report for report in reports if report.listing.store.files or report.findings]
     return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)
 
@@ -109,11 +150,13 @@ def _by_project(found: Survey) -> tuple[dict[str | None, ProjectUsage], ProjectU
             amount.bytes += size
 
     for session in found.sessions:
-        add(session.places[0].folder if session.places else None, VERDICTS[0], len(session.files), session.size)
+        add(session.places[0].folder if session.places else None, BYPRODUCT, len(session.files), session.size)
     for file in found.knowledge + found.unknown:
         add(found.tree.project_of(file.path), file.verdict, 1, file.size)
     for path in found.projects:
-        if project := projects.get(paths.slug(path)):
+        name = found.tree.agent.project_folder_for(path)
+        if name and name in projects:
+            project = projects[name]
             project.path = f"{project.path}, {path}" if project.path else path
     ranked = sorted(projects.items(), key=lambda item: -sum(amount.bytes for amount in item[1].amounts.values()))
     return dict(ranked), total

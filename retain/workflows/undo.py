@@ -15,7 +15,7 @@ from retain.archive import journal, mover, restore, settle
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
 from retain.archive.runs import Archive, Run
-from retain.classify.policy import BYPRODUCT, KNOWLEDGE
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, Policy
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
@@ -61,17 +61,25 @@ class RestoreOutcome(NamedTuple):
 def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, touch: bool) -> Restoration:
     warnings: list[str] = []
     path = lookup.manifest_of(folder, name, archive, warnings.append) if name else None
-    homes = [lookup.archive_of(path)] if path else [*lookup.archives(folder, archive, warnings.append)]
-    archives = [home for home in homes if home]
+    if path:
+        holder = lookup.archive_of(path)
+        archives = [holder] if holder else []
+    else:
+        archives = lookup.archives(folder, archive, warnings.append)
     warnings += settle_archives(folder, archives)
     run = Run.open(path) if path else _last_run(folder, archives, warnings)
-    # The client's sweep may have taken a session that the run only copied.
-    kept = {session.id for session in run.manifest.sessions if session.kept}
-    swept = [e for e in run.manifest.files if e.key in kept and not os.path.lexists(folder.tree.at(e.path))]
-    entries = run.manifest.files if to else run.manifest.moved or swept
+    entries = run.manifest.files if to else _to_undo(run, folder.tree)
     if not entries:
         warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
     return for_entries(folder, run, entries, to, touch, warnings)
+
+
+def _to_undo(run: Run, tree: Tree) -> list[Entry]:
+    if run.manifest.moved:
+        return run.manifest.moved
+    # The client's sweep may have taken a session that the run only copied.
+    kept = {session.id for session in run.manifest.sessions if session.kept}
+    return [entry for entry in run.manifest.files if entry.key in kept and not os.path.lexists(tree.at(entry.path))]
 
 
 def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
@@ -89,17 +97,18 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str])
             raise RetainError(f"{damaged[0]}\nTo undo another run, name it: `retain archive list` shows them.")
         if lookup.is_from_here(run, folder) and run.manifest.moved:
             return run
-    raise RetainError(
-        "\n".join([*damaged, *warnings, f"No run has moved anything from {folder.root} on this machine. "
-                   "To undo another, name it: `retain archive list` shows the runs."])
-    )  # fmt: skip
+    no_run = (
+        f"No run has moved anything from {folder.root} on this machine. "
+        "To undo another, name it: `retain archive list` shows the runs."
+    )
+    raise RetainError("\n".join([*damaged, *warnings, no_run]))
 
 
 def for_entries(
     folder: AgentFolder, run: Run, entries: list[Entry], to: Path | None, touch: bool, warnings: list[str]
 ) -> Restoration:
     record, found = run.manifest, folder.survey()
-    target = Tree(to, folder.policy.projects_folder) if to else folder.tree
+    target = Tree(to, folder.policy) if to else folder.tree
     if target.root != folder.root and found.covers(target.root):
         raise RetainError(f"{target.root} is inside the Claude folder or a store. Restore to a folder outside.")
     if not to and record.policy.projects_folder != folder.policy.projects_folder:
@@ -109,26 +118,35 @@ def for_entries(
         warnings.append(f"{run.manifest_path} was edited or damaged. Only files that pass every check come back.")
     if not to and record.claude_dir != str(folder.root):
         warnings.append(f"These files came from {record.claude_dir}. They go to {folder.root}.")
+    as_recorded = _classifier_of(record.policy) if intact else None
+    allowed, refused = [], []
+    for entry in entries:
+        why = restore.refusal(entry, target) or _refusal_by_rules(entry, found, target, as_recorded)
+        if why:
+            refused.append(Restored(entry, Result.REFUSED, why))
+        else:
+            allowed.append(entry)
+    return Restoration(folder, found, run, target, allowed, refused, touch, warnings)
+
+
+def _classifier_of(recorded: Policy) -> Classifier | None:
     try:
-        classifiers = [found.classifier, *([Classifier(record.policy)] if intact else [])]
-    except Exception:  # any pattern may stand in a manifest
-        classifiers = [found.classifier]
+        return Classifier(recorded)
+    except Exception:  # any pattern or agent may stand in a manifest
+        return None
 
-    def refusal(entry: Entry) -> str | None:
-        if why := restore.refusal(entry, target):
-            return why
-        verdicts = [classifier.classify(entry.path) for classifier in classifiers]
-        if verdicts[0].verdict == KNOWLEDGE and (target.root == folder.root or len(verdicts) == 1):
-            return f"it is protected as knowledge ({verdicts[0].rule})"
-        if target.root != folder.root and found.covers(target.root / entry.path):
-            return "it would land in the Claude folder or a store"
-        return None if any(verdict.verdict == BYPRODUCT for verdict in verdicts) else "no byproduct rule names it"
 
-    judged = [(entry, refusal(entry)) for entry in entries]
-    refused = [Restored(entry, Result.REFUSED, why) for entry, why in judged if why]
-    return Restoration(
-        folder, found, run, target, [entry for entry, why in judged if not why], refused, touch, warnings
-    )
+def _refusal_by_rules(entry: Entry, found: Survey, target: Tree, as_recorded: Classifier | None) -> str | None:
+    """A file comes back only if today's policy, or the run's own, names it as a byproduct."""
+    today = found.classifier.classify(entry.path)
+    is_home = target.root == found.tree.root
+    # In another folder, what has become knowledge since may still be looked at, if the run's policy vouches for it.
+    if today.verdict == KNOWLEDGE and (is_home or not as_recorded):
+        return f"it is protected as knowledge ({today.rule})"
+    if not is_home and found.covers(target.root / entry.path):
+        return "it would land in the Claude folder or a store"
+    was_byproduct = as_recorded is not None and as_recorded.classify(entry.path).verdict == BYPRODUCT
+    return None if today.verdict == BYPRODUCT or was_byproduct else "no byproduct rule names it"
 
 
 def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], object]) -> RestoreOutcome:
@@ -138,8 +156,10 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
     warnings: list[str] = []
 
     def bring(entries: list[Entry]) -> list[Restored]:
+        if stop.is_set():
+            return []
         results = []
-        for entry in [] if stop.is_set() else entries:  # in the manifest's order: the transcript last
+        for entry in entries:  # in the manifest's order: the transcript last
             results.append(restore.put_back(job.run, entry, job.target, touch=job.touch))
             advance(entry.size)
         if job.touch:
@@ -160,13 +180,15 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
         code = INTERRUPTED
     elif len(good) == len(results) and not job.refused:
         code = 0
+    elif good or any(done.result is Result.CONFLICT for done in results):
+        code = PARTIAL
     else:
-        code = PARTIAL if good or any(done.result is Result.CONFLICT for done in results) else FAILED
+        code = FAILED
     return RestoreOutcome(results + job.refused, held_until, warnings, code)
 
 
 def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
-    """Before the files come back, so that a kill cannot leave them unheld."""
+    """Keep the next run from taking these sessions again. It is done first, so that a kill cannot leave them unheld."""
     keys = sorted({entry.key for entry in job.absent})
     if not keys:
         return None
@@ -183,16 +205,20 @@ def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
 
 
 def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
-    client = job.folder.sweep(job.survey)
+    sweep = job.folder.sweep(job.survey)
+    if not sweep or not sweep.days:
+        return []
     soon = units.now() + timedelta(days=1)
     doomed = 0
-    for entry in entries if client.days else []:
+    for entry in entries:
         with suppress(OSError):
-            doomed += sweep_risk.swept_at(os.stat(job.target.at(entry.path)).st_mtime_ns, client.days or 0) <= soon
+            mtime_ns = os.stat(job.target.at(entry.path)).st_mtime_ns
+            if sweep_risk.swept_at(mtime_ns, sweep.days) <= soon:
+                doomed += 1
     if not doomed:
         return []
     again = shell.command("retain", "undo", job.run.manifest_path, *job.folder.flags, "--touch")
     return [
-        f"{folder_warnings.sweep_setting(client)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
+        f"{folder_warnings.describe_sweep(sweep)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
         f"The archive keeps its copies. To give them fresh times:\n  {again}"
     ]

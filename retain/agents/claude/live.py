@@ -6,21 +6,16 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from retain.agents.protocol import Liveness
 from retain.errors import cause
 from retain.system import fs, machine
 
 _CLOCK_SLACK = 5.0  # seconds; a process's start time is coarse
+_START_TIME_FIELD = 19  # in /proc/PID/stat, counted from the field after the command's name
+# The id in a marker that may be cut short, as in `"sessionId": "0a1b2c3d-0000-4000-8000-00000000abcd"`.
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
-
-
-class Liveness(NamedTuple):
-    live: set[str]
-    unsure: set[str]
-    earliest_start: float  # of any session that may be open
-    blind_since: float  # a session written since then may be open under a marker that cannot be read
-    problems: list[str]
 
 
 def read(claude_dir: Path) -> Liveness:
@@ -31,7 +26,7 @@ def read(claude_dir: Path) -> Liveness:
         names = []
     except OSError as error:
         problem = f"Cannot read {folder} ({cause(error)}), so any session may be open. Mend its permissions."
-        return Liveness(set(), set(), -math.inf, -math.inf, [problem])
+        return Liveness(earliest_start=-math.inf, blind_since=-math.inf, problems=(problem,))
     live: set[str] = set()
     unsure: set[str] = set()
     problems = []
@@ -44,9 +39,12 @@ def read(claude_dir: Path) -> Liveness:
             continue
         started = _number(marker.get("startedAt")) / 1000
         earliest = min(earliest, started or -math.inf)
-        if isinstance(session := marker.get("sessionId"), str):
-            (live if running else unsure).add(session.lower())
-            if not running:
+        session = marker.get("sessionId")
+        if isinstance(session, str):
+            if running:
+                live.add(session.lower())
+            else:
+                unsure.add(session.lower())
                 problems.append(
                     f"Cannot tell whether session {session} is open: its marker is damaged, or is from a container or "
                     f"another machine. It stays. If it has ended, delete {path}."
@@ -54,10 +52,11 @@ def read(claude_dir: Path) -> Liveness:
         elif process_start := _process_start(marker.get("pid")):
             blind = min(blind, process_start)
             problems.append(f"{path} names no session. Those written since its process began stay.")
-    return Liveness(live, unsure, earliest, blind, problems)
+    return Liveness(frozenset(live), frozenset(unsure), earliest, blind, tuple(problems))
 
 
 def _marker(path: str) -> dict[str, Any]:
+    """A marker's fields. Of a damaged one, what its name and its remains still tell."""
     stem = Path(path).stem
     salvaged: dict[str, Any] = {"pid": int(stem) if stem.isdecimal() else None, "damaged": True}
     try:
@@ -82,7 +81,7 @@ def _is_running(marker: dict[str, Any]) -> bool | None:
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         except OSError:
             return None
-        return fields[19].decode() == str(marker["procStart"])
+        return fields[_START_TIME_FIELD].decode() == str(marker["procStart"])
     started = _number(marker.get("startedAt")) / 1000
     return not started or began <= started + _CLOCK_SLACK
 
@@ -116,4 +115,5 @@ def _process_start(pid: object) -> float | None:
 
 
 def _number(value: object) -> float:
+    """A time in milliseconds, or 0 if the value cannot be one."""
     return value if isinstance(value, int | float) and 0 < value < 1e15 else 0

@@ -2,40 +2,47 @@
 
 import os
 import re
-from collections.abc import Iterator
 from functools import cache
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 
 from retain.system import fs
+from retain.system.recorded_paths import lineage
 
 INDEX = "MEMORY.md"
-_LONGEST_SLUG = 200
+_LONGEST_SLUG = 200  # characters; a longer one is cut, and gets a hash of the path
+_BASE_36 = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 
 @cache
 def slug(path: fs.AnyPath) -> str:
-    """The name of the project folder for a real path. It cannot be turned back."""
+    """The name of the project folder for a real path: `/work/my.app` gives `-work-my-app`. It cannot be turned back."""
     text = str(path)
-    name = re.sub(r"[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", text)
+    name = re.sub(r"[^A-Za-z0-9]", _dashes, text)
     if len(name) <= _LONGEST_SLUG:
         return name
+    return f"{name[:_LONGEST_SLUG]}-{_short_hash(text)}"
+
+
+def _dashes(character: re.Match[str]) -> str:
+    """The client writes one dash for each UTF-16 unit, and an emoji has two."""
+    return "--" if ord(character[0]) > 0xFFFF else "-"
+
+
+def _short_hash(text: str) -> str:
+    """The client's hash: a signed sum of 32 bits over the UTF-16 units, written without its sign in base 36."""
     code = 0
-    for unit in memoryview(text.encode("utf-16", "surrogatepass")[2:]).cast("H"):
+    without_bom = text.encode("utf-16", "surrogatepass")[2:]
+    for unit in memoryview(without_bom).cast("H"):
         code = (31 * code + unit) % 2**32
-    code, digits = min(code, 2**32 - code), ""
-    while code or not digits:
+    code = min(code, 2**32 - code)
+    digits = ""
+    while code:
         code, digit = divmod(code, 36)
-        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
-    return f"{name[:_LONGEST_SLUG]}-{digits}"
+        digits = _BASE_36[digit] + digits
+    return digits or "0"
 
 
-def lineage(cwd: str) -> Iterator[str]:
-    """A recorded path and its ancestors, by the rules of the system that wrote it."""
-    path = PureWindowsPath(cwd) if re.match(r"[A-Za-z]:|\\\\", cwd) else PurePosixPath(cwd)
-    yield cwd
-    yield from map(str, path.parents)
-
-
+@cache
 def project_path(cwd: str, folder_name: str) -> str:
     """Where a session began. Its last records may name a subfolder that it changed into."""
     return next((path for path in lineage(cwd) if slug(path) == folder_name), cwd)

@@ -5,14 +5,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from retain.errors import RetainError
 from retain.system import fs
 
-SWEEP_KEY = "cleanupPeriodDays"
-DEFAULT_SWEEP_DAYS = 30
 LIMIT = 16 * fs.MIB
+# The setting with its JSON string, as in `"autoMemoryDirectory": "~/notes"`.
 _MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 
@@ -40,7 +39,7 @@ def edit(path: Path, change: Callable[[dict[str, Any]], object]) -> None:
     before = _text(path)
     values = _parse(before, path)
     change(values)
-    indent = re.search(r'\n([ \t]+)"', before)
+    indent = re.search(r'\n([ \t]+)"', before)  # the white space before the first key
     text = json.dumps(values, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     # Half a surrogate pair goes back to its JSON escape.
@@ -79,37 +78,6 @@ def memory_folders(files: Iterable[Path]) -> list[Path]:
     for file in files:
         try:
             found += [memory_folder(json.loads(value)) for value in _MEMORY_SETTING.findall(fs.read_bytes(file, LIMIT))]
-        except (OSError, ValueError):  # `sweep` reports a file that cannot be read
+        except (OSError, ValueError):  # the reader of the sweep reports a file that cannot be read
             continue
     return [folder for folder in dict.fromkeys(found) if folder]
-
-
-class Sweep(NamedTuple):
-    """The client's own deletion of old files, by mtime and in all projects."""
-
-    days: float | None  # None while the settings are broken: the client then does not sweep
-    source: Path | None  # None for the default
-    problems: list[str]
-    by_project: bool = False
-
-
-def sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
-    periods: dict[Path, float] = {}
-    problems: dict[Path, str] = {}
-    for file in existing_files(claude_dir, projects):
-        try:
-            days = read(file).get(SWEEP_KEY)
-        except RetainError as error:
-            problems[file] = str(error)
-            continue
-        if isinstance(days, int | float) and not isinstance(days, bool) and days >= 1:
-            periods[file] = min(days, 1e9)
-        elif days is not None:
-            problems[file] = f"cleanupPeriodDays is {json.dumps(days)} in {file}, so the client ignores the whole file."
-            problems[file] += " Set it to a number of days, 1 or more."
-    user = user_file(claude_dir)
-    choices: list[tuple[float, Path | None]] = [(days, file) for file, days in periods.items()]
-    if user not in periods and user not in problems:
-        choices.append((DEFAULT_SWEEP_DAYS, None))
-    lowest, source = min(choices, key=lambda choice: choice[0], default=(None, None))
-    return Sweep(lowest, source, list(problems.values()), source not in (None, user))

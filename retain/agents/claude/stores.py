@@ -5,9 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retain.agents.claude import hook_call, paths, settings, transcripts
+from retain.agents.claude import hook_call, paths, settings, transcript
 from retain.errors import RetainError
 from retain.system import fs
+
+_MOST_TRANSCRIPTS = 3  # that are read to learn a project's path
 
 
 def claude_folder(given: Path | None = None) -> Path:
@@ -44,13 +46,14 @@ def of_project(claude_dir: Path, cwd: Path) -> Path:
 
 def project_paths(project_folder: Path, remembered: list[str]) -> list[str]:
     """The folders whose sessions this project folder holds, by its newest transcripts and by what was seen before."""
-    if found := [path for path in remembered if paths.slug(path) == project_folder.name]:
-        return found
+    known = [path for path in remembered if paths.slug(path) == project_folder.name]
+    if known:
+        return known
     with suppress(OSError):
         newest = sorted(fs.extended(project_folder).glob("*.jsonl"), key=lambda path: -path.lstat().st_mtime)
-        for transcript in newest[:3]:
-            if (message := transcripts.last_message(transcript, ("user", "assistant"))) and message.cwd:
-                return [paths.project_path(message.cwd, project_folder.name)]
+        for file in newest[:_MOST_TRANSCRIPTS]:
+            if project := transcript.last_project_path(file, project_folder.name):
+                return [project]
     return []
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
+from retain.cli.ui.options import project_names
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.errors import PARTIAL
 from retain.retention import projects
@@ -29,7 +30,7 @@ def command(
     """Find text in what was said in archived sessions."""
     start, end = (units.parse_date(date) if date else None for date in (since, before))
     found = find_runs(open_folder(None, must_exist=False), archive)
-    matches = workflow.search(found, text, projects.as_given(project), start, end)
+    matches = workflow.search(found, text, project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
         results = [

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -43,3 +45,11 @@ Session = Annotated[str, typer.Argument(metavar="SESSION", help="A session id, o
 Backend = Annotated[str | None, typer.Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
 
 ProjectScope = Annotated[bool, typer.Option("--project/--user", help="This project's local settings, or the user's.")]
+
+# A path from the current folder: `.`, `..`, `./app` or `..\app`. A bare `app` is a project's name.
+_RELATIVE_PATH = re.compile(r"\.\.?(?:$|[/\\])")
+
+
+def project_names(given: list[str] | None) -> tuple[str, ...]:
+    """The values of --project. A relative path is made absolute, so that a saved plan means the same anywhere."""
+    return tuple(os.path.abspath(name) if _RELATIVE_PATH.match(name) else name for name in given or ())

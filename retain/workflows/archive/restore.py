@@ -4,7 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from retain.agents.claude import stores
+from retain.archive.manifest import Entry
+from retain.archive.runs import Run
 from retain.classify.policy import TRANSCRIPT
 from retain.system import shell, units
 from retain.workflows.archive.list import find_runs
@@ -21,23 +22,35 @@ def prepare(
     found = find_runs(folder, archive, run_name)
     ids = (entry.session for run in found.runs for entry in run.manifest.files if entry.session)
     id = lookup.one_id(prefix, ids, " ".join([*found.problems, "`retain archive search TEXT` finds one."]))
-    holders = [(run, entries) for run in found.runs if (entries := [e for e in run.manifest.files if e.session == id])]
+    holders = _runs_holding(id, found.runs)
     with_transcript = [(run, entries) for run, entries in holders if entries[-1].role == TRANSCRIPT]
     run, entries = (with_transcript or holders)[0]
     seen = {entry.path for entry in entries}
     for other, listed in holders:
-        if more := {entry.path for entry in listed} - seen:
+        more = {entry.path for entry in listed} - seen
+        if more:
             seen |= more
             command = shell.command("retain", "archive", "restore", id, "--run", other.id, *folder.flags)
             warnings.append(f"Run {other.id} has {units.count(len(more), 'more file')} of this session:\n  {command}")
-    job = for_entries(folder, run, entries, to, True, warnings + found.problems)
-    if not with_transcript or not folder.is_claude_code:
-        return job, None
-    cwd = next((session.cwd for session in run.manifest.sessions if session.id == id), None)
-    resume = shell.command("claude", "--resume", id)
-    if sys.platform != "win32" and job.target.root != stores.claude_folder():
-        resume = f"CLAUDE_CONFIG_DIR={shell.quote(job.target.root)} {resume}"
-    if cwd and os.path.isdir(cwd):
-        # cmd and Windows PowerShell share no way to join two commands.
-        resume = shell.command("cd", cwd) + ("\n  " if sys.platform == "win32" else " && ") + resume
-    return job, resume
+    job = for_entries(folder, run, entries, to, touch=True, warnings=warnings + found.problems)
+    return job, _resume_command(job, id) if with_transcript else None
+
+
+def _runs_holding(id: str, runs: list[Run]) -> list[tuple[Run, list[Entry]]]:
+    """Each run that has files of this session, with those files."""
+    holders = []
+    for run in runs:
+        entries = [entry for entry in run.manifest.files if entry.session == id]
+        if entries:
+            holders.append((run, entries))
+    return holders
+
+
+def _resume_command(job: Restoration, id: str) -> str | None:
+    resume = job.folder.agent.resume_command(job.target.root, id)
+    cwd = next((session.cwd for session in job.run.manifest.sessions if session.id == id), None)
+    if not resume or not cwd or not os.path.isdir(cwd):
+        return resume
+    # cmd and Windows PowerShell share no way to join two commands.
+    joint = "\n  " if sys.platform == "win32" else " && "
+    return shell.command("cd", cwd) + joint + resume

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import hooks, settings, stores
+from retain.agents.claude import hooks, settings, stores, sweep
 from retain.agents.claude.hooks import Hook
 from retain.errors import RetainError
 
@@ -41,8 +41,8 @@ def read(file: Path) -> Installed:
         raise RetainError(f"In {file}, {error}. Correct it, and try again.") from None
     if values.get("disableAllHooks"):
         problems.append(f"disableAllHooks is set in {file}, so no hook runs.")
-    if values.get(settings.SWEEP_KEY) == 0:
-        problems.append(f"{settings.SWEEP_KEY} is 0 in {file}, so the client ignores the whole file. Set 1 or more.")
+    if values.get(sweep.SETTING) == 0:
+        problems.append(f"{sweep.SETTING} is 0 in {file}, so the client ignores the whole file. Set 1 or more.")
     return Installed(file, found, problems)
 
 

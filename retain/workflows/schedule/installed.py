@@ -43,23 +43,36 @@ def load_if_sound() -> Schedule | None:
 
 def scope_of(folder: AgentFolder) -> Scope:
     archive, settings = destination.configured(folder), folder.config
-    flags = (settings.compress, settings.allow_same_volume, settings.allow_volatile)
-    return Scope(str(folder.root), str(archive.root) if archive else "", *flags, folder.chosen_policy, folder.policy)
+    return Scope(
+        claude_dir=str(folder.root),
+        archive=str(archive.root) if archive else "",
+        compress=settings.compress,
+        allow_same_volume=settings.allow_same_volume,
+        allow_volatile=settings.allow_volatile,
+        chosen_policy=folder.chosen_policy,
+        policy=folder.policy,
+    )
 
 
 def differences(approved: Scope, today: Scope) -> list[str]:
     return [
-        *standing_approval.archive_changes(approved, today),
+        *standing_approval.blocking_changes(approved, today),
         *standing_approval.widenings(approved.policy, today.policy),
     ]
 
 
 def job_for(backend: str | None, at: str | None, every: str | None) -> Job:
     """What is not given stays as it was installed."""
-    old = earlier.job if (earlier := load_if_sound()) else None
-    time = jobs.parse_time(at or (f"{old.hour}:{old.minute:02}" if old else DEFAULT_TIME))
-    hours = jobs.parse_period(every) if every else old.every_hours if old else jobs.DAILY
+    earlier = load_if_sound()
+    every_hours = jobs.DAILY
+    if earlier:
+        backend = backend or earlier.job.backend
+        at = at or f"{earlier.job.hour}:{earlier.job.minute:02}"
+        every_hours = earlier.job.every_hours
+    time = jobs.parse_time(at or DEFAULT_TIME)
+    if every:
+        every_hours = jobs.parse_period(every)
     command = shell.own_command("schedule", "run", windowless=True)
     if any(re.search(r"[\x00-\x1f]", word) for word in command):
         raise RetainError("A scheduler cannot take a path with a control character. Move retain or its data folder.")
-    return Job(backends.choose(backend or (old.backend if old else None)), command, time.hour, time.minute, hours)
+    return Job(backends.choose(backend), command, time.hour, time.minute, every_hours)

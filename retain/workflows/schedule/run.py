@@ -46,8 +46,12 @@ def run(by_scheduler: bool, stop: threading.Event, advance: Callable[[int], obje
             raise RetainError("The scheduler still fires, but its approval is gone. Install it again, or remove it.")
         outcome = _run(schedule.approval, record, stop, advance)
     except Exception as error:
-        kind = run_log.SKIPPED if isinstance(error, ArchiveAbsentError | LockedError) else run_log.FAILED
-        kind = kind if record.outcome == run_log.STARTED else record.outcome
+        if record.outcome == run_log.UNAPPROVED:
+            kind = run_log.UNAPPROVED
+        elif isinstance(error, ArchiveAbsentError | LockedError):
+            kind = run_log.SKIPPED
+        else:
+            kind = run_log.FAILED
         _note(replace(record, outcome=kind, detail=" ".join(cause(error).split("\n")) or type(error).__name__))
         raise
     _note(outcome.record)
@@ -63,7 +67,7 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     scope = approval.scope
     folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
     warnings = folder.snapshot("scheduled run")  # also when the drive is away
-    if changes := standing_approval.archive_changes(scope, installed.scope_of(folder)):
+    if changes := standing_approval.blocking_changes(scope, installed.scope_of(folder)):
         raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
     allowed = replace(
         folder.config,
@@ -86,9 +90,11 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
         )
         applied = apply_proposal(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
-    unreadable = proposal.survey.unreadable
-    if faults := unmirrored + ([f"Cannot read {units.some(unreadable, 2)}."] if unreadable else []):
-        kind = record.outcome if record.outcome == run_log.FAILED else run_log.PARTIAL
+    faults = list(unmirrored)
+    if proposal.survey.unreadable:
+        faults.append(f"Cannot read {units.some(proposal.survey.unreadable, 2)}.")
+    if faults:
+        kind = run_log.FAILED if record.outcome == run_log.FAILED else run_log.PARTIAL
         record = replace(record, outcome=kind, detail=" ".join([record.detail, *faults]))
     return Outcome(record, proposal, applied)
 
@@ -99,8 +105,16 @@ def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> L
     done, stopped = applied.manifest, applied.manifest.state == "interrupted"
     faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
     detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
-    detail += (f" Left in place: {units.some(faults, 1)}." if faults else "") + (" It was stopped." if stopped else "")
-    kind = run_log.MOVED if not (faults or stopped) else run_log.PARTIAL if done.files else run_log.FAILED
+    if faults:
+        detail += f" Left in place: {units.some(faults, 1)}."
+    if stopped:
+        detail += " It was stopped."
+    if not faults and not stopped:
+        kind = run_log.MOVED
+    elif done.files:
+        kind = run_log.PARTIAL
+    else:
+        kind = run_log.FAILED
     return replace(
         record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes
     )
@@ -110,9 +124,9 @@ def _propose(folder: AgentFolder, approval: Standing, where: Destination) -> Pro
     found, holds = folder.survey(), folder.holds()
     today = terms.resolve(folder.policy, holds.now)
     decisions = decide(found.sessions, folder.policy, today, holds)
-    if (approved := approval.scope.policy) != folder.policy:
+    approved = approval.scope.policy
+    if approved != folder.policy:
         sessions = folder._replace(policy=approved).survey().sessions
-        decisions = standing_approval.restrict(
-            decisions, decide(sessions, approved, terms.resolve(approved, holds.now), holds)
-        )
+        as_approved = decide(sessions, approved, terms.resolve(approved, holds.now), holds)
+        decisions = standing_approval.restrict(decisions, as_approved)
     return from_decisions(folder, found, holds, today, decisions, where)

@@ -1,4 +1,4 @@
-"""The Claude folder that a command works on, with the configuration and the policy that go with it."""
+"""The agent's folder that a command works on, with the configuration and the policy that go with it."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import config, state
-from retain.agents.claude import live, settings
+from retain.agents.protocol import Agent, Sweep
 from retain.classify import policy as policies
 from retain.classify import survey
 from retain.classify.policy import Policy
@@ -32,33 +32,34 @@ class AgentFolder(NamedTuple):
     @property
     def flags(self) -> list[str]:
         """What a suggested command needs, to work on the same folder."""
-        return [
-            *(["--claude-dir", str(self.root)] if self.chosen_dir else []),
-            *(["--policy", self.chosen_policy] if self.chosen_policy else []),
-        ]
+        flags = []
+        if self.chosen_dir:
+            flags += ["--claude-dir", str(self.root)]
+        if self.chosen_policy:
+            flags += ["--policy", self.chosen_policy]
+        return flags
 
     @property
-    def is_claude_code(self) -> bool:
-        """False under a policy for another agent's layout."""
-        return self.policy.projects_folder == "projects"
+    def agent(self) -> Agent:
+        return self.tree.agent
 
     def survey(self) -> Survey:
         return survey.survey(self.tree, self.policy, state.load().of(self.root))
 
     def holds(self) -> Holds:
         remembered = state.load().of(self.root)
-        return Holds(units.now(), live.read(self.root), frozenset(remembered.pins), remembered.holds)
+        return Holds(units.now(), self.agent.liveness(self.root), frozenset(remembered.pins), remembered.holds)
 
-    def sweep(self, found: Survey) -> settings.Sweep:
-        if not self.is_claude_code:
-            return settings.Sweep(None, None, [])
-        return settings.sweep(self.root, found.projects)
+    def sweep(self, found: Survey) -> Sweep | None:
+        return self.agent.sweep(self.root, found.projects)
 
     def snapshot(self, reason: str) -> list[str]:
         """Record the stores. Returns warnings."""
+        if not self.agent.has_managed_stores:
+            return []
         from retain.workflows.memory.snapshot import snapshot_every_store
 
-        return snapshot_every_store(self.root, reason) if self.is_claude_code else []
+        return snapshot_every_store(self.root, reason)
 
     def remember(self, found: Survey, archive: Path) -> None:
         with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it
@@ -71,10 +72,10 @@ class AgentFolder(NamedTuple):
 
 def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> AgentFolder:
     configured = config.load()
-    if policy and policy not in policies.built_in():
-        policy = str(fs.absolute(policy)) if os.path.exists(fs.absolute(policy)) else policy
+    if policy and policy not in policies.built_in() and os.path.exists(fs.absolute(policy)):
+        policy = str(fs.absolute(policy))  # so that a plan or a schedule finds the file from any folder
     rules = policies.load(configured, policy)
-    tree = Tree(claude_dir or rules.default_folder(), rules.projects_folder)
+    tree = Tree(claude_dir or rules.default_folder(), rules)
     if must_exist and not os.path.isdir(tree.root):
         variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
         raise RetainError(f"There is no folder {tree.root}. Name the agent's folder with --claude-dir{variable}.")

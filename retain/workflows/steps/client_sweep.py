@@ -4,16 +4,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import settings
+from retain.agents.protocol import Sweep, SweepSetting
 from retain.classify.survey import Survey
-from retain.errors import RetainError
+from retain.errors import RetainError, UsageError
 from retain.retention import sweep_risk
 from retain.retention.decisions import Decision
 from retain.system import units
 from retain.workflows.steps.agent_folder import AgentFolder
 
 SUGGESTED_DAYS = 3650
-HORIZON_DAYS = 120
+HORIZON_DAYS = 120  # how far ahead a forecast looks
+_LONG_ENOUGH_DAYS = 365  # `init` offers to raise a shorter period
 
 
 class Forecast(NamedTuple):
@@ -23,55 +24,87 @@ class Forecast(NamedTuple):
     scheduled: bool
     sessions: int  # that it takes before a run would archive them
     first: datetime | None
-    plans: int
+    plans: int  # the files of knowledge that it takes
     first_plan: datetime | None
 
 
 class LongerPeriod(NamedTuple):
-    file: Path
-    was: float | None  # None where the client's default holds
+    setting: SweepSetting  # as it is now
     days: int
 
+    @property
+    def is_in_place(self) -> bool:
+        return self.days == self.setting.days
 
-def forecast(
-    folder: AgentFolder, found: Survey, decisions: list[Decision], period: timedelta | None
-) -> Forecast | None:
+
+def forecast(sweep: Sweep, found: Survey, decisions: list[Decision], period: timedelta | None) -> Forecast | None:
     """`period` is that of a working schedule. With none, no run is coming, so all goes in time."""
-    client, now = folder.sweep(found), units.now()
-    if client.days is None:
+    if sweep.days is None:
         return None
-    soon = now + timedelta(days=HORIZON_DAYS)
-    risks = [risk.swept_at for risk in sweep_risk.at_risk(decisions, client.days, now, period) if risk.swept_at < soon]
-    plans = [
-        sweep_risk.swept_at(file.mtime_ns, client.days) for file in found.knowledge if file.path.startswith("plans/")
-    ]
-    plans = sorted(moment for moment in plans if moment < soon)
-    first, first_plan = (max(moments[0], now) if moments else None for moments in (risks, plans))
+    now = units.now()
+    horizon = now + timedelta(days=HORIZON_DAYS)
+    risks = sweep_risk.at_risk(decisions, sweep.days, now, period)
+    session_times = [risk.swept_at for risk in risks if risk.swept_at < horizon]
+    plans = [file for file in found.knowledge if file.path.startswith(sweep.knowledge_folder)]
+    plan_times = [sweep_risk.swept_at(file.mtime_ns, sweep.days) for file in plans]
+    plan_times = [moment for moment in plan_times if moment < horizon]
     return Forecast(
-        client.days, client.source, client.by_project, period is not None, len(risks), first, len(plans), first_plan
+        days=sweep.days,
+        source=sweep.source,
+        by_project=sweep.by_project,
+        scheduled=period is not None,
+        sessions=len(session_times),
+        first=_soonest(session_times, now),
+        plans=len(plan_times),
+        first_plan=_soonest(plan_times, now),
     )
 
 
-def proposed_raise(folder: AgentFolder, days: int | None) -> LongerPeriod | None:
-    """To `days`, or else the change to offer. None if the setting is high enough."""
-    file = settings.user_file(folder.root)
-    try:
-        value = settings.read(file).get(settings.SWEEP_KEY)
-    except RetainError:
-        if days:
-            raise
-        return None
-    was = value if isinstance(value, int | float) else None
-    current = settings.DEFAULT_SWEEP_DAYS if was is None else was
-    if days and days < current:
-        raise RetainError(
-            f"--client-days {days} is below the present {current:g}, so the client would delete more. "
-            f"Nothing was changed. To lower it, edit {file}."
+def _soonest(moments: list[datetime], now: datetime) -> datetime | None:
+    """What is overdue goes at the client's next start, which may be now."""
+    return max(min(moments), now) if moments else None
+
+
+def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
+    """The change that `--client-days` asks for."""
+    setting = folder.agent.sweep_setting(folder.root)
+    if not setting:
+        raise UsageError(
+            f"retain cannot set the sweep of the agent '{folder.agent.name}'. Nothing was changed. "
+            "Leave out --client-days, and raise the period in that client's own settings."
         )
-    if days:
-        return None if days == was else LongerPeriod(file, was, days)
-    return LongerPeriod(file, was, SUGGESTED_DAYS) if folder.is_claude_code and current < 365 else None
+    if days < _days_in_force(setting):
+        raise RetainError(
+            f"--client-days {days} is below the present {_days_in_force(setting):g}, so the client would delete more. "
+            f"Nothing was changed. To lower it, edit {setting.file}."
+        )
+    return LongerPeriod(setting, days)
+
+
+def offered_raise(folder: AgentFolder, found: Survey) -> LongerPeriod | None:
+    """The change to offer unasked. None if the period is long enough, or if there is none that we can read."""
+    if not folder.sweep(found):
+        return None
+    try:
+        setting = folder.agent.sweep_setting(folder.root)
+    except RetainError:
+        return None
+    if setting and _days_in_force(setting) < _LONG_ENOUGH_DAYS:
+        return LongerPeriod(setting, SUGGESTED_DAYS)
+    return None
+
+
+def _days_in_force(setting: SweepSetting) -> float:
+    return setting.default_days if setting.days is None else setting.days
 
 
 def carry_out(change: LongerPeriod) -> None:
-    settings.edit(change.file, lambda values: values.update({settings.SWEEP_KEY: change.days}))
+    change.setting.write(change.days)
+
+
+def overrides(folder: AgentFolder, found: Survey, change: LongerPeriod) -> list[str]:
+    """A warning if a project's settings still give a shorter period than the raised one."""
+    sweep = folder.sweep(found)
+    if sweep and sweep.days and sweep.days < change.days:
+        return [f"{sweep.source} sets a lower {sweep.setting}, which holds for all projects. Raise it there."]
+    return []

@@ -1,0 +1,81 @@
+"""Claude Code as an `Agent`."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, transcript
+from retain.agents.jsonl import Record
+from retain.agents.protocol import Activity, Liveness, Message, Sweep, SweepSetting, TranscriptFile
+from retain.system import shell
+
+PROTECTED_FILES = {
+    "claude.md": "instructions",
+    "claude.local.md": "instructions",
+    "settings.local.json": "settings",
+    ".claude.json": "settings",
+    ".mcp.json": "settings",
+    ".credentials.json": "credentials",
+}
+PROTECTED_FOLDERS = {
+    "agent-memory": "agent-memory",
+    "agent-memory-local": "agent-memory",
+    "rules": "rules",
+    "skills": "skills",
+    "agents": "agents",
+    "commands": "commands",
+    "plans": "plans",
+    "sessions": "sessions",  # the markers of open sessions
+    "backups": "backups",
+}
+
+
+class ClaudeCode:
+    name = "claude"
+    protected_files: Mapping[str, str] = PROTECTED_FILES
+    protected_folders: Mapping[str, str] = PROTECTED_FOLDERS
+    transient_links = frozenset({"debug/latest"})  # it leads to the newest log, which may be gone
+    has_managed_stores = True
+
+    def project_folder_of(self, below_projects: str) -> str | None:
+        name, slash, _ = below_projects.partition("/")
+        return name if slash else None
+
+    def project_folder_for(self, project: str) -> str | None:
+        return paths.slug(project)
+
+    def session_of_transcript(self, file_name: str) -> str | None:
+        return file_name.removesuffix(".jsonl") if file_name.endswith(".jsonl") else None
+
+    def holds_transcript(self, project_folder: str, session: str) -> bool:
+        return os.path.exists(os.path.join(project_folder, f"{session}.jsonl"))
+
+    def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
+        return transcript.last_activity(file, need_origin=need_origin)
+
+    def messages(self, record: Record, types: Sequence[str]) -> Iterable[Message]:
+        return transcript.messages(record, types)
+
+    def title(self, path: str) -> str | None:
+        return transcript.title(path)
+
+    def liveness(self, root: Path) -> Liveness:
+        return live.read(root)
+
+    def resume_command(self, root: Path, session: str) -> str | None:
+        command = shell.command("claude", "--resume", session)
+        # The shells of Windows share no way to set a variable for one command.
+        if sys.platform == "win32" or root == stores.claude_folder():
+            return command
+        return f"{hook_call.FOLDER_VARIABLE}={shell.quote(root)} {command}"
+
+    def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
+        return sweep.read(root, projects)
+
+    def sweep_setting(self, root: Path) -> SweepSetting | None:
+        return sweep.user_setting(root)
+
+    def stores_in_settings(self, root: Path, projects: Sequence[str]) -> list[Path]:
+        checkouts = {str(paths.main_root(Path(project))) for project in projects if os.path.isdir(project)}
+        return settings.memory_folders(settings.existing_files(root, [*projects, *checkouts]))

@@ -1,0 +1,18 @@
+"""Choosing an agent."""
+
+from retain.agents.claude.agent import ClaudeCode
+from retain.agents.gemini.agent import GeminiCli
+from retain.agents.protocol import Agent
+from retain.agents.unnamed import UnnamedClient
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), GeminiCli())}
+_UNNAMED: Agent = UnnamedClient()
+
+
+def implied_by(policy_name: str, projects_folder: str) -> Agent:
+    """The agent of a policy that names none. Stored manifests and approvals rely on these answers: never change one."""
+    if projects_folder == "projects":
+        return AGENTS["claude"]
+    if (policy_name, projects_folder) == ("gemini-cli", "tmp"):
+        return AGENTS["gemini"]
+    return _UNNAMED

@@ -1,0 +1,20 @@
+"""The client of a policy that names no agent, and whose layout is not one that we know."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from retain.agents.claude.agent import ClaudeCode
+from retain.agents.protocol import Sweep
+
+
+class UnnamedClient(ClaudeCode):
+    """Its files are read and protected as Claude Code's are. Nothing is promised of what the client itself does."""
+
+    name = "unnamed"
+    has_managed_stores = False
+
+    def resume_command(self, root: Path, session: str) -> str | None:
+        return None
+
+    def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
+        return None

@@ -2,7 +2,7 @@ import os
 
 from archives import prune
 from retain.archive import volumes
-from world import apply, contents, linux, retain
+from world import Keyboard, apply, contents, linux, retain
 
 
 @linux
@@ -26,3 +26,24 @@ def test_prune_stops_where_a_trash_is_in_doubt(claude, archive, monkeypatch):
     monkeypatch.setattr(volumes, "of", lambda path: volumes.Volume("/n", "//nas/a", "cifs", "rw", 9, 99, 99))
     assert str(run) in retain("archive", "prune", "--older-than", "0h", "--yes", code=1).err
     assert run.exists()
+
+
+@linux
+def test_prune_spares_an_unfinished_run(claude, archive):
+    claude.session(40)
+    manifest = apply()
+    manifest.write_bytes(manifest.read_bytes().replace(b'"complete"', b'"running"'))
+    said = prune()
+    assert manifest.exists()
+    assert said["kept"] == [{"run": manifest.parent.name, "why": "it is unfinished"}]
+
+
+@linux
+def test_prune_spares_a_run_that_is_pinned_while_the_question_waits(claude, archive):
+    session = claude.session(40)
+    manifest = apply()
+    keyboard = Keyboard("y\n", before=lambda: retain("pin", session))
+    result = retain("archive", "prune", "--older-than", "0h", stdin=keyboard, code=None)
+    assert manifest.exists()
+    assert result.code == 1
+    assert "since the question" in " ".join((result.out + result.err).split())

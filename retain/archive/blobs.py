@@ -44,7 +44,8 @@ def compressed(data: Iterable[bytes], size: int) -> Iterator[bytes]:
 
 def content(file: FileIO, is_compressed: bool, size: int) -> Iterator[bytes]:
     """What a stored file holds. Raises DamagedError unless that is `size` bytes."""
-    for chunk in _decompressed(file) if is_compressed else chunks(file):
+    data = _decompressed(file) if is_compressed else chunks(file)
+    for chunk in data:
         size -= len(chunk)
         if size < 0:
             raise DamagedError("it is longer than recorded")
@@ -86,7 +87,7 @@ def sha256_of(data: Iterable[bytes]) -> str:
 
 def sampled_ratio(samples: Iterable[tuple[str, int]]) -> float:
     """Stored bytes for each byte, from the middle of each (path, size)."""
-    before = after = 0.0
+    ratios = []
     for path, size in samples:
         try:
             with fs.open_regular(path, follow=False) as file:
@@ -95,6 +96,5 @@ def sampled_ratio(samples: Iterable[tuple[str, int]]) -> float:
         except OSError:
             continue
         if data:
-            before += 1
-            after += sum(map(len, compressed([data], len(data)))) / len(data)
-    return after / before if before else 1.0
+            ratios.append(sum(map(len, compressed([data], len(data)))) / len(data))
+    return sum(ratios) / len(ratios) if ratios else 1.0

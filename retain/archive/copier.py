@@ -30,6 +30,8 @@ class SkipError(Exception):
 
 @dataclass
 class SessionJob:
+    """One session on its way. Its entries go from `intended` to `written` to `stored`, or it gets a `skip`."""
+
     session: Session
     keep: bool  # copy it, and leave it in place
     intended: list[Entry]
@@ -51,8 +53,11 @@ class SessionJob:
             self.fail(path, doing, error)
 
     def fail(self, path: str, doing: str, error: OSError) -> None:
-        self.lacked_room |= not self.skip and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        self.skip = self.skip or Skip(self.session.id, path, f"could not {doing}: {cause(error)}", error=True)
+        """Only the first fault is recorded."""
+        if self.skip:
+            return
+        self.lacked_room |= error.errno in (errno.ENOSPC, errno.EDQUOT)
+        self.skip = Skip(self.session.id, path, f"could not {doing}: {cause(error)}", error=True)
 
 
 @dataclass
@@ -111,7 +116,8 @@ class Copier:
                 self._folders.add(target.parent)
             job.temporary.append(fs.temporary_beside(target))
             with fs.create(job.temporary[-1]) as copy:
-                for chunk in blobs.compressed(read(), item.size) if self.run.manifest.compress else read():
+                chunks = blobs.compressed(read(), item.size) if self.run.manifest.compress else read()
+                for chunk in chunks:
                     fs.write_all(copy, chunk)
                 if not item.matches(os.fstat(source.fileno())):
                     raise SkipError(CHANGED)

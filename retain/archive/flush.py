@@ -11,13 +11,17 @@ from pathlib import Path
 
 from retain.system import fs
 
+_LARGE_FILE = fs.MIB // 4  # the write of a larger copy is started early
+# The file systems whose `syncfs` reports a failed write.
 _REPORT_ERRORS = {"ext4", "xfs", "btrfs", "f2fs"}
 _FIRST_KERNEL = (5, 17)  # before it, syncfs could return success after a failed write
 
 
 def can_sync_volume(kind: str) -> bool:
     """Whether one `syncfs` is as safe as an fsync of each file. On FUSE and network volumes it is not."""
-    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) if sys.platform == "linux" else ()
+    if sys.platform != "linux":
+        return False
+    release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))  # `6.8.0-45-generic` gives (6, 8)
     return kind in _REPORT_ERRORS and release >= _FIRST_KERNEL
 
 
@@ -34,7 +38,7 @@ class Flush:
     def file(self, file: FileIO) -> None:
         if self._volume is None:
             fs.sync_file(file.fileno())
-        elif file.tell() > fs.MIB // 4:
+        elif file.tell() > _LARGE_FILE:
             forget(file)  # which starts the write, so that the disk works while we copy the next file
 
     def batch(self, folders: Iterable[Path] = ()) -> None:

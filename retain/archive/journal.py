@@ -1,6 +1,8 @@
 """What a run has done so far, one line at a time. It stands in for the manifest until that is written."""
 
 import io
+import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,19 +37,25 @@ class Journal:
         with open(self.path, "a+b", buffering=0, opener=fs.open_direct) as file:
             with self._lock:
                 # A kill or a full disk may have torn the last line.
-                file.seek(max(0, file.seek(0, 2) - 1))
-                fs.write_all(file, (b"" if file.read(1) in (b"", b"\n") else b"\n") + line + b"\n")
+                size = file.seek(0, os.SEEK_END)
+                file.seek(max(0, size - 1))
+                is_torn = file.read(1) not in (b"", b"\n")
+                start = b"\n" if is_torn else b""
+                fs.write_all(file, start + line + b"\n")
             if sync:
                 fs.sync_file(file.fileno())
 
     def records(self, step: str | None = None) -> Iterator[JournalLine]:
-        """The whole lines. A torn one was never acted on."""
+        """The whole lines, or only those of one step. A torn line was never acted on."""
         try:
             data = fs.read_bytes(self.path, LIMIT)
         except FileNotFoundError:
             return
+        # A line may list thousands of files, so one of another step is passed over unparsed.
+        # Quotes inside a JSON string are escaped, so what matches, such as `"step":"stored"`, is the real field.
+        step_field = re.compile(rf'"step"\s*:\s*"{step}"'.encode())
         for line in io.BytesIO(data):
-            if step and f'"{step}"'.encode() not in line[:64]:
+            if step and not step_field.search(line):
                 continue
             try:
                 record = msgspec.json.decode(line, type=JournalLine)

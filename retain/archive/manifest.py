@@ -1,5 +1,6 @@
 """The record of one run."""
 
+import re
 from datetime import MAXYEAR, MINYEAR, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,11 +11,13 @@ from msgspec.structs import replace
 from retain.classify.policy import Policy
 from retain.retention.plan import Approval, Skip
 from retain.state import Instant
-from retain.system import formats
+from retain.system import formats, fs
 
 NAME = "manifest.json"
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 State = Literal["running", "complete", "partial", "interrupted"]
+# The state of a run, as in `"state": "running"`. No nested object has a text under that key.
+_STATE_FIELD = re.compile(rb'"state"\s*:\s*"(\w+)"')
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -98,9 +101,27 @@ def _check_times(*moments: datetime | None) -> None:
         raise ValueError("a time is out of range")
 
 
+def freed_bytes(unlinked_bytes: int, stored: list[Entry], same_volume: bool) -> int:
+    """On the source's own volume, the copies take back some of what the unlinks freed."""
+    taken = sum(entry.stored_size for entry in stored) if same_volume else 0
+    return max(0, unlinked_bytes - taken)
+
+
 def record_size(files: int) -> int:
-    """An upper bound for a run's manifest."""
+    """An upper bound for the bytes of a run's manifest: its policy and its question, and an entry for each file."""
     return 16_000 + 800 * files
+
+
+def says_running(path: Path) -> bool:
+    """Whether a manifest's run is unfinished. Raises OSError.
+
+    It stops reading at the state, which we write near the top, so that an apply does not slow down as runs pile up.
+    """
+    with fs.open_regular(path) as file:
+        found = _STATE_FIELD.search(file.read(fs.KIB))
+    if not found:
+        found = _STATE_FIELD.search(fs.read_bytes(path, formats.LARGEST_JSON))
+    return found is not None and found[1] == b"running"
 
 
 def read(path: Path) -> Manifest:

@@ -12,18 +12,20 @@ from msgspec.structs import replace
 
 from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, SessionJob, SkipError
-from retain.archive.manifest import Entry, Manifest, SessionRecord, State, record_size
+from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes, record_size
 from retain.archive.names import StoredNames
 from retain.archive.runs import Archive, Run
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.errors import RetainError
 from retain.retention.decisions import WHY, Holds
-from retain.retention.plan import Work
+from retain.retention.plan import Skip, Work
 from retain.system import fs, units
 
 WORKERS = 4
-_BATCH_BYTES, _BATCH_FILES = 32 * fs.MIB, 256
+# Sessions are synced in batches. A batch is full once it reaches either figure.
+_BATCH_BYTES = 32 * fs.MIB
+_BATCH_FILES = 256
 
 
 class Controls(NamedTuple):
@@ -35,14 +37,16 @@ class Controls(NamedTuple):
 def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls) -> tuple[Run, Manifest]:
     """Returns the run and its closing manifest, for the caller to finish and save."""
     names = StoredNames(blobs.SUFFIX if opening.compress else "")
-    jobs = [_job(session, False, names) for session in work.moves] + [_job(s, True, names) for s in work.copies]
+    jobs = [_job(session, names, keep=False) for session in work.moves]
+    jobs += [_job(session, names, keep=True) for session in work.copies]
     run = archive.begin(replace(opening, folders=_folder_modes(tree, work.moves), skipped=work.skipped))
     # A full archive must still have room to say what is in it.
     reserve = fs.temporary_beside(run.journal.path)
     try:
         with fs.create(reserve) as file:
             fs.write_all(file, os.urandom(record_size(sum(len(job.intended) for job in jobs))))
-        run.journal.add(journal.INTENT, files=[e for job in jobs for e in job.intended], sessions=_records(jobs))
+        intended = [entry for job in jobs for entry in job.intended]
+        run.journal.add(journal.INTENT, files=intended, sessions=_records(jobs))
         whole_volume = flush.can_sync_volume(volumes.of(archive.root).kind)
         copier = Copier(tree, run, whole_volume, controls.stop, controls.advance)
         with ThreadPoolExecutor(WORKERS) as pool:
@@ -53,19 +57,26 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
     finally:
         fs.discard(reserve)
         fs.discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
-    files = [replace(e, outcome="moved") if e.path in gone else e for job in jobs for e in job.stored]
+    stored = [entry for job in jobs for entry in job.stored]
+    files = [replace(entry, outcome="moved") if entry.path in gone else entry for entry in stored]
     skipped = work.skipped + [job.skip for job in jobs if job.skip]
-    freed = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)
-    state: State = "complete" if not skipped else "interrupted" if controls.stop.is_set() else "partial"
+    # A file that has another hard link frees nothing.
+    unlinked = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)
     return run, replace(
         run.manifest,
-        state=state,
+        state=_closing_state(skipped, controls.stop),
         finished=units.now(),
         sessions=_records([job for job in jobs if job.stored]),
         files=files,
         skipped=skipped,
-        freed_bytes=max(0, freed - sum(entry.stored_size for entry in files) * opening.same_volume),
+        freed_bytes=freed_bytes(unlinked, files, opening.same_volume),
     )
+
+
+def _closing_state(skipped: list[Skip], stop: threading.Event) -> State:
+    if not skipped:
+        return "complete"
+    return "interrupted" if stop.is_set() else "partial"
 
 
 def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> Iterator[str]:
@@ -76,6 +87,7 @@ def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> 
 
 
 def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
+    """Store the sessions, and then unlink those that nothing holds. Returns the paths that are gone."""
     run, tree = copier.run, copier.tree
     try:
         copier.store(jobs)
@@ -85,18 +97,21 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
                 with suppress(OSError):
                     job.record = replace(job.record, title=tree.agent.title(tree.at(job.session.lead.path)))
         if stored:
-            run.journal.add(journal.STORED, files=[e for job in stored for e in job.stored], sessions=_records(stored))
+            entries = [entry for job in stored for entry in job.stored]
+            run.journal.add(journal.STORED, files=entries, sessions=_records(stored))
     except OSError as error:
         for job in jobs:
-            job.fail(job.session.files[-1].path, "write to the archive", error)
+            job.fail(job.session.lead.path, "write to the archive", error)
     gone: list[str] = []
     holds = None
     for job in jobs:
         if job.skip or job.keep:
             continue
-        with job.step(job.session.files[-1].path, "check it"):
+        with job.step(job.session.lead.path, "check it"):
             try:
-                holds = controls.holds() if job.session.has_transcript or not holds else holds
+                # A client can open a session at any moment. For loose files, one look in a batch is enough.
+                if job.session.has_transcript or not holds:
+                    holds = controls.holds()
             except RetainError as error:
                 raise SkipError(str(error)) from None
             if reason := holds.reason(job.session):
@@ -108,7 +123,7 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
     return gone
 
 
-def _job(session: Session, keep: bool, names: StoredNames) -> SessionJob:
+def _job(session: Session, names: StoredNames, *, keep: bool) -> SessionJob:
     entries = [
         Entry(item.path, item.size, item.mtime_ns, item.mode, item.rule, item.role, item.session, names.add(item.path))
         for item in session.files

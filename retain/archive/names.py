@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 from retain.system import machine
 from retain.system.names import fold_widely, is_forbidden_on_windows, is_windows_device, replace_forbidden_on_windows
@@ -15,14 +16,14 @@ _KEPT_START = 50  # characters of a name that has to be shortened
 
 
 def run_id(moment: datetime) -> str:
-    stamp = moment.astimezone(UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]
+    stamp = moment.astimezone(UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]  # to the millisecond
     return f"{stamp}-{machine.machine_id()[:4]}{os.urandom(2).hex()}"
 
 
-def may_be_from_here(run: str) -> bool:
-    """Whether a run's id has this machine's digits. Another machine may have the same four."""
-    digits = run.rpartition("-")[2]
-    return digits.startswith(machine.machine_id()[:4])
+def possibly_from_here(run_folders: list[Path]) -> list[Path]:
+    """Those whose ids have this machine's four digits. Another machine may have the same four."""
+    mine = machine.machine_id()[:4]
+    return [folder for folder in run_folders if folder.name.rpartition("-")[2].startswith(mine)]
 
 
 def is_relative(path: str) -> bool:

@@ -22,39 +22,56 @@ _MOST_HELD = 16  # open files for each worker; macOS allows a process 256
 
 def remove(job: SessionJob, tree: Tree, run: Run) -> list[str]:
     """Unlink all of a session, or put back what went. Returns the paths that are gone."""
-    files = job.session.files
-    with job.step(files[-1].path, "check it"):
-        if not all(tree.is_direct(folder) for folder in {item.path.rpartition("/")[0] for item in files}):
+    _last_checks(job, tree, run)
+    gone = _unlink_all(job, tree, run)
+    if job.skip:
+        return restore.roll_back(run, [entry for entry in job.stored if entry.path in gone], tree)
+    remove_empty_folders(tree, job.session.id, gone)
+    return gone
+
+
+def _last_checks(job: SessionJob, tree: Tree, run: Run) -> None:
+    """Sets the job's `skip` if anything has changed since its files were copied."""
+    folders = {item.path.rpartition("/")[0] for item in job.session.files}
+    with job.step(job.session.lead.path, "check it"):
+        if not all(map(tree.is_direct, folders)):
             raise SkipError("one of its folders is now a link")
-    for item, entry in zip(files, job.stored, strict=True):
+    for item, entry in zip(job.session.files, job.stored, strict=True):
         with job.step(item.path, "check it"):
             _look_again(tree, item)
             if not run.holds_copy_of(entry):  # the drive may have gone since the sync
                 raise blobs.DamagedError("its copy is no longer in the archive")
+
+
+def _unlink_all(job: SessionJob, tree: Tree, run: Run) -> list[str]:
+    """Stops at the first fault, which sets the job's `skip`. Returns the paths that are gone."""
+    files = job.session.files
     gone: list[str] = []
     with ExitStack() as stack:
-        held: list[tuple[Entry, FileIO]] = []
+        held_open: list[tuple[Entry, FileIO]] = []
         for number, item in enumerate(files):
             if job.skip:
                 break
+            path = tree.at(item.path)
+            # Lines added at the last moment are read from the open file. Windows keeps writers out instead.
+            may_grow = item.role in (TRANSCRIPT, LOG) and sys.platform != "win32"
+            is_among_the_last = len(files) - number <= _MOST_HELD
             with job.step(item.path, "unlink it"):
-                # Lines added at the last moment are read from the open file. Windows keeps writers out instead.
-                hold = item.role in (TRANSCRIPT, LOG) and len(files) - number <= _MOST_HELD and sys.platform != "win32"
-                file = stack.enter_context(fs.open_regular(tree.at(item.path), follow=False)) if hold else None
-                with fs.without_writers(tree.at(item.path)):
+                file = None
+                if may_grow and is_among_the_last:
+                    file = stack.enter_context(fs.open_regular(path, follow=False))
+                with fs.without_writers(path):
                     _look_again(tree, item)
-                    fs.unlink(tree.at(item.path))
+                    fs.unlink(path)
                 gone.append(item.path)
-                held += [(job.stored[number], file)] if file else []
-        for entry, file in held:
+                if file:
+                    held_open.append((job.stored[number], file))
+        for entry, file in held_open:
             with job.step(entry.path, "put back lines that were added as it was unlinked"):
                 if os.fstat(file.fileno()).st_size != entry.size:
                     if _rescue(file, entry, run, Path(tree.at(entry.path))):
                         gone.remove(entry.path)
                     raise SkipError(CHANGED)
-    if job.skip:
-        return restore.roll_back(run, [entry for entry in job.stored if entry.path in gone], tree)
-    remove_empty_folders(tree, job.session.id, gone)
     return gone
 
 
@@ -90,8 +107,12 @@ def _write_again(path: Path, data: Callable[[], Iterable[bytes]], mode: int) -> 
 
 def remove_empty_folders(tree: Tree, session: str | None, paths: list[str]) -> None:
     """Only a session's own folders go: those with its id in their path."""
+    if not session:
+        return
     folders = {folder for path in paths for folder in fs.folders_of(path)}
     for folder in sorted(folders, reverse=True):
-        if session and session in folder.lower().split("/")[1:] and folder != tree.prefix + session:
+        is_named_for_session = session in folder.lower().split("/")[1:]
+        is_project_folder = folder == tree.prefix + session
+        if is_named_for_session and not is_project_folder:
             with suppress(OSError):
                 os.rmdir(tree.at(folder))

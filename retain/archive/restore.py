@@ -82,6 +82,7 @@ def roll_back(run: Run, entries: list[Entry], tree: Tree) -> list[str]:
 
 
 def write_new(target: Path, data: Iterable[bytes], mode: int, mtime_ns: int | None) -> None:
+    """Write a whole file or nothing. Raises FileExistsError if the name is taken, even at the last moment."""
     temporary = fs.temporary_beside(target)
     try:
         with fs.create(temporary) as file:
@@ -112,7 +113,8 @@ def _make_parents(run: Run, path: str, tree: Tree) -> None:
         with suppress(FileExistsError):
             os.mkdir(tree.at(folder), 0o700)
             with suppress(OSError):
-                os.chmod(tree.at(folder), run.manifest.folders.get(folder, 0) & 0o777 | 0o700)
+                recorded_mode = run.manifest.folders.get(folder, 0) & 0o777
+                os.chmod(tree.at(folder), recorded_mode | 0o700)  # we must be able to write in it
             fs.sync_folder(Path(tree.at(folder)).parent)
 
 

@@ -13,7 +13,7 @@ from retain.archive.journal import Journal
 from retain.archive.manifest import Entry, Manifest
 from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.state import Instant
-from retain.system import formats, fs, units
+from retain.system import formats, fs, machine, units
 
 MARKER = "retain-archive.json"
 
@@ -36,14 +36,14 @@ class Run:
         run = cls(path.parent, manifest.read(fs.extended(path)))
         if run.manifest.state == "running":
             was_intact = run.manifest.intact
-            stored = list(run.journal.records(journal.STORED))
-            kept = {session.id for record in stored for session in record.sessions if session.kept}
-            run.manifest = replace(
-                run.manifest,
-                sessions=[session for record in stored for session in record.sessions],
-                files=[replace(e, outcome="copied" if e.key in kept else "moved") for r in stored for e in r.files],
-            )
-            run.manifest = run.manifest.sealed() if was_intact else run.manifest
+            records = list(run.journal.records(journal.STORED))
+            sessions = [session for record in records for session in record.sessions]
+            kept = {session.id for session in sessions if session.kept}
+            stored = [entry for record in records for entry in record.files]
+            files = [replace(entry, outcome="copied" if entry.key in kept else "moved") for entry in stored]
+            run.manifest = replace(run.manifest, sessions=sessions, files=files)
+            if was_intact:
+                run.manifest = run.manifest.sealed()
         return run
 
     @property
@@ -53,6 +53,10 @@ class Run:
     @property
     def manifest_path(self) -> str:
         return fs.plain(self.folder / manifest.NAME)
+
+    def is_from(self, root: Path) -> bool:
+        """Whether it was made on this machine, of this folder."""
+        return self.manifest.machine == machine.machine_id() and self.manifest.claude_dir == str(root)
 
     def save(self, record: Manifest) -> None:
         self.manifest = record.sealed()

@@ -14,32 +14,20 @@ from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import RetainError, cause
-from retain.system import fs, machine, units
+from retain.system import fs, units
 
 
 def settle_all(archive: Archive, tree: Tree) -> list[str]:
     """Settle this machine's unfinished runs of this folder. Returns a line about each."""
     said = []
-    mine = machine.machine_id()
     fs.discard_temporary(fs.extended(archive.root), deep=False)
-    for folder in archive.run_folders():
+    for folder in names.possibly_from_here(archive.run_folders()):
         try:
-            if folder.name[-8:-4] != mine[:4]:
-                continue
             if is_stillborn(folder):
                 fs.discard_temporary(folder)
                 folder.rmdir()
             elif _is_unfinished(folder):
-                run = Run.open(folder / manifest.NAME)
-                if (run.manifest.machine, run.manifest.claude_dir) == (mine, str(tree.root)) and run.manifest.intact:
-                    _settle(run, tree)
-                    moved = units.count(len(run.manifest.moved), "file")
-                    said.append(f"Run {run.id} was cut short. Its manifest now lists the {moved} that it moved.")
-                    if strays := _unlisted(run):
-                        said.append(
-                            f"The journal of run {run.id} is damaged, so its manifest does not list "
-                            f"{units.count(strays, 'file')} in {fs.plain(run.files)}. `cp` or `zstd -d` reads them."
-                        )
+                said += _settle_if_ours(Run.open(folder / manifest.NAME), tree)
         except RetainError as error:
             said.append(str(error))
         except OSError as error:
@@ -48,13 +36,28 @@ def settle_all(archive: Archive, tree: Tree) -> list[str]:
 
 
 def _is_unfinished(folder: Path) -> bool:
-    """From the manifest's first lines, so that an apply does not slow down as the archive grows."""
-    with suppress(OSError), fs.open_regular(folder / manifest.NAME) as file:
-        return b'"running"' in file.read(256)
+    with suppress(OSError):  # `archive verify` reports a manifest that cannot be read
+        return manifest.says_running(folder / manifest.NAME)
     return False
 
 
+def _settle_if_ours(run: Run, tree: Tree) -> list[str]:
+    if not run.is_from(tree.root) or not run.manifest.intact:
+        return []
+    _settle(run, tree)
+    moved = units.count(len(run.manifest.moved), "file")
+    said = [f"Run {run.id} was cut short. Its manifest now lists the {moved} that it moved."]
+    strays = _count_unlisted(run)
+    if strays:
+        said.append(
+            f"The journal of run {run.id} is damaged, so its manifest does not list "
+            f"{units.count(strays, 'file')} in {fs.plain(run.files)}. `cp` or `zstd -d` reads them."
+        )
+    return said
+
+
 def _settle(run: Run, tree: Tree) -> None:
+    """Make each half-unlinked session whole, and close the manifest."""
     fs.discard_temporary(run.folder)
     records = list(run.journal.records())
     intents = [record for record in records if record.step == journal.INTENT]
@@ -64,32 +67,40 @@ def _settle(run: Run, tree: Tree) -> None:
     for folder in {entry.path.rpartition("/")[0] for entry in files}:
         if tree.is_direct(folder):  # an earlier attempt may have been killed as it put a file back
             fs.discard_temporary(Path(tree.at(folder)), deep=False)
-    sessions: dict[str, list[Entry]] = defaultdict(list)
-    for entry in files:
-        if entry.key not in kept:
-            sessions[entry.key].append(entry)
-    moved = set()
-    for key, entries in sessions.items():
-        gone = [entry for entry in entries if entry.path in removed or _is_gone(entry, tree)]
-        if len(gone) < len(entries) and entries[-1].role in (TRANSCRIPT, LOG):
-            moved.update(restore.roll_back(run, gone, tree))
-        else:
-            moved.update(entry.path for entry in gone)
-            removal.remove_empty_folders(tree, key, [entry.path for entry in gone])
+    moved = _finish_sessions(run, tree, [entry for entry in files if entry.key not in kept], removed)
     files = [replace(entry, outcome="moved" if entry.path in moved else "copied") for entry in files]
-    keys = {entry.key for entry in files}
-    known = {s.id: s for s in [*(s for record in intents for s in record.sessions), *run.manifest.sessions]}
-    freed = sum(e.size * (e.path in moved) - e.stored_size * run.manifest.same_volume for e in files)
+    # What was recorded with the copies is newer than the intent: it has the titles.
+    sessions = {session.id: session for record in intents for session in record.sessions}
+    sessions |= {session.id: session for session in run.manifest.sessions}
+    stored_keys = {entry.key for entry in files}
+    unlinked_bytes = sum(entry.size for entry in files if entry.path in moved)
     run.save(
         replace(
             run.manifest,
             state="interrupted",
             finished=units.now(),
             files=files,
-            sessions=[session for key, session in known.items() if key in keys],
-            freed_bytes=max(0, freed),
+            sessions=[session for key, session in sessions.items() if key in stored_keys],
+            freed_bytes=manifest.freed_bytes(unlinked_bytes, files, run.manifest.same_volume),
         )
     )
+
+
+def _finish_sessions(run: Run, tree: Tree, files: list[Entry], removed: set[str]) -> set[str]:
+    """Put back each session that was unlinked in part. Returns the paths that are only in the archive."""
+    sessions: dict[str, list[Entry]] = defaultdict(list)
+    for entry in files:
+        sessions[entry.key].append(entry)
+    moved = set()
+    for key, entries in sessions.items():
+        gone = [entry for entry in entries if entry.path in removed or _is_gone(entry, tree)]
+        moves_as_one = entries[-1].role in (TRANSCRIPT, LOG)
+        if moves_as_one and len(gone) < len(entries):
+            moved.update(restore.roll_back(run, gone, tree))
+        else:
+            moved.update(entry.path for entry in gone)
+            removal.remove_empty_folders(tree, key, [entry.path for entry in gone])
+    return moved
 
 
 def _copies(run: Run, intended: list[Entry]) -> list[Entry]:
@@ -101,7 +112,9 @@ def _copies(run: Run, intended: list[Entry]) -> list[Entry]:
 
     stored = list(filter(is_byproduct, run.manifest.files))
     listed = {entry.path for entry in stored}
-    return stored + [copy for e in intended if e.path not in listed and is_byproduct(e) and (copy := _adopted(run, e))]
+    unlisted = [entry for entry in intended if entry.path not in listed and is_byproduct(entry)]
+    adopted = [_adopted(run, entry) for entry in unlisted]
+    return stored + [entry for entry in adopted if entry]
 
 
 def _is_gone(entry: Entry, tree: Tree) -> bool:
@@ -116,7 +129,7 @@ def _is_gone(entry: Entry, tree: Tree) -> bool:
     return not os.path.lexists(path)
 
 
-def _unlisted(run: Run) -> int:
+def _count_unlisted(run: Run) -> int:
     listed = {run.files / entry.stored for entry in run.manifest.files}
     return sum(Path(top, name) not in listed for top, files in fs.walk(run.files) for name in files)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from retain.archive.volumes import Volume
 from retain.system import fs
 
+# The file systems of local drives, on which a trash can be relied on.
 _LOCAL = {"apfs", "bcachefs", "btrfs", "ecryptfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "fuseblk", "hfs", "msdos",
           "ntfs", "ntfs3", "overlay", "tmpfs", "vfat", "xfs", "zfs"}  # fmt: skip
 _LONGEST_IN_BIN = 180  # below the run's folder; the bin's own prefix takes the rest of 260
+_SAFE_SHARE_OF_BIN = 0.9  # Windows deletes for good what does not fit, so leave a margin
 
 
 def doubt(volume: Volume, size: int, longest_path: int) -> str | None:
@@ -23,7 +25,7 @@ def doubt(volume: Volume, size: int, longest_path: int) -> str | None:
     capacity = _bin_capacity(volume.mount)
     if capacity is None:
         return "the drive's Recycle Bin is turned off, or its size is not known"
-    return "the runs may not fit in the Recycle Bin" if size > capacity * 0.9 else None
+    return "the runs may not fit in the Recycle Bin" if size > capacity * _SAFE_SHARE_OF_BIN else None
 
 
 def _bin_capacity(mount: str) -> int | None:

@@ -14,6 +14,8 @@ from retain.system import fs
 from retain.system.names import fold_widely
 
 DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
+_CHECKERS = 4  # threads
+# What a file manager leaves in any folder that it shows, such as `.DS_Store` or `._manifest.json`.
 _FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 
 
@@ -25,9 +27,11 @@ class Fault(NamedTuple):
 
 def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool]) -> list[Fault]:
     def one(entry: Entry) -> Fault | None:
+        if stopped():
+            return None
         path = fs.plain(run.files / entry.stored)
         try:
-            for chunk in [] if stopped() else run.read(entry):
+            for chunk in run.read(entry):
                 advance(len(chunk))
         except FileNotFoundError:
             return Fault(MISSING, path, "the manifest lists it")
@@ -35,11 +39,13 @@ def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool
             return Fault(DAMAGED, path, cause(error))
         return None
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(_CHECKERS) as pool:
         faults = list(filter(None, pool.map(one, run.manifest.files)))
     if not run.manifest.intact:
         faults.append(Fault(DAMAGED, run.manifest_path, "it was edited or damaged: its seal does not match"))
-    return faults + ([] if run.manifest.state == "running" else list(_strays(run)))
+    if run.manifest.state != "running":  # an unfinished run has files that its journal does not list yet
+        faults += _strays(run)
+    return faults
 
 
 def _strays(run: Run) -> Iterator[Fault]:

@@ -11,8 +11,13 @@ import psutil
 from retain.system import fs
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
+# A mount point of the system's own, such as `/boot/efi` or `/var/lib/docker`.
 _NOT_FOR_DATA = re.compile(r"/(boot|efi|snap|proc|sys|dev|etc|System|private/var/vm|var/lib)(/|$)")
 _UNFIT = {"ro", "readonly", "cdrom", "dontbrowse"}  # the last marks a volume of macOS's own
+# The device of a RAM disk, such as `/dev/ram0` or `/dev/zram1`.
+_RAM_DEVICE = re.compile(r"/dev/z?ram\d")
+# A device that stores data: `/dev/sdb1`, `//nas/share`, `D:` or `nas:/export`.
+_STORAGE_DEVICE = re.compile(r"/dev/|//|[A-Za-z]:|[\w.-]+:/")
 
 
 class Volume(NamedTuple):
@@ -30,14 +35,15 @@ class Volume(NamedTuple):
 
     @property
     def volatile(self) -> bool:
-        return self.kind in _IN_MEMORY or bool(re.match(r"/dev/z?ram\d", self.device)) or "ramdisk" in self.options
+        return self.kind in _IN_MEMORY or bool(_RAM_DEVICE.match(self.device)) or "ramdisk" in self.options
 
     @property
     def pool(self) -> str | None:
         """What the space comes from. Subvolumes, APFS volumes and ZFS datasets have own ids and shared space."""
         if self.kind == "zfs":
             return "zfs:" + self.device.partition("/")[0]
-        if self.kind == "apfs" and (container := re.match(r"/dev/disk\d+", self.device)):
+        container = re.match(r"/dev/disk\d+", self.device)  # `/dev/disk3s5` is in `/dev/disk3`
+        if self.kind == "apfs" and container:
             return container[0]
         return self.device if self.device.startswith("/dev/") and self.device != "/dev/fuse" else None
 
@@ -50,11 +56,13 @@ def of(path: Path) -> Volume:
     table = psutil.disk_partitions(all=True)[::-1]
     mounts = [mount for mount in table if place.is_relative_to(mount.mountpoint)]
     mount = max(mounts, key=lambda mount: len(mount.mountpoint), default=None)
+    # On macOS, a folder such as /Users seems to be on the system's volume, and is on the data volume.
     if sys.platform == "darwin" and mount and mount.mountpoint == "/" and os.path.exists(f"{fs.MAC_DATA}{place}"):
         mount = next((data for data in table if data.mountpoint == fs.MAC_DATA), mount)
     usage = psutil.disk_usage(str(fs.extended(place)))
     facts = (mount.mountpoint, mount.device, mount.fstype.lower(), mount.opts) if mount else (place.anchor, "", "", "")
     volume = Volume(*facts, os.stat(fs.extended(place)).st_dev, usage.total, usage.free)
+    # An overlay writes to the folder that its options name, as in `upperdir=/var/changes`.
     upper = re.search(r"upperdir=([^,]+)", volume.options) if volume.kind == "overlay" else None
     if upper and os.path.isdir(upper[1]) and not Path(upper[1]).is_relative_to(volume.mount):
         return of(Path(upper[1]))
@@ -73,7 +81,7 @@ def others(source: Volume) -> list[Volume]:
     """Mounted volumes that could hold an archive, roomiest first."""
     found: dict[int | str, Volume] = {}
     for mount in psutil.disk_partitions(all=True):
-        is_storage = re.match(r"/dev/|//|[A-Za-z]:|[\w.-]+:/", mount.device) or mount.fstype == "zfs"
+        is_storage = _STORAGE_DEVICE.match(mount.device) or mount.fstype == "zfs"
         if not is_storage or _NOT_FOR_DATA.match(mount.mountpoint) or _UNFIT & set(mount.opts.split(",")):
             continue
         try:

@@ -12,10 +12,11 @@ from retain.errors import RetainError, cause
 from retain.system import fs
 
 VERSION = 1
+LARGEST_JSON = 256 * fs.MIB
 T = TypeVar("T")
-# What the parser's own message does not name.
+# Slips in a TOML file that the parser's own message does not name: the sign of each, and what to say.
 _SLIPS = {
-    r'"[A-Za-z]:\\[^\\]': "Put a Windows path in 'single quotes'.",
+    r'"[A-Za-z]:\\[^\\]': "Put a Windows path in 'single quotes'.",  # as in "D:\archive"
     r"\r[^\n]": "Its lines end in a bare CR.",
     "\xa0": "It holds a no-break space.",
     "[“”‘’]": "It holds curly quotes.",
@@ -32,7 +33,7 @@ def check_version(version: object, path: fs.AnyPath) -> None:
         raise RetainError(f"{fs.plain(path)} has format version {version}, from a newer retain. Upgrade retain.")
 
 
-def read_json(path: Path, kind: type[T], advice: str, limit: int = 256 * fs.MIB) -> T:
+def read_json(path: Path, kind: type[T], advice: str, limit: int = LARGEST_JSON) -> T:
     try:
         data = fs.read_bytes(path, limit).removeprefix(b"\xef\xbb\xbf")
         check_version(msgspec.json.decode(data, type=_Versioned).version, path)

@@ -95,7 +95,7 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str])
     for run in lookup.all_runs(archives, damaged.append):
         if damaged:  # it may be the one that the user means
             raise RetainError(f"{damaged[0]}\nTo undo another run, name it: `retain archive list` shows them.")
-        if lookup.is_from_here(run, folder) and run.manifest.moved:
+        if run.is_from(folder.root) and run.manifest.moved:
             return run
     no_run = (
         f"No run has moved anything from {folder.root} on this machine. "

@@ -1,3 +1,4 @@
+import json
 import random
 from fnmatch import fnmatchcase
 
@@ -102,3 +103,19 @@ def test_a_session_resumed_after_a_kill_gets_its_sidecars_back(driver, scene):
     scene.check()
     assert scene.in_place() == scene.old[:1]
     assert read_json(scene.runs()[0] / "manifest.json")["state"] == "interrupted"
+
+
+def test_a_killed_run_is_closed_whatever_the_order_of_its_fields(driver, scene):
+    """JSON gives fields no order, and a tool that reformats an archive's records may sort them."""
+
+    def reverse_fields(text):
+        return json.dumps(dict(reversed(json.loads(text).items())))
+
+    driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript()}")
+    manifest, journal = (scene.runs()[0] / name for name in ("manifest.json", "journal.jsonl"))
+    manifest.write_text(reverse_fields(manifest.read_text()))
+    journal.write_text("".join(reverse_fields(line) + "\n" for line in journal.read_text().splitlines()))
+    assert retain("archive", "show", scene.runs()[0].name, "--json").json["files"]
+    retain(*APPLY)
+    scene.check()
+    scene.check_all_comes_back()

@@ -11,7 +11,7 @@ from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Archive, Run
 from retain.classify.sessions import Place
 from retain.errors import RetainError
-from retain.system import fs, machine, units
+from retain.system import fs, units
 from retain.workflows.steps import destination
 from retain.workflows.steps.agent_folder import AgentFolder
 
@@ -23,7 +23,9 @@ def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[
     if chosen:
         return [Archive(fs.real(chosen)).require()]
     usual = destination.configured(folder)
-    roots = list(dict.fromkeys([*map(Path, reversed(state.load().archives)), *([usual.root] if usual else [])]))
+    roots = [Path(root) for root in reversed(state.load().archives)]  # the last used first
+    if usual and usual.root not in roots:
+        roots.append(usual.root)
     if not roots:
         raise RetainError("No archive is known here. Name one with --archive DIR, or set one with `retain init`.")
     known = [Archive(root) for root in roots]
@@ -41,23 +43,20 @@ def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
 def manifest_of(folder: AgentFolder, name: str, chosen: Path | None, problem: Report) -> Path:
     """From a run id, the start of one, or the path of a manifest or of its folder."""
     path = fs.absolute(name)
-    if fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name:
+    is_a_path = fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name
+    if is_a_path:
         return fs.real(path / manifest.NAME if fs.is_folder(path) else path)
-    folders = [
-        f for archive in archives(folder, chosen, problem) for f in archive.run_folders() if f.name.startswith(name)
-    ]
+    every_run = [run for archive in archives(folder, chosen, problem) for run in archive.run_folders()]
+    folders = [run for run in every_run if run.name.startswith(name)]
     if not folders:
         raise RetainError(f"There is no run '{name}'. `retain archive list` shows the runs.")
     if len(folders) > 1:
-        raise RetainError(f"'{name}' fits the runs {units.some([f.name for f in folders])}. Give more of the id.")
+        raise RetainError(f"'{name}' fits the runs {units.some([run.name for run in folders])}. Give more of the id.")
     return folders[0] / manifest.NAME
 
 
-def is_from_here(run: Run, folder: AgentFolder) -> bool:
-    return (run.manifest.machine, run.manifest.claude_dir) == (machine.machine_id(), str(folder.root))
-
-
 def archive_of(manifest_path: Path) -> Archive | None:
+    """The archive that holds `runs/ID/manifest.json`, unless the run was copied out of it."""
     archive = Archive(Path(fs.plain(manifest_path.parent.parent.parent)))
     return archive if archive.exists else None
 
@@ -67,6 +66,7 @@ def places(session: SessionRecord) -> list[Place]:
 
 
 def one_id(prefix: str, ids: Iterable[str], advice: str) -> str:
+    """The one id that starts with what the user typed, which may also be the path of a transcript."""
     wanted = Path(prefix.strip().lower()).name.removesuffix(".jsonl")
     found = sorted({id for id in ids if wanted and id.startswith(wanted)})
     if not found:

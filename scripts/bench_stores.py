@@ -62,7 +62,8 @@ class SampleStore:
         """A short index, and a catalog of every note."""
         preface = f"Not every note is listed here. Before you assume that none exists, search {CATALOG} with Grep."
         self.write_index([preface, "", *self._titled_lines[:_NOTES_IN_THE_TIER]])
-        catalog = ["# Every note in this store", *(line.replace("](", "](../") for line in self._titled_lines)]
+        catalog = ["# Every note in this store", "", "## Rules and preferences"]
+        catalog += sorted(line.replace("](", "](../") for line in self._titled_lines)
         (self.path / CATALOG).parent.mkdir()
         (self.path / CATALOG).write_text("".join(f"{line}\n" for line in catalog))
 

@@ -1,4 +1,4 @@
-"""Writing a note's line in an index."""
+"""Writing a note's line in an index: its pointer, its title and its cue."""
 
 import re
 from collections import Counter
@@ -11,31 +11,72 @@ from retain.memory.index.pointers import FILE, LINK, STEM, WIKI, Pointer
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import Note
 
-_LONGEST_HOOK, _LONGEST_TITLE = 120, 60
+# In characters. With both at their longest, a line is about as long as `memory check` allows.
+_LONGEST_CUE = 120
+_LONGEST_TITLE = 60
+_CUE_FIELDS = ("trigger", "triggers", "when", "description")  # the first that a note has gives its cue
+_START_OF_BODY = 2000  # characters, in which we look for a first line if the note has none of those fields
+_LINE_MARKS = "#-*> \t"  # those of a heading, a list item or a quotation
+_USUAL_DIVIDER = " — "
+
+# Runs of the characters that join the words of a file's name, as in `deploy-traps` or `user_role`.
+_WORD_JOINERS = re.compile(r"[-_]+")
+# The folder that some indexes put before each name: `./a.md` or `memory/a.md`.
+_FOLDER = re.compile(r"\./|memory/")
+# What stands between two pointers of one line: the ", " of `a.md, b.md`, or the " · " of `a.md (its cue) · b.md`.
+_SEPARATOR = re.compile(r"(?:\s*\([^()]*\))?(?P<separator>\s*[,;·•、]\s*)")
+# What stands between a pointer and its cue: the " — " of `a.md — its cue`, or the ": " of `**a.md**: its cue`.
+_DIVIDER = re.compile(r"[*_]*(?P<divider>\s*(?:[-–—→:]|--|->)\s+)")
 
 
 class Style(NamedTuple):
-    """How an index writes its entries. The default is what the client asks for."""
+    """How an index writes its entries. The default is what the client asks for: `- [Title](name.md) — cue`."""
 
-    bullet: str = "- "
+    bullet: str = "- "  # with any marks that open before the pointer, as in "- **"
     form: str = LINK
     folder: str = ""
-    divider: str = " — "  # nothing, where entries have no hook
-    end: str = ""
-    separator: str = ""  # where a line holds several
+    divider: str = _USUAL_DIVIDER  # empty where entries have no cue
+    end: str = ""  # " |" in a table
+    separator: str = ""  # empty unless a line holds several pointers
 
     def pointer(self, note: Note, names: Names) -> str:
-        target = self.folder + note.name
-        text = {LINK: f"[{title(note)}]({target})", WIKI: f"[[{note.stem}]]", FILE: target, STEM: note.stem}[self.form]
-        closing = self.bullet[len(self.bullet.rstrip("*_`")) :][::-1]
-        found = pointers.on_line(0, f"- {closing[::-1]}{text}{closing}", names)
-        is_sound = [pointer.notes for pointer in found] == [(note.name,)] and not (self.form == LINK and " " in target)
-        link = f"[{title(note)}]({link_to(note.name)})"
-        return text + closing if is_sound else link + closing
+        """The note's pointer in this style, or an escaped link if that would not lead to the note."""
+        opening_marks = self.bullet.removeprefix(self.bullet.rstrip("*_`"))
+        closing_marks = opening_marks[::-1]
+        text = self._unescaped_pointer(note)
+        has_line_break = note.name.splitlines() != [note.name]
+        is_link_with_space = self.form == LINK and " " in note.name
+        if has_line_break or is_link_with_space or not _leads_to(note, opening_marks + text + closing_marks, names):
+            text = link(note)
+        return text + closing_marks
 
-    def line(self, note: Note, names: Names, hook: str | None = None) -> str:
-        hook = hook_for(note) if hook is None else hook
-        return self.bullet + self.pointer(note, names) + (self.divider + hook) * bool(self.divider and hook) + self.end
+    def line(self, note: Note, names: Names, cue: str | None = None) -> str:
+        """The note's whole line. With no cue given, it comes from the note."""
+        if cue is None:
+            cue = cue_for(note)
+        line = self.bullet + self.pointer(note, names)
+        if self.divider and cue:
+            line += self.divider + cue
+        return line + self.end
+
+    def _unescaped_pointer(self, note: Note) -> str:
+        if self.form == WIKI:
+            return f"[[{note.stem}]]"
+        if self.form == STEM:
+            return note.stem
+        path = self.folder + note.name
+        return path if self.form == FILE else f"[{title(note)}]({path})"
+
+
+def _leads_to(note: Note, text: str, names: Names) -> bool:
+    """Whether the text, read as a line of an index, points to this note and to no other."""
+    found = pointers.on_line(0, f"- {text}", names)
+    return [pointer.notes for pointer in found] == [(note.name,)]
+
+
+def link(note: Note, folder: str = "") -> str:
+    """A titled link that is sound whatever the note's name."""
+    return f"[{title(note)}]({folder}{link_to(note.name)})"
 
 
 def link_to(path: str) -> str:
@@ -43,49 +84,79 @@ def link_to(path: str) -> str:
     return re.sub(r"[\s()<>%#:\\\[\]]", lambda match: quote(match[0], safe=""), path)
 
 
-def _plain(text: str, longest: int) -> str:
-    """Text that cannot turn into a pointer, a comment or a table cell."""
-    text = " ".join(
-        re.sub(r"[\[\]|\\]|<!--|-->|[\x00-\x1f\udc80-\udcff]", " ", re.sub(r"\]\([^()]*\)", " ", text)).split()
-    )
-    text = text if len(text) <= longest else (text[:longest].rpartition(" ")[0] or text[:longest]).rstrip(",;:") + " …"
-    return text.replace("`", "") if text.count("`") % 2 else text
-
-
 def title(note: Note) -> str:
-    name = note.fields.get("name", "")
-    text = name if " " in name else re.sub(r"[-_]+", " ", note.stem.rpartition("/")[2])
-    return _plain(text[:1].upper() + text[1:], _LONGEST_TITLE) or "Note"
+    """The `name` in the note's front matter if that has several words, else the words of its file's name."""
+    text = note.fields.get("name", "")
+    if " " not in text:
+        text = _WORD_JOINERS.sub(" ", note.stem.rpartition("/")[2])
+    return _label(text[:1].upper() + text[1:], _LONGEST_TITLE) or "Note"
 
 
-def hook_for(note: Note) -> str:
-    trigger = next(filter(None, map(note.fields.get, ("trigger", "triggers", "when", "description"))), "")
-    first = next((line for line in note.body[:2000].splitlines() if line.strip("#-*> \t")), "")
-    return _plain(trigger or first.strip("#-*> \t"), _LONGEST_HOOK)
+def cue_for(note: Note) -> str:
+    """The cue that a note gives itself: its triggers, else its description, else its first line."""
+    for key in _CUE_FIELDS:
+        if note.fields.get(key):
+            return _label(note.fields[key], _LONGEST_CUE)
+    for line in note.body[:_START_OF_BODY].splitlines():
+        if text := line.strip(_LINE_MARKS):
+            return _label(text, _LONGEST_CUE)
+    return ""
 
 
-def style_of(listing: Index) -> Style:
-    """That of most of its entries."""
-    styles = Counter(
-        style
-        for number, found in listing.by_line.items()
-        if (style := _style(listing.lines[number - 1].rstrip(), [p for p in found if p.listed and p.notes]))
-    )
-    return styles.most_common(1)[0][0] if styles else Style()
+hook_for = cue_for
 
 
-def _style(line: str, found: list[Pointer]) -> Style | None:
-    if not found or found[0].style == pointers.WILDCARD or line.lstrip().startswith("#"):
-        return None
-    first = found[0]
-    bullet = pointers.BULLET.match(line)[0].lstrip("\ufeff")  # type: ignore[index]
-    folder = match[0] if (match := re.match(r"\./|memory/", first.target)) else ""
-    between = line[first.end : found[1].start] if len(found) > 1 else ""
-    if several := re.fullmatch(r"(?:\s*\([^()]*\))?(\s*[,;·•、]\s*)", between):
-        return Style(bullet, first.style, folder, "", "", several[1])
-    marks = re.search(r"[*_]*$", line[len(bullet) : first.start])[0] + ("`" if line[first.start] == "`" else "")  # type: ignore[index]
+def _label(text: str, longest: int) -> str:
+    """Short text on one line, which cannot turn into a pointer, a comment, a table cell or a span of code."""
+    text = re.sub(r"\]\([^()]*\)", " ", text)
+    text = " ".join(re.sub(r"[\[\]|\\]|<!--|-->|[\x00-\x1f\udc80-\udcff]", " ", text).split())
+    if len(text) > longest:
+        start = text[:longest]
+        whole_words = start.rpartition(" ")[0] or start
+        text = whole_words.rstrip(",;:") + " …"
+    leaves_code_open = text.count("`") % 2 == 1
+    return text.replace("`", "") if leaves_code_open else text
+
+
+def style_of(index: Index) -> Style:
+    """The style of most of an index's entries."""
+    styles: Counter[Style] = Counter()
+    for number in index.by_line:
+        line = index.lines[number - 1].rstrip()
+        listed = [pointer for pointer in index.listed(number) if pointer.notes]
+        is_heading = line.lstrip().startswith("#")
+        if listed and listed[0].style != pointers.WILDCARD and not is_heading:
+            styles[_style_of_line(line, listed)] += 1
+    return max(styles, key=lambda style: styles[style], default=Style())
+
+
+def _style_of_line(line: str, listed: list[Pointer]) -> Style:
+    first = listed[0]
+    bullet = _matched(pointers.BULLET, line).lstrip("\ufeff")
+    style = Style(bullet=bullet, form=first.style, folder=_matched(_FOLDER, first.target))
+    if len(listed) > 1:
+        between = _SEPARATOR.fullmatch(line, first.end, listed[1].start)
+        if between:
+            return style._replace(divider="", separator=between["separator"])
+
+    before_pointer = line[len(bullet) : first.start]
+    opening_marks = before_pointer.removeprefix(before_pointer.rstrip("*_"))
+    if line[first.start] == "`":
+        opening_marks += "`"
     if line.lstrip().startswith("|"):
-        return Style("| " + marks, first.style, folder, " | ", " |")
-    divider = re.match(r"[*_]*(\s*(?:[-–—→:]|--|->)\s+)", line[first.end :])
-    has_hook = bool(index_only_facts.hook_of(line, found))
-    return Style(bullet + marks, first.style, folder, divider[1] if divider else " — " * has_hook)
+        return style._replace(bullet="| " + opening_marks, divider=" | ", end=" |")
+
+    after_pointer = _DIVIDER.match(line, first.end)
+    if after_pointer:
+        divider = after_pointer["divider"]
+    elif index_only_facts.hook_of(line, listed):
+        divider = _USUAL_DIVIDER
+    else:
+        divider = ""
+    return style._replace(bullet=bullet + opening_marks, divider=divider)
+
+
+def _matched(pattern: re.Pattern[str], text: str) -> str:
+    """The start of a text that a pattern matches, which may be nothing."""
+    match = pattern.match(text)
+    return match[0] if match else ""

@@ -1,42 +1,64 @@
-"""Writing text into a note, so that the index need not hold it."""
+"""Writing the facts that only the index holds into notes, so that the index can do without them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from retain.memory.edit.line_editor import HEADING, LineEditor
+from retain.memory.edit.line_editor import HEADING, LineEditor, bare_line
 from retain.memory.index import index_only_facts
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, encode
 
-LIFTED = "from-the-index.md"
-_NEW = "---\nname: From the index\ndescription: Facts that were only in the memory index\ntype: project\n---\n"
+LIFTED = "from-the-index.md"  # the note for all facts that belong to no other
+_LIFTED_FRONT_MATTER = encode(
+    "---\nname: From the index\ndescription: Facts that were only in the memory index\ntype: project\n---\n"
+)
 
 
 def appended(data: bytes, heading: str, lines: Iterable[str]) -> bytes:
-    draft = LineEditor(data)
+    """A note with one more section at its end."""
+    editor = LineEditor(data)
     for line in ("", f"## {heading}", "", *lines):
-        draft.add(draft.last, line)
-    return draft.data()
+        editor.append(line)
+    return editor.data()
 
 
-def lift(listing: Index) -> Edits:
-    """A hook goes to its own note. Prose goes to one note for all such text, under the heading that it had."""
-    store = listing.store
-    found = {fact.line for fact in index_only_facts.Facts(listing).only_in_index()}
-    texts: dict[str, list[str]] = defaultdict(list)
-    heading: list[str] = []
-    for number, line in enumerate(listing.lines, 1):
-        listed = listing.listed(listing.entry_of.get(number, 0))
-        own = [note for pointer in listed for note in pointer.notes if note in store.notes]
-        if number in found and own:
-            on_line = listing.listed(number)
-            words = [on_line[0].title if on_line else "", index_only_facts.hook_of(line, on_line)]
-            texts[own[0]].append("- " + ": ".join(filter(None, words)))
-        elif number in found:
-            texts[LIFTED] += [*heading, line.lstrip("\ufeff").rstrip()]
-            heading = []
-        elif HEADING.match(line):
-            heading = ["### " + line.lstrip("\ufeff# ").rstrip()]
+def lift(index: Index) -> Edits:
+    """A fact in an entry goes to that entry's note. Prose goes to `LIFTED`, under the heading that it had."""
+    store = index.store
+    fact_lines = {fact.line for fact in index_only_facts.Facts(index).only_in_index()}
+    new_lines: dict[str, list[str]] = defaultdict(list)
+    unwritten_heading = None
+    for number, line in enumerate(index.lines, 1):
+        if number not in fact_lines:
+            if HEADING.match(line):
+                unwritten_heading = "### " + line.lstrip("\ufeff# ").rstrip()
+            continue
+        note = _note_of_entry(index, number)
+        if note:
+            new_lines[note].append(_title_and_cue(index, number))
+            continue
+        if unwritten_heading:
+            new_lines[LIFTED].append(unwritten_heading)
+            unwritten_heading = None
+        new_lines[LIFTED].append(bare_line(line))
     return {
-        name: appended(store.files.get(name, encode(_NEW)), "From the index", lines) for name, lines in texts.items()
+        name: appended(store.files.get(name, _LIFTED_FRONT_MATTER), "From the index", lines)
+        for name, lines in new_lines.items()
     }
+
+
+def _note_of_entry(index: Index, number: int) -> str | None:
+    """The first note of the entry that a line is, or stands under. None for prose."""
+    for pointer in index.listed(index.entry_of.get(number, 0)):
+        for name in pointer.notes:
+            if name in index.store.notes:
+                return name
+    return None
+
+
+def _title_and_cue(index: Index, number: int) -> str:
+    """`- [Deploys](deploy.md) — never on Friday` gives `- Deploys: never on Friday`."""
+    listed = index.listed(number)
+    title = listed[0].title if listed else ""
+    cue = index_only_facts.hook_of(index.lines[number - 1], listed)
+    return f"- {title}: {cue}" if title and cue else f"- {title or cue}"

@@ -15,7 +15,7 @@ Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Remembered(msgspec.Struct):
-    """What is known of one Claude folder."""
+    """What is known of one agent's folder."""
 
     pins: list[str] = []
     released: list[str] = []  # unpinned, so their copies no longer keep a run from `prune`

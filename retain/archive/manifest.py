@@ -94,6 +94,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     def moved(self) -> list[Entry]:
         return [entry for entry in self.files if entry.outcome == "moved"]
 
+    @property
+    def copied(self) -> list[Entry]:
+        return [entry for entry in self.files if entry.outcome == "copied"]
+
 
 def _check_times(*moments: datetime | None) -> None:
     """The calendar's first and last years overflow in local time. msgspec reports the error as damage."""

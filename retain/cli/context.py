@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import RED, YELLOW, Page, emit
 from retain.system import fs, units
 from retain.system.printable import printable
@@ -21,8 +21,8 @@ def command(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Where the session starts. Default: the current folder.")
     ] = None,
-    claude_dir: o.ClaudeDir = None,
-    as_json: o.Json = False,
+    claude_dir: options.ClaudeDir = None,
+    as_json: options.Json = False,
 ) -> None:
     """List all that a session loads at its start."""
     seen = workflow.context(folder or Path(), claude_dir)
@@ -58,7 +58,8 @@ def _loaded(page: Page, seen: Context) -> None:
     depths: dict[Path | None, int] = {}
     rows = []
     for source in seen.loaded:
-        depth = depths[source.path] = depths.get(source.imported_by, -1) + 1
+        depth = depths[source.imported_by] + 1 if source.imported_by in depths else 0
+        depths[source.path] = depth
         name = "  " * depth + _short(source.path, seen.folder)
         rows.append((name, source.kind, units.size(source.size), units.size(source.loaded_size)))
     page.table(rows, "<lrr", ("File", "Kind", "Size", "Loads"))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.retention.decisions import Reason
 from retain.workflows import explain as workflow
@@ -14,9 +14,9 @@ from retain.workflows.steps.agent_folder import open_folder
 
 def command(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the Claude folder, or relative to it.")],
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    as_json: o.Json = False,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    as_json: options.Json = False,
 ) -> None:
     """Say what a path is, and whether it would move."""
     said = workflow.explain(open_folder(claude_dir, policy), path)

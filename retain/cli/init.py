@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from retain import config
-from retain.cli.ui import consent
-from retain.cli.ui import options as o
+from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import plan_view
 from retain.system import shell, units
@@ -18,18 +17,18 @@ from retain.workflows.steps.destination import Choice
 
 
 def command(
-    archive: o.Archive = None,
-    older_than: o.OlderThan = None,
-    compress: o.Compress = None,
-    allow_same_volume: o.AllowSameVolume = False,
-    allow_volatile: o.AllowVolatile = False,
+    archive: options.Archive = None,
+    older_than: options.OlderThan = None,
+    compress: options.Compress = None,
+    allow_same_volume: options.AllowSameVolume = False,
+    allow_volatile: options.AllowVolatile = False,
     client_days: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
     ] = None,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    yes: o.Yes = False,
-    as_json: o.Json = False,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
 ) -> None:
     """Choose the archive and the window."""
     folder = open_folder(claude_dir, policy)

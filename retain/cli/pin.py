@@ -1,13 +1,17 @@
 """`retain pin`."""
 
-from retain.cli.ui import options as o
-from retain.cli.ui.options import Session
+from retain.cli.ui import options
 from retain.cli.ui.page import emit, tell
 from retain.workflows import pin as workflow
 from retain.workflows.steps.agent_folder import open_folder
 
 
-def command(session: Session, claude_dir: o.ClaudeDir = None, policy: o.Policy = None, as_json: o.Json = False) -> None:
+def command(
+    session: options.Session,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    as_json: options.Json = False,
+) -> None:
     """Keep a session in place, with a copy in the archive."""
     id, in_place = workflow.pin(open_folder(claude_dir, policy), session)
     if as_json:

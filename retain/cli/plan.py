@@ -1,7 +1,6 @@
 """`retain plan`."""
 
-from retain.cli.ui import options as o
-from retain.cli.ui.options import project_names
+from retain.cli.ui import options
 from retain.cli.ui.page import emit
 from retain.cli.views import plan_view
 from retain.workflows import plan as workflow
@@ -12,26 +11,26 @@ from retain.workflows.steps.destination import Choice
 
 
 def command(
-    older_than: o.OlderThan = None,
-    before: o.Before = None,
-    max_size: o.MaxSize = None,
-    project: o.Project = None,
-    keep_last: o.KeepLast = 0,
-    files: o.Files = False,
-    out: o.Out = None,
-    archive: o.Archive = None,
-    compress: o.Compress = None,
-    allow_same_volume: o.AllowSameVolume = False,
-    allow_volatile: o.AllowVolatile = False,
-    as_of: o.AsOf = None,
-    own_windows: o.OwnWindows = False,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    as_json: o.Json = False,
+    older_than: options.OlderThan = None,
+    before: options.Before = None,
+    max_size: options.MaxSize = None,
+    project: options.Project = None,
+    keep_last: options.KeepLast = 0,
+    files: options.Files = False,
+    out: options.Out = None,
+    archive: options.Archive = None,
+    compress: options.Compress = None,
+    allow_same_volume: options.AllowSameVolume = False,
+    allow_volatile: options.AllowVolatile = False,
+    as_of: options.AsOf = None,
+    own_windows: options.OwnWindows = False,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show what would move. Changes nothing."""
     folder = open_folder(claude_dir, policy)
-    selection = Selection(older_than, before, max_size, project_names(project), keep_last, as_of, own_windows)
+    selection = Selection(older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = workflow.propose(folder, selection, where)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retain.agents.protocol import Sweep
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
 from retain.cli.views import gauge_view, plan_view
 from retain.system import units
@@ -20,9 +20,9 @@ _MOST_PROJECTS = 15
 
 def command(
     every: Annotated[bool, typer.Option("--all", help="List every project, not only the largest.")] = False,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    as_json: o.Json = False,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show what is in the Claude folder."""
     seen = workflow.overview(open_folder(claude_dir, policy))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.views.restore_view import bring_back
 from retain.workflows import undo as workflow
 from retain.workflows.steps.agent_folder import open_folder
@@ -17,12 +17,12 @@ def command(
     touch: Annotated[
         bool, typer.Option("--touch", help="Give fresh times, so the client's sweep leaves them.")
     ] = False,
-    to: o.To = None,
-    archive: o.Archive = None,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    yes: o.Yes = False,
-    as_json: o.Json = False,
+    to: options.To = None,
+    archive: options.Archive = None,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
 ) -> None:
     """Bring back what a run moved."""
     job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), run, archive, to, touch)

@@ -25,7 +25,7 @@ def at_risk(decisions: list[Decision], days: float, now: datetime, period: timed
     risks = []
     for decision in decisions:
         if decision.reason in (Reason.RECENT, Reason.MOVE, *COPIED) and decision.session.has_transcript:
-            moment = swept_at(decision.session.files[-1].mtime_ns, days)
+            moment = swept_at(decision.session.lead.mtime_ns, days)
             if period is None or moment <= (decision.eligible_at or now) + period:
                 risks.append(AtRisk(decision.session, moment))
     return sorted(risks, key=lambda risk: risk.swept_at)

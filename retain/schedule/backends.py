@@ -8,7 +8,7 @@ from retain.errors import UsageError
 from retain.schedule import systemd
 from retain.schedule.job import Backend, Job, Probe
 
-_ALSO = {"windows": "schtasks", "task-scheduler": "schtasks", "taskscheduler": "schtasks"}
+_OTHER_NAMES = {"windows": "schtasks", "task-scheduler": "schtasks", "taskscheduler": "schtasks"}
 
 
 class Scheduler(Protocol):
@@ -22,7 +22,7 @@ def choose(name: str | None) -> Backend:
     if name is None:
         native = {"win32": "schtasks", "darwin": "launchd"}.get(sys.platform)
         name = native or ("systemd" if systemd.available() else "cron")
-    name = _ALSO.get(name.lower(), name.lower())
+    name = _OTHER_NAMES.get(name.lower(), name.lower())
     if name not in get_args(Backend):
         raise UsageError(f"There is no back end '{name}'. Choose one of: {', '.join(get_args(Backend))}.")
     return cast(Backend, name)

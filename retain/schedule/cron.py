@@ -14,14 +14,16 @@ _MARK = f" # {NAME}".encode()
 def render(job: Job) -> dict[str, str]:
     # cron ends a command at a bare %, and some versions also drop one of two backslashes in a row.
     command = shlex.join(["nice", "-n", "10", *job.command]).replace("\\", "\\''").replace("%", "\\%")
-    when = f"{job.minute} {','.join(map(str, job.hours))} * * {1 if job.every_hours == WEEKLY else '*'}"
+    weekday = "1" if job.every_hours == WEEKLY else "*"
+    when = f"{job.minute} {','.join(map(str, job.hours))} * * {weekday}"
     return {"crontab": f"{when} {command} >/dev/null 2>&1{_MARK.decode()}\n"}
 
 
 def _read() -> tuple[list[bytes], list[bytes]]:
     """Our lines, and all the others. A crontab that cannot be read must never pass for an empty one."""
     done = call("crontab", "-l", check=False)
-    if done.returncode and done.stderr.strip() and not re.search(rb"no crontab|No such file", done.stderr):
+    has_none_yet = not done.stderr.strip() or re.search(rb"no crontab|No such file", done.stderr)
+    if done.returncode and not has_none_yet:
         raise failure(done)
     lines = [line + b"\n" for line in done.stdout.removesuffix(b"\n").split(b"\n")] if done.stdout else []
     ours = [line for line in lines if line.rstrip().endswith(_MARK)]
@@ -29,7 +31,8 @@ def _read() -> tuple[list[bytes], list[bytes]]:
 
 
 def install(job: Job) -> None:
-    call("crontab", "-", data=b"".join(_read()[1]) + os.fsencode(render(job)["crontab"]))
+    _, others = _read()
+    call("crontab", "-", data=b"".join(others) + os.fsencode(render(job)["crontab"]))
 
 
 def remove() -> None:
@@ -39,7 +42,7 @@ def remove() -> None:
 
 
 def probe(job: Job) -> Probe:
-    ours = _read()[0]
+    ours, _ = _read()
     if ours and all(line.lstrip().startswith(b"#") for line in ours):
         return Probe(True, "its line in the crontab is commented out")
     running = any("cron" in (process.info["name"] or "") for process in psutil.process_iter(["name"]))

@@ -17,6 +17,8 @@ NAME = "agent-retain"
 DESCRIPTION = "Archive old Claude Code transcripts with retain"
 DAILY, WEEKLY = 24, 168
 _PERIODS = (1, 2, 3, 4, 6, 8, 12, DAILY, WEEKLY)  # the hours that every scheduler can keep to
+# A time of day: `03:30`, `3.30`, `15` or `3:30 pm`.
+_TIME = re.compile(r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))?\s*(?P<half>[ap]m)?")
 Backend = Literal["systemd", "launchd", "schtasks", "cron"]
 
 
@@ -39,8 +41,9 @@ class Job(msgspec.Struct, frozen=True):
 
     @property
     def timing(self) -> str:
-        often = {1: "every hour, as", DAILY: "every day", WEEKLY: "every Monday"}.get(self.every_hours)
-        return f"{often or f'every {self.every_hours} hours, as'} at {self.hour:02}:{self.minute:02}"
+        named = {1: "every hour, as", DAILY: "every day", WEEKLY: "every Monday"}
+        often = named.get(self.every_hours, f"every {self.every_hours} hours, as")
+        return f"{often} at {self.hour:02}:{self.minute:02}"
 
 
 class Probe(NamedTuple):
@@ -52,10 +55,15 @@ class Probe(NamedTuple):
 
 
 def parse_time(text: str) -> time:
-    match = re.fullmatch(r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?", text.strip().lower())
-    if not match or int(match[1]) > (12 if match[3] else 23) or int(match[2] or 0) > 59:
-        raise UsageError(f"'{text}' is not a time of day. Give HH:MM, as in 03:30.")
-    return time(int(match[1]) % 12 + 12 * (match[3] == "pm") if match[3] else int(match[1]), int(match[2] or 0))
+    match = _TIME.fullmatch(text.strip().lower())
+    if match:
+        hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
+        last_hour = 12 if half else 23
+        if hour <= last_hour and minute <= 59:
+            if half:
+                hour %= 12  # 12 am is midnight
+            return time(hour + 12 if half == "pm" else hour, minute)
+    raise UsageError(f"'{text}' is not a time of day. Give HH:MM, as in 03:30.")
 
 
 def parse_period(text: str) -> int:

@@ -13,12 +13,19 @@ from retain.schedule.job import Job
 from retain.state import Instant
 from retain.system import formats, fs, locks, own_folders, units
 
+# The states of the schedule.
 NOT_INSTALLED, NEVER_RAN, WORKING = "not-installed", "never-ran", "working"
 OVERDUE, FAILING, NEEDS_APPROVAL = "overdue", "failing", "needs-approval"
-STARTED, MOVED, NOTHING, PARTIAL, SKIPPED, FAILED, UNAPPROVED = (
-    "started", "moved", "nothing", "partial", "skipped", "failed", "unapproved"
-)  # fmt: skip
-_KEPT = 400
+# The outcomes of one run.
+STARTED = "started"
+MOVED = "moved"
+NOTHING = "nothing"
+PARTIAL = "partial"
+SKIPPED = "skipped"
+FAILED = "failed"
+UNAPPROVED = "unapproved"
+_WENT_WELL = (MOVED, NOTHING)
+_KEPT = 400  # records: over a year of daily runs
 _PATIENCE = timedelta(days=3)  # with a drive that is away, or a file that will not move
 
 
@@ -61,11 +68,16 @@ def add(record: LoggedRun) -> None:
 
 def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:
     """The state by the records alone, and its reason."""
-    # Installing again clears what went wrong before, and not a recent run that went well.
-    patience = job.period + timedelta(days=1)
-    runs = [r for r in log if r.at >= installed or (r.outcome in (MOVED, NOTHING) and installed - r.at < patience)]
+    longest_gap = job.period + timedelta(days=1)
+
+    def still_counts(run: LoggedRun) -> bool:
+        """Installing again clears what went wrong before, but not a recent run that went well."""
+        return run.at >= installed or (run.outcome in _WENT_WELL and installed - run.at < longest_gap)
+
+    runs = list(filter(still_counts, log))
     last = runs[-1] if runs else None
-    if now - max(last.at if last else installed, installed) > patience:
+    last_sign_of_life = max(last.at, installed) if last else installed
+    if now - last_sign_of_life > longest_gap:
         since = (
             f"The last run was on {units.when(last.at)}" if last else f"It has not run since {units.when(installed)}"
         )
@@ -77,7 +89,7 @@ def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) ->
         if psutil.pid_exists(last.pid):
             return WORKING, f"A run began on {units.when(last.at)}, and is still going."
         return FAILING, f"The run of {units.when(last.at)} was killed. The next one sets right what it left."
-    troubled = list(takewhile(lambda run: run.outcome not in (MOVED, NOTHING), reversed(runs)))
+    troubled = list(takewhile(lambda run: run.outcome not in _WENT_WELL, reversed(runs)))
     never_worked = all(run.outcome == SKIPPED for run in runs)
     if last.outcome in (FAILED, UNAPPROVED) or never_worked:
         return FAILING, said

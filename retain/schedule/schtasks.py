@@ -31,7 +31,8 @@ def _fill(parent: ElementTree.Element, children: dict[str, object]) -> None:
 def render(job: Job) -> dict[str, str]:
     for word in job.command:
         # The scheduler expands %NAME% if such a variable is set, and has no way to escape it.
-        if (match := re.search(r"%(\w+)%", word)) and match[1].upper() in map(str.upper, os.environ):
+        match = re.search(r"%(\w+)%", word)
+        if match and match[1].upper() in map(str.upper, os.environ):
             raise RetainError(f"Task Scheduler would read {match[0]} in {word} as a variable. Use another folder.")
     trigger: dict[str, object] = {
         "Enabled": "true",
@@ -63,8 +64,9 @@ def render(job: Job) -> dict[str, str]:
             "Actions": {"Exec": action},
         },
     )
-    task[2][0].set("id", "Author")
-    task[4].set("Context", "Author")
+    (principal,), (actions,) = task.iter("Principal"), task.iter("Actions")
+    principal.set("id", "Author")
+    actions.set("Context", "Author")
     ElementTree.indent(task)
     # With no declaration, the text is valid in whichever Unicode encoding it is saved.
     return {f"{NAME}.xml": ElementTree.tostring(task, encoding="unicode") + "\n"}

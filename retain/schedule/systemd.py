@@ -31,11 +31,12 @@ def render(job: Job) -> dict[str, str]:
     # systemd refuses a program whose own path holds a quote or a backslash, but takes it as an argument.
     command = " ".join(map(_quote, ["/bin/sh", "-c", 'exec "$@"', "retain", *job.command]))
     hours = ",".join(f"{hour:02}" for hour in job.hours)
+    weekday = "Mon " if job.every_hours == WEEKLY else ""
     return {
         SERVICE: f"[Unit]\nDescription={DESCRIPTION}\n\n[Service]\nType=oneshot\nExecStart={command}\n"
         "Nice=10\nIOSchedulingClass=best-effort\nIOSchedulingPriority=7\nSuccessExitStatus=3 10 11\n",
         TIMER: f"[Unit]\nDescription={DESCRIPTION}\n\n[Timer]\n"
-        f"OnCalendar={'Mon ' * (job.every_hours == WEEKLY)}*-*-* {hours}:{job.minute:02}:00\n"
+        f"OnCalendar={weekday}*-*-* {hours}:{job.minute:02}:00\n"
         "Persistent=true\n\n[Install]\nWantedBy=timers.target\n",
     }
 

@@ -9,9 +9,11 @@ from retain.errors import UsageError
 from retain.system.printable import printable
 
 DAY = 86_400
+# A number and a unit: `14d`, `1.5 weeks`.
 _AGE = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]*)")
 _AGE_UNITS = {"h": 3600, "hr": 3600, "hour": 3600, "d": DAY, "day": DAY, "w": 7 * DAY, "week": 7 * DAY}
 _LONGEST_AGE = 50 * 365 * DAY  # Windows cannot show a local time before 1970
+# A number, with a prefix and an `i` if it is binary: `500`, `2gb`, `1.5 gib`.
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])(i?)b?|b|bytes)?")
 FOREVER = "forever"
 
@@ -40,6 +42,7 @@ def parse_age(text: str) -> timedelta:
 
 def parse_window(text: str) -> timedelta:
     """An age, or for ever, which is `timedelta.max`."""
+    # `forever`, `for ever`, `keep-forever` and `never` all mean the same.
     forever = re.sub(r"[\s_-]|keep", "", text.lower()) in (FOREVER, "never")
     return timedelta.max if forever else parse_age(text)
 
@@ -55,8 +58,9 @@ def parse_size(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().lower())
     if not match:
         raise UsageError(f"'{text}' is not a size. Give a number and a unit: 500MB, 2GB or 1.5GiB.")
-    power = "kmgt".index(match[2]) + 1 if match[2] else 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    power = {"k": 1, "m": 2, "g": 3, "t": 4}.get(match[2], 0)
+    base = 1024 if match[3] else 1000
+    return int(float(match[1]) * base**power)
 
 
 def iso(moment: datetime) -> str:
@@ -84,7 +88,8 @@ def size(number: float) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    word = noun if number == 1 else (plural or f"{noun}s")
+    return f"{number:,} {word}"
 
 
 def some(names: list[str], most: int = 5) -> str:

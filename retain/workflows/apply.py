@@ -39,7 +39,9 @@ def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choic
     if str(folder.root) != plan.claude_dir:
         raise RetainError(f"{path} is a plan for {plan.claude_dir}, not {folder.root}. Name that with --claude-dir.")
     if plan.archive:
-        if (choice.archive and str(fs.real(choice.archive)) != plan.archive) or choice.compress is (not plan.compress):
+        other_archive = choice.archive is not None and str(fs.real(choice.archive)) != plan.archive
+        other_compression = choice.compress is not None and choice.compress != plan.compress
+        if other_archive or other_compression:
             raise UsageError(f"{path} names its own archive and compression. For others, make a new plan.")
         choice = Choice(
             Path(plan.archive),
@@ -57,11 +59,11 @@ def _required(folder: AgentFolder, where: Destination | None) -> Destination:
     return where
 
 
-def settled(folder: AgentFolder, where: Destination, propose: Callable[[], Proposal]) -> Proposal:
-    """A proposal, made once what a killed command left is set right."""
+def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[], Proposal]) -> Proposal:
+    """Set right what a killed command left behind, and only then make the proposal."""
     with exclusive(where.archive):
         said = settle.settle_all(where.archive, folder.tree) if where.archive.exists else []
-        proposal = propose()
+        proposal = make_proposal()
         for path in proposal.survey.temporary:
             fs.discard(folder.tree.at(path))
     return proposal._replace(warnings=said + proposal.warnings)

@@ -15,6 +15,7 @@ from retain.system import fs, units
 BLOATED = 40_000  # bytes
 HUGE_LINE = 5_000  # bytes: several times a long paragraph
 CROWDED = 20_000  # bytes of descriptions
+_SHORTEST_COPY = 40  # characters; a few words, such as `Run the tests.`, could be in two files by chance
 
 
 class ContextFinding(NamedTuple):
@@ -107,28 +108,33 @@ def _injected(chain: list[Source], claude_dir: Path) -> Iterator[ContextFinding]
             size = units.size(len(block.body.encode()))
             message = f'Lines {block.first}-{block.last} ({size}) lie between a tool\'s markers, "{block.name}".'
             yield ContextFinding("injected-block", "warning", source.path, f"{message} Check that you want them.")
-        folder = source.folder or claude_dir.parent
-        for path, text in injected_blocks.other_agents_files(folder).items() if blocks else ():
+        if not blocks:
+            continue
+        for path, text in injected_blocks.other_agents_files(source.folder or claude_dir.parent).items():
             if fs.real(path) not in loads:
-                names, words = {block.name for block in injected_blocks.blocks(text)}, " ".join(text.split())
-                for block in blocks:
-                    if block.name in names or _is_in(block, words):
-                        copied.setdefault(path, {})[f'"{block.name}"'] = None
+                for block in _also_in(text, blocks):
+                    copied.setdefault(path, {})[f'"{block.name}"'] = None
     for path, labels in copied.items():
         message = f"Gives another agent the same block: {units.some(list(labels))}."
         yield ContextFinding("injected-copy", "warning", path, message)
 
 
-def _is_in(block: injected_blocks.Block, words: str) -> bool:
-    """Whether a text holds the block without its markers. A few words could be there by chance."""
-    return len(block.body) >= 40 and " ".join(block.body.split()) in words
+def _also_in(text: str, blocks: list[injected_blocks.Block]) -> Iterator[injected_blocks.Block]:
+    """The blocks that a text holds too, under the same name or without their markers."""
+    names = {block.name for block in injected_blocks.blocks(text)}
+    words = " ".join(text.split())
+    for block in blocks:
+        has_same_words = len(block.body) >= _SHORTEST_COPY and " ".join(block.body.split()) in words
+        if block.name in names or has_same_words:
+            yield block
 
 
 def _bloat(source: Source) -> Iterator[ContextFinding]:
     if source.loaded_size > BLOATED and source.kind != "index":
         message = f"Puts {units.size(source.loaded_size)} into every session. Move what is seldom needed into notes."
         yield ContextFinding("bloated-file", "warning", source.path, message)
-    huge = [(size, line.number) for line in source.lines if (size := len(line.text.encode())) > HUGE_LINE]
+    sizes = [(len(line.text.encode()), line.number) for line in source.lines]
+    huge = [(size, number) for size, number in sizes if size > HUGE_LINE]
     if huge:
         size, number = max(huge)
         more = f", the longest of {len(huge):,} over {units.size(HUGE_LINE)}" if len(huge) > 1 else ""

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.classify import floor
 from retain.classify.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN
 from retain.classify.sessions import BY_MESSAGE
 from retain.classify.survey import Survey
@@ -27,17 +28,18 @@ def explain(folder: AgentFolder, given: Path) -> Explanation:
     found, holds = folder.survey(), folder.holds()
     path = _relative(folder, found, given)
     if path is None:
-        return Explanation(str(fs.absolute(given)), KNOWLEDGE, "floor:memory", "It is in a store, and never moves.")
+        return Explanation(str(fs.absolute(given)), KNOWLEDGE, floor.MEMORY, "It is in a store, and never moves.")
     for decision in decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds):
         for file in decision.session.files:
             if file.path == path:
                 return Explanation(path, BYPRODUCT, file.rule, _why(decision), decision)
     listed = next((file for file in found.knowledge + found.unknown if file.path == path), None)
-    verdict, rule = (listed.verdict, listed.rule) if listed else found.classifier.classify(path)[:2]
+    judged = listed or found.classifier.classify(path)
+    verdict, rule = judged.verdict, judged.rule
     if verdict == KNOWLEDGE:
-        why = "Knowledge is never selected by age." + (
-            " No policy can change that." if rule.startswith("floor:") else ""
-        )
+        why = "Knowledge is never selected by age."
+        if rule.startswith(floor.PREFIX):
+            why += " No policy can change that."
     elif not listed and os.path.isdir(folder.tree.at(path)):
         verdict, rule, why = UNKNOWN, "folder", "Files move, and folders do not. Ask about a file in it."
     elif verdict == BYPRODUCT:

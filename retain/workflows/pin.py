@@ -1,4 +1,4 @@
-"""`retain pin`."""
+"""`retain pin`: marking a session that is never to move."""
 
 from contextlib import suppress
 

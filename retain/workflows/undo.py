@@ -57,6 +57,10 @@ class RestoreOutcome(NamedTuple):
     def those(self, *kinds: Result) -> list[Restored]:
         return [done for done in self.results if done.result in kinds]
 
+    @property
+    def faults(self) -> list[Restored]:
+        return self.those(Result.CONFLICT, Result.REFUSED, Result.FAILED)
+
 
 def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, touch: bool) -> Restoration:
     warnings: list[str] = []

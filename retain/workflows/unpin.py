@@ -1,4 +1,4 @@
-"""`retain unpin`."""
+"""`retain unpin`: letting a session move by its age again."""
 
 from retain import state
 from retain.workflows.steps import lookup
@@ -6,7 +6,7 @@ from retain.workflows.steps.agent_folder import AgentFolder
 
 
 def unpin(folder: AgentFolder, prefix: str) -> str:
-    """Also ends the hold of a restored session."""
+    """Take away a session's pin, or its hold after a restore. Returns its id."""
     with state.editing() as known:
         remembered = known.of(folder.root)
         ids = [*remembered.pins, *remembered.holds, *remembered.released]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 START, AFTER_WRITE, BEFORE_WRITE, PROMPT = "SessionStart", "PostToolUse", "PreToolUse", "UserPromptSubmit"
 _WRITERS = "Write|Edit|MultiEdit"
+# A command of ours, as in `/usr/bin/python3 -P -m retain hook SessionStart`.
 _OURS = re.compile(r" -m retain hook ")
 _TIMEOUT = 20  # seconds
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.archive.runs import Run
+from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.run_view import run_json, session_table
 from retain.system import units
@@ -14,8 +15,8 @@ from retain.workflows.steps.agent_folder import open_folder
 
 def command(
     sessions: Annotated[bool, typer.Option("--sessions", help="List the sessions of all runs.")] = False,
-    archive: o.Archive = None,
-    as_json: o.Json = False,
+    archive: options.Archive = None,
+    as_json: options.Json = False,
 ) -> None:
     """List the runs, newest first."""
     found = workflow.find_runs(open_folder(None, must_exist=False), archive)
@@ -26,16 +27,18 @@ def command(
     if not found.runs:
         page.say("The archive has no runs yet. `retain apply` makes one.")
     elif sessions:
-        session_table(page, list({s.id: s for run in reversed(found.runs) for s in run.manifest.sessions}.values()))
+        # Of a session that is in several runs, the newest record is shown.
+        by_id = {session.id: session for run in reversed(found.runs) for session in run.manifest.sessions}
+        session_table(page, list(by_id.values()))
     else:
-        rows = [
-            (run.id, units.day(record.started), f"{len(record.sessions):,}", f"{len(record.files):,}",
-             units.size(sum(entry.size for entry in record.files)), record.state)
-            for run in found.runs
-            if (record := run.manifest)
-        ]  # fmt: skip
-        page.table(rows, "llrrrl", ("Run", "Date", "Sessions", "Files", "Size", "State"))
+        page.table(list(map(_row, found.runs)), "llrrrl", ("Run", "Date", "Sessions", "Files", "Size", "State"))
         page.gap()
         page.say("`retain archive show RUN` gives a run's approval and sessions; --sessions lists them all.")
     page.warnings(found.problems)
     page.show()
+
+
+def _row(run: Run) -> tuple[str, ...]:
+    record = run.manifest
+    size = units.size(sum(entry.size for entry in record.files))
+    return run.id, units.day(record.started), f"{len(record.sessions):,}", f"{len(record.files):,}", size, record.state

@@ -4,57 +4,69 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
-from retain.cli.ui.options import project_names
+from retain.cli.ui import options
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.errors import PARTIAL
 from retain.retention import projects
 from retain.system import units
 from retain.workflows.archive import search as workflow
 from retain.workflows.archive.list import find_runs
+from retain.workflows.archive.search import Match
 from retain.workflows.steps import lookup
 from retain.workflows.steps.agent_folder import open_folder
+
+_USUAL_LIMIT = 20  # sessions
 
 
 def command(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="Words as they were said, in any letter case.")],
-    project: o.Project = None,
+    project: options.Project = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Only what was said from then on.")] = None,
     before: Annotated[str | None, typer.Option(metavar="DATE", help="Only what was said before then.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Default: 20 sessions; all with --json.")
     ] = None,
-    archive: o.Archive = None,
-    as_json: o.Json = False,
+    archive: options.Archive = None,
+    as_json: options.Json = False,
 ) -> None:
     """Find text in what was said in archived sessions."""
     start, end = (units.parse_date(date) if date else None for date in (since, before))
     found = find_runs(open_folder(None, must_exist=False), archive)
-    matches = workflow.search(found, text, project_names(project), start, end)
+    matches = workflow.search(found, text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
-        results = [
-            {"session": m.session.id, "run": m.run, "cwd": m.session.cwd, "title": m.session.title, "matches": m.total}
-            | m.hit._asdict()
-            for m in matches[:limit]
-        ]
-        emit(results=results, total=len(matches), warnings=problems)
+        emit(results=list(map(_as_json, matches[:limit])), total=len(matches), warnings=problems)
     else:
-        page, shown = Page(), matches[: limit or 20]
-        for match in shown:
-            day = units.day(match.hit.at or match.session.last_active)
-            page.raw(f"{match.session.id}  {day}  {projects.label(lookup.places(match.session))}", BOLD)
-            more = f" (+{match.total - 1:,} more)" if match.total > 1 else ""
-            page.say(f"{match.hit.speaker}: {match.hit.snippet}{more}", indent="  ")
-        page.gap()
+        page = Page()
         if matches:
-            rest = f"; --limit shows more than these {len(shown)}" if len(shown) < len(matches) else ""
-            page.say(f"{units.count(len(matches), 'session')}{rest}. To bring one back:")
-            page.raw(f"  retain archive restore {matches[0].session.id}")
+            _list_matches(page, matches, limit or _USUAL_LIMIT)
         else:
-            page.say(
-                f"No match in {units.count(len(found.runs), 'run')}. Tool calls and their output are not searched."
-            )
+            page.gap()
+            runs = units.count(len(found.runs), "run")
+            page.say(f"No match in {runs}. Tool calls and their output are not searched.")
         page.warnings(problems)
         page.show()
     raise typer.Exit(PARTIAL if problems else 0)
+
+
+def _as_json(match: Match) -> dict[str, object]:
+    return {
+        "session": match.session.id,
+        "run": match.run,
+        "cwd": match.session.cwd,
+        "title": match.session.title,
+        "matches": match.total,
+        **match.hit._asdict(),
+    }
+
+
+def _list_matches(page: Page, matches: list[Match], limit: int) -> None:
+    for match in matches[:limit]:
+        day = units.day(match.hit.at or match.session.last_active)
+        page.raw(f"{match.session.id}  {day}  {projects.label(lookup.places(match.session))}", BOLD)
+        more = f" (+{match.total - 1:,} more)" if match.total > 1 else ""
+        page.say(f"{match.hit.speaker}: {match.hit.snippet}{more}", indent="  ")
+    page.gap()
+    rest = f"; --limit shows more than these {limit}" if limit < len(matches) else ""
+    page.say(f"{units.count(len(matches), 'session')}{rest}. To bring one back:")
+    page.raw(f"  retain archive restore {matches[0].session.id}")

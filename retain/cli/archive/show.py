@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.run_view import run_json, session_table
 from retain.system import units
@@ -14,9 +14,9 @@ from retain.workflows.steps.agent_folder import open_folder
 
 def command(
     name: Annotated[str, typer.Argument(metavar="RUN", help="A run id, the start of one, or a manifest.")],
-    files: o.Files = False,
-    archive: o.Archive = None,
-    as_json: o.Json = False,
+    files: options.Files = False,
+    archive: options.Archive = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show what was approved, and what a run holds."""
     run = workflow.open_run(open_folder(None, must_exist=False), archive, name)
@@ -27,14 +27,14 @@ def command(
         return
     page = Page()
     how = {"terminal": "at a terminal", "standing": "as a standing approval"}.get(approval.how, f"with {approval.how}")
+    counts = f"{len(record.moved):,} files moved, {len(record.copied):,} copied, {len(record.skipped):,} skipped"
     page.facts(
         [
             ("Run", f"{run.id} ({record.state})"),
             ("Approved", f"by {approval.by} on {units.iso(approval.at)}, {how}"),
-            ("Result", f"{len(record.moved):,} files moved, {len(record.files) - len(record.moved):,} copied, "
-                       f"{len(record.skipped):,} skipped; {units.size(record.freed_bytes)} freed"),
+            ("Result", f"{counts}; {units.size(record.freed_bytes)} freed"),
         ]
-    )  # fmt: skip
+    )
     page.raw(f"Manifest   {run.manifest_path}")
     page.heading("The question, as it was shown")
     for line in approval.question.split("\n"):
@@ -46,5 +46,6 @@ def command(
         page.gap()
         page.table([(entry.outcome, units.size(entry.size), entry.path) for entry in record.files], "lrl")
     page.warnings([f"Skipped {skip.path}: {skip.reason}." for skip in record.skipped])
-    page.warnings([] if record.intact else ["This manifest was edited or damaged since the run."])
+    if not record.intact:
+        page.warnings(["This manifest was edited or damaged since the run."])
     page.show()

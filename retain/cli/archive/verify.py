@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options as o
-from retain.cli.ui import progress
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import RED, Page, emit
 from retain.errors import FAILED, INTERRUPTED
 from retain.system import units
@@ -16,15 +15,15 @@ from retain.workflows.steps.agent_folder import open_folder
 
 def command(
     name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: every run.")] = None,
-    archive: o.Archive = None,
-    as_json: o.Json = False,
+    archive: options.Archive = None,
+    as_json: options.Json = False,
 ) -> None:
     """Check every stored file against its hash."""
     found = find_runs(open_folder(None, must_exist=False), archive, name)
     entries = [entry for run in found.runs for entry in run.manifest.files]
     size = sum(entry.size for entry in entries)
     with progress.working("Verifying", size) as (stop, advance):
-        faults = workflow.check(found, not name, stop, advance)
+        faults = workflow.check(found, stop, advance, whole_archives=not name)
     if stop.is_set():
         raise typer.Exit(INTERRUPTED)
     unfinished = [
@@ -42,15 +41,13 @@ def command(
         page = Page()
         for fault in faults:
             page.raw(f"{fault.kind}: {fault.path} ({fault.why})", RED)
-        checked = (
-            f"Checked {units.count(len(entries), 'file')} ({units.size(size)}) in {units.count(len(found.runs), 'run')}"
-        )
-        advice = "The other files are whole, and undo still restores them."
-        page.say(
-            f"{checked}: all whole."
-            if sound
-            else f"{checked}: {units.count(len(faults) + len(found.problems), 'problem')}. {advice}"
-        )
+        files, runs = units.count(len(entries), "file"), units.count(len(found.runs), "run")
+        checked = f"Checked {files} ({units.size(size)}) in {runs}"
+        if sound:
+            page.say(f"{checked}: all whole.")
+        else:
+            count = units.count(len(faults) + len(found.problems), "problem")
+            page.say(f"{checked}: {count}. The other files are whole, and undo still restores them.")
         page.warnings(found.problems + unfinished)
         page.show()
     raise typer.Exit(0 if sound else FAILED)

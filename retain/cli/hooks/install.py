@@ -4,9 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import consent
-from retain.cli.ui import options as o
-from retain.cli.ui.options import ProjectScope
+from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views.hook_view import describe_hooks
 from retain.workflows.hooks import install as workflow
@@ -23,16 +21,17 @@ def command(
         bool | None,
         typer.Option("--recall/--no-recall", help="With each prompt, cue relevant notes that did not load."),
     ] = None,
-    project: ProjectScope = False,
-    claude_dir: o.ClaudeDir = None,
-    yes: o.Yes = False,
-    as_json: o.Json = False,
+    project: options.ProjectScope = False,
+    claude_dir: options.ClaudeDir = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
     present = read_scope(claude_dir, project)
     wanted = workflow.wanted(present, {"ask": ask, "recall": recall, settings_file.MEND: mend_index})
     warnings = present.problems
-    if changed := sorted(wanted.hooks) != sorted(present.hooks):
+    changed = sorted(wanted.hooks) != sorted(present.hooks)
+    if changed:
         page = Page()
         page.say(f"These hooks go into {present.file}. All else in it stays.")
         describe_hooks(page, wanted)

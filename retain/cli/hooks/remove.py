@@ -1,8 +1,6 @@
 """`retain hooks remove`."""
 
-from retain.cli.ui import consent
-from retain.cli.ui import options as o
-from retain.cli.ui.options import ProjectScope
+from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views.hook_view import describe_hooks
 from retain.workflows.hooks import remove as workflow
@@ -10,7 +8,10 @@ from retain.workflows.hooks.settings_file import read_scope
 
 
 def command(
-    project: ProjectScope = False, claude_dir: o.ClaudeDir = None, yes: o.Yes = False, as_json: o.Json = False
+    project: options.ProjectScope = False,
+    claude_dir: options.ClaudeDir = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
 ) -> None:
     """Take retain's hooks out of the client's settings."""
     present = read_scope(claude_dir, project)

@@ -2,14 +2,14 @@
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.hook_view import describe_hooks
 from retain.errors import FAILED
 from retain.workflows.hooks import status as workflow
 
 
-def command(claude_dir: o.ClaudeDir = None, as_json: o.Json = False) -> None:
+def command(claude_dir: options.ClaudeDir = None, as_json: options.Json = False) -> None:
     """Show which hooks are installed. Exits 1 if they cannot run."""
     found = workflow.hook_status(claude_dir)
     if as_json:

@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from retain.classify.policy import BYPRODUCT
-from retain.cli.ui import consent
-from retain.cli.ui import options as o
-from retain.cli.ui.options import Backend
+from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.retention.standing_approval import Standing
 from retain.schedule import backends
@@ -26,12 +24,12 @@ def command(
     every: Annotated[
         str | None, typer.Option(metavar="AGE", help="1h to 12h, 1d or 1w. Default: as installed, else 1d.")
     ] = None,
-    backend: Backend = None,
+    backend: options.Backend = None,
     show: Annotated[bool, typer.Option("--print", help="Only show the unit, plist, XML or cron line.")] = False,
-    claude_dir: o.ClaudeDir = None,
-    policy: o.Policy = None,
-    yes: o.Yes = False,
-    as_json: o.Json = False,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
 ) -> None:
     """Approve unattended runs, and set up the system's scheduler."""
     job = installed.job_for(backend, at, every)
@@ -39,14 +37,15 @@ def command(
     if show:
         if as_json:
             emit(backend=job.backend, files=texts)
+        elif len(texts) > 1:
+            sys.stdout.write("\n".join(f"# {name}\n{text}" for name, text in texts.items()))
         else:
-            sys.stdout.write(
-                "\n".join((f"# {name}\n" if len(texts) > 1 else "") + text for name, text in texts.items())
-            )
+            sys.stdout.write("".join(texts.values()))
         return
     plan = workflow.prepare(open_folder(claude_dir, policy), job)
     warnings: list[str] = []
-    if changed := not plan.is_in_place:
+    changed = not plan.is_in_place
+    if changed:
         page = _terms(plan)
         question = f"Let {job.backend} move these byproducts to this archive {job.timing}, without asking again?"
         how = consent.require(page, question, yes=yes, as_json=as_json)
@@ -62,10 +61,9 @@ def command(
 def _terms(plan: Installation) -> Page:
     page, scope, policy = Page(), plan.scope, plan.scope.policy
     rules = {name: rule for name, rule in policy.rules.items() if rule.verdict == BYPRODUCT}
-    own = {name: rule.older_than for name, rule in rules.items()} | {
-        n: p.older_than for n, p in policy.projects.items()
-    }
-    windows = [f"{name}: {units.age(units.parse_window(text))}" for name, text in own.items() if text]
+    own_windows = {name: rule.older_than for name, rule in rules.items()}
+    own_windows |= {name: project.older_than for name, project in policy.projects.items()}
+    windows = [f"{name}: {units.age(units.parse_window(text))}" for name, text in own_windows.items() if text]
     page.facts(
         [
             ("When", f"{plan.job.timing}, by {plan.job.backend}"),
@@ -75,9 +73,12 @@ def _terms(plan: Installation) -> Page:
         ]
     )
     page.heading("Unattended runs may move only what these rules name")
-    page.table(
-        [(name * (not n), pattern) for name, rule in rules.items() for n, pattern in enumerate(rule.patterns)], "ll"
-    )
+    rows = []
+    for name, rule in rules.items():
+        first, *others = rule.patterns
+        rows.append((name, first))
+        rows += [("", pattern) for pattern in others]
+    page.table(rows, "ll")
     page.say("They never move knowledge or unknown files, and never prune.")
     if plan.changes:
         page.heading("Beyond the earlier approval")

@@ -1,13 +1,11 @@
 """`retain schedule remove`."""
 
-from retain.cli.ui import consent
-from retain.cli.ui import options as o
-from retain.cli.ui.options import Backend
+from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.workflows.schedule import remove as workflow
 
 
-def command(backend: Backend = None, yes: o.Yes = False, as_json: o.Json = False) -> None:
+def command(backend: options.Backend = None, yes: options.Yes = False, as_json: options.Json = False) -> None:
     """Take away the job and its approval."""
     job = workflow.removable(backend)
     if job:

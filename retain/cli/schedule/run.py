@@ -5,27 +5,25 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.apply import result_json
-from retain.cli.ui import options as o
-from retain.cli.ui import progress
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit, tell
+from retain.cli.views.apply_view import apply_json
 from retain.system import own_folders
-from retain.workflows.schedule.run import run
+from retain.workflows.schedule import run as workflow
 
 OwnFolder = Annotated[Path | None, typer.Option(hidden=True)]
 
 
-def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o.Json = False) -> None:
+def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: options.Json = False) -> None:
     """Apply what was approved. The scheduler calls this."""
     own_folders.use(config_dir, data_dir)
     with progress.working("Moving", 0) as (stop, advance):
-        outcome = run(data_dir is not None, stop, advance)
+        by_scheduler = data_dir is not None  # only the installed job names our folders
+        outcome = workflow.run(by_scheduler, stop, advance)
     if as_json:
-        emit(**result_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
+        emit(**apply_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
+    elif outcome.applied:
+        tell(f"{outcome.record.detail} Run {outcome.record.run}.", outcome.proposal.warnings + outcome.applied.warnings)
     else:
-        run_id = f" Run {outcome.record.run}." if outcome.applied else ""
-        tell(
-            outcome.record.detail + run_id,
-            outcome.proposal.warnings + (outcome.applied.warnings if outcome.applied else []),
-        )
+        tell(outcome.record.detail, outcome.proposal.warnings)
     raise typer.Exit(outcome.applied.exit_code if outcome.applied else 0)

@@ -2,27 +2,46 @@
 
 import typer
 
-from retain.cli.ui import options as o
+from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED
+from retain.schedule.run_log import LoggedRun
 from retain.system import units
-from retain.workflows.schedule.status import schedule_health
+from retain.workflows.schedule.status import Health, schedule_health
+
+_MOST_RUNS = 10
 
 
-def command(as_json: o.Json = False) -> None:
+def command(as_json: options.Json = False) -> None:
     """Say whether the schedule is working. Exits 1 if it needs you."""
     health = schedule_health()
-    job, runs = health.schedule.job if health.schedule else None, health.records[:-11:-1]
+    runs = list(reversed(health.records))[:_MOST_RUNS]
     if as_json:
-        last = runs[0] if runs else None
-        emit(state=health.state, detail=health.detail, backend=job and job.backend, last_run=last, runs=runs)
+        emit(
+            state=health.state,
+            detail=health.detail,
+            backend=health.schedule.job.backend if health.schedule else None,
+            last_run=runs[0] if runs else None,
+            runs=runs,
+        )
     else:
-        page = Page()
-        page.facts([("State", health.state), *([("When", f"{job.timing}, by {job.backend}")] if job else [])])
-        page.say(health.detail)
-        if runs:
-            page.gap()
-            rows = [(units.when(r.at), r.outcome, f"{r.files:,}", units.size(r.freed_bytes), r.run or "") for r in runs]
-            page.table(rows, "llrrl", ("Time", "Outcome", "Files", "Freed", "Run"))
-        page.show()
+        _show(health, runs)
     raise typer.Exit(FAILED if health.needs_user else 0)
+
+
+def _show(health: Health, runs: list[LoggedRun]) -> None:
+    page = Page()
+    facts = [("State", health.state)]
+    if health.schedule:
+        job = health.schedule.job
+        facts.append(("When", f"{job.timing}, by {job.backend}"))
+    page.facts(facts)
+    page.say(health.detail)
+    if runs:
+        page.gap()
+        rows = [
+            (units.when(run.at), run.outcome, f"{run.files:,}", units.size(run.freed_bytes), run.run or "")
+            for run in runs
+        ]
+        page.table(rows, "llrrl", ("Time", "Outcome", "Files", "Freed", "Run"))
+    page.show()

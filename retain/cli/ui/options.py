@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 ClaudeDir = Annotated[
@@ -40,11 +39,11 @@ AllStores = Annotated[bool, Option("--all", help="Every store.")]
 Note = Annotated[str | None, Argument(metavar="[NOTE]", help="One note, or MEMORY.md.")]
 WHEN = "A snapshot's id, a date, or an age such as 2d."
 
-Session = Annotated[str, typer.Argument(metavar="SESSION", help="A session id, or the start of one.")]
+Session = Annotated[str, Argument(metavar="SESSION", help="A session id, or the start of one.")]
 
-Backend = Annotated[str | None, typer.Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
+Backend = Annotated[str | None, Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
 
-ProjectScope = Annotated[bool, typer.Option("--project/--user", help="This project's local settings, or the user's.")]
+ProjectScope = Annotated[bool, Option("--project/--user", help="This project's local settings, or the user's.")]
 
 # A path from the current folder: `.`, `..`, `./app` or `..\app`. A bare `app` is a project's name.
 _RELATIVE_PATH = re.compile(r"\.\.?(?:$|[/\\])")

@@ -12,11 +12,9 @@ def working(label: str, total: int) -> Iterator[tuple[threading.Event, Callable[
     """Yields the event that a signal sets, and the function that counts bytes done."""
     stop = threading.Event()
     with ExitStack() as stack:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-            if (number := getattr(signal, name, None)) and (
-                name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
-            ):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        for number in _stop_signals():
+            earlier_handler = signal.signal(number, lambda *_: stop.set())
+            stack.callback(signal.signal, number, earlier_handler)
         if not total or not sys.stderr.isatty():
             yield stop, lambda size: None
             return
@@ -27,3 +25,13 @@ def working(label: str, total: int) -> Iterator[tuple[threading.Event, Callable[
         display = stack.enter_context(progress.Progress(*columns, console=Console(stderr=True), transient=True))
         task = display.add_task(label, total=total)
         yield stop, lambda size: display.advance(task, size)
+
+
+def _stop_signals() -> list[signal.Signals]:
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGBREAK"):  # Ctrl-Break on Windows
+        signals.append(signal.SIGBREAK)
+    # Under nohup, a hang-up stays ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    return signals

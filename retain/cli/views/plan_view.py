@@ -1,7 +1,7 @@
 """A plan, for people and as JSON."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from retain.classify.sessions import Session
 from retain.cli.ui.page import Page
@@ -13,22 +13,38 @@ from retain.workflows.plan import Proposal
 from retain.workflows.steps.destination import Destination
 
 _MOST_PROJECTS = 12
+_MOST_SKIPS = 20
+
+
+class _Totals(NamedTuple):
+    sessions: int  # those that have a transcript
+    files: int
+    size: int
+
+
+def _totals(sessions: list[Session]) -> _Totals:
+    return _Totals(
+        sessions=sum(session.has_transcript for session in sessions),
+        files=sum(len(session.files) for session in sessions),
+        size=sum(session.size for session in sessions),
+    )
 
 
 def amount(sessions: list[Session]) -> str:
-    led, files = sum(session.has_transcript for session in sessions), sum(len(session.files) for session in sessions)
-    size = units.size(sum(session.size for session in sessions))
-    return f"{units.count(led, 'session')}, {units.count(files, 'file')}, {size}"
+    total = _totals(sessions)
+    return f"{units.count(total.sessions, 'session')}, {units.count(total.files, 'file')}, {units.size(total.size)}"
 
 
 def describe(where: Destination) -> str:
-    facts = [
-        *(["to be created"] if where.is_new else []),
-        "same volume" if where.same_volume else "another volume",
-        *(["a RAM disk"] if where.volume.volatile else []),
-        *(["compressed"] if where.compress else []),
-        f"{units.size(where.volume.free)} free",
-    ]
+    facts = []
+    if where.is_new:
+        facts.append("to be created")
+    facts.append("same volume" if where.same_volume else "another volume")
+    if where.volume.volatile:
+        facts.append("a RAM disk")
+    if where.compress:
+        facts.append("compressed")
+    facts.append(f"{units.size(where.volume.free)} free")
     return f"{where.archive.root} ({', '.join(facts)})"
 
 
@@ -54,8 +70,8 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         _breakdown(page, work.copies, every_file)
     if kept := proposal.kept:
         page.heading("Kept")
-        page.table([(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()], "l>rrr",
-                   ("Reason", "", "Sessions", "Files", "Size"))  # fmt: skip
+        rows = [(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()]
+        page.table(rows, "l>rrr", ("Reason", "", "Sessions", "Files", "Size"))
     page.heading("Not covered by this approval, and not touched")
     stay = {"knowledge": proposal.survey.knowledge, "unknown": proposal.survey.unknown}
     page.table(
@@ -79,19 +95,21 @@ def render(proposal: Proposal, every_file: bool) -> Page:
 def skipped(page: Page, skips: list[Skip]) -> None:
     if skips:
         page.heading(f"Skipped, and left in place with its session: {len(skips):,}")
-        for skip in skips[:20]:
+        for skip in skips[:_MOST_SKIPS]:
             page.raw(f"  {skip.path}: {skip.reason}")
-        if len(skips) > 20:
-            page.raw(f"  and {len(skips) - 20:,} more; --json and the manifest list all")
+        if len(skips) > _MOST_SKIPS:
+            page.raw(f"  and {len(skips) - _MOST_SKIPS:,} more; --json and the manifest list all")
 
 
 def question(proposal: Proposal) -> str:
     where, work = proposal.destination, proposal.work
-    acts = [
-        *([f"create the archive {where.archive.root}"] if where and where.is_new else []),
-        *([f"move {amount(work.moves)} out of {proposal.folder.root}"] if work.moves else []),
-        *([f"copy {amount(work.copies)}"] if work.copies else []),
-    ]
+    acts = []
+    if where and where.is_new:
+        acts.append(f"create the archive {where.archive.root}")
+    if work.moves:
+        acts.append(f"move {amount(work.moves)} out of {proposal.folder.root}")
+    if work.copies:
+        acts.append(f"copy {amount(work.copies)}")
     text = ", and ".join(acts) + (f" into {where.archive.root}" if where and not where.is_new else " into it")
     return f"{text[0].upper()}{text[1:]} (cutoff {units.iso(proposal.plan.terms.cutoff)}; byproducts only)?"
 
@@ -101,7 +119,9 @@ def as_json(proposal: Proposal) -> dict[str, object]:
 
     def listed(sessions: list[Session]) -> list[dict[str, object]]:
         return [
-            {"path": f.path, "size": f.size, "rule": f.rule, "session": f.session} for s in sessions for f in s.files
+            {"path": file.path, "size": file.size, "rule": file.rule, "session": file.session}
+            for session in sessions
+            for file in session.files
         ]
 
     return {
@@ -116,9 +136,9 @@ def as_json(proposal: Proposal) -> dict[str, object]:
         "files": listed(proposal.work.moves),
         "copies": listed(proposal.work.copies),
         "kept": [
-            {"session": d.session.id, "path": d.session.files[-1].path, "reason": d.reason.value}
-            for d in proposal.decisions
-            if d.reason is not Reason.MOVE
+            {"session": decision.session.id, "path": decision.session.lead.path, "reason": decision.reason.value}
+            for decision in proposal.decisions
+            if decision.reason is not Reason.MOVE
         ],
         "knowledge": {"files": len(proposal.survey.knowledge), "bytes": sum(f.size for f in proposal.survey.knowledge)},
         "unknown": {"files": len(proposal.survey.unknown), "bytes": sum(f.size for f in proposal.survey.unknown)},
@@ -136,9 +156,9 @@ def _frees(proposal: Proposal) -> str:
     return f"Frees {size}."
 
 
-def _figures(sessions: Iterable[Session]) -> tuple[str, str, str]:
-    led, files, size = map(sum, zip(*((s.has_transcript, len(s.files), s.size) for s in sessions), strict=True))
-    return f"{led:,}", f"{files:,}", units.size(size)
+def _figures(sessions: list[Session]) -> tuple[str, str, str]:
+    total = _totals(sessions)
+    return f"{total.sessions:,}", f"{total.files:,}", units.size(total.size)
 
 
 def _breakdown(page: Page, sessions: list[Session], every_file: bool) -> None:

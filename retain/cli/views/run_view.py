@@ -7,6 +7,8 @@ from retain.retention import projects
 from retain.system import units
 from retain.workflows.steps import lookup
 
+_SHORT_ID = 8  # characters, which are enough to name a session in a command
+
 
 def run_json(run: Run) -> dict[str, object]:
     record = run.manifest
@@ -22,8 +24,16 @@ def run_json(run: Run) -> dict[str, object]:
 
 
 def session_table(page: Page, sessions: list[SessionRecord]) -> None:
-    rows = [
-        (s.id[:8], units.day(s.last_active), units.size(s.size), projects.label(lookup.places(s)), s.title or "")
-        for s in sorted(sessions, key=lambda session: session.last_active, reverse=True)
-    ]
-    page.table(rows, "llr<>", ("Session", "Date", "Size", "Project", "Title"))
+    newest_first = sorted(sessions, key=lambda session: session.last_active, reverse=True)
+    page.table(list(map(_session_row, newest_first)), "llr<>", ("Session", "Date", "Size", "Project", "Title"))
+
+
+def _session_row(session: SessionRecord) -> tuple[str, ...]:
+    project = projects.label(lookup.places(session))
+    return (
+        session.id[:_SHORT_ID],
+        units.day(session.last_active),
+        units.size(session.size),
+        project,
+        session.title or "",
+    )

@@ -14,7 +14,9 @@ class Runs(NamedTuple):
 
 
 def find_runs(folder: AgentFolder, archive: Path | None, name: str | None = None) -> Runs:
+    """The named run, or else every run of every known archive."""
     problems: list[str] = []
     if name:
         return Runs([Run.open(lookup.manifest_of(folder, name, archive, problems.append))], problems)
-    return Runs(list(lookup.all_runs(lookup.archives(folder, archive, problems.append), problems.append)), problems)
+    archives = lookup.archives(folder, archive, problems.append)
+    return Runs(list(lookup.all_runs(archives, problems.append)), problems)

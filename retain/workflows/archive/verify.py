@@ -10,7 +10,12 @@ from retain.workflows.archive.list import Runs
 from retain.workflows.steps import lookup
 
 
-def check(found: Runs, whole: bool, stop: threading.Event, advance: Callable[[int], object]) -> list[Fault]:
+def check(found: Runs, stop: threading.Event, advance: Callable[[int], object], *, whole_archives: bool) -> list[Fault]:
+    """With `whole_archives`, whatever lies among the runs and is no run is a fault too."""
     faults = [fault for run in found.runs for fault in verify.check(run, advance, stop.is_set)]
-    homes = {home.root: home for run in found.runs if (home := lookup.archive_of(Path(run.manifest_path)))}
-    return faults + [fault for home in homes.values() if whole for fault in verify.outside_runs(home)]
+    if whole_archives:
+        holders = (lookup.archive_of(Path(run.manifest_path)) for run in found.runs)
+        archives = {archive.root: archive for archive in holders if archive}
+        for archive in archives.values():
+            faults += verify.outside_runs(archive)
+    return faults

@@ -1,4 +1,4 @@
-"""`retain hooks install`."""
+"""`retain hooks install`: the hooks that the chosen options call for."""
 
 import sys
 
@@ -10,7 +10,8 @@ from retain.workflows.hooks.settings_file import MEND, OPTIONAL_EVENTS, Installe
 
 def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     """An option that is not given stays as it is."""
-    options = {name for name, choice in choices.items() if choice or (choice is None and name in present.options)}
+    unchanged = {name for name in present.options if choices.get(name) is None}
+    options = unchanged | {name for name, choice in choices.items() if choice}
     mend = [f"--{MEND}"] if MEND in options else []
     events = {hooks.START: mend, hooks.AFTER_WRITE: mend}
     events.update((event, []) for name, event in OPTIONAL_EVENTS.items() if name in options)

@@ -52,5 +52,8 @@ def install(plan: Installation, approval: Standing) -> list[str]:
         except RetainError as error:
             warnings.append(f"The earlier {plan.earlier.job.backend} job could not be removed. {error}")
     probe = scheduler.probe(plan.job)
-    fault = probe.fault or probe.doubt or (None if probe.present else "the scheduler does not list it")
-    return warnings + ([f"It may not fire: {fault}."] if fault else [])
+    if probe.fault or probe.doubt:
+        warnings.append(f"It may not fire: {probe.fault or probe.doubt}.")
+    elif not probe.present:
+        warnings.append("It may not fire: the scheduler does not list it.")
+    return warnings

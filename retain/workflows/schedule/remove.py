@@ -9,7 +9,7 @@ from retain.workflows.schedule.installed import job_for, load_if_sound, path
 
 
 def removable(backend: str | None) -> Job | None:
-    """Also a job whose approval was lost."""
+    """The job that is installed, if any. It is found even if its approval was lost."""
     job, earlier = job_for(backend, None, None), load_if_sound()
     if earlier and earlier.job.backend != job.backend:
         raise RetainError(f"The schedule is a {earlier.job.backend} job, and it still runs. Leave out --backend.")

@@ -14,6 +14,7 @@ from retain.workflows.schedule.installed import Schedule
 from retain.workflows.steps.agent_folder import open_folder
 
 _INSTALL = "\n  retain schedule install"
+_LONGEST_GAP = timedelta(days=8)  # a job that has not fired for this long, even a weekly one, is gone
 
 
 class Health(NamedTuple):
@@ -38,7 +39,7 @@ def schedule_health() -> Health:
             return Health(*_judge(schedule, log), schedule, tuple(log))
     except RetainError as error:
         return Health(FAILING, str(error), schedule)
-    if log and log[-1].outcome == run_log.UNAPPROVED and units.now() - log[-1].at < timedelta(days=8):
+    if log and log[-1].outcome == run_log.UNAPPROVED and units.now() - log[-1].at < _LONGEST_GAP:
         return Health(NEEDS_APPROVAL, log[-1].detail, None, tuple(log))
     return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
 
@@ -54,7 +55,9 @@ def _judge(schedule: Schedule, log: list[LoggedRun]) -> tuple[str, str]:
         return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
     folder = open_folder(Path(approval.scope.claude_dir), approval.scope.chosen_policy)
     changes = installed.differences(approval.scope, installed.scope_of(folder))
-    if not changes and log and log[-1].at >= approval.at and log[-1].widened == formats.digest(folder.policy):
+    last_run = log[-1] if log and log[-1].at >= approval.at else None
+    last_run_wanted_more = last_run is not None and last_run.widened == formats.digest(folder.policy)
+    if last_run_wanted_more and not changes:
         changes = ["the policy selected sessions that the approved one keeps"]
     if changes:
         return NEEDS_APPROVAL, f"Since the approval, {'; '.join(changes)}. No run goes beyond it. To agree:{_INSTALL}"

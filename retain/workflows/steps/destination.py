@@ -12,6 +12,8 @@ from retain.system import fs, shell, units
 from retain.system.names import fold_widely
 from retain.workflows.steps.agent_folder import AgentFolder
 
+_MOST_SUGGESTIONS = 5  # drives
+
 
 class Choice(NamedTuple):
     """As given on the command line."""
@@ -33,12 +35,12 @@ class Destination(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        switches = {
-            "--compress" if self.compress else "--no-compress": True,
-            "--allow-same-volume": self.same_volume,
-            "--allow-volatile": self.volume.volatile,
-        }
-        return ["--archive", str(self.archive.root), *(flag for flag, on in switches.items() if on)]
+        flags = ["--archive", str(self.archive.root), "--compress" if self.compress else "--no-compress"]
+        if self.same_volume:
+            flags.append("--allow-same-volume")
+        if self.volume.volatile:
+            flags.append("--allow-volatile")
+        return flags
 
 
 def configured(folder: AgentFolder) -> Archive | None:
@@ -95,8 +97,10 @@ def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination
 def check_apart(destination: Destination, found: Survey) -> None:
     for store in found.protected:
         if _is_inside(destination.archive.root, fs.real(store)):
-            raise RetainError(f"The archive {destination.archive.root} is inside {store}, which holds knowledge. "
-                              "Choose a folder outside it.")  # fmt: skip
+            raise RetainError(
+                f"The archive {destination.archive.root} is inside {store}, which holds knowledge. "
+                "Choose a folder outside it."
+            )
 
 
 def check_room(destination: Destination, needed: int) -> None:
@@ -111,10 +115,10 @@ def check_room(destination: Destination, needed: int) -> None:
 def suggestions(folder: AgentFolder) -> list[str]:
     """Ready `init` commands, each under a line that says where it leads."""
     lines = []
-    for volume in volumes.others(volumes.of(folder.tree.projects))[:5]:
+    for volume in volumes.others(volumes.of(folder.tree.projects))[:_MOST_SUGGESTIONS]:
         lines.append(f"On {volume.mount} ({units.size(volume.free)} free):")
         lines.append("  " + _init(folder, Path(volume.mount, "retain-archive")))
-    lines.append(("Or on" if lines else "No other drive is mounted. On") + " this drive, compressed:")
+    lines.append("Or on this drive, compressed:" if lines else "No other drive is mounted. On this drive, compressed:")
     return [*lines, "  " + _init(folder, Path.home() / "retain-archive", "--compress", "--allow-same-volume")]
 
 

@@ -17,11 +17,7 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
     present = archive if archive and archive.exists else None
     with ExitStack() as stack:
         stack.enter_context(locks.hold(locks.own("run"), if_writable=True))
-        history = own_folders.history_dir()
-        for name, places in (("state", [own_folders.data_dir()]), ("history", [history, history / "refs/heads"])):
-            with suppress(OSError, LockedError), locks.hold(locks.own(name)):
-                for place in places:
-                    fs.discard_temporary(place, deep=False)  # from a command that was killed
+        _discard_leftovers()
         try:
             if present and present.exists:
                 stack.enter_context(locks.hold(present.lock, if_writable=True, make_folder=False))
@@ -33,3 +29,13 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
             if not present or present.exists:
                 return
         raise went_away(present.root)
+
+
+def _discard_leftovers() -> None:
+    """Remove the temporary files that a killed command left in our own folders, unless another is at work there."""
+    history = own_folders.history_dir()
+    folders_by_lock = {"state": [own_folders.data_dir()], "history": [history, history / "refs/heads"]}
+    for lock, folders in folders_by_lock.items():
+        with suppress(OSError, LockedError), locks.hold(locks.own(lock)):
+            for folder in folders:
+                fs.discard_temporary(folder, deep=False)

@@ -17,7 +17,9 @@ def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
     ends = list(accumulate(file.size for file in files))
     if not ends or not ends[-1]:
         return 1.0
-    picks = (files[bisect(ends, ends[-1] * (2 * n + 1) // (2 * _SAMPLES))] for n in range(_SAMPLES))
+    # Cut all the bytes into equal parts, and take the file that holds the middle of each.
+    middles = [ends[-1] * (2 * part + 1) // (2 * _SAMPLES) for part in range(_SAMPLES)]
+    picks = [files[bisect(ends, middle)] for middle in middles]
     return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
 
 

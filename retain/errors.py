@@ -21,6 +21,12 @@ class LockedError(RetainError):
     exit_code = 11
 
 
+class StoppedError(RetainError):
+    """Ctrl-C, where the user must be told what became of the work."""
+
+    exit_code = INTERRUPTED
+
+
 def cause(error: BaseException) -> str:
     """Why something failed, without the errno and the path that `str` adds."""
     return (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -15,7 +15,9 @@ from pyfakefs.fake_filesystem import OSType
 
 from retain.archive import volumes
 from retain.errors import RetainError
-from retain.memory.history import recorder
+from retain.memory.change import preparation
+from retain.memory.change.change import Change
+from retain.memory.index.parsed import Index
 from retain.memory.notes import store
 from retain.schedule import job
 from retain.system import fs as files
@@ -168,10 +170,9 @@ def test_a_name_is_found_in_its_other_unicode_form(claude, monkeypatch):
 @posix
 def test_a_new_note_never_lands_on_one_of_another_case(mac, home):
     mac.create_file("/store/Deploy.md", contents="mine")
-    change = recorder.Change(store.read(Path("/store")), {"deploy.md": b"other"}, "restore")
-    unrecorded = SimpleNamespace(record=lambda *_: None)
+    change = Change(store.read(Path("/store")), {"deploy.md": b"other"}, "restore")
     with pytest.raises(RetainError, match="are one name"):
-        recorder.Recorder.write(unrecorded, change)
+        preparation.prepare(None, change, Index(change.base))
     assert Path("/store/Deploy.md").read_text() == "mine"
 
 

@@ -12,6 +12,7 @@ from retain import __version__
 from retain.cli.ui.page import tell
 from retain.errors import FAILED, INTERRUPTED, RetainError, cause
 from retain.system import fs
+from retain.workflows.memory.cut_short import settle_changes
 
 # The words of each command, and the arguments of its example. `memory log` is `command` in cli/memory/log.py.
 COMMANDS = {
@@ -71,6 +72,12 @@ def _root(
     pass
 
 
+def _settle_changes() -> None:
+    # Each memory command first settles any change that was cut short. A docstring here would replace the group's help.
+    for notice in settle_changes():
+        tell(notice, stream=sys.stderr)
+
+
 def _example(words: str) -> str:
     return f"\b\nExample:\n  retain {words} {COMMANDS[words]}".rstrip()
 
@@ -96,7 +103,7 @@ def build(arguments: list[str]) -> typer.Typer:
         group, _, name = words.rpartition(" ")
         if group not in groups:
             groups[group] = _group(words, GROUPS[group])
-            app.add_typer(groups[group], name=group)
+            app.add_typer(groups[group], name=group, callback=_settle_changes if group == "memory" else None)
         module = import_module("retain.cli." + words.replace(" ", "."))
         groups[group].command(name, epilog=_example(words))(module.command)
     return app

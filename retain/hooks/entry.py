@@ -1,6 +1,6 @@
 """`retain hook EVENT`, which the client calls. It always exits 0, since 2 would block the agent.
 
-Most calls are for a file outside any store, and end here, with nothing heavier than `json` imported.
+Most calls are for a file outside any store. They end here, with nothing heavier than `json` imported.
 """
 
 import gc
@@ -8,47 +8,54 @@ import json
 import os
 import sys
 
+from retain.agents.claude import hook_call
+from retain.system import own_folders
+
 
 def main(arguments: list[str]) -> None:
     try:
         event, call = arguments[0], json.loads(sys.stdin.buffer.read())
-        if event.endswith("ToolUse") and not _may_be_memory(call["tool_input"]["file_path"], call.get("cwd") or ""):
-            return
-    except (ValueError, LookupError, TypeError, OSError, RecursionError):  # not a call that we know
+        is_about_a_file = event.endswith("ToolUse")
+        has_work = not is_about_a_file or hook_call.may_be_memory(
+            call["tool_input"]["file_path"], call.get("cwd") or ""
+        )
+    except (ValueError, LookupError, TypeError, OSError, RecursionError):  # this is not a call that we know
         return
+    notices: list[str] = []
     try:
-        from retain.system import own_folders
-
-        following = dict(zip(arguments, arguments[1:], strict=False))  # noqa: RUF007
-        own_folders.use(following.get("--config-dir"), following.get("--data-dir"))
-        if event == "UserPromptSubmit":
-            from retain.hooks import prompt
-
-            answer = prompt.answer(event, call)
-        else:
-            from retain.hooks import events
-
-            answer = events.answer(event, call, arguments)
+        own_folders.use(_option(arguments, "--config-dir"), _option(arguments, "--data-dir"))
+        notices = _settle_changes()
+        answer = _answer(event, call, arguments) if has_work else {}
     except Exception as error:
         answer = {"systemMessage": f"retain could not do its {event} check: {error}"}
+    if notices:
+        from retain.hooks.notices import with_notices
+
+        answer = with_notices(event, answer, notices)
     if answer:
         sys.stdout.write(json.dumps(answer))
     gc.freeze()  # or Python searches every module for cycles as it exits
 
 
-def _may_be_memory(path: str, cwd: str) -> bool:
-    path = os.path.normcase(os.path.join(cwd, path))
-    if "memory" + os.sep in path.lower():
-        return True
-    # Settings can put a store anywhere.
-    claude_dir = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    project = os.path.join(os.environ.get("CLAUDE_PROJECT_DIR") or cwd, ".claude")
-    for folder, name in ((claude_dir, "settings"), (project, "settings"), (project, "settings.local")):
-        try:
-            with open(os.path.join(folder, f"{name}.json"), "rb") as file:
-                store = os.path.expanduser(json.load(file)["autoMemoryDirectory"])
-        except (OSError, ValueError, LookupError, TypeError):
-            continue
-        if os.path.normcase(os.path.realpath(path)).startswith(os.path.normcase(os.path.realpath(store))):
-            return True
-    return False
+def _option(arguments: list[str], name: str) -> str | None:
+    if name not in arguments[:-1]:
+        return None
+    return arguments[arguments.index(name) + 1]
+
+
+def _settle_changes() -> list[str]:
+    if not os.path.exists(own_folders.changes_dir()):
+        return []
+    from retain.workflows.memory.cut_short import settle_changes
+
+    return settle_changes(wait=False)
+
+
+def _answer(event: str, call: dict[str, object], arguments: list[str]) -> dict[str, object]:
+    if event == "UserPromptSubmit":
+        from retain.hooks import prompt
+
+        return prompt.answer(event, call)
+    from retain.hooks import events
+
+    return events.answer(event, call, arguments)

@@ -287,13 +287,16 @@ def publish(temporary: AnyPath, target: AnyPath) -> None:
         os.unlink(temporary)
 
 
-def write_atomic(path: Path, data: bytes, *, replace: bool = True, expected: bytes | None = None) -> None:
+def write_atomic(
+    path: Path, data: bytes, *, replace: bool = True, expected: bytes | None = None, staging: Path | None = None
+) -> None:
     """Write a whole file or nothing. A link stays a link, and an existing file keeps its mode.
 
-    Raises ChangedError if, at the last moment, the file does not hold what is `expected`.
+    Raises ChangedError if, at the last moment, the file does not hold what is `expected`. The temporary file lies
+    beside the target, or in the folder `staging` on the same volume.
     """
     target = extended(real(path) if replace and is_link_at(path) else path)
-    temporary = temporary_beside(target)
+    temporary = temporary_beside(extended(staging) / target.name if staging else target)
 
     def name_it() -> None:
         if expected is not None and target.read_bytes() != expected:

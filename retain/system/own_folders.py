@@ -25,6 +25,11 @@ def history_dir() -> Path:
     return data_dir() / "history.git"
 
 
+def changes_dir() -> str:
+    """It exists only while a change to knowledge is under way, or was cut short."""
+    return os.path.join(_data(), "changes")
+
+
 def cache_dir() -> str:
     return os.path.join(_data(), "cache")
 

@@ -35,6 +35,11 @@ def command(*words: fs.AnyPath) -> str:
     return " ".join(map(quote, words))
 
 
+def operands(*names: str) -> list[str]:
+    """Names of files as arguments. `-dash.md` would be taken for an option, so it becomes `./-dash.md`."""
+    return [f"./{name}" if name.startswith("-") else name for name in names]
+
+
 def own_command(*words: str, windowless: bool = False) -> tuple[str, ...]:
     """This installation, for a caller with a bare environment. -P keeps the caller's folder off the import path."""
     python = sys.executable

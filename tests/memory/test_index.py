@@ -121,11 +121,19 @@ def test_an_index_that_changes_before_our_write_is_not_written_over(memory):
     assert memory.index == "theirs\n"
 
 
+def test_an_index_that_would_lose_a_name_is_not_written(memory):
+    """The new line would land in a fence that is never closed, where it is no pointer."""
+    memory.fill(["a"], "```\n")
+    before = memory.files()
+    assert "would be wrong about a.md" in index(code=1).err
+    assert memory.files() == before
+
+
 def test_a_write_that_loses_a_name_is_put_back(memory, monkeypatch):
     memory.fill(["a", "b", "c"], line("a") + line("b"))
     before, write = memory.files(), fs.write_all
     monkeypatch.setattr(fs, "write_all", lambda file, data: write(file, data[:30] if b"(c.md)" in data else data))
-    assert "The old index is back" in index(code=1).err
+    assert "On reading back" in index(code=1).err
     assert memory.files() == before
 
 

@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -22,19 +21,6 @@ DEPLOY = "## Deploy\n\n```sh\n## not a heading\n```\n\nRead [the wiki][wiki], th
 ROLLBACK = "## Rollback\n\n![Flow](img/flow.png)\n\n### By hand\n\nUse port 5432.\n\n"
 TESTING = "Testing\n-------\n\nRun it.\n\n[wiki]: https://example.com/wiki\n\n[^1]: Only on a weekday.\n"
 TEXT = HEAD + DEPLOY + ROLLBACK + TESTING
-KILLED = """
-import os, sys
-from retain.cli.app import run
-left = int(sys.argv[1])
-def count(event, arguments):
-    global left
-    if event in ("os.link", "os.rename", "os.remove") and "history.git" not in str(arguments[0]):
-        left -= 1
-        if left < 0:
-            os._exit(9)
-sys.addaudithook(count)
-sys.exit(run(sys.argv[2:]))
-"""
 
 
 @pytest.fixture
@@ -63,13 +49,8 @@ def grouping(home, toml):
     return "--groups", home / "groups.toml"
 
 
-def records():
-    return list(Path(os.environ["RETAIN_DATA_DIR"]).glob("splits/*/*.json"))
-
-
-def killed(step, *words):
-    command = [sys.executable, "-c", KILLED, str(step), "memory", "split", *map(str, words), "--yes"]
-    return subprocess.run(command, capture_output=True).returncode == 9
+def is_on_record(file):
+    return "No split" not in retain("memory", "split", file, "--undo", code=1).err
 
 
 def test_sections_arrive_verbatim_and_undo_brings_the_original_back(skill):
@@ -82,15 +63,16 @@ def test_sections_arrive_verbatim_and_undo_brings_the_original_back(skill):
         assert Path(successor["path"]).stat().st_mode == skill.stat().st_mode
     assert text(skill).startswith(HEAD + "These sections")
     assert "split already" in split(skill, code=1).err
+    assert is_on_record(skill)
     split(skill, "--undo")
-    assert (files(skill.parent), records()) == ({"SKILL.md": TEXT.encode()}, [])
+    assert files(skill.parent) == {"SKILL.md": TEXT.encode()}
     assert "No split" in split(skill, "--undo", code=1).err
 
 
 def test_it_shows_the_change_and_waits_for_consent(skill):
     assert "skill-rollback.md" in retain("memory", "split", skill, code=1).out
     retain("memory", "split", skill, stdin=Keyboard("n\n"), code=1)
-    assert (files(skill.parent), records()) == ({"SKILL.md": TEXT.encode()}, [])
+    assert (files(skill.parent), is_on_record(skill)) == ({"SKILL.md": TEXT.encode()}, False)
     assert "3 sections arrived verbatim" in retain("memory", "split", skill, stdin=Keyboard("y\n")).out
     retain("memory", "split", skill, "--undo", code=1)
     split(skill, "--undo", "--level", 2, code=2)
@@ -215,7 +197,7 @@ def test_a_linked_rules_folder_is_known_by_either_path(claude, home):
 )
 def test_bad_input_is_refused(claude, name, data, said):
     assert said in split(claude.write(name, data), code=1).err
-    assert (files(claude.root), records()) == ({name: data}, [])
+    assert (files(claude.root), is_on_record(claude / name)) == ({name: data}, False)
 
 
 @posix
@@ -230,7 +212,7 @@ def test_what_is_no_readable_file_is_refused(claude):
 def test_a_change_during_the_question_stops_the_split(skill, name):
     typing = Keyboard("y\n", lambda: skill.with_name(name).write_bytes(b"theirs"))
     assert "changed meanwhile" in retain("memory", "split", skill, stdin=typing, code=1).err
-    assert (files(skill.parent), records()) == ({"SKILL.md": TEXT.encode(), name: b"theirs"}, [])
+    assert (files(skill.parent), is_on_record(skill)) == ({"SKILL.md": TEXT.encode(), name: b"theirs"}, False)
 
 
 @pytest.fixture(params=["skill", "note"])
@@ -255,29 +237,7 @@ def test_a_bad_write_puts_everything_back(either, memory, monkeypatch, fault, wh
 
     monkeypatch.setattr(fs, "write_all", faulty)
     assert ("reading back" if fault == "cut short" else "No space") in split(either, code=1).err
-    assert (files(either.parent), records(), memory.findings()) == (before, [], [])
-
-
-@pytest.mark.parametrize("words", [(), ("--undo",)])
-def test_undo_sets_right_a_kill_at_any_step(either, memory, words):
-    before, step = files(either.parent), 0
-    while True:
-        if words:
-            split(either)
-        was_killed = killed(step, either, *words)
-        retain("memory", "snapshot", code=None)
-        if records():
-            split(either, "--undo")
-        assert (files(either.parent), memory.findings()) == (before, [])
-        if not was_killed:
-            break
-        step += 1
-    assert step > 3
-
-
-def test_a_killed_split_is_not_split_again(skill):
-    assert killed(3, skill)
-    assert "stopped midway" in split(skill, code=1).err
+    assert (files(either.parent), is_on_record(either), memory.findings()) == (before, False, [])
 
 
 def test_undo_keeps_an_edited_successor(either):
@@ -347,6 +307,38 @@ def test_a_version_1_record_is_undone(home, version_1):
     split(home / "docs/guide.md", "--undo")
     assert os.listdir(home / "docs") == ["guide.md"]
     assert (home / "docs/guide.md").read_bytes() == (FIXTURE / "original.md").read_bytes()
+    assert not version_1.parent.exists()
+
+
+def test_a_later_split_is_undone_before_one_with_a_version_1_record(home, version_1):
+    guide = home / "docs/guide.md"
+    router = guide.read_bytes()
+    guide.write_bytes(TEXT.encode())
+    split(guide)
+    split(guide, "--undo")
+    assert text(guide) == TEXT
+    guide.write_bytes(router)
+    split(guide, "--undo")
+    assert files(guide.parent) == {"guide.md": (FIXTURE / "original.md").read_bytes()}
+
+
+def test_a_split_that_was_killed_under_a_version_1_record_is_set_right_first(home, version_1):
+    guide = Path(shutil.copy(FIXTURE / "original.md", home / "docs/guide.md"))
+    assert "stopped midway" in split(guide, code=1).err
+    split(guide, "--undo")
+    assert os.listdir(home / "docs") == ["guide.md"]
+    split(guide)
+
+
+def test_the_history_alone_undoes_a_split(either):
+    before = files(either.parent)
+    split(either)
+    data = Path(os.environ["RETAIN_DATA_DIR"])
+    assert [path.name for path in data.iterdir() if path.suffix != ".lock"] == ["history.git"]
+    if shutil.which("git"):
+        subprocess.run(["git", "--git-dir", data / "history.git", "gc", "-q", "--prune=now"], check=True)
+    split(either, "--undo")
+    assert files(either.parent) == before
 
 
 @pytest.mark.parametrize(

@@ -24,17 +24,26 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Mend the index from the notes, or generate it."""
+    mode = _mode(rebuild, tiered)
+    stores = open_stores(claude_dir)
+    change, mended, _ = workflow.prepare(stores, stores.store(store), mode, lift)
+    question = "Write this? A snapshot is taken first."
+    keys, warnings = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
+    if as_json:
+        lines = {"pointers_added": mended.added, "brought_back": mended.brought_back, "repaired": mended.repaired}
+        emit(**keys, **lines, warnings=warnings)
+    elif not change.effective:
+        tell("Nothing to change in the index. `retain memory check` shows what else there is.")
+    elif warnings:
+        tell("Written. `retain memory log` has the old index.", warnings)
+    else:
+        tell("Written, and read back: no pointer is lost. `retain memory log` has the old index.")
+    change_view.finish(warnings)
+
+
+def _mode(rebuild: bool, tiered: bool) -> str:
     if rebuild and tiered:
         raise UsageError("Give --rebuild or --tiered, not both.")
-    home = open_stores(claude_dir)
-    mode = workflow.TIERED if tiered else workflow.REBUILD if rebuild else workflow.MEND
-    change, mended = workflow.prepare(home, home.store(store), mode, lift)
-    answer = change_view.carry_out(
-        Page(), home, [change], "Write this? A snapshot is taken first.", yes=yes, as_json=as_json
-    )
-    if as_json:
-        emit(**answer, pointers_added=mended.added, brought_back=mended.brought_back, repaired=mended.repaired)
-    elif change.real:
-        tell("Written, and read back: no pointer is lost. `retain memory log` has the old index.")
-    else:
-        tell("Nothing to change in the index. `retain memory check` shows what else there is.")
+    if tiered:
+        return workflow.TIERED
+    return workflow.REBUILD if rebuild else workflow.MEND

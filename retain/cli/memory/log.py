@@ -8,8 +8,12 @@ import typer
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.step_view import show_step, step_json
+from retain.system.printable import printable
 from retain.workflows.memory import log as workflow
+from retain.workflows.memory.reading import open_timeline
 from retain.workflows.memory.stores import open_stores
+
+_USUAL_LIMIT = 20
 
 
 def command(
@@ -21,17 +25,20 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Show what changed in a store, newest first."""
-    home = open_stores(claude_dir)
-    with workflow.open_timeline(home, home.store(store)) as line:
-        steps = workflow.changes(line, note, pointer)
+    stores = open_stores(claude_dir)
+    with open_timeline(stores, stores.store(store)) as timeline:
+        file = timeline.name(note) if note else None
+        target = timeline.name(pointer) if pointer else None
+        steps = workflow.changes(timeline, file, target)
         if as_json:
-            emit(store=line.store.path, snapshots=[step_json(home, line, step) for step in islice(steps, limit)])
+            listed = [step_json(stores, timeline, step) for step in islice(steps, limit)]
+            emit(store=timeline.store.path, snapshots=listed)
             return
-        page, focus = Page(), line.name(text) if (text := pointer or note) else None
-        for step in islice(steps, limit or 20):
-            show_step(page, home, line, step, focus)
+        page, focus = Page(), target or file
+        for step in islice(steps, limit or _USUAL_LIMIT):
+            show_step(page, stores, timeline, step, focus)
         if not page.text:
-            page.say(f"No recorded index points to {focus}.")
+            page.say(f"No recorded index points to {printable(focus)}.")
         elif next(steps, None):
             page.gap()
             page.say("There is more: --limit N shows it.")

@@ -26,14 +26,17 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Bring back what is missing, one note, or the store as it was."""
-    home, wish = open_stores(claude_dir), RestoreRequest(note, at or snapshot)
-    path = home.store(store)
-    change = workflow.undoing(home, path, wish) if undo else workflow.restoration(home, path, wish, archive)
-    question = f"Write {units.count(len(change.real), 'file')}? Notes written since stay."
-    answer = change_view.carry_out(Page(), home, [change], question, yes=yes, as_json=as_json)
+    stores, request = open_stores(claude_dir), RestoreRequest(note, at or snapshot)
+    path = stores.store(store)
+    change = workflow.prepare_undo(stores, path, request) if undo else workflow.prepare(stores, path, request, archive)
+    question = f"Write {units.count(len(change.effective), 'file')}? Notes written since stay."
+    keys, warnings = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
     if as_json:
-        emit(**answer)
-    elif not change.real:
+        emit(**keys, warnings=warnings)
+    elif not change.effective:
         tell("Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`.")
+    elif undo:
+        tell("Undone.", warnings)
     else:
-        tell("Undone." if undo else f"Restored, and read back. To undo:\n  {home.command('restore', path, '--undo')}")
+        tell(f"Restored, and read back. To undo:\n  {stores.command('restore', path, '--undo')}", warnings)
+    change_view.finish(warnings)

@@ -1,6 +1,6 @@
 """`retain memory retire`."""
 
-from contextlib import nullcontext
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +12,10 @@ from retain.cli.views import change_view
 from retain.errors import UsageError
 from retain.memory.edit import open_items
 from retain.system import units
+from retain.system.printable import printable
 from retain.workflows.memory import retire as workflow
-from retain.workflows.memory.retire import RetireRequest
+from retain.workflows.memory import retire_undo
+from retain.workflows.memory.retire import RetireRequest, Retiring
 from retain.workflows.memory.stores import open_stores
 
 
@@ -31,29 +33,41 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Move notes and their lines to the store's retired/ folder."""
-    home, request = open_stores(claude_dir), RetireRequest(notes or [], reason, into, lift_into, to_skill, to_repo)
-    if undo and any(request[2:]):
+    stores, request = open_stores(claude_dir), RetireRequest(notes or [], reason, into, lift_into, to_skill, to_repo)
+    if undo and (request.destinations or request.lift_into):
         raise UsageError("--undo takes only the names of notes.")
-    path, page = home.store(store), Page()
-    job = workflow.prepare_undo(home, path, request.names) if undo else workflow.prepare(home, path, request)
-    names = [change.subjects[0] for change in job.changes]
-    for name in names:
-        if live := [remain for remain in job.live if remain.note == name]:
-            page.heading(f"May still be live in {name}")
-        for remain in live:
-            page.say(f"{remain.kind}: {remain.text}", indent="  ", hanging="  ")
-    if any(remain.kind != open_items.LINK for remain in job.live) and not (lift_into or into):
-        page.say("--lift-into NOTE copies these into a note that stays.")
+    path = stores.store(store)
+    job = retire_undo.prepare(stores, path, request.names) if undo else workflow.prepare(stores, path, request)
+    names = list(job.change.subjects)
+
+    page = Page()
+    _show_what_may_be_live(page, job, request)
     page.gap()
-    for target in job.outside:
-        page.raw(f"{'Take away' if undo else 'New file':<11}{target}")
+    for edit in job.change.outside:
+        page.raw(f"{'Take away' if undo else 'New file':<11}{edit.path}")
     question = f"{'Bring back' if undo else 'Retire'} {units.count(len(names), 'note')}? A snapshot is taken first."
-    around = nullcontext() if undo else workflow.writing_outside(job.outside)
-    answer = change_view.carry_out(page, home, job.changes, question, yes=yes, as_json=as_json, around=around)
-    warnings = workflow.take_away(job.outside) if undo else []
+    keys, interference = change_view.carry_out(page, stores, job.change, question, yes=yes, as_json=as_json)
+
+    warnings = job.warnings + interference
     if as_json:
-        emit(**answer, notes=names, live=[r._asdict() for r in job.live], outside=list(job.outside), warnings=warnings)
+        live = [item._asdict() for item in job.live]
+        emit(**keys, notes=names, live=live, outside=job.exports, warnings=warnings)
     elif undo:
         tell(f"Brought back {units.some(names)}.", warnings)
     else:
-        tell(f"Retired {units.some(names)}. To undo:\n  {home.command('retire', path, *names, '--undo')}")
+        undo_command = stores.command("retire", path, "--undo", notes=names)
+        tell(f"Retired {units.some(names)}. To undo:\n  {undo_command}", warnings)
+    change_view.finish(interference)
+
+
+def _show_what_may_be_live(page: Page, job: Retiring, request: RetireRequest) -> None:
+    by_note = defaultdict(list)
+    for item in job.live:
+        by_note[item.note].append(item)
+    for name, items in by_note.items():
+        page.heading(f"May still be live in {printable(name)}")
+        for item in items:
+            page.say(f"{item.kind}: {printable(item.text)}", indent="  ", hanging="  ")
+    has_text_to_lift = any(item.kind != open_items.LINK for item in job.live)
+    if has_text_to_lift and not (request.lift_into or request.into):
+        page.say("--lift-into NOTE copies these into a note that stays.")

@@ -10,6 +10,7 @@ from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED, PARTIAL
 from retain.system import own_folders, units
 from retain.workflows.memory import snapshot as workflow
+from retain.workflows.memory.snapshot import Recorded
 from retain.workflows.memory.stores import open_stores
 
 
@@ -21,33 +22,28 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Record every store in the history."""
-    home = open_stores(claude_dir)
-    stores = (
-        home.to_accept(store, every)
-        if accept
-        else [home.store(store, must_exist=True)]
-        if store
-        else home.every_store()
-    )
-    results = workflow.take_snapshots(home, stores, "accept" if accept else "snapshot", accept=accept)
-    problems = [problem for done in results for problem in done.problems]
+    stores = open_stores(claude_dir)
+    results = workflow.snapshot(stores, store, every, accept)
     if as_json:
         listed = [
-            {"path": done.store, "snapshot": done.new and done.new.short, "alarm": done.alarm} for done in results
+            {"path": done.store, "snapshot": done.new.short if done.new else None, "alarm": done.alarm}
+            for done in results
         ]
-        emit(history=own_folders.history_dir(), stores=listed, warnings=problems)
+        warnings = [line for done in results for line in (*done.notices, *done.problems)]
+        emit(history=own_folders.history_dir(), stores=listed, warnings=warnings)
     else:
-        page, new = Page(), [(done.new.short, str(done.store)) for done in results if done.new]
+        page = Page()
+        new = [(done.new.short, str(done.store)) for done in results if done.new]
         page.table(new, "l<")
         did = "Accepted the loss in" if accept else "Recorded"
         page.say(f"{did} {units.count(len(new), 'store')}; {len(results) - len(new):,} unchanged.")
-        alarms = [
-            f"{done.store} has lost most of its notes:\n  {home.command('restore', done.store)}"
-            for done in results
-            if done.alarm
-        ]
-        page.warnings(alarms + problems)
+        page.warnings(workflow.warnings_of(stores, results))
         page.show()
-    raise typer.Exit(
-        0 if not problems else PARTIAL if any(done.new or not done.problems for done in results) else FAILED
-    )
+    raise typer.Exit(_exit_code(results))
+
+
+def _exit_code(results: list[Recorded]) -> int:
+    if not any(done.problems for done in results):
+        return 0
+    something_is_recorded = any(done.new or not done.problems for done in results)
+    return PARTIAL if something_is_recorded else FAILED

@@ -8,12 +8,19 @@ import typer
 from retain.cli.ui import consent
 from retain.cli.ui import options as o
 from retain.cli.ui.page import GREEN, Page, emit, tell
+from retain.cli.views import change_view
 from retain.errors import PARTIAL, UsageError
 from retain.memory.split.compose import relative
-from retain.system import units
+from retain.system import own_folders, units
+from retain.text.markdown.outline import Section
 from retain.workflows.memory import split as workflow
-from retain.workflows.memory.split import Split, Undo
+from retain.workflows.memory import split_undo
+from retain.workflows.memory.split import Split
+from retain.workflows.memory.split_undo import SplitUndo
 from retain.workflows.memory.stores import Stores, open_stores
+from retain.workflows.memory.writing import write_change
+
+_MOST_NAMES = 12
 
 
 def command(
@@ -35,71 +42,79 @@ def command(
     """Split an oversized file by heading. Its old name stays as a router."""
     if undo and (level or groups or into):
         raise UsageError("--undo takes no --level, --groups or --into. Give it the file alone.")
-    home = open_stores(claude_dir)
+    stores = open_stores(claude_dir)
     if undo:
-        _undo(home, workflow.prepare_undo(home, file), yes, as_json)
+        _undo(stores, split_undo.prepare(stores, file), yes, as_json)
     else:
-        _split(home, workflow.prepare(home, file, level, groups, into), yes, as_json)
+        _split(stores, workflow.prepare(stores, file, level, groups, into), yes, as_json)
 
 
-def _split(home: Stores, plan: Split, yes: bool, as_json: bool) -> None:
-    consent.require(_preview(plan), "Split it? The original is kept for --undo.", yes=yes, as_json=as_json)
-    record = workflow.carry_out(home, plan)
-    files, moved = plan.layout.files, sum(map(len, plan.groups.values()))
+def _split(stores: Stores, split: Split, yes: bool, as_json: bool) -> None:
+    consent.require(_preview(split), "Split it? The original is kept for --undo.", yes=yes, as_json=as_json)
+    written = write_change(stores, split.change, change_view.notify)
+    file, files = split.target.file, split.layout.files
     if as_json:
         emit(
-            file=plan.file,
-            store=plan.store,
-            level=plan.level,
-            size_before=len(plan.original),
-            size_after=len(files[plan.file]),
+            file=file,
+            store=split.target.store,
+            level=split.level,
+            size_before=len(split.original),
+            size_after=len(files[file]),
             successors=[
-                {"path": path, "size": len(files[path]), "sections": [section.heading.title for section in group]}
-                for path, group in plan.groups.items()
+                {"path": path, "size": len(files[path]), "sections": _titles(sections)}
+                for path, sections in split.groups.items()
             ],
-            staying=[section.heading.title for section in plan.staying],
-            record=record,
-            warnings=plan.warnings,
+            staying=_titles(split.staying),
+            record=own_folders.history_dir(),
+            snapshot=written.snapshot.short,
+            warnings=split.warnings + written.warnings,
         )
     else:
-        tell(
-            f"Split, and read back: {units.count(moved, 'section')} arrived verbatim. To bring the original back:\n"
-            f"  {workflow.undo_command(plan.file)}"
-        )
+        moved = units.count(sum(map(len, split.groups.values())), "section")
+        done = "Split" if written.warnings else f"Split, and read back: {moved} arrived verbatim"
+        tell(f"{done}. To bring the original back:\n  {split.target.undo_command}", written.warnings)
+    change_view.finish(written.warnings)
 
 
-def _preview(plan: Split) -> Page:
-    page, files = Page(), plan.layout.files
-    page.raw(f"File       {plan.file}")
-    page.facts([("Size", f"{units.size(len(plan.original))}, and {units.size(len(files[plan.file]))} as a router")])
-    page.facts([("Cut at", f"headings down to level {plan.level}")])
-    if plan.staying:
-        page.facts([("Staying", units.some([section.heading.title for section in plan.staying], 12))])
+def _titles(sections: list[Section]) -> list[str]:
+    return [section.heading.title for section in sections]
+
+
+def _preview(split: Split) -> Page:
+    page, file, files = Page(), split.target.file, split.layout.files
+    page.raw(f"File       {file}")
+    page.facts([("Size", f"{units.size(len(split.original))}, and {units.size(len(files[file]))} as a router")])
+    page.facts([("Cut at", f"headings down to level {split.level}")])
+    if split.staying:
+        page.facts([("Staying", units.some(_titles(split.staying), _MOST_NAMES))])
     page.gap()
     rows = (
-        (relative(path, plan.file.parent), units.size(len(files[path])), ", ".join(s.heading.title for s in group))
-        for path, group in plan.groups.items()
+        (relative(path, file.parent), units.size(len(files[path])), ", ".join(_titles(sections)))
+        for path, sections in split.groups.items()
     )
     page.table(rows, "<r>", ("Successor", "Size", "Sections"))
     page.heading("In their place")
-    for line in plan.layout.table.rstrip().splitlines():
+    for line in split.layout.table.rstrip().splitlines():
         page.raw(f"+{line}", GREEN)
-    page.warnings(plan.warnings)
+    page.warnings(split.warnings)
     return page
 
 
-def _undo(home: Stores, plan: Undo, yes: bool, as_json: bool) -> None:
-    page, removed = Page(), [path for path, data in plan.edits.items() if data is None]
-    page.raw(f"File       {plan.file}")
-    page.facts([("Original", f"{units.size(len(plan.record.original.encode()))}, from {units.when(plan.record.at)}")])
-    page.facts([("Removed", units.some([relative(path, plan.file.parent) for path in removed], 12) or "nothing")])
-    page.warnings(plan.warnings)
+def _undo(stores: Stores, undo: SplitUndo, yes: bool, as_json: bool) -> None:
+    page, file = Page(), undo.target.file
+    removed = units.some([relative(path, file.parent) for path in undo.removed], _MOST_NAMES)
+    page.raw(f"File       {file}")
+    page.facts([("Original", f"{units.size(len(undo.split.original))}, from {units.when(undo.split.at)}")])
+    page.facts([("Removed", removed or "nothing")])
+    page.warnings(undo.warnings)
     consent.require(page, "Bring the original back?", yes=yes, as_json=as_json)
-    workflow.undo(home, plan)
+    written = write_change(stores, undo.change, change_view.notify)
     if as_json:
-        emit(file=plan.file, store=plan.store, removed=removed, kept=plan.kept, warnings=plan.warnings)
+        warnings = undo.warnings + written.warnings
+        emit(file=file, store=undo.target.store, removed=undo.removed, kept=undo.kept, warnings=warnings)
     else:
-        kept = f" Copy your edits into it from {units.some([path.name for path in plan.kept])}." if plan.kept else ""
-        tell(f"The original is back, byte for byte.{kept}")
-    if plan.kept:
-        raise typer.Exit(PARTIAL)
+        done = "The original is back." if written.warnings else "The original is back, byte for byte."
+        if undo.kept:
+            done += f" Copy your edits into it from {units.some([path.name for path in undo.kept])}."
+        tell(done, written.warnings)
+    raise typer.Exit(PARTIAL if undo.kept or written.warnings else 0)

@@ -1,89 +1,80 @@
-"""Showing a change to a store, asking, and writing it."""
+"""Showing a change to a store, asking, and having it written."""
 
-import difflib
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from typing import NamedTuple
 
-from retain.agents.claude.loader import Cap
+import typer
+
 from retain.cli.ui import consent
-from retain.cli.ui.page import GREEN, RED, Page
-from retain.cli.views import gauge_view
-from retain.memory.history.recorder import Change
+from retain.cli.ui.page import Page, tell
+from retain.cli.views import diff_view, gauge_view
+from retain.errors import PARTIAL
+from retain.memory.change.change import Change
 from retain.memory.index import gauge
+from retain.memory.index.gauge import Gauge
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import GENERATED
 from retain.system import units
-from retain.workflows.memory.snapshot import write_changes
 from retain.workflows.memory.stores import Stores
+from retain.workflows.memory.writing import write_change
 
 _MOST_NAMES = 12
 
 
-def diff_lines(name: str, old: bytes, new: bytes) -> list[str]:
-    if b"\0" in old or b"\0" in new:
-        return [f"{name} is not text, and differs"]
-    before, after = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
-    return list(difflib.unified_diff(before, after, name, name, n=1, lineterm="")) or [f"{name}: only line ends differ"]
+class ChangeResult(NamedTuple):
+    keys: dict[str, object]  # of the JSON answer
+    warnings: list[str]  # about what other programs did meanwhile
 
 
-def show_diff(page: Page, lines: list[str]) -> None:
-    for line in lines:
-        page.raw(line, {"+": GREEN, "-": RED}.get(line[:1], ""))
+def notify(notice: str) -> None:
+    """Say what became of an earlier change. It goes to standard error, so that it never spoils a JSON answer."""
+    tell(notice, stream=sys.stderr)
 
 
-def kinds(change: Change) -> dict[str, list[str]]:
-    edits, had = change.real, change.base.files
+def finish(warnings: list[str]) -> None:
+    """A change that another program got in the way of is complete, but needs a look."""
+    raise typer.Exit(PARTIAL if warnings else 0)
+
+
+def carry_out(page: Page, stores: Stores, change: Change, question: str, *, yes: bool, as_json: bool) -> ChangeResult:
+    """`page` has what the command shows above the change itself."""
+    afterwards = gauge.measure(Index(change.after), stores.cap)
+    written = None
+    if change.effective:
+        if not as_json:
+            _render(page, change, afterwards)
+        consent.require(page, question, yes=yes, as_json=as_json)
+        written = write_change(stores, change, notify)
+    keys: dict[str, object] = {
+        "store": change.base.path,
+        "written": written is not None,
+        **_names_by_kind(change),
+        "snapshot": written.snapshot.short if written else None,
+        "index": gauge_view.gauge_json(afterwards),
+    }
+    return ChangeResult(keys, written.warnings if written else [])
+
+
+def _names_by_kind(change: Change) -> dict[str, list[str]]:
+    edits, existing = change.effective, change.base.files
     return {
-        "added": sorted(name for name in edits if name not in had),
-        "changed": sorted(name for name, data in edits.items() if name in had and data is not None),
+        "added": sorted(name for name in edits if name not in existing),
+        "changed": sorted(name for name, data in edits.items() if name in existing and data is not None),
         "removed": sorted(name for name, data in edits.items() if data is None),
     }
 
 
-def render(page: Page, home: Stores, change: Change) -> None:
-    """Whole files by name, the others as a diff, and the index's headroom afterwards."""
-    listed = kinds(change)
-    page.raw(f"Store      {change.base.path}")
-    page.facts((kind.capitalize(), units.some(names, _MOST_NAMES)) for kind, names in listed.items() if names)
-    for name in sorted({*listed["changed"], change.base.index_name} & change.real.keys()):
+def _render(page: Page, change: Change, afterwards: Gauge) -> None:
+    """New and removed files by name, the others as a diff, and then the room that the index has left."""
+    base, edits, by_kind = change.base, change.effective, _names_by_kind(change)
+    page.raw(f"Store      {base.path}")
+    page.facts((kind.capitalize(), units.some(names, _MOST_NAMES)) for kind, names in by_kind.items() if names)
+    for name in sorted({*by_kind["changed"], base.index_name} & edits.keys()):
         if not name.startswith(GENERATED):
             page.gap()
-            show_diff(page, diff_lines(name, change.base.files.get(name, b""), change.real[name] or b""))
+            diff_view.show(page, diff_view.lines(name, base.files.get(name, b""), edits[name] or b""))
     page.heading("The index afterwards")
-    after = gauge.measure(Index(change.after), Cap(*home.settings.cap))
-    gauge_view.both_axes(page, after)
-    page.warnings(
-        [
-            f"It is over the cap, so these do not load: {units.some(after.not_loaded)}. "
-            "`retain memory index --rebuild` fits it."
-        ]
-        if not after.loaded.is_whole
-        else []
-    )
-
-
-def carry_out(
-    page: Page,
-    home: Stores,
-    changes: list[Change],
-    question: str,
-    *,
-    yes: bool,
-    as_json: bool,
-    around: AbstractContextManager[None] | None = None,
-) -> dict[str, object]:
-    """Several changes are shown as one. Returns the keys of the JSON answer."""
-    whole = changes[0]._replace(edits={name: data for change in changes for name, data in change.edits.items()})
-    snapshot = None
-    if whole.real:
-        render(page, home, whole)
-        consent.require(page, question, yes=yes, as_json=as_json)
-        with around or nullcontext():
-            snapshot = write_changes(home, changes)
-    index = gauge_view.gauge_json(gauge.measure(Index(whole.after), Cap(*home.settings.cap)))
-    return {
-        "store": whole.base.path,
-        "written": bool(whole.real),
-        **kinds(whole),
-        "snapshot": snapshot and snapshot.short,
-        "index": index,
-    }
+    gauge_view.both_axes(page, afterwards)
+    if not afterwards.loaded.is_whole:
+        cut = units.some(afterwards.not_loaded)
+        page.warnings([f"It is over the cap, so these do not load: {cut}. `retain memory index --rebuild` fits it."])

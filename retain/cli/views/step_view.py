@@ -1,47 +1,62 @@
 """One step of a store's history, for people and as JSON."""
 
 from retain.agents.claude import loader
-from retain.agents.claude.paths import INDEX
+from retain.agents.claude.loader import Loaded
 from retain.cli.ui.page import BOLD, Page
 from retain.memory.history.timeline import Step, Timeline
+from retain.memory.notes.store import INDEX
 from retain.system import units
 from retain.workflows.memory.stores import Stores
 
+_MOST_NAMES = 8
 
-def step_json(home: Stores, line: Timeline, step: Step) -> dict[str, object]:
-    meta = step.new.snapshot.meta if step.new.snapshot else None
-    loaded = loader.load(line.data(step.new, INDEX), loader.Cap(*home.settings.cap))
+
+def step_json(stores: Stores, timeline: Timeline, step: Step) -> dict[str, object]:
+    snapshot, loaded = step.new.snapshot, _index_after(stores, timeline, step)
+    gained, lost = step.pointers
     return {
-        "snapshot": step.new.snapshot and step.new.snapshot.short,
-        "at": meta and meta.at,
-        "reason": meta and meta.reason,
-        "session": meta and meta.session,
-        "alarm": bool(meta and meta.alarm),
+        "snapshot": snapshot.short if snapshot else None,
+        "at": snapshot.meta.at if snapshot else None,
+        "reason": step.reason,
+        "session": snapshot.meta.session if snapshot else None,
+        "alarm": snapshot.meta.alarm if snapshot else False,
         "added": step.added,
         "changed": step.changed,
         "removed": step.removed,
-        "pointers_gained": step.pointers[0],
-        "pointers_lost": step.pointers[1],
+        "outside": step.outside,
+        "pointers_gained": gained,
+        "pointers_lost": lost,
         "index": {"lines": len(loaded.counted), "size": loaded.size},
     }
 
 
-def show_step(page: Page, home: Stores, line: Timeline, step: Step, focus: str | None) -> None:
-    taken = step.new.snapshot
+def show_step(page: Page, stores: Stores, timeline: Timeline, step: Step, focus: str | None) -> None:
+    """`focus` is the file that the user asked about, which comes first in each list."""
+    snapshot = step.new.snapshot
     page.gap()
-    page.raw(
-        f"{taken.short}  {units.iso(taken.meta.at)}  {taken.meta.reason}" if taken else "Now, not yet recorded", BOLD
-    )
-    if taken and taken.meta.session:
-        page.raw(f"  first seen in session {taken.meta.session}")
-    labels = ("added", "changed", "removed", "pointers gained", "pointers lost")
-    for label, names in zip(labels, (step.added, step.changed, step.removed, *step.pointers), strict=True):
+    if snapshot:
+        page.raw(f"{snapshot.short}  {units.iso(snapshot.meta.at)}  {snapshot.meta.reason}", BOLD)
+    else:
+        page.raw("Now, not yet recorded", BOLD)
+    if snapshot and snapshot.meta.session:
+        page.raw(f"  first seen in session {snapshot.meta.session}")
+    gained, lost = step.pointers
+    lists = {
+        "added": step.added,
+        "changed": step.changed,
+        "removed": step.removed,
+        "outside the store": step.outside,
+        "pointers gained": gained,
+        "pointers lost": lost,
+    }
+    for label, names in lists.items():
         if names:
-            page.say(
-                f"{label}: {units.some(sorted(names, key=lambda name: name != focus), 8)}", indent="  ", hanging="  "
-            )
-    loaded = loader.load(line.data(step.new, INDEX), loader.Cap(*home.settings.cap))
-    page.raw(
-        f"  index: {units.count(len(loaded.counted), 'line')}, size {loaded.size:,}"
-        + ("; alarm raised" if taken and taken.meta.alarm else "")
-    )
+            focus_first = sorted(names, key=lambda name: name != focus)
+            page.say(f"{label}: {units.some(focus_first, _MOST_NAMES)}", indent="  ", hanging="  ")
+    loaded = _index_after(stores, timeline, step)
+    alarm = "; alarm raised" if snapshot and snapshot.meta.alarm else ""
+    page.raw(f"  index: {units.count(len(loaded.counted), 'line')}, size {loaded.size:,}{alarm}")
+
+
+def _index_after(stores: Stores, timeline: Timeline, step: Step) -> Loaded:
+    return loader.load(timeline.data(step.new, INDEX), stores.cap)

@@ -1,50 +1,65 @@
-"""Copies of the history in an archive, one for each machine."""
+"""Mirrors of the history in an archive, one for each machine."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
-from dulwich.object_store import iter_tree_contents
-from dulwich.objects import ObjectID, ShaFile
+from dulwich.objects import ObjectID
 
-from retain.memory.history.repository import History, Snapshot
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import Snapshot
 from retain.system import fs, machine
 
 _BATCH = 500  # snapshots in one pack
 
 
 def all_in(archive: Path) -> list[Path]:
-    """This machine's first."""
+    """This machine's mirror comes first."""
     mirrors = (path for path in fs.extended(archive).glob("history/*.git") if path.is_dir())
-    return sorted(mirrors, key=lambda path: (path.stem != machine.machine_id(), path))
+    this_machine = machine.machine_id()
+    return sorted(mirrors, key=lambda path: (path.stem != this_machine, path))
 
 
 def push(history: History, archive: Path) -> None:
-    """A mirror only gains. If our history was lost and begun anew, the old line stays there under another name."""
+    """Bring this machine's mirror up to date. The caller holds the lock."""
     fs.make_folders(fs.extended(archive), "history")
-    mirror = History(archive / "history" / f"{machine.machine_id()}.git")
-    with closing(mirror.objects):
+    with closing(History(archive / "history" / f"{machine.machine_id()}.git")) as mirror:
+        mirror.discard_temporary()
         for branch in history.branches():
-            theirs, new = mirror.head(branch), []
-            for snapshot in history.walk(history.head(branch)):
-                if theirs and snapshot.id == theirs.id:
-                    break
-                new.append(snapshot)
-            else:
-                if theirs:
-                    mirror.point(f"{branch}-until-{theirs.short}", theirs.id)
-            while new:
-                batch, new = new[-_BATCH:], new[:-_BATCH]
-                mirror.add(list(_objects(history, mirror, batch)))
-                mirror.point(branch, batch[0].id)
+            _push_branch(history, mirror, branch)
 
 
-def _objects(history: History, mirror: History, snapshots: list[Snapshot]) -> Iterator[ShaFile]:
+def _push_branch(history: History, mirror: History, branch: str) -> None:
+    mirrored = mirror.head(branch)
+    mirrored_id = mirrored.id if mirrored else None
+    newest_first = history.walk(history.head(branch))
+    missing = list(takewhile(lambda snapshot: snapshot.id != mirrored_id, newest_first))[::-1]
+    # A mirror only gains. If our history was lost and begun anew, the old one stays there under another name.
+    if mirrored and missing and missing[0].parent != mirrored.id:
+        mirror.point(f"{branch}-until-{mirrored.short}", mirrored.id)
+    for start in range(0, len(missing), _BATCH):
+        batch = missing[start : start + _BATCH]
+        with mirror.reading():
+            lacking = [id for id in _ids_in(history, batch) if id not in mirror.objects]
+        with history.reading():
+            objects = [history.objects.copy_of(id) for id in lacking]
+        mirror.add(objects)
+        mirror.point(branch, batch[-1].id)
+
+
+def _ids_in(history: History, snapshots: list[Snapshot]) -> Iterator[ObjectID]:
+    """Each object of these snapshots, once."""
     seen: set[ObjectID] = set()
     for snapshot in snapshots:
-        inside = (entry.sha for entry in iter_tree_contents(history.objects, snapshot.tree, include_trees=True))
-        for id in (*inside, snapshot.tree, snapshot.id):
-            if id not in seen:
-                seen.add(id)
-                if id not in mirror.objects:
-                    yield history.objects[id]
+        yield snapshot.id
+        pending = [(stat.S_IFDIR, snapshot.tree)]
+        while pending:
+            mode, id = pending.pop()
+            if id in seen:
+                continue
+            seen.add(id)
+            yield id
+            if stat.S_ISDIR(mode):
+                pending += [(mode, id) for _, mode, id in history.entries(id) if id not in seen]

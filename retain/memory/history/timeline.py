@@ -5,21 +5,46 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import NamedTuple
 
-from retain.agents.claude.paths import INDEX
+from dulwich.objects import ObjectID
+
 from retain.errors import RetainError, UsageError
 from retain.memory.history import losses
-from retain.memory.history.repository import Files, History, Snapshot
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import ACCEPT, UNDO_RESTORE, UNDO_SPLIT, Files, Snapshot, from_record
 from retain.memory.index.parsed import Index
-from retain.memory.notes.resolve import loose
-from retain.memory.notes.store import RETIRED, Store
+from retain.memory.notes.lookup import find_file, refuse_if_unread
+from retain.memory.notes.resolve import Names, loose
+from retain.memory.notes.store import INDEX, RETIRED, Store
 from retain.system import units
+from retain.system.printable import printable
+
+_SNAPSHOT_ID = re.compile(r"[0-9a-f]{4,40}")  # the start of one, such as `3fa9c01b2e`
+# A note can leave the store in one of these snapshots without being listed as gone.
+_REMOVE_UNLISTED = (ACCEPT, UNDO_RESTORE, UNDO_SPLIT)
 
 
-class Version(NamedTuple):
-    snapshot: Snapshot | None  # None for the store as it is now
-    files: Files
+class Version:
+    """A store's files in one snapshot, or as they are now. A snapshot's tree is read only when it is asked for."""
+
+    def __init__(self, history: History, snapshot: Snapshot | None, files: Files | None = None) -> None:
+        self._history, self.snapshot, self._files = history, snapshot, files
+
+    @property
+    def files(self) -> Files:
+        if self._files is None:
+            self._files = self._history.files(self.snapshot)
+        return self._files
+
+    def id_of(self, name: str) -> ObjectID | None:
+        """As `files.get(name)`, without listing the other files."""
+        if self._files is None and self.snapshot:
+            return self._history.id_of(self.snapshot, name)
+        return self.files.get(name)
+
+    @cached_property
+    def index_id(self) -> ObjectID | None:
+        return self.id_of(INDEX)
 
 
 class Step:
@@ -27,89 +52,175 @@ class Step:
 
     def __init__(self, timeline: "Timeline", old: Version, new: Version) -> None:
         self._timeline, self.old, self.new = timeline, old, new
-        self.added = sorted(new.files.keys() - old.files.keys())
-        self.removed = sorted(old.files.keys() - new.files.keys())
-        self.changed = sorted(name for name, id in new.files.items() if old.files.get(name, id) != id)
+
+    @cached_property
+    def added(self) -> list[str]:
+        return sorted(self.new.files.keys() - self.old.files.keys())
+
+    @cached_property
+    def removed(self) -> list[str]:
+        return sorted(self.old.files.keys() - self.new.files.keys())
+
+    @cached_property
+    def changed(self) -> list[str]:
+        old = self.old.files
+        return sorted(name for name, id in self.new.files.items() if name in old and old[name] != id)
+
+    @property
+    def touched(self) -> list[str]:
+        return [*self.added, *self.changed, *self.removed]
+
+    @property
+    def outside(self) -> list[str]:
+        """The files outside the store that its change touched."""
+        files = self.new.snapshot.meta.outside if self.new.snapshot else None
+        return [from_record(file.path) for file in files or []]
+
+    @property
+    def reason(self) -> str | None:
+        """Why its snapshot was taken. None for the changes that no snapshot has yet."""
+        return self.new.snapshot.meta.reason if self.new.snapshot else None
 
     @cached_property
     def pointers(self) -> tuple[list[str], list[str]]:
-        """Gained, and lost."""
-        if self.old.files.get(INDEX) == self.new.files.get(INDEX):
+        """The notes that gained a pointer in the index, and those that lost theirs."""
+        if self.old.index_id == self.new.index_id:
             return [], []
-        names = {**self.old.files, **self.new.files}
-        old, new = (self._timeline.listing(version, names).indexed for version in (self.old, self.new))
+        names = self.old.files.keys() | self.new.files.keys()
+        old = self._timeline.index_in(self.old, names).indexed
+        new = self._timeline.index_in(self.new, names).indexed
         return sorted(new - old), sorted(old - new)
 
 
 class Timeline:
     def __init__(self, history: History, head: Snapshot | None, store: Store) -> None:
         self.history, self.head, self.store = history, head, store
-        self.now = Version(None, losses.ids(store, history.files(head)))
+
+    @cached_property
+    def now(self) -> Version:
+        return Version(self.history, None, losses.ids(self.store, self.history.files(self.head)))
 
     def recorded(self) -> Iterator[Version]:
         """Newest first."""
-        return (Version(snapshot, self.history.files(snapshot)) for snapshot in self.history.walk(self.head))
+        return (Version(self.history, snapshot) for snapshot in self.history.walk(self.head))
 
     def steps(self) -> Iterator[Step]:
-        """Newest first, from the changes that no snapshot has yet, if there are any."""
-        for new, old in pairwise(chain([self.now], self.recorded(), [Version(None, {})])):
+        """Newest first. The changes that no snapshot has yet come first, if there are any."""
+        before_all = Version(self.history, None, {})
+        for new, old in pairwise(chain([self.now], self.recorded(), [before_all])):
             if new.snapshot or new.files != old.files:
                 yield Step(self, old, new)
 
     def data(self, version: Version, name: str) -> bytes:
-        return self.store.files.get(name, b"") if version is self.now else self.history.blob(version.files.get(name))
+        """A file's content. One that the version lacks is empty."""
+        if version is self.now:
+            return self.store.files.get(name, b"")
+        return self.history.blob(version.index_id if name == INDEX else version.id_of(name))
 
-    def listing(self, version: Version, names: Iterable[str] = ()) -> Index:
+    def index_in(self, version: Version, more_names: Iterable[str] = ()) -> Index:
         """A version's index. Only the notes' names are read, and not their text."""
-        files = dict.fromkeys([*names, *version.files], b"")
+        files = dict.fromkeys([*more_names, *version.files], b"")
         return Index(Store(self.store.path, {**files, INDEX: self.data(version, INDEX)}))
 
     def indexes(self) -> Iterator[Index]:
         """Each earlier index, newest first."""
-        seen = {self.now.files.get(INDEX), None}
+        seen = {self.now.index_id, None}
         for version in self.recorded():
-            if version.files.get(INDEX) not in seen:
-                seen.add(version.files[INDEX])
-                yield self.listing(version, self.store.files)
+            if version.index_id not in seen:
+                seen.add(version.index_id)
+                yield self.index_in(version, self.store.files)
 
     def was_deleted(self, name: str) -> bool:
-        """Whether this was once a note's whole name, and its text is not here under another."""
-        key = loose(name.rpartition("/")[2])
-        ids = (id for version in self.recorded() for path, id in version.files.items() if loose(path) == key)
-        return next(ids, None) not in (None, *self.now.files.values())
+        """Whether this was once a note's whole name, and its text is not here under another name."""
+        last_content = self._deleted.get(loose(name.rpartition("/")[2]))
+        return last_content is not None and last_content not in self._contents_now
+
+    @cached_property
+    def _contents_now(self) -> set[ObjectID]:
+        return set(self.now.files.values())
+
+    @cached_property
+    def _deleted(self) -> Files:
+        """The last content of each file that has left the store, by its loose name.
+
+        Reading every tree would take seconds in a long history. Only the steps that can have removed a file are read.
+        """
+        found: Files = {}
+        for step in filter(_may_remove_a_file, self.steps()):
+            for name in step.old.files.keys() - self.now.files.keys():
+                found.setdefault(loose(name), step.old.files[name])
+        return found
 
     def at(self, text: str) -> Version:
-        """From the start of a snapshot's id, a date, or an age."""
-        if re.fullmatch(r"[0-9a-f]{4,40}", text):
-            for snapshot in self.history.walk(self.head):
-                if snapshot.id.decode().startswith(text):
-                    return Version(snapshot, self.history.files(snapshot))
-        moment = _moment(text)
-        for snapshot in self.history.walk(self.head):
-            if snapshot.meta.at.replace(microsecond=snapshot.meta.at.microsecond * bool(moment.microsecond)) <= moment:
-                return Version(snapshot, self.history.files(snapshot))
+        """The version that the start of a snapshot's id, a date or an age stands for."""
+        if _SNAPSHOT_ID.fullmatch(text):
+            for version in self.recorded():
+                if version.snapshot and version.snapshot.id.startswith(text.encode()):
+                    return version
+        moment = _parse_moment(text)
+        for version in self.recorded():
+            if version.snapshot and _was_taken_by(version.snapshot, moment):
+                return version
         raise RetainError(
             f"This store has no snapshot from {units.iso(moment)} or before. `retain memory log` lists them."
         )
 
     def name(self, text: str) -> str:
-        """A file of now or of any time, from its name, stem or path."""
+        """The file that a name, a stem or a path stands for, now or at any earlier time."""
+        (found,) = self.names([text])
+        return found if RETIRED in text else self._before_retirement(found)
+
+    def names(self, texts: list[str]) -> list[str]:
+        """The newest file that fits each text, which may be a retired one."""
+        found: dict[str, str] = {}
+        seen: set[str] = set()
         for version in chain([self.now], self.recorded()):
-            names = Index(Store(self.store.path, dict.fromkeys(version.files, b""))).names
-            path = names.inside(text) or text
-            if found := names.file(path) or names.stem(path):
-                return found if RETIRED in text else found.removeprefix(RETIRED)
+            if unseen := version.files.keys() - seen:
+                seen |= unseen
+                names = Names(Store(self.store.path, dict.fromkeys(unseen, b"")))
+                found |= {text: name for text in texts if text not in found and (name := find_file(names, text))}
+            if found.keys() >= set(texts):
+                return [found[text] for text in texts]
+        unknown = next(text for text in texts if text not in found)
+        refuse_if_unread(self.store, unknown)
         raise RetainError(
-            f"{self.store.path} has no '{text}', and no snapshot of it has. `retain memory log` lists them."
+            f"{printable(self.store.path)} has no '{printable(unknown)}', and no snapshot of it has. "
+            "`retain memory log` lists them."
         )
 
+    def _before_retirement(self, name: str) -> str:
+        """`old.md` for `retired/old.md`, unless the note was retired before the history began."""
+        original = name.removeprefix(RETIRED)
+        was_in_use = any(version.id_of(original) for version in chain([self.now], self.recorded()))
+        return original if was_in_use else name
 
-def _moment(text: str) -> datetime:
-    for parse in (units.parse_date, lambda age: units.now() - units.parse_age(age.removesuffix("ago"))):
-        try:
-            return parse(text)
-        except UsageError:
-            continue
-    raise RetainError(
-        f"'{text}' is not a snapshot of this store, a date or an age. `retain memory log` lists the snapshots."
-    )
+
+def _may_remove_a_file(step: Step) -> bool:
+    if not step.new.snapshot:
+        return True
+    meta = step.new.snapshot.meta
+    # A loss is listed in later snapshots too, but it bears the time of the one that first saw it.
+    return meta.reason in _REMOVE_UNLISTED or meta.at in meta.gone.values()
+
+
+def _was_taken_by(snapshot: Snapshot, moment: datetime) -> bool:
+    """`log` shows times in whole seconds. A time that was copied from there must find that very snapshot."""
+    taken = snapshot.meta.at
+    if not moment.microsecond:
+        taken = taken.replace(microsecond=0)
+    return taken <= moment
+
+
+def _parse_moment(text: str) -> datetime:
+    """A date such as `2026-03-31`, or an age such as `2d` or `2 days ago`."""
+    try:
+        return units.parse_date(text)
+    except UsageError:
+        pass
+    try:
+        return units.now() - units.parse_age(text.removesuffix("ago"))
+    except UsageError:
+        raise RetainError(
+            f"'{printable(text)}' is not a snapshot of this store, a date or an age. "
+            "`retain memory log` lists the snapshots."
+        ) from None

@@ -1,68 +1,108 @@
 """`retain memory check`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from retain.agents.claude import stores
 from retain.config import Checks
 from retain.errors import RetainError, UsageError
-from retain.memory.check import run
 from retain.memory.check.rules import RULES, Finding, RuleSelection, misspelled
-from retain.memory.check.run import Report
+from retain.memory.check.run import Report, run_checks
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, units
+from retain.system.printable import printable
 from retain.workflows.memory.stores import Stores
 
-# Those that lose knowledge or hide it. The hooks and `status` run no others.
-URGENT = ("store-emptied", "store-broken", "index-unreadable", "index-over-cap", "index-near-cap", "pointer-not-loaded",
-          "pointer-lost", "dangling-pointer", "unreferenced-note", "tier-over-budget")  # fmt: skip
-ONLY_URGENT = Checks(disable=tuple(rule for rule in RULES if rule not in URGENT))
+if TYPE_CHECKING:
+    from retain.memory.history.recorder import Recorder
+
+# The rules about what loses knowledge or hides it. The session-start hook and `status` run no others.
+URGENT = (
+    "store-emptied",
+    "store-broken",
+    "index-unreadable",
+    "index-over-cap",
+    "index-near-cap",
+    "pointer-not-loaded",
+    "pointer-lost",
+    "dangling-pointer",
+    "unreferenced-note",
+    "tier-over-budget",
+)
 
 
-def check_chosen(home: Stores, given: Path | None, every: bool, rules: Checks) -> list[Report]:
+def only(rules: Iterable[str]) -> Checks:
+    return Checks(disable=tuple(RULES.keys() - set(rules)))
+
+
+ONLY_URGENT = only(URGENT)
+
+
+def check_chosen(stores: Stores, given: Path | None, every: bool, rules: Checks) -> list[Report]:
     if fault := misspelled(rules):
         raise UsageError(f"In --enable or --disable, {fault}.")
-    return [check_store(home, path, rules) for path in home.chosen(given, every)]
+    return check_stores(stores, stores.chosen(given, every), rules)
 
 
-def check_store(home: Stores, path: Path, rules: Checks) -> Report:
-    selection = RuleSelection(home.settings, path, rules)
-    known = []
+def check_store(stores: Stores, path: Path, rules: Checks) -> Report:
+    return check_stores(stores, [path], rules)[0]
+
+
+def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Report]:
+    """The history is opened once for all of them."""
+    with ExitStack() as stack:
+        recorder = None
+        if os.path.exists(own_folders.history_dir()):
+            from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
+
+            recorder = stack.enter_context(recording.opened(stores.claude_dir))
+        return [check_path(stores, recorder, path, rules) for path in paths]
+
+
+def check_path(stores: Stores, recorder: "Recorder | None", path: Path, rules: Checks) -> Report:
     try:
         store = storage.read(path)
     except RetainError as error:
-        store = Store(path, {})
-        known.append(Finding("store-broken", str(path), str(error)))
+        return _broken(stores, path, rules, str(error))
+    if fs.is_link_at(path) and not fs.is_folder(path):
+        target = printable(fs.plain(os.readlink(fs.extended(path))))
+        return _broken(stores, path, rules, f"It is a broken link to {target}.")
     if fs.exists(path) and not fs.is_folder(path):
-        what = f"a broken link to {fs.plain(os.readlink(fs.extended(path)))}" if fs.is_link_at(path) else "not a folder"
-        known.append(Finding("store-broken", str(path), f"It is {what}."))
-    listing = Index(store)
-    if not known and os.path.exists(own_folders.history_dir()):
-        known += _losses(home, listing)
+        return _broken(stores, path, rules, "It is not a folder.")
+    return check_index(stores, recorder, Index(store), rules)
+
+
+def check_index(
+    stores: Stores, recorder: "Recorder | None", index: Index, rules: Checks, only_notes: Collection[str] | None = None
+) -> Report:
+    """Check a store that has been read already."""
+    selection = RuleSelection(stores.settings, index.store.path, rules)
+    known = list(_losses(stores, recorder, index)) if recorder else []
     if "store-stranded" in selection.rules:
-        known += _stranded(home, store)
-    return run.run_checks(listing, home.settings, selection, units.now().astimezone().date(), known)
+        known += _stranded(stores, index.store)
+    return run_checks(index, stores.settings, selection, units.now().astimezone().date(), known, only_notes)
 
 
-def _stranded(home: Stores, store: Store) -> Iterator[Finding]:
-    projects = (
-        stores.project_paths(store.path.parent, home.projects) if store.notes and store.path.name == "memory" else []
-    )
+def _broken(stores: Stores, path: Path, rules: Checks, why: str) -> Report:
+    selection = RuleSelection(stores.settings, path, rules)
+    known = [Finding("store-broken", str(path), why)]
+    return run_checks(Index(Store(path, {})), stores.settings, selection, units.now().astimezone().date(), known)
+
+
+def _stranded(stores: Stores, store: Store) -> Iterator[Finding]:
+    projects = stores.project_paths(store.path) if store.notes else []
     if projects and not any(map(os.path.isdir, projects)):
         yield Finding("store-stranded", projects[0], "It may have been moved or renamed. No session loads these notes.")
 
 
-def _losses(home: Stores, listing: Index) -> Iterator[Finding]:
-    from retain.memory.edit import mend
-    from retain.memory.history import recorder
-
-    path = listing.store.path
+def _losses(stores: Stores, recorder: "Recorder", index: Index) -> Iterator[Finding]:
+    path = index.store.path
     try:
-        with recorder.opened(home.claude_dir) as history:
-            lost = history.losses(listing.store)
+        lost = recorder.losses(index)
     except RetainError as error:
         yield Finding("history-unreadable", str(path), str(error))
         return
@@ -72,7 +112,10 @@ def _losses(home: Stores, listing: Index) -> Iterator[Finding]:
             "store-emptied",
             str(path),
             f"{units.count(len(lost.gone), 'file')} gone, first seen {since}. To bring them back:\n"
-            f"  {home.command('restore', path)}\n"
+            f"  {stores.command('restore', path)}\n"
             "If that was meant, `retain memory snapshot --accept` ends the alarm.",
         )
-    yield from (Finding("pointer-lost", name) for name in mend.lost(listing, lost.dropped))
+    if lost.dropped:
+        from retain.memory.edit import mend
+
+        yield from (Finding("pointer-lost", name) for name in mend.lost(index, lost.dropped))

@@ -1,107 +1,152 @@
 """`retain memory index`, and the same mending from a hook."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude.loader import Cap
+from retain.agents.claude import loader
 from retain.errors import RetainError
-from retain.memory.check import index_rules
-from retain.memory.edit import lift, mend, rebuild
+from retain.memory.change import locking, transaction
+from retain.memory.change.change import Change, StaleError
+from retain.memory.change.locking import Notify
+from retain.memory.edit import catalog, lift, mend, rebuild
 from retain.memory.edit.mend import Mended
-from retain.memory.history import recorder
-from retain.memory.history.recorder import Change, Recorder, StaleError
+from retain.memory.history import recorder as recording
+from retain.memory.history.recorder import Recorder
 from retain.memory.history.timeline import Timeline
 from retain.memory.index import gauge
 from retain.memory.index.parsed import CATALOG, Index
-from retain.memory.notes import store as storage
-from retain.memory.notes.store import Store
-from retain.system import fs, units
+from retain.memory.notes.store import Edits, Store
+from retain.system import units
+from retain.system.printable import printable
+from retain.workflows.memory.reading import read_existing_store, require_readable
 from retain.workflows.memory.stores import Stores
 
 MEND, REBUILD, TIERED = "mend", "rebuild", "tiered"
-_TRIES = 4
-_TIER_FILL = 0.8  # of its budget, so that the loaded tier can grow before the check objects
+_MOST_ROUNDS = 4  # of generating the index, until another round gives the same bytes
+_MOST_TRIES = 4  # of a hook's mending, while other sessions keep writing the index
+_TIER_FILL = 0.8  # of the loaded tier's budget, so that it can grow before the check objects
+_BELOW_THE_WARNING = 5  # percentage points: where the check warns from 75%, a rebuild fills 70%
 
 
 class Indexing(NamedTuple):
     change: Change
     mended: Mended
+    result: Index
 
 
-def read_existing_store(path: Path) -> Store:
-    if not fs.is_folder(path):
-        raise RetainError(f"There is no store {path}. Name one with --store, or see `retain memory check --all`.")
-    store = storage.read(path)
-    for finding in index_rules.unreadable(Index(store)):
-        raise RetainError(f"Cannot work on {path / finding.subject}. {finding.message}")
+class MendedByHook(NamedTuple):
+    result: Index
+    notes: list[str]  # whose lines were mended
+
+
+def prepare(stores: Stores, path: Path, mode: str, lifting: bool) -> Indexing:
+    with recording.opened(stores.claude_dir) as recorder:
+        return _derive(stores, recorder, Index(read_existing_store(path)), mode, lifting=lifting)
+
+
+def mend_from_hook(stores: Stores, recorder: Recorder, index: Index, notify: Notify) -> MendedByHook:
+    """Most often there is nothing to mend, and then no lock is taken."""
+    with ExitStack() as stack:
+        for attempt in range(_MOST_TRIES):
+            try:
+                if attempt:
+                    index = Index(read_existing_store(index.store.path))
+                indexing = _mending_for_hook(stores, recorder, index)
+            except RetainError:  # the check that follows reports the cause
+                break
+            if not indexing:
+                break
+            if not attempt:
+                stack.enter_context(locking.locked(recorder.history, notify))
+            try:
+                return _write_from_hook(recorder, index, indexing, notify)
+            except StaleError:
+                continue
+    return MendedByHook(index, [])
+
+
+def _mending_for_hook(stores: Stores, recorder: Recorder, index: Index) -> Indexing | None:
+    """From 80% of the cap the client asks the agent to drop entries. A hook then only reports."""
+    require_readable(index)
+    if gauge.measure(index, stores.cap).share >= gauge.CLIENT_NUDGE:
+        return None
+    indexing = _derive(stores, recorder, index, MEND, in_a_hook=True)
+    still_loads_whole = loader.load(indexing.result.store.index, stores.cap).is_whole
+    return indexing if indexing.change.edits and still_loads_whole else None
+
+
+def _write_from_hook(recorder: Recorder, index: Index, indexing: Indexing, notify: Notify) -> MendedByHook:
+    if recorder.caught_up(index) is not index:
+        raise StaleError  # another session's hook has recorded notes that we have not seen
+    for warning in transaction.carry_out(recorder, indexing.change, index).warnings:
+        notify(warning)
+    mended = indexing.mended
+    return MendedByHook(indexing.result, sorted({*mended.repaired, *mended.brought_back, *mended.added}))
+
+
+def _derive(
+    stores: Stores, recorder: Recorder, before: Index, mode: str, *, lifting: bool = False, in_a_hook: bool = False
+) -> Indexing:
+    base = before.store
+    lost = recorder.losses(before)
+    if lost.alarm:
+        restore = stores.command("restore", base.path)
+        raise RetainError(f"{printable(base.path)} has lost most of its notes. Mend that first:\n  {restore}")
+    timeline = Timeline(recorder.history, recorder.head(base.path), base)
+    lifted = Index(base.edited(lift.lift(before))) if lifting else before
+    mended = mend.mend_index(lifted, lost.dropped, timeline, stores.cap)
+    if mode == MEND:
+        result = _with_whole_catalog(mended.index, in_a_hook)
+    else:
+        result = Index(_generated(mended.index.store, _generator(stores, mode)))
+    edits = _differences(base, result.store)
+    _verify(before, result)
+    return Indexing(Change(base, edits, f"index {mode}"), mended, result)
+
+
+def _with_whole_catalog(index: Index, in_a_hook: bool) -> Index:
+    """A hook has no time to read every note, so it only adds the lines that the catalog lacks."""
+    store = index.store
+    if CATALOG not in store.files:
+        return index
+    lacking = store.notes.keys() - index.in_catalog
+    if not lacking:
+        return index
+    return Index(store.edited({CATALOG: catalog.extended(index, lacking) if in_a_hook else catalog.generate(index)}))
+
+
+def _generator(stores: Stores, mode: str) -> Callable[[Store], Store]:
+    if mode == TIERED:
+        return partial(rebuild.tiered, cap=stores.cap, percent=max(1, stores.settings.tier_percent * _TIER_FILL))
+    return partial(rebuild.rebuild, cap=stores.cap, percent=max(1, stores.settings.warn_percent - _BELOW_THE_WARNING))
+
+
+def _generated(store: Store, generate: Callable[[Store], Store]) -> Store:
+    """The result of one round can be read otherwise than its input. Running the command again must change nothing."""
+    for _ in range(_MOST_ROUNDS):
+        previous, store = store, generate(store)
+        if store.files == previous.files:
+            break
     return store
 
 
-def prepare(home: Stores, path: Path, mode: str, lifting: bool) -> Indexing:
-    with recorder.opened(home.claude_dir) as history:
-        return _derive(home, history, read_existing_store(path), mode, lifting)
-
-
-def _derive(home: Stores, history: Recorder, base: Store, mode: str, lifting: bool) -> Indexing:
-    cap, settings = Cap(*home.settings.cap), home.settings
-    lost = history.losses(base)
-    if lost.alarm:
-        raise RetainError(
-            f"{base.path} has lost most of its notes. Mend that first:\n  {home.command('restore', base.path)}"
-        )
-    line = Timeline(history.history, history.head(base.path), base)
-    mended = mend.mend(base.edited(lift.lift(Index(base))) if lifting else base, lost.dropped, line, cap)
-    store = mended.store
-    if mode == MEND and CATALOG in store.files and store.notes.keys() - Index(store).in_catalog:
-        store = store.edited({CATALOG: rebuild.catalog(store)})
-    generate, percent = (
-        (rebuild.tiered, settings.tier_percent * _TIER_FILL)
-        if mode == TIERED
-        else (rebuild.rebuild, settings.warn_percent - 5)
-    )
-    # Until a second run would give the same bytes.
-    for _ in range(_TRIES if mode != MEND else 0):
-        store, previous = generate(store, cap, max(percent, 1)), store
-        if store.files == previous.files:
-            break
-    _verify(Index(base), Index(store))
-    edits = {
-        name: store.files.get(name)
-        for name in {*base.files, *store.files}
-        if store.files.get(name) or name in base.files
-    }
-    change = Change(base, edits, f"index {mode}")
-    return Indexing(change._replace(edits=change.real), mended)
+def _differences(base: Store, result: Store) -> Edits:
+    """A file that would be new and empty is left out."""
+    names = base.files.keys() | {name for name, data in result.files.items() if data}
+    return {name: result.files.get(name) for name in names if result.files.get(name) != base.files.get(name)}
 
 
 def _verify(before: Index, after: Index) -> None:
-    """Names in, names out."""
-    kept = after.indexed | after.in_catalog
-    lost = sorted((before.indexed - kept - {CATALOG}) | set(after.unreferenced))
-    invented = sorted({p.target for p in after.dangling} - {p.target for p in before.dangling})
-    if lost or invented:
+    """Each note that had a pointer still has one, no note is left without, and no new pointer leads nowhere."""
+    lost = before.indexed - after.indexed - {CATALOG}
+    if lost:
+        lost -= after.in_catalog
+    invented = {pointer.target for pointer in after.dangling} - {pointer.target for pointer in before.dangling}
+    if wrong := [*sorted(lost | set(after.unreferenced)), *sorted(invented)]:
         raise RetainError(
-            f"The new index would be wrong about {units.some(lost + invented)}, so nothing was written. "
+            f"The new index would be wrong about {units.some(wrong)}, so nothing was written. "
             "Look for an unclosed code fence or comment in the index, or add the line by hand."
         )
-
-
-def mend_from_hook(home: Stores, path: Path, session: str | None) -> list[str]:
-    """Returns the notes whose lines were mended. From 80% of the cap the agent may be trimming, so we only report."""
-    cap = Cap(*home.settings.cap)
-    with recorder.opened(home.claude_dir, session) as history, recorder.locked():
-        for _ in range(_TRIES):
-            try:
-                base = read_existing_store(path)
-                if gauge.measure(Index(base), cap).share >= gauge.CLIENT_NUDGE:
-                    break
-                change, mended = _derive(home, history, base, MEND, lifting=False)
-                if change.edits and gauge.measure(Index(change.after), cap).loaded.is_whole:
-                    history.write(change)
-                    return sorted({*mended.repaired, *mended.brought_back, *mended.added})
-                break
-            except StaleError:
-                continue
-            except RetainError:  # the check that follows reports the cause
-                break
-    return []

@@ -15,7 +15,7 @@ from retain.memory.notes.store import encode
 from retain.memory.report import growth, similarity
 from retain.memory.report.growth import Growth
 from retain.system import units
-from retain.workflows.memory.index import read_existing_store
+from retain.workflows.memory.reading import read_existing_store
 from retain.workflows.memory.stores import Stores
 
 

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import config, state
-from retain.agents.claude import stores
+from retain.agents.claude import paths, store_layout
+from retain.agents.claude import stores as client_stores
+from retain.agents.claude.loader import Cap
 from retain.config import Memory
 from retain.errors import RetainError, UsageError
 from retain.system import fs, own_folders, shell
+from retain.system.printable import printable
 
 
 class Stores(NamedTuple):
@@ -17,69 +20,92 @@ class Stores(NamedTuple):
 
     claude_dir: Path
     settings: Memory
-    projects: list[str]  # remembered
+    projects: list[str]  # the project paths that retain remembers
+
+    @property
+    def cap(self) -> Cap:
+        return Cap.of(self.settings)
 
     def every_store(self) -> list[Path]:
+        """Those on the disk, and those that only the history still knows. One with several links comes once."""
+        on_disk = map(identity, client_stores.every(self.claude_dir, self.projects))
         found: dict[Path, Path] = {}
-        for path in [*map(identity, stores.every(self.claude_dir, self.projects)), *self.recorded()]:
-            if not self._holds_more(path):
+        for path in dict.fromkeys([*on_disk, *self.recorded()]):
+            if not store_layout.holds_transcripts(self.claude_dir, path):
                 found.setdefault(fs.real(path), path)
         return list(found.values())
 
-    def recorded(self, *, alarmed: bool = False) -> list[Path]:
-        """The stores of this Claude folder that history knows, less those that are gone with the user's consent."""
+    def recorded(self, *, only_alarmed: bool = False) -> list[Path]:
+        """The stores of this Claude folder that the history knows, less those that are gone with the user's consent."""
         if not os.path.exists(own_folders.history_dir()):
             return []
-        from retain.memory.history import recorder
+        from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
 
         found = []
-        with recorder.opened(self.claude_dir) as (history, _, _):
+        with recording.opened(self.claude_dir) as recorder:
+            history = recorder.history
             for branch in history.branches():
-                with suppress(RetainError):  # the check of that store reports it
+                with suppress(RetainError):  # the check of that store reports the damage
                     head = history.head(branch)
-                    if head and head.meta.claude_dir == str(self.claude_dir):
-                        wanted = head.meta.alarm or (not alarmed and history.files(head))
-                        found += [Path(head.meta.store)] if wanted else []
+                    if not head or head.meta.claude_dir != str(self.claude_dir):
+                        continue
+                    if head.meta.alarm or (not only_alarmed and history.files(head)):
+                        found.append(Path(head.meta.store))
         return found
 
-    def to_accept(self, given: Path | None, every: bool) -> list[Path]:
-        """With none named: this project's store, or from elsewhere the only one that has an alarm."""
-        if given or every or (own := self.store(None)) in self.recorded():
-            return self.chosen(given, every)
-        from retain.memory.history import recorder
-        from retain.memory.notes import store
-
-        with recorder.opened(self.claude_dir) as history:
-            alarmed = [path for path in self.recorded() if history.losses(store.read(path)).alarm]
-        if len(alarmed) > 1:
-            raise RetainError(f"{len(alarmed)} stores have an alarm. Name one with --store, or add --all.")
-        return alarmed or [own]
-
-    def command(self, name: str, store: Path, *words: str) -> str:
-        return shell.command("retain", "memory", name, *words, "--store", store)
+    def command(self, name: str, store: Path, *options: str, notes: list[str] | None = None) -> str:
+        """A memory command that works on this store from any folder."""
+        return shell.command("retain", "memory", name, *shell.operands(*notes or []), *options, "--store", store)
 
     def store(self, given: Path | None, cwd: Path | None = None, *, must_exist: bool = False) -> Path:
-        """The given store, else that of the project. One that several links lead to is always known by the first."""
-        path = identity(given or stores.of_project(self.claude_dir, cwd or Path.cwd()))
+        """The given store, or else the project's."""
+        path = identity(given or client_stores.of_project(self.claude_dir, cwd or Path.cwd()))
         if given and os.path.isfile(fs.extended(path)):
             path = path.parent
-        if self._holds_more(path):
-            raise RetainError(f"{path} holds the Claude folder or its transcripts. Name a memory folder with --store.")
+        if store_layout.holds_transcripts(self.claude_dir, path):
+            raise RetainError(
+                f"{printable(path)} holds the Claude folder or its transcripts. Name a memory folder with --store."
+            )
         if must_exist and not fs.exists(path) and path not in self.recorded():
-            raise RetainError(f"There is no store {path}. `retain memory check --all` lists the stores.")
-        if path.is_relative_to(self.claude_dir / "projects") and not fs.is_link_at(path):
-            return path
-        linked = filter(fs.is_link_at, (folder / "memory" for folder in sorted(self.claude_dir.glob("projects/*"))))
-        return next((identity(link) for link in linked if fs.real(link) == fs.real(path)), path)
+            raise RetainError(f"There is no store {printable(path)}. `retain memory check --all` lists the stores.")
+        return self._by_first_link(path)
 
     def chosen(self, given: Path | None, every: bool) -> list[Path]:
         if given and every:
             raise UsageError("Give --store or --all, not both.")
         return self.every_store() if every else [self.store(given, must_exist=bool(given))]
 
-    def _holds_more(self, path: Path) -> bool:
-        place = fs.real(path)
-        return fs.real(self.claude_dir / "projects") == place or self.claude_dir.is_relative_to(place)
+    def holding(self, folder: Path) -> Path | None:
+        """The store that a real folder is, or lies in."""
+        stores = self.every_store()
+        with suppress(RetainError):
+            stores.append(self.store(None))
+        known = {fs.real(store): store for store in reversed(stores)}
+        for place in (folder, *folder.parents):
+            if place in known or store_layout.looks_like_a_store(place):
+                return known.get(place, place)
+        return None
+
+    def project_paths(self, store: Path) -> list[str]:
+        """The folders whose sessions load this store, as far as they are known. They need not exist any more."""
+        if not store_layout.is_project_store(store):
+            return []
+        return client_stores.project_paths(store.parent, self.projects)
+
+    def skill_file(self, store: Path, skill: str) -> Path:
+        """A procedure in a project's store becomes that project's skill, where the project's folder is known."""
+        if self.store(None) == store:
+            project: Path | None = paths.main_root(fs.real(Path.cwd()))
+        else:
+            project = next((Path(path) for path in self.project_paths(store) if os.path.isdir(path)), None)
+        return store_layout.skill_file(self.claude_dir, project, skill)
+
+    def _by_first_link(self, store: Path) -> Path:
+        """A store that several links lead to has one history, under the first of them."""
+        if store_layout.is_among_projects(self.claude_dir, store) and not fs.is_link_at(store):
+            return store
+        links = store_layout.linked_stores(self.claude_dir)
+        return next((identity(link) for link in links if fs.real(link) == fs.real(store)), store)
 
 
 def identity(store: Path) -> Path:
@@ -90,5 +116,5 @@ def identity(store: Path) -> Path:
 
 
 def open_stores(claude_dir: Path | None) -> Stores:
-    root = stores.claude_folder(claude_dir)
+    root = client_stores.claude_folder(claude_dir)
     return Stores(root, config.load().memory, state.load().of(root).projects)

@@ -1,0 +1,22 @@
+"""The difference between two versions of a file, line by line."""
+
+import difflib
+
+from retain.cli.ui.page import GREEN, RED, Page
+from retain.system.printable import printable
+
+_COLOURS = {"+": GREEN, "-": RED}
+
+
+def lines(name: str, old: bytes, new: bytes) -> list[str]:
+    label = printable(name)
+    if b"\0" in old or b"\0" in new:
+        return [f"{label} is not text, and differs"]
+    before, after = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
+    differing = list(difflib.unified_diff(before, after, label, label, n=1, lineterm=""))
+    return differing or [f"{label}: only line ends differ"]
+
+
+def show(page: Page, diff: list[str]) -> None:
+    for line in diff:
+        page.raw(line, _COLOURS.get(line[:1], ""))

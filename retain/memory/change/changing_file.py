@@ -1,0 +1,198 @@
+"""One file of a change, on the disk.
+
+A file is never written over or unlinked under its own name. It is moved aside and looked at afterwards, so a line that
+a session adds at the last moment is still there to be kept. Two spare names beside the file serve for this: its new
+content waits under one, and its old content ends up under either.
+"""
+
+import errno
+import os
+import stat
+import sys
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+
+from retain.memory.change.intent import PlannedFile
+from retain.memory.history.repository import blob_id
+from retain.memory.history.snapshots import from_record
+from retain.system import exchange, fs, units
+
+LARGEST = 128 * fs.MIB
+_FOREIGN = "foreign"  # in place of an id, for what cannot be a content of ours: a folder, a broken link, a huge file
+_NOT_A_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EINVAL, errno.EFBIG, errno.ELOOP)
+
+
+class ChangedMeanwhileError(Exception):
+    """Another program wrote to the file after the change was worked out."""
+
+
+class Progress(Enum):
+    WAITING = auto()  # the file is as it was, and its new content is ready
+    WRITTEN = auto()
+    EDITED_SINCE = auto()  # we wrote it, and then another program did
+    BLOCKED = auto()  # another program wrote to it first, or its new content is gone
+
+
+def content_id(path: Path) -> str | None:
+    """None if nothing has that name."""
+    try:
+        return blob_id(fs.read_bytes(path, LARGEST)).decode()
+    except OSError as error:
+        if error.errno not in _NOT_A_FILE:
+            raise
+        return _FOREIGN if fs.exists(path) else None
+
+
+def content_of(path: Path) -> bytes | None:
+    """None if there is no file that can be read."""
+    try:
+        return fs.read_bytes(path, LARGEST)
+    except OSError:
+        return None
+
+
+class ChangingFile:
+    def __init__(self, planned: PlannedFile) -> None:
+        self.path = fs.extended(Path(from_record(planned.path)))
+        self.before, self.after, self._mode = planned.before, planned.after, planned.mode
+        self._new = self.path.with_name(f".retain-{planned.token}.new")
+        self._old = self.path.with_name(f".retain-{planned.token}.old")
+
+    @property
+    def is_as_before(self) -> bool:
+        return content_id(self.path) == self.before
+
+    def stage(self, data: bytes) -> None:
+        """Write the new content beside the file, and read it back."""
+        with fs.create(self._new) as file:
+            fs.write_all(file, data)
+            with suppress(OSError):  # some volumes keep no modes
+                os.chmod(self._new, self._wanted_mode())
+            fs.sync_file(file.fileno())
+        if content_id(self._new) != self.after:
+            raise OSError(errno.EIO, "On reading back, it was not what retain had written")
+
+    def discard_staged(self) -> None:
+        """Only while no file has been replaced. After that, the spare name may hold the old content."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            fs.unlink(self._new)
+
+    def write(self) -> None:
+        """Put the staged content in place, or take the file away."""
+        if not self.is_as_before:
+            raise ChangedMeanwhileError
+        try:
+            if self.before is None:
+                fs.publish(self._new, self.path)
+            elif self.after is None:
+                fs.rename(self.path, self._old)
+            else:
+                exchange.displace(self._new, self.path, self._old)
+        except (FileExistsError, FileNotFoundError):
+            raise ChangedMeanwhileError from None
+        if self._displaced_has_changed(self._spares()):
+            raise ChangedMeanwhileError
+
+    def progress(self) -> Progress:
+        """How far this file has come, from the disk alone."""
+        current, spares = content_id(self.path), self._spares()
+        if self._displaced_has_changed(spares):
+            return Progress.BLOCKED
+        if current == self.after:
+            return Progress.WRITTEN
+        is_staged = spares.get(self._new, _FOREIGN) == self.after
+        if current == self.before:
+            return Progress.WAITING if is_staged or self.after is None else Progress.BLOCKED
+        was_vacated = self.before is None or self.before in spares.values()
+        return Progress.EDITED_SINCE if was_vacated and not is_staged else Progress.BLOCKED
+
+    @property
+    def lacks_its_original(self) -> bool:
+        """Whether we replaced the file, and someone has deleted the spare that held its old content."""
+        is_replacement = self.before is not None and self.after is not None
+        return is_replacement and not self._spares() and content_id(self.path) == self.after
+
+    def supply_original(self, data: bytes) -> None:
+        fs.write_atomic(self._old, data)
+
+    def take_back(self) -> None:
+        """Put back what we displaced, as it is now. A file that another program has written since is left alone."""
+        current, spares = content_id(self.path), self._spares()
+        if self.before is None:
+            is_unpublished = self._new in spares and not (current and self._new.samefile(self.path))
+            if current == self.after and not is_unpublished:
+                fs.rename(self.path, self._old)
+            return
+        displaced = [spare for spare, content in spares.items() if content != self.after]
+        if not displaced:
+            return
+        original = next((spare for spare in displaced if spares[spare] == self.before), displaced[0])
+        if current is None:
+            with suppress(FileExistsError):
+                fs.publish(original, self.path)
+        elif current == self.after:
+            other = self._old if original == self._new else self._new
+            if other in spares:
+                self._clear(other, {self.after})
+            with suppress(FileExistsError):
+                exchange.displace(original, self.path, other)
+
+    def clear_spares(self, *, completed: bool) -> list[Path]:
+        """Returns the copies that were kept beside the file, since they hold text that is nowhere else."""
+        expendable = {self.after}
+        if completed or self.is_as_before:
+            expendable.add(self.before)
+        kept = (self._clear(spare, expendable) for spare in (self._new, self._old) if fs.exists(spare))
+        return [copy for copy in kept if copy]
+
+    def _clear(self, spare: Path, expendable: set[str | None]) -> Path | None:
+        # A kill amid `publish` leaves the file under two names.
+        is_second_name = fs.exists(self.path) and spare.samefile(self.path)
+        if is_second_name:
+            fs.unlink(spare)
+            return None
+        if content_id(spare) not in expendable:
+            copy = self._conflict_name()
+            fs.publish(spare, copy)
+            return copy
+        last_content = _unlink_and_read(spare)
+        if blob_id(last_content).decode() in expendable:
+            return None
+        copy = self._conflict_name()
+        fs.write_atomic(copy, last_content, replace=False)
+        return copy
+
+    def _conflict_name(self) -> Path:
+        """Such as `deploy.md.conflict.20260331120000`. It does not end in `.md`, so the client never loads it."""
+        start = os.fsdecode(os.fsencode(self.path.name)[:200])  # a name may have 255 bytes
+        moment = int(f"{units.now():%Y%m%d%H%M%S}")
+        while fs.exists(copy := self.path.with_name(f"{start}.conflict.{moment}")):
+            moment += 1
+        return copy
+
+    def _spares(self) -> dict[Path, str]:
+        """The spare names that are in use, and the content under each."""
+        found = {spare: content_id(spare) for spare in (self._new, self._old)}
+        return {spare: content for spare, content in found.items() if content}
+
+    def _displaced_has_changed(self, spares: dict[Path, str]) -> bool:
+        """Whether the file that we moved aside was written to at the last moment."""
+        return self.before is not None and any(content not in (self.before, self.after) for content in spares.values())
+
+    def _wanted_mode(self) -> int:
+        if self.before is not None:
+            return stat.S_IMODE(self.path.stat().st_mode)
+        return self.path.parent.stat().st_mode & 0o666 if self._mode is None else self._mode
+
+
+def _unlink_and_read(path: Path) -> bytes:
+    """Unlink a file, and return all that it held by then. A session that had it open may have been writing to it."""
+    if sys.platform == "win32":
+        with fs.without_writers(path):
+            data = fs.read_bytes(path, LARGEST)
+            fs.unlink(path)
+        return data
+    with fs.open_regular(path) as file:
+        fs.unlink(path)
+        return file.read()

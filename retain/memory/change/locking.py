@@ -1,0 +1,70 @@
+"""The lock that every writer of knowledge or of its history holds. Whoever takes it first settles what was left."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from retain.errors import LockedError, RetainError, cause
+from retain.memory.change import intent as intents
+from retain.memory.change.intent import Intent, Phase
+from retain.memory.change.settle import Settlement
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import from_record
+from retain.system import fs, locks
+from retain.system.printable import printable
+
+WAIT = 15  # seconds; the client stops a hook after 20
+Notify = Callable[[str], object]  # tells the user what became of a change that was cut short
+_STATES = {
+    Phase.STAGING: "It changed no file, but retain cannot clear its temporary files now",
+    Phase.COMPLETED: "It is complete, but retain cannot clear its temporary files now",
+    Phase.TAKEN_BACK: "It was taken back, but retain cannot clear its temporary files now",
+}
+
+
+@contextmanager
+def locked(history: History, notify: Notify, wait: float = WAIT) -> Iterator[None]:
+    with locks.hold(locks.own("history"), wait=wait):
+        history.discard_temporary()
+        fs.discard_temporary(intents.folder())
+        for path in intents.on_file():
+            notify(_settle(history, path))
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # it is not there, or holds a change that is still unsettled
+                os.rmdir(intents.folder())
+
+
+def settle_what_was_left(history: History, notify: Notify, wait: float = WAIT) -> None:
+    """For a command that would not otherwise take the lock. If another holds it, that one has done the work."""
+    try:
+        with suppress(LockedError), locked(history, notify, wait):
+            pass
+    except OSError as error:
+        notify(f"A change to memory was cut short, and retain cannot take its lock to settle it: {cause(error)}.")
+
+
+def name_of(intent: Intent) -> str:
+    return f"the change '{printable(intent.plan.reason)}' to {printable(from_record(intent.plan.place))}"
+
+
+def unsettled(intent: Intent, error: Exception) -> str:
+    state = _STATES.get(intent.phase, "It may be half done, and retain cannot settle it now")
+    return (
+        f"{state}: {cause(error)}. No text is lost, and each memory command tries again. "
+        f"If its files are gone for good, delete {printable(intent.path)}."
+    )
+
+
+def _settle(history: History, path: Path) -> str:
+    try:
+        intent = Intent.read(path)
+    except RetainError as error:
+        return str(error)
+    try:
+        outcome = Settlement(history, intent).resume().account
+    except (OSError, RetainError) as error:
+        outcome = unsettled(intent, error)
+    return f"Earlier, {name_of(intent)} was cut short. {outcome}"

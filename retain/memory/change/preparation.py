@@ -1,0 +1,157 @@
+"""All that comes before a change touches a file: the checks, its two snapshots, and its plan."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from retain.errors import RetainError
+from retain.memory.change.change import Change, OutsideEdit, StaleError
+from retain.memory.change.changing_file import content_id
+from retain.memory.change.intent import ChangePlan, PlannedFile
+from retain.memory.history import losses
+from retain.memory.history.recorder import Recorder, new_contents
+from retain.memory.history.repository import OUTSIDE, blob_id
+from retain.memory.history.snapshots import OutsideFile, Snapshot, as_utf8, to_record
+from retain.memory.index.parsed import Index
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Store
+from retain.system import formats, fs, names
+from retain.system.printable import printable
+
+_PRIVATE = 0o600  # the mode of a new file in a store
+
+
+class Prepared(NamedTuple):
+    plan: ChangePlan
+    contents: list[bytes | None]  # what each file of the plan is to hold
+    snapshot: Snapshot
+
+
+def prepare(recorder: Recorder, change: Change, found: Index) -> Prepared:
+    """`found` is the store as it is now. The caller holds the lock."""
+    store = found.store
+    edits = [*_edits_in_store(change, store), *map(_through_link, change.outside)]
+    edits = [edit for edit in edits if edit.before != edit.after]
+    for edit in edits:
+        _require_unchanged(edit)
+    edits.sort(key=lambda edit: _turn(edit, store))
+    new_folders = _missing_folders([edit.path for edit in edits if edit.after is not None])
+
+    recorder.record(found, f"before {change.reason}")
+    snapshot = _snapshot_after(recorder, change, store)
+    plan = ChangePlan(
+        version=formats.VERSION,
+        reason=change.reason,
+        place=to_record(store.path),
+        parent=snapshot.parent.decode() if snapshot.parent else None,
+        snapshot=snapshot.id.decode(),
+        files=[_planned(edit) for edit in edits],
+        new_folders=[to_record(folder) for folder in new_folders],
+        unwanted_folders=[to_record(folder) for folder in (*_vacated_folders(change), *change.unwanted_folders)],
+    )
+    return Prepared(plan, [edit.after for edit in edits], snapshot)
+
+
+def changed_meanwhile(path: Path) -> str:
+    return f"{printable(fs.plain(path))} changed meanwhile."
+
+
+def _edits_in_store(change: Change, store: Store) -> Iterator[OutsideEdit]:
+    for name, data in change.effective.items():
+        _require_a_place_in(store, name)
+        yield _through_link(OutsideEdit(store.path / name, change.base.files.get(name), data, _PRIVATE))
+
+
+def _require_a_place_in(store: Store, name: str) -> None:
+    """A name may come from a history or a mirror, so it is not trusted to stay inside the store."""
+    path = store.path / name
+    climbs_out = ".." in name.replace("\\", "/").split("/")
+    if climbs_out or not fs.real(path.parent).is_relative_to(fs.real(store.path)):
+        raise RetainError(f"Cannot write {printable(path)}: it lies outside the store. Nothing was written.")
+    if os.name == "nt" and any(map(names.is_forbidden_on_windows, name.split("/"))):
+        raise RetainError(f"Cannot write {printable(path)}: Windows does not allow that name. Nothing was written.")
+    if name in store.unread:
+        raise RetainError(
+            f"Cannot read {printable(path)}, so it is left alone: {store.unread[name]}. Nothing was written. "
+            "Mend that, or move the file away, and try again."
+        )
+    if name not in store.files and (taken := storage.spelling(store.path, name)) != name and taken in store.files:
+        raise RetainError(
+            f"On this volume {printable(name)} and {printable(taken)} are one name in {printable(store.path)}. "
+            f"Nothing was written. Rename {printable(taken)}, and try again."
+        )
+
+
+def _through_link(edit: OutsideEdit) -> OutsideEdit:
+    """A file that is a link stays one, and the file that it leads to is replaced."""
+    if edit.before is None or not fs.is_link_at(edit.path):
+        return edit
+    if edit.after is None:
+        raise RetainError(f"{printable(edit.path)} is a link. Nothing was written. Remove it by hand, and try again.")
+    return edit._replace(path=fs.real(edit.path))
+
+
+def _require_unchanged(edit: OutsideEdit) -> None:
+    if content_id(edit.path) != _id(edit.before):
+        raise StaleError(f"{changed_meanwhile(edit.path)} Nothing was written. Run the command again.")
+
+
+def _turn(edit: OutsideEdit, store: Store) -> int:
+    """The order of the writes. A session that looks meanwhile finds no pointer that leads nowhere, and no text gone.
+
+    New files come first, then the edited ones, then the index that points to them. Files are removed last.
+    """
+    if edit.before is None:
+        return 0
+    if edit.after is None:
+        return 3
+    return 2 if edit.path.name == store.index_name else 1
+
+
+def _missing_folders(files: list[Path]) -> list[Path]:
+    """The folders that these files need and that are not there, outermost first."""
+    parents = {file.parent for file in files}
+    return sorted({folder for parent in parents for folder in (parent, *parent.parents) if not fs.exists(folder)})
+
+
+def _vacated_folders(change: Change) -> list[Path]:
+    removed = (name for name, data in change.effective.items() if data is None)
+    return sorted({change.base.path / folder for name in removed for folder in fs.folders_of(name)})
+
+
+def _id(data: bytes | None) -> str | None:
+    return None if data is None else blob_id(data).decode()
+
+
+def _planned(edit: OutsideEdit) -> PlannedFile:
+    return PlannedFile(to_record(edit.path), _id(edit.before), _id(edit.after), os.urandom(8).hex(), edit.mode)
+
+
+def _snapshot_after(recorder: Recorder, change: Change, store: Store) -> Snapshot:
+    """The store as the change will leave it, with the outside files as they are before and after."""
+    head = recorder.head(store.path)
+    result = store.edited(change.effective)
+    before = recorder.history.files(head)
+    after = losses.ids(result, before)
+    meta = recorder.describe(head, Index(result), after, change.reason, ours=change.edits)
+
+    outside = {
+        f"{OUTSIDE}/{number}.{side}": data
+        for number, edit in enumerate(change.outside)
+        for side, data in (("before", edit.before), ("after", edit.after))
+        if data is not None
+    }
+    new_folders = _missing_folders([edit.path for edit in change.outside if edit.after is not None])
+    meta = replace(
+        meta,
+        subjects=[as_utf8(name) for name in change.subjects],
+        retirement=change.retirement.respelled(to_record) if change.retirement else msgspec.UNSET,
+        outside=[OutsideFile(to_record(edit.path), edit.mode) for edit in change.outside] or msgspec.UNSET,
+        new_folders=[to_record(folder) for folder in new_folders] or msgspec.UNSET,
+    )
+    files = after | {name: blob_id(data) for name, data in outside.items()}
+    return recorder.history.prepare(files, [*new_contents(result, before, after), *outside.values()], head, meta)

@@ -1,0 +1,147 @@
+"""Bringing a change to one of its two ends, complete or taken back, from wherever it stands.
+
+Each step can be run again, so it does no harm if this is killed in its turn. The caller holds the lock.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from dulwich.objects import ObjectID
+
+from retain.errors import RetainError
+from retain.memory.change.changing_file import ChangedMeanwhileError, ChangingFile, Progress, content_id
+from retain.memory.change.intent import Intent, Phase
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import from_record
+from retain.system import fs, units
+from retain.system.printable import printable
+
+
+class Ending(NamedTuple):
+    """How a change ended, as read back from the disk."""
+
+    completed: bool
+    changed_by_others: list[Path]  # these hold neither what the change left nor, if taken back, what it found
+    kept_copies: list[Path]
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.changed_by_others:
+            names = units.some([fs.plain(path) for path in self.changed_by_others])
+            lines.append(f"Another program changed {names} meanwhile, and retain left that as it is.")
+        lines += [
+            f"Both versions of a file are kept. The other one is {printable(fs.plain(copy))}: "
+            "copy what you need from it, and delete it."
+            for copy in self.kept_copies
+        ]
+        return lines
+
+    @property
+    def account(self) -> str:
+        if self.completed:
+            return " ".join(["It is now complete.", *self.warnings])
+        if self.warnings:
+            return " ".join(["It was taken back.", *self.warnings])
+        return "It was taken back, and each file reads back as it was before."
+
+
+class Settlement:
+    def __init__(self, history: History, intent: Intent) -> None:
+        self._history, self._intent, self._plan = history, intent, intent.plan
+        self.files = [ChangingFile(planned) for planned in intent.plan.files]
+        self._new_folders = [fs.extended(Path(from_record(folder))) for folder in intent.plan.new_folders]
+
+    def resume(self) -> Ending:
+        """Settle a change that a kill, or a fault that lasted, has left."""
+        self._require_its_drive()
+        if self._intent.phase is Phase.WRITING and self._is_better_completed():
+            with suppress(ChangedMeanwhileError):
+                for file in self.files:
+                    if file.progress() is Progress.WAITING:
+                        file.write()
+                return self.complete()
+        return self.abandon()
+
+    def complete(self) -> Ending:
+        """All files are written. The change counts from the moment that its branch points to its snapshot."""
+        self.sync_folders()
+        if any(file.progress() in (Progress.WAITING, Progress.BLOCKED) for file in self.files):
+            raise ChangedMeanwhileError
+        return self._record()
+
+    def abandon(self) -> Ending:
+        """Take the change back, unless it counts already."""
+        if self._intent.phase is Phase.WRITING and self._head() == self._plan.snapshot:
+            return self._record()
+        if self._intent.phase is Phase.STAGING:
+            for file in self.files:
+                file.discard_staged()
+            self._intent.enter(Phase.TAKEN_BACK)
+        if self._intent.phase is Phase.WRITING:
+            self._intent.enter(Phase.UNDOING)
+        if self._intent.phase is Phase.UNDOING:
+            for file in reversed(self.files):
+                self._take_back(file)
+            self.sync_folders()
+            self._intent.enter(Phase.TAKEN_BACK)
+        return self._clear()
+
+    def sync_folders(self) -> None:
+        changed = {file.path.parent for file in self.files} | {folder.parent for folder in self._new_folders}
+        for folder in sorted(filter(fs.is_folder, changed)):
+            fs.sync_folder(folder)
+
+    def _head(self) -> str | None:
+        head = self._history.head(self._intent.branch)
+        return head.id.decode() if head else None
+
+    def _require_its_drive(self) -> None:
+        """On a drive that is away all files look as if they were deleted, and the change would stay half done."""
+        place = fs.extended(Path(from_record(self._plan.place)))
+        is_broken_link = fs.is_link_at(place) and not os.path.exists(place)
+        lacks_its_folder = not fs.is_folder(place.parent) and place.parent not in self._new_folders
+        if is_broken_link or lacks_its_folder:
+            raise RetainError("its folder is not there")
+
+    def _is_better_completed(self) -> bool:
+        """A change is taken back, unless only its record is missing or a session has built on what it wrote."""
+        try:
+            self._history.snapshot(ObjectID(self._plan.snapshot.encode()))
+        except RetainError:  # the history was begun anew, or `git gc` dropped a snapshot that was on no branch
+            return False
+        progress = {file.progress() for file in self.files}
+        if Progress.BLOCKED in progress or self._head() != self._plan.parent:
+            return False
+        return Progress.WAITING not in progress or Progress.EDITED_SINCE in progress
+
+    def _take_back(self, file: ChangingFile) -> None:
+        if file.before and file.lacks_its_original:
+            file.supply_original(self._history.blob(ObjectID(file.before.encode())))
+        file.take_back()
+
+    def _record(self) -> Ending:
+        self._history.point(self._intent.branch, ObjectID(self._plan.snapshot.encode()))
+        self._intent.enter(Phase.COMPLETED)
+        return self._clear()
+
+    def _clear(self) -> Ending:
+        completed = self._intent.phase is Phase.COMPLETED
+        kept = [copy for file in self.files for copy in file.clear_spares(completed=completed)]
+        for folder in {file.path.parent for file in self.files}:
+            fs.discard_temporary(folder, deep=False)
+        unwanted = [Path(from_record(folder)) for folder in self._plan.unwanted_folders]
+        for folder in sorted(unwanted if completed else self._new_folders, reverse=True):
+            with suppress(OSError):  # it is not empty
+                os.rmdir(fs.extended(folder))
+        # Without this, a power cut could bring back a spare file after its record has gone.
+        self.sync_folders()
+        changed = [file.path for file in self.files if not _holds(file, file.after if completed else file.before)]
+        self._intent.remove()
+        return Ending(completed, changed, kept)
+
+
+def _holds(file: ChangingFile, expected: str | None) -> bool:
+    return content_id(file.path) == expected

@@ -1,0 +1,32 @@
+"""Reading what a snapshot holds of the files that its change touched outside the store."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import Snapshot, from_record
+
+
+class RecordedEdit(NamedTuple):
+    """None stands for a file that was not there. The path is data: only remove what still holds these very bytes."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    mode: int | None
+
+
+def edits_of(history: History, snapshot: Snapshot) -> list[RecordedEdit]:
+    ids = history.outside_ids(snapshot)
+
+    def content(name: str) -> bytes | None:
+        return history.blob(ids[name]) if name in ids else None
+
+    return [
+        RecordedEdit(Path(from_record(file.path)), content(f"{number}.before"), content(f"{number}.after"), file.mode)
+        for number, file in enumerate(snapshot.meta.outside or [])
+    ]
+
+
+def new_folders_of(snapshot: Snapshot) -> list[Path]:
+    return [Path(from_record(folder)) for folder in snapshot.meta.new_folders or []]

@@ -1,0 +1,97 @@
+"""What a snapshot says of itself. This is a stored format: a new field needs a default, and is left out at that."""
+
+import os
+import re
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+import msgspec
+from dulwich.objects import ObjectID
+
+from retain.state import Instant
+
+Files = dict[str, ObjectID]  # the id of each file's content, by its name in the store
+
+# The reasons that later commands look for. Any other is only shown.
+ACCEPT = "accept"
+RESTORE, UNDO_RESTORE = "restore", "undo restore"
+RETIRE, UNDO_RETIRE = "retire", "undo retire"
+SPLIT, UNDO_SPLIT = "split", "undo split"
+
+# A percent sign, or a byte of a name that is not UTF-8.
+_NOT_FOR_JSON = re.compile("[%\udc80-\udcff]")
+
+
+class Retirement(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What one `memory retire` was asked to do. With it, one of its notes can come back without the others."""
+
+    notes: list[str]
+    day: date
+    reason: str
+    into: str | None = None  # the note that they are merged into
+    lift_into: str | None = None
+    exports: dict[str, str] = {}  # the path of the skill or file that each note became
+
+    def respelled(self, spell: Callable[[str], str]) -> "Retirement":
+        """With `to_record` or `from_record` applied to each text."""
+        return Retirement(
+            notes=[spell(name) for name in self.notes],
+            day=self.day,
+            reason=spell(self.reason),
+            into=self.into and spell(self.into),
+            lift_into=self.lift_into and spell(self.lift_into),
+            exports={spell(name): spell(path) for name, path in self.exports.items()},
+        )
+
+
+class OutsideFile(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A file outside the store that a change touched. Its content, before and after, is in the snapshot's tree."""
+
+    path: str  # see `to_record`
+    mode: int | None = None
+
+
+class Meta(msgspec.Struct, frozen=True, kw_only=True):
+    """The last line of each commit's message. It names no object, so the history can be rewritten to purge a secret."""
+
+    version: int
+    at: Instant
+    store: str
+    claude_dir: str
+    reason: str
+    session: str | None = None
+    subjects: list[str] = []  # the notes that one of our commands was asked to work on
+    gone: dict[str, Instant] = {}  # the files that something other than retain removed, and when that was first seen
+    alarm: bool = False
+    dropped: list[str] = []  # the notes whose pointer left the index
+    retirement: Retirement | msgspec.UnsetType = msgspec.UNSET
+    outside: list[OutsideFile] | msgspec.UnsetType = msgspec.UNSET
+    new_folders: list[str] | msgspec.UnsetType = msgspec.UNSET  # made for the outside files; see `to_record`
+
+
+class Snapshot(NamedTuple):
+    id: ObjectID
+    parent: ObjectID | None
+    tree: ObjectID
+    meta: Meta
+
+    @property
+    def short(self) -> str:
+        return self.id[:10].decode()
+
+
+def to_record(path: Path | str) -> str:
+    """A path as JSON can hold it, with nothing lost: the Latin-1 `café 5%.md` becomes `caf%E9 5%25.md`."""
+    return _NOT_FOR_JSON.sub(lambda match: quote_from_bytes(os.fsencode(match[0])), str(path))
+
+
+def from_record(text: str) -> str:
+    return os.fsdecode(unquote_to_bytes(text))
+
+
+def as_utf8(name: Path | str) -> str:
+    """A name for the fields that are only compared or shown. A byte that is not UTF-8 becomes `?`."""
+    return str(name).encode(errors="replace").decode()

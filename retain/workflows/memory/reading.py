@@ -1,0 +1,43 @@
+"""Opening a store, or its history, for a command that cannot work without it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from retain.errors import RetainError
+from retain.memory.check import index_rules
+from retain.memory.history import recorder as recording
+from retain.memory.history.timeline import Timeline
+from retain.memory.index.parsed import Index
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Store
+from retain.system import fs
+from retain.system.printable import printable
+from retain.workflows.memory.stores import Stores
+
+
+def read_existing_store(path: Path) -> Store:
+    if not fs.is_folder(path):
+        raise RetainError(
+            f"There is no store {printable(path)}. Name one with --store, or see `retain memory check --all`."
+        )
+    store = storage.read(path)
+    require_readable(Index(store))
+    return store
+
+
+def require_readable(index: Index) -> None:
+    for finding in index_rules.unreadable(index):
+        raise RetainError(f"Cannot work on {printable(index.store.path / finding.subject)}. {finding.message}")
+
+
+@contextmanager
+def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
+    with recording.opened(stores.claude_dir) as recorder:
+        head = recorder.head(path)
+        if not head:
+            raise RetainError(
+                f"There is no snapshot of {printable(path)} here. `retain memory snapshot` takes one, and "
+                "`retain memory restore --from ARCHIVE` reads a mirror."
+            )
+        yield Timeline(recorder.history, head, storage.read(path))

@@ -18,6 +18,7 @@ import traceback
 
 from retain.archive import flush, mover
 from retain.cli import app
+from retain.hooks import entry
 
 # Each call, and which of its arguments names the file.
 CALLS = {"fsync": 0, "rename": 1, "replace": 1, "link": 1, "unlink": 0, "mkdir": 0, "rmdir": 0, "utime": 0, "chmod": 0}
@@ -41,7 +42,10 @@ class Steps:
             if not fault or not fnmatch.fnmatchcase(step, self.request["on"]):
                 return False
             self.matched += 1
-            if self.matched != self.request["at"]:
+            is_struck = (
+                self.matched >= self.request["at"] if self.request["lasting"] else self.matched == self.request["at"]
+            )
+            if not is_struck:
                 return False
             if fault == "pause":
                 os.write(self.request["replies"], b"paused\n")
@@ -82,6 +86,16 @@ def count(steps):
                 return -1
             return self["syncfs"](descriptor)
 
+        def renameat2(self, *arguments):
+            try:
+                if not steps.request["exchange"]:
+                    raise OSError(errno.EINVAL, "This volume cannot exchange two names")
+                steps.take("exchange", os.fsdecode(arguments[3]))
+            except OSError as error:
+                ctypes.set_errno(error.errno)
+                return -1
+            return self["renameat2"](*arguments)
+
     def open_file(path, mode="r", buffering=-1, **keys):
         return real_open(path, mode, buffering, **keys) if buffering else File(path, mode.replace("b", ""), **keys)
 
@@ -109,11 +123,17 @@ def command(request):
     flush.can_sync_volume = lambda kind: request["syncfs"]
     exec(request["sabotage"], {})
     count(Steps(request))
+    os.chdir(request["folder"] or request["scratch"])
+    if request["words"][0] == "hook":
+        sys.stdin = io.TextIOWrapper(io.BytesIO(json.dumps(request["call"]).encode()))
+        entry.main(request["words"][1:])
+        return 0
     return app.run(request["words"])
 
 
 def serve():
-    importlib.import_module("filelock")
+    for module in ("filelock", "dulwich.pack", "retain.hooks.events", "retain.hooks.prompt"):
+        importlib.import_module(module)
     app.build([])  # imports every command
     for line in sys.stdin:
         child = os.fork()

@@ -45,11 +45,27 @@ class Driver:
         self.process.communicate()
         self.scratch.cleanup()
 
-    def run(self, words, fault=None, *, on="*", at=1, workers=1, batch=5, syncfs=False, sabotage=""):
+    def run(
+        self,
+        words,
+        fault=None,
+        *,
+        on="*",
+        at=1,
+        workers=1,
+        batch=5,
+        syncfs=False,
+        sabotage="",
+        lasting=False,
+        exchange=True,
+        folder="",
+        call=None,
+    ):
         """Run a command in the current home, with `fault` before the `at`th step that matches `on`.
 
         A fault is the name of a signal or an errno, "corrupt" for a write, or a function to call while the command
-        waits. `sabotage` is code that the command runs first.
+        waits. A `lasting` one strikes at each later step too. `sabotage` is code that the command runs first. Without
+        `exchange`, the volume cannot swap two names. `call` is what the client would send to a hook.
         """
         request = {
             "words": [str(word) for word in words],
@@ -63,6 +79,10 @@ class Driver:
             "batch": batch,
             "syncfs": syncfs,
             "sabotage": sabotage,
+            "lasting": lasting,
+            "exchange": exchange,
+            "folder": str(folder),
+            "call": call,
         }
         self.process.stdin.write(json.dumps(request).encode() + b"\n")
         errors = []

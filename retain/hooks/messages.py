@@ -7,72 +7,93 @@ from retain.memory.check.rules import RULES, Finding
 from retain.memory.check.run import Report
 from retain.memory.index.gauge import CLIENT_NUDGE
 from retain.system import units
+from retain.system.printable import printable
 
-_LONGEST = 9_800  # the client drops a message of over 10,000 characters
-_BY_NAME = ("pointer-not-loaded", "pointer-lost", "dangling-pointer", "unreferenced-note", "duplicate-pointer")
-_IN_A_NOTE = ("dead-link", "file-unreadable")
-_OF_ONE_FILE = ("dangling-pointer", "unreferenced-note", "duplicate-pointer")
+_ROOM = Cap(size=9_800)  # The client drops a message of over 10,000 UTF-16 units.
+_ROOM_FOR_FINDINGS = 3000  # The cut lines of an index leave this much for what is said above them.
+_MOST_NAMES = 8
+_MOST_MESSAGES = 5
+_MOST_FAULTS = 2
+
+# These findings are told as a list of names, and all others by their messages.
+_TOLD_BY_NAME = ("pointer-not-loaded", "pointer-lost", "dangling-pointer", "unreferenced-note", "duplicate-pointer")
+# After a write, these are told only of the note that was written.
+_ABOUT_A_NOTES_TEXT = ("dead-link", "file-unreadable")
+# These are told only of the note that was written too, but of all notes if the index was written.
+_ABOUT_A_NOTES_POINTER = ("dangling-pointer", "unreferenced-note", "duplicate-pointer")
+
 _KEEP = "Do not drop or merge pointers to make room: `retain memory index --rebuild` or `--tiered` keeps every note."
 
 
-def _lines(found: list[Finding]) -> list[str]:
+def problems(report: Report) -> list[str]:
+    return _one_line_a_rule(_worth_telling(report))
+
+
+def _worth_telling(report: Report) -> list[Finding]:
+    """An index near its cap is left out: nothing is lost yet, and an agent that hears of it may drop entries."""
+    return [finding for finding in report.distinct if finding.rule != "index-near-cap"]
+
+
+def _one_line_a_rule(found: list[Finding]) -> list[str]:
     lines = []
     for name, group in groupby(found, lambda finding: finding.rule):
-        listed = list(group)
-        detail = (
-            f"{units.some([f.subject for f in listed], 8)}."
-            if name in _BY_NAME
-            else " ".join(" ".join(f.message for f in listed[:5]).split())
-        )
+        findings = list(group)
+        if name in _TOLD_BY_NAME:
+            detail = units.some([finding.subject for finding in findings], _MOST_NAMES) + "."
+        else:
+            messages = " ".join(finding.message for finding in findings[:_MOST_MESSAGES])
+            detail = printable(" ".join(messages.split()))
         lines.append(f"{RULES[name].what}: {detail} {RULES[name].step}".strip())
     return lines
 
 
-def problems(report: Report) -> list[str]:
-    return _lines([finding for finding in report.distinct if finding.rule != "index-near-cap"])
-
-
 def cut_lines(report: Report) -> str:
     """What the loader cut, so that this session still has it. Where that is too long, the names come first."""
-    loaded, path = report.gauge.loaded, report.listing.store.path
     if not any(finding.rule == "index-over-cap" for finding in report.findings):
         return ""
-    whole = len(loaded.kept) - (loaded.kept[:1] != loaded.counted[:1] and bool(loaded.kept))
-    cut = loaded.counted[whole:]
+    loaded, store = report.gauge.loaded, printable(report.index.store.path)
+    lines_loaded_whole = 0 if loaded.is_cut_in_first_line else len(loaded.kept)
+    cut = loaded.counted[lines_loaded_whole:]
     text = "\n".join(line.text.rstrip() for line in cut)
-    if Cap().measure(text) < _LONGEST - 3000:
-        return f"{_KEEP}\nThese lines of the index in {path} were cut:\n{text}"
-    names = " ".join(report.gauge.not_loaded)
-    return f"{_KEEP}\nRead the index in {path} from line {cut[0].number} for the rest. It names: {names}\n{text}"
+    if _ROOM.measure(text) < _ROOM.size - _ROOM_FOR_FINDINGS:
+        return f"{_KEEP}\nThese lines of the index in {store} were cut:\n{text}"
+    names = printable(" ".join(report.gauge.not_loaded))
+    return f"{_KEEP}\nRead the index in {store} from line {cut[0].number} for the rest. It names: {names}\n{text}"
 
 
 def about_mending(names: list[str]) -> list[str]:
-    return (
-        [f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."]
-        if names
-        else []
-    )
+    if not names:
+        return []
+    return [f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."]
 
 
 def after_write(report: Report, name: str, mended: list[str], faults: list[str]) -> str:
-    is_index = name == report.listing.store.index_name
-    found = [
-        finding
-        for finding in report.distinct
-        if finding.rule != "index-near-cap"
-        and (is_index or finding.subject == name or finding.rule not in _OF_ONE_FILE)
-        and (finding.subject == name or finding.rule not in _IN_A_NOTE)
-    ]
-    lines = [f"The memory index has {report.gauge.summary}.", *about_mending(mended), *faults[:2]]
-    if not is_index and Finding("unreferenced-note", name) in found:
-        found.remove(Finding("unreferenced-note", name))
-        lines.append(f"{name} has no pointer in the index yet. Add one, or no session will find it.")
-    lines += _lines(found) + ([_KEEP] if report.gauge.share >= CLIENT_NUDGE else [])
+    """What the agent hears after it wrote the file `name` in the store."""
+    wrote_the_index = name == report.index.store.index_name
+    found = [finding for finding in _worth_telling(report) if _concerns(finding, name, wrote_the_index)]
+    lines = [f"The memory index has {report.gauge.summary}.", *about_mending(mended), *faults[:_MOST_FAULTS]]
+    unreferenced = Finding("unreferenced-note", name)
+    if unreferenced in found:
+        found.remove(unreferenced)
+        lines.append(f"{printable(name)} has no pointer in the index yet. Add one, or no session will find it.")
+    lines += _one_line_a_rule(found)
+    if report.gauge.share >= CLIENT_NUDGE:
+        lines.append(_KEEP)
     return fit("retain: " + "\n".join(lines))
 
 
+def _concerns(finding: Finding, written: str, wrote_the_index: bool) -> bool:
+    if finding.subject == written:
+        return True
+    if finding.rule in _ABOUT_A_NOTES_POINTER:
+        return wrote_the_index
+    return finding.rule not in _ABOUT_A_NOTES_TEXT
+
+
 def fit(text: str) -> str:
-    data = text.encode("utf-16-le", errors="replace")
-    if len(data) <= 2 * _LONGEST:
+    """The text, cut at a space if the client would drop it for its length."""
+    measurable = text.encode(errors="replace").decode()  # A path may hold bytes that are not UTF-8.
+    if _ROOM.measure(measurable) <= _ROOM.size:
         return text
-    return data[: 2 * _LONGEST].decode("utf-16-le", errors="ignore").rpartition(" ")[0] + " [cut here]"
+    whole_words, _, _ = _ROOM.cut(measurable).rpartition(" ")
+    return f"{whole_words} [cut here]"

@@ -3,26 +3,27 @@
 from pathlib import Path
 
 from retain import config
-from retain.agents.claude import settings, stores
+from retain.agents.claude import settings
+from retain.agents.claude import stores as client_stores
 from retain.system import fs
 from retain.workflows.memory.stores import open_stores
 
 
 def depends_on(project: str) -> list[str]:
     """The files and folders whose change may change the answer."""
-    claude_dir, place = stores.claude_folder(), fs.real(project)
+    claude_dir, place = client_stores.claude_folder(), fs.real(project)
     paths = [
         config.path(),
         settings.user_file(claude_dir),
         *settings.project_files(place),
         *(folder / ".git" for folder in (place, *place.parents)),
-        stores.of_project(claude_dir, place),
+        client_stores.of_project(claude_dir, place),
     ]
     return list(map(str, paths))
 
 
 def find(project: str) -> tuple[str | None, tuple[int, int, str]]:
     """The store, unless memory is switched off, and the loader's cap."""
-    home = open_stores(None)
-    is_off = stores.why_off(stores.settings_for(home.claude_dir, Path(project)))
-    return None if is_off else str(home.store(None, Path(project))), home.settings.cap
+    stores = open_stores(None)
+    is_off = client_stores.why_off(client_stores.settings_for(stores.claude_dir, Path(project)))
+    return None if is_off else str(stores.store(None, Path(project))), stores.settings.cap

@@ -2,49 +2,67 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 
 from retain.text import words
 
+# A word, or words joined without spaces: `deploy`, `max_chunk_bytes`, `fix-pay-481` or `pool.py`.
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*")
+# One part of a compound: `parse`, `URLs`, `From` and `2` in `parseURLsFrom2`.
 _PART = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_LONGEST = 60
+# What marks a compound as the name of one thing: the `_` of `max_retries`, the `xR` of `maxRetries`, or `Y-48`.
+_IDENTIFIER_MARK = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?[0-9]{2}")
+# The next two are compiled only when they are used.
+_TICKET_NUMBER = r"#([0-9]{3,})"  # `#481`, but not `#1`
+_ACCENT = "[\u0300-\u036f]"  # the accent of `é`, once it is split from its letter
+_LONGEST_TERM = 60  # characters; a longer word, such as a hash, is found by its start
 
 
 def of(text: str) -> list[str]:
-    """Words without accents, each ideograph too, and identifiers both in parts and whole."""
-    text = _unaccented(text)
-    found = words.split(text)
+    """A text's words without accents, each of its ideographs, and its compounds both in parts and whole."""
+    text = _without_accents(text)
+    terms = words.split(text)
     if not text.isascii():
-        found += filter(is_ideograph, text)
+        terms += [character for character in text if _is_ideograph(character)]
     for compound in _COMPOUND.findall(text):
-        if len(parts := _PART.findall(compound)) > 1:
-            found += _spellings(compound, parts)
-    # The stemmer would keep `deploy` and `deployment` apart.
-    return [term[: term.rindex("m")] if term.endswith(("yment", "yments")) else term[:_LONGEST] for term in found]
+        parts = _PART.findall(compound)
+        if len(parts) > 1:
+            terms += _more_spellings(compound, parts)
+    return [_shortened(term) for term in terms]
 
 
 def identifiers(text: str) -> set[str]:
     """The terms that name one thing, as `max_retries`, `maxRetries`, `PAY-481` and `#481` do."""
-    text = _unaccented(text)
-    marked = re.compile(r"_|[a-z][A-Z]|[A-Za-z]-?[0-9]{2}").search
-    found = {"".join(_PART.findall(compound)).lower() for compound in _COMPOUND.findall(text) if marked(compound)}
-    return found | set(re.findall(r"#([0-9]{3,})", text))
+    text = _without_accents(text)
+    found = set(re.findall(_TICKET_NUMBER, text))
+    for compound in _COMPOUND.findall(text):
+        if _IDENTIFIER_MARK.search(compound):
+            found.add("".join(_PART.findall(compound)).lower())
+    return found
 
 
-def is_ideograph(term: str) -> bool:
-    return len(term) == 1 and "\u3400" <= term <= "\u9fff"
+def _is_ideograph(character: str) -> bool:
+    return "\u3400" <= character <= "\u9fff"
 
 
-def _spellings(compound: str, parts: list[str]) -> list[str]:
-    """What `words.split` lacks. A number is also joined to the word before it, as in `fix-pay-481-refunds`."""
+def _more_spellings(compound: str, parts: list[str]) -> list[str]:
+    """The terms of a compound that `words.split` does not give. `fix-pay-481` gives `pay481` and `fixpay481`."""
     parts = [part.lower() for part in parts]
-    tickets = [parts[n - 1] + part for n, part in enumerate(parts) if n and part.isdigit() and parts[n - 1].isalpha()]
-    known = words.split(compound)
-    return [term for term in dict.fromkeys([*parts, *tickets, "".join(parts)]) if term not in known]
+    tickets = [word + number for word, number in pairwise(parts) if word.isalpha() and number.isdigit()]
+    spellings = dict.fromkeys([*parts, *tickets, "".join(parts)])
+    already_given = set(words.split(compound))
+    return [term for term in spellings if term not in already_given]
 
 
-def _unaccented(text: str) -> str:
+def _shortened(term: str) -> str:
+    # SQLite's stemmer would keep `deploy` and `deployment` apart.
+    if term.endswith(("yment", "yments")):
+        return term.removesuffix("s").removesuffix("ment")
+    return term[:_LONGEST_TERM]
+
+
+def _without_accents(text: str) -> str:
     if text.isascii():
         return text
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare).replace("ß", "ss")
+    letters = re.sub(_ACCENT, "", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", letters).replace("ß", "ss")

@@ -12,20 +12,36 @@ to too under until up us use used uses using ve very via vs want was we were wha
 with without would yet you your
 """
 COMMON = frozenset(_COMMON.split())
+
+# The scripts of Chinese, Japanese and Korean, as ranges for a character class: kana, ideographs and hangul.
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
-_WORD = f"[{CJK}]+|[^\\W_{CJK}]+"  # not compiled here: that takes milliseconds, and most prompts are ASCII
+FIRST_CJK = "\u3040"
+# A run of those scripts, or a run of other letters and digits: "請求書", "café" or "utf8".
+# It is not compiled here, since that takes milliseconds of the prompt hook and most prompts are ASCII.
+_WORD = f"[{CJK}]+|[^\\W_{CJK}]+"
+_ASCII_WORD = "[a-z0-9]+"
+_GIST_LETTERS = 5  # "deploys" and "deployment" both give "deplo"
 
 
 def split(text: str) -> list[str]:
-    """In lower case. Text that has no spaces between words comes as overlapping pairs of characters."""
+    """A text's words in lower case. A script that puts no spaces between words gives overlapping pairs instead."""
     if text.isascii():
-        return re.findall("[a-z0-9]+", text.lower())
+        return re.findall(_ASCII_WORD, text.lower())
     words = []
     for word in re.findall(_WORD, unicodedata.normalize("NFKC", text).lower()):
-        words += [word[n : n + 2] for n in range(max(1, len(word) - 1))] if word[0] >= "\u3040" else [word]
+        if word[0] >= FIRST_CJK and len(word) > 1:
+            words += _pairs(word)
+        else:
+            words.append(word)
     return words
 
 
 def gist(text: str) -> set[str]:
-    """The first letters of each uncommon word, so that `deploys` and `deployment` are one."""
-    return {word[:5].removesuffix("s") for word in split(text) if len(word) > 1 and word not in COMMON}
+    """The first letters of each uncommon word, so that the forms of one word count as the same."""
+    uncommon = set(split(text)) - COMMON
+    return {word[:_GIST_LETTERS].removesuffix("s") for word in uncommon if len(word) > 1}
+
+
+def _pairs(run: str) -> list[str]:
+    """`請求書` gives `請求` and `求書`."""
+    return [run[start : start + 2] for start in range(len(run) - 1)]

@@ -13,7 +13,8 @@ from retain.errors import RetainError
 from retain.memory.check.run import Report
 from retain.retention import terms
 from retain.retention.decisions import COPIED, Decision, Holds, decide, kept_with_copy, moving
-from retain.workflows.memory.check import ONLY_URGENT, check_store
+from retain.workflows.memory.check import ONLY_URGENT, check_stores
+from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.memory.stores import open_stores
 from retain.workflows.plan import not_yet_copied
 from retain.workflows.schedule.status import Health, schedule_health
@@ -60,8 +61,9 @@ class Overview(NamedTuple):
 
 
 def overview(folder: AgentFolder) -> Overview:
+    warnings = settle_changes()
     found, holds = folder.survey(), folder.holds()
-    warnings = folder_warnings.about_folder(folder, found, holds)
+    warnings += folder_warnings.about_folder(folder, found, holds)
     try:
         where = destination.choose(folder, Choice(), ["init"])
     except RetainError as error:
@@ -135,8 +137,8 @@ def _stores(folder: AgentFolder) -> list[Report]:
     if not folder.agent.has_managed_stores:
         return []
     stores = open_stores(folder.root)
-    reports = (check_store(stores, path, ONLY_URGENT) for path in stores.every_store())
-    shown = [report for report in reports if report.listing.store.files or report.findings]
+    reports = check_stores(stores, stores.every_store(), ONLY_URGENT)
+    shown = [report for report in reports if report.index.store.files or report.findings]
     return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)
 
 

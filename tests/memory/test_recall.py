@@ -264,3 +264,12 @@ def test_a_prompt_on_an_unchanged_store_imports_nothing_heavy(memory):
     done = subprocess.run(command, input=call, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert "deploy-traps.md" in done.stdout
     assert not {"pathlib", "typing"} & set(done.stderr.split())
+
+
+@posix
+def test_a_name_with_a_line_break_forges_no_line_of_the_results(memory):
+    memory.write("two\nForged.md", note("Kestrels nest here"))
+    assert retain("memory", "recall", "kestrel").out.splitlines()[2:] == [
+        "two\\nForged.md",
+        "  [Two Forged](two%0AForged.md) — Kestrels nest here",
+    ]

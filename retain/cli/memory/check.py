@@ -13,11 +13,15 @@ from retain.errors import FAILED
 from retain.memory.check.rules import ERROR, RULES, WARNING, Finding
 from retain.memory.check.run import Report
 from retain.system import fs, units
+from retain.system.printable import printable
 from retain.workflows.memory import check as workflow
 from retain.workflows.memory.stores import open_stores
 
-_MOST = 10
-_LONGEST = 200
+# Errors are shown in full. Of the other findings of one rule, this many are shown, with this many characters each.
+_MOST_FINDINGS = 10
+_LONGEST_MESSAGE = 200
+_COLOURS = {ERROR: RED, WARNING: YELLOW}
+
 Rules = Annotated[list[str] | None, typer.Option(metavar="RULE", help="A rule, or `all`. May be repeated.")]
 
 
@@ -37,52 +41,70 @@ def command(
         emit(stores=[report_json(report) for report in reports])
     else:
         page = Page()
-        quiet = [report for report in reports if every and not report.findings]
-        for report in reports:
-            if report.findings or not every:
-                _render(page, report)
         if every:
-            filled = [report for report in quiet if report.listing.store.files]
-            page.heading(f"No findings: {units.count(len(quiet), 'store')}, of which {len(quiet) - len(filled)} empty")
-            gauges(page, filled)
+            _show_every_store(page, reports)
+        else:
+            for report in reports:
+                _show_store(page, report)
         page.show()
     raise typer.Exit(FAILED if any(report.fails(strict) for report in reports) else 0)
 
 
-def _render(page: Page, report: Report) -> None:
-    store, elsewhere = report.listing.store, len(report.listing.elsewhere)
+def _show_every_store(page: Page, reports: list[Report]) -> None:
+    """The stores that have findings in full, and then a row for each of the others."""
+    for report in reports:
+        if report.findings:
+            _show_store(page, report)
+    clean = [report for report in reports if not report.findings]
+    filled = [report for report in clean if report.index.store.files]
+    page.heading(f"No findings: {units.count(len(clean), 'store')}, of which {len(clean) - len(filled)} empty")
+    gauges(page, filled)
+
+
+def _show_store(page: Page, report: Report) -> None:
+    store = report.index.store
     page.gap()
     page.raw(str(store.path), BOLD)
     if not fs.exists(store.path) and not report.findings:
         page.say("This project has no store yet. --all checks every store, and --store DIR another.")
         return
     if store.files:
-        page.say(
-            units.count(len(store.notes), "note") + (f", {elsewhere:,} listed elsewhere" if elsewhere else ""),
-            indent="  ",
-        )
+        notes = units.count(len(store.notes), "note")
+        if report.index.elsewhere:
+            notes += f", {len(report.index.elsewhere):,} listed elsewhere"
+        page.say(notes, indent="  ")
         both_axes(page, report.gauge)
     for name, group in groupby(report.distinct, lambda finding: finding.rule):
-        _group(page, name, list(group))
+        _show_rule(page, name, list(group))
     if not report.findings:
         page.say("No findings.", indent="  ")
 
 
-def _group(page: Page, name: str, found: list[Finding]) -> None:
+def _show_rule(page: Page, name: str, found: list[Finding]) -> None:
     rule = RULES[name]
+    count = f" ({len(found):,})" if len(found) > 1 else ""
     page.gap()
-    title = f"{rule.severity}: {rule.what}{f' ({len(found):,})' * (len(found) > 1)} [{name}]"
-    page.say(title, {ERROR: RED, WARNING: YELLOW}.get(rule.severity, ""), hanging="  ")
-    if len(found) > _MOST and not any(finding.message for finding in found):
-        page.say(", ".join(finding.subject for finding in found), indent="  ")
+    page.say(f"{rule.severity}: {rule.what}{count} [{name}]", _COLOURS.get(rule.severity, ""), hanging="  ")
+    are_many_bare_names = len(found) > _MOST_FINDINGS and not any(finding.message for finding in found)
+    if are_many_bare_names:
+        page.say(", ".join(printable(finding.subject) for finding in found), indent="  ")
     else:
-        for finding in found if rule.severity == ERROR else found[:_MOST]:
-            is_long = len(finding.message) > _LONGEST and rule.severity != ERROR
-            message = finding.message[:_LONGEST] + "..." if is_long else finding.message
-            place = finding.subject + (f" (line {finding.line})" if finding.line else "")
-            is_store = name.startswith("store-") and name != "store-stranded"  # its path is the title above
-            page.say(message if is_store else f"{place}: {message}" if message else place, indent="  ", hanging="  ")
-        if len(found) > _MOST and rule.severity != ERROR:
-            page.say(f"and {len(found) - _MOST:,} more; --json lists all", indent="  ")
+        shown = found if rule.severity == ERROR else found[:_MOST_FINDINGS]
+        for finding in shown:
+            page.say(_described(finding), indent="  ", hanging="  ")
+        if len(shown) < len(found):
+            page.say(f"and {len(found) - len(shown):,} more; --json lists all", indent="  ")
     if rule.step:
         page.say(rule.step, indent="  ")
+
+
+def _described(finding: Finding) -> str:
+    if finding.rule == "store-emptied":  # Its message has several lines, one of which is a command.
+        return finding.message
+    if finding.rule == "store-broken":  # Its subject is the store, whose path is the title above.
+        return printable(finding.message)
+    message = finding.message
+    if finding.severity != ERROR and len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "..."
+    place = f"{finding.subject} (line {finding.line})" if finding.line else finding.subject
+    return printable(f"{place}: {message}" if message else place)

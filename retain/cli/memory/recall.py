@@ -1,11 +1,14 @@
 """`retain memory recall`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retain.cli.ui import options as o
 from retain.cli.ui.page import BOLD, Page, emit
+from retain.memory.recall.search import Found
+from retain.system.printable import printable
 from retain.workflows.memory import recall as workflow
 from retain.workflows.memory.stores import open_stores
 
@@ -18,23 +21,29 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Find the notes that bear on a text, retired ones too. Changes nothing."""
-    home = open_stores(claude_dir)
-    path = home.store(store, must_exist=bool(store))
-    found = workflow.recall(home, path, " ".join(text), limit)
+    stores = open_stores(claude_dir)
+    path = stores.store(store, must_exist=bool(store))
+    found = workflow.recall(stores, path, " ".join(text), limit)
     if as_json:
-        results = [
-            {"note": note.note, "path": note.path, "retired": note.retired, "cue": note.cue, "score": note.score}
-            for note in found
-        ]
-        emit(store=path, results=results)
-        return
+        emit(store=path, results=[_result_json(note) for note in found])
+    else:
+        _show(path, found)
+
+
+def _result_json(note: Found) -> dict[str, object]:
+    return {"note": note.note, "path": note.path, "retired": note.retired, "cue": note.cue, "score": note.score}
+
+
+def _show(store: Path, found: list[Found]) -> None:
     page = Page()
     if found:
-        page.raw(str(path))
+        page.raw(str(store))
         page.gap()
+    elif store.is_dir():
+        page.say(f"No note in {printable(store)} has any of these words.")
     else:
-        page.say(f"No note in {path} has any of these words." if path.is_dir() else f"There is no store {path} yet.")
+        page.say(f"There is no store {printable(store)} yet.")
     for note in found:
-        page.raw(note.note + " (retired)" * note.retired, BOLD)
-        page.say(note.cue.removeprefix("- "), indent="  ")
+        page.raw(f"{note.note} (retired)" if note.retired else note.note, BOLD)
+        page.say(printable(note.cue.removeprefix("- ")), indent="  ")
     page.show()

@@ -1,15 +1,22 @@
 """`retain memory report`."""
 
+from pathlib import Path
+
+from retain.agents.claude.loader import Cap
 from retain.cli.ui import options as o
 from retain.cli.ui.page import BOLD, Page, bar, emit
 from retain.cli.views import gauge_view
 from retain.memory.notes import kinds
+from retain.memory.report.growth import Growth, Point
+from retain.memory.report.shares import Share
 from retain.system import units
 from retain.workflows.memory import report as workflow
 from retain.workflows.memory.report import IndexReport
 from retain.workflows.memory.stores import open_stores
 
-_ROWS = 12
+_MOST_CHART_ROWS = 12
+_MOST_STALE_NAMES = 10
+# For each kind of note that has a better place than the index: the advice, and the option of `retire` that follows it.
 _MOVES = {
     kinds.FINISHED: ("Retire finished work", "--reason TEXT"),
     kinds.PROCEDURE: ("Turn procedures into skills", "--to-skill"),
@@ -19,80 +26,110 @@ _MOVES = {
 
 def command(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Json = False) -> None:
     """Show what fills the index, and what could go elsewhere."""
-    home = open_stores(claude_dir)
-    path = home.store(store)
-    seen = workflow.report(home, path)
+    stores = open_stores(claude_dir)
+    path = stores.store(store)
+    report = workflow.report(stores, path)
     if as_json:
-        emit(
-            store=path,
-            index=gauge_view.gauge_json(seen.gauge),
-            kinds=[
-                {"kind": kind, "entries": len(s.notes), "bytes": round(s.bytes), "notes": s.notes, "guessed": s.guessed}
-                for kind, s in seen.kinds.items()
-            ],
-            history=[point._asdict() for point in seen.growth.points],
-            days_left=seen.growth.days_left,
-            sawtooth=seen.growth.trims,
-            duplicates=seen.duplicates,
-            stale_descriptions=seen.stale_descriptions,
-        )
+        _emit(path, report)
         return
     page = Page()
     page.raw(str(path), BOLD)
-    gauge_view.both_axes(page, seen.gauge)
-    page.gap()
-    rows = [
-        (kinds.HEADINGS[k], f"{len(s.notes):,}", f"{len(s.guessed):,}", f"{s.bytes:,.0f}")
-        for k, s in seen.kinds.items()
-    ]
-    page.table(rows, "lrrr", ("Kind", "Entries", "Guessed", "Bytes"))
-    _growth(page, seen)
-    for kind, (advice, flag) in _MOVES.items():
-        if (share := seen.kinds[kind]).notes:
-            page.heading(f"{advice}: frees {units.count(round(share.lines), 'line')}, {share.bytes:,.0f} bytes")
-            guessed = set(share.guessed)
-            page.say(
-                units.some([name + (" (a guess)" if name in guessed else "") for name in share.notes]), indent="  "
-            )
-            page.raw(f"  retain memory retire NOTE {flag}")
-    if seen.duplicates:
-        page.heading("Notes that look like duplicates")
-        page.say(units.some([f"{one} and {other}" for one, other in seen.duplicates]), indent="  ")
-        page.raw("  retain memory retire NOTE --into OTHER")
-    if seen.stale_descriptions:
-        page.heading("Notes that changed while their description did not")
-        page.say(units.some(seen.stale_descriptions, 10), indent="  ")
+    gauge_view.both_axes(page, report.gauge)
+    _show_kinds(page, report.kinds)
+    _show_chart(page, report.growth.points, report.gauge.cap)
+    _show_forecast(page, report.growth)
+    _show_moves(page, report.kinds)
+    _show_notes_to_look_at(page, report)
     page.show()
 
 
-def _growth(page: Page, seen: IndexReport) -> None:
-    points, left, trims = seen.growth
-    cap = seen.gauge.cap
-    page.heading("Size of the index")
-    daily = list({units.day(point.at): point for point in points}.values())
-    shown = points if len(points) <= _ROWS else daily[:: -(len(daily) // _ROWS + 1)][::-1]
+def _emit(path: Path, report: IndexReport) -> None:
+    emit(
+        store=path,
+        index=gauge_view.gauge_json(report.gauge),
+        kinds=[_share_json(kind, share) for kind, share in report.kinds.items()],
+        history=[point._asdict() for point in report.growth.points],
+        days_left=report.growth.days_left,
+        sawtooth=report.growth.trims,
+        duplicates=report.duplicates,
+        stale_descriptions=report.stale_descriptions,
+    )
+
+
+def _share_json(kind: str, share: Share) -> dict[str, object]:
+    return {
+        "kind": kind,
+        "entries": len(share.notes),
+        "bytes": round(share.bytes),
+        "notes": share.notes,
+        "guessed": share.guessed,
+    }
+
+
+def _show_kinds(page: Page, shares: dict[str, Share]) -> None:
     rows = [
-        (
-            units.when(p.at),
-            bar(max(p.size / cap.size, p.lines / cap.lines), frame=True),
-            f"{p.size:,}",
-            units.count(p.lines, "line"),
-        )
-        for p in shown
+        (kinds.HEADINGS[kind], f"{len(share.notes):,}", f"{len(share.guessed):,}", f"{share.bytes:,.0f}")
+        for kind, share in shares.items()
     ]
-    page.table(dict.fromkeys(rows), "llrr")
-    if left is None:
-        page.say("No forecast: the history shows no growth over a day or more. The hooks record it.", indent="  ")
+    page.gap()
+    page.table(rows, "lrrr", ("Kind", "Entries", "Guessed", "Bytes"))
+
+
+def _show_chart(page: Page, points: list[Point], cap: Cap) -> None:
+    rows = []
+    for point in _thinned(points):
+        fullness = max(point.size / cap.size, point.lines / cap.lines)
+        row = (units.when(point.at), bar(fullness, frame=True), f"{point.size:,}", units.count(point.lines, "line"))
+        if row not in rows:
+            rows.append(row)
+    page.heading("Size of the index")
+    page.table(rows, "llrr")
+
+
+def _thinned(points: list[Point]) -> list[Point]:
+    """All the points if they are few. Else the last one of every few days, counted back from the newest."""
+    if len(points) <= _MOST_CHART_ROWS:
+        return points
+    last_of_each_day = {units.day(point.at): point for point in points}
+    newest_first = list(reversed(last_of_each_day.values()))
+    days_to_a_row = len(newest_first) // _MOST_CHART_ROWS + 1
+    return list(reversed(newest_first[::days_to_a_row]))
+
+
+def _show_forecast(page: Page, growth: Growth) -> None:
+    if growth.days_left is None:
+        forecast = "No forecast: the history shows no growth over a day or more. The hooks record it."
+    elif growth.days_left == 0:
+        forecast = "It is at the cap now."
     else:
+        forecast = f"At the last month's pace, the cap is {units.count(growth.days_left, 'day')} away."
+    page.say(forecast, indent="  ")
+    if growth.trims:
+        trims = units.count(len(growth.trims), "trim")
         page.say(
-            f"At the last month's pace, the cap is {units.count(left, 'day')} away."
-            if left
-            else "It is at the cap now.",
-            indent="  ",
-        )
-    if trims:
-        page.say(
-            f"A sawtooth: {units.count(len(trims), 'trim')} kept every entry, the last on {units.day(trims[-1])}. "
+            f"A sawtooth: {trims} kept every entry, the last on {units.day(growth.trims[-1])}. "
             "That buys days. Fewer entries, or `retain memory index --tiered`, buys more.",
             indent="  ",
         )
+
+
+def _show_moves(page: Page, shares: dict[str, Share]) -> None:
+    for kind, (advice, option) in _MOVES.items():
+        share = shares[kind]
+        if not share.notes:
+            continue
+        guessed = set(share.guessed)
+        names = [f"{name} (a guess)" if name in guessed else name for name in share.notes]
+        page.heading(f"{advice}: frees {units.count(round(share.lines), 'line')}, {share.bytes:,.0f} bytes")
+        page.say(units.some(names), indent="  ")
+        page.raw(f"  retain memory retire NOTE {option}")
+
+
+def _show_notes_to_look_at(page: Page, report: IndexReport) -> None:
+    if report.duplicates:
+        page.heading("Notes that look like duplicates")
+        page.say(units.some([f"{one} and {other}" for one, other in report.duplicates]), indent="  ")
+        page.raw("  retain memory retire NOTE --into OTHER")
+    if report.stale_descriptions:
+        page.heading("Notes that changed while their description did not")
+        page.say(units.some(report.stale_descriptions, _MOST_STALE_NAMES), indent="  ")

@@ -24,36 +24,35 @@ def gauge_json(gauge: Gauge) -> dict[str, object]:
 
 def report_json(report: Report) -> dict[str, object]:
     return {
-        "path": report.listing.store.path,
-        "notes": len(report.listing.store.notes),
+        "path": report.index.store.path,
+        "notes": len(report.index.store.notes),
         "index": gauge_json(report.gauge),
-        "listed_elsewhere": report.listing.elsewhere,
+        "listed_elsewhere": report.index.elsewhere,
         "findings": [{**finding._asdict(), "severity": finding.severity} for finding in report.findings],
     }
 
 
 def gauges(page: Page, reports: list[Report]) -> None:
     """One row for each store."""
-    rows = []
-    for report in reports:
-        path, share = report.listing.store.path, report.gauge.share
-        worst = report.findings[0].rule if report.findings else ""
-        name = path.parent.name if path.name == "memory" else str(path)
-        rows.append((name, f"{len(report.listing.store.notes):,}", bar(share, 10, frame=True), f"{share:.0%}", worst))
-    page.table(rows, "<rlrl", ("Store", "Notes", "Index", "", "") if rows else ())
+    if reports:
+        page.table(map(_store_row, reports), "<rlrl", ("Store", "Notes", "Index", "", ""))
+
+
+def _store_row(report: Report) -> tuple[str, ...]:
+    store, share = report.index.store, report.gauge.share
+    name = store.path.parent.name if store.path.name == "memory" else str(store.path)
+    gravest_rule = report.findings[0].rule if report.findings else ""
+    return name, f"{len(store.notes):,}", bar(share, width=10, frame=True), f"{share:.0%}", gravest_rule
 
 
 def both_axes(page: Page, gauge: Gauge) -> None:
+    """A bar for the lines, and one for the size."""
     figures = {
         "lines": f"{len(gauge.loaded.counted):,} of {gauge.cap.lines:,}",
         "size": f"{gauge.loaded.size:,} of {gauge.cap.size:,} {loader.UNITS[gauge.cap.unit]}",
     }
-    page.table(
-        [
-            (axis, bar(share, frame=True), f"{share:.0%}", figures[axis] + (" (binds)" if axis == gauge.binds else ""))
-            for axis, share in gauge.shares.items()
-        ],
-        "llrl",
-    )
+    figures[gauge.binds] += " (binds)"
+    rows = [(axis, bar(share, frame=True), f"{share:.0%}", figures[axis]) for axis, share in gauge.shares.items()]
+    page.table(rows, "llrl")
     if gauge.loaded.is_whole:
         page.say(f"Room for about {units.count(gauge.headroom, 'more entry', 'more entries')}.", indent="  ")

@@ -1,99 +1,79 @@
 """Findings about notes. None is about a note's age or length."""
 
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from datetime import date, datetime
+from collections.abc import Iterator
+from datetime import date
 
-from retain.memory.check.rules import Finding
-from retain.memory.index import pointers
+from retain.memory.check import review_dates
+from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import CONFLICT, INDEX, Note
+from retain.memory.notes.store import INDEX, Note, Store, is_conflict_copy
 
-TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[ \]\s+\S|.*\b(?:TODO|FIXME)\b(?:\([^)]*\))?:?\s+\S")
-HUGE_LINE = 2000
-_SPELLINGS = ("%Y %m %d", "%Y%m%d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %m")
+# "- [ ] call Bo", "TODO: call Bo" or "FIXME(bo) the gain".
+TODO = re.compile(r"\s*+(?:[-*+]|\d++[.)])\s++\[ \]\s++\S|.*\b(?:TODO|FIXME)\b(?:\([^)]{0,100}+\))?:?\s++\S")
 
-
-def dates(text: str) -> set[date]:
-    """Each day that a date may mean: 01/02/2026 is two."""
-    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|[T ]\d\d?:\d\d.*|\s+[#(].*", "", text.strip("\"' "))
-    plain = " ".join(re.split(r"[\s,./年月日\"'-]+", text)).strip()
-    found = set()
-    for spelling in _SPELLINGS:
-        if spelling != "%m %d %Y" or "." not in text:  # dots always put the day first
-            with suppress(ValueError):
-                found.add(datetime.strptime(plain, spelling).date())  # noqa: DTZ007
-        if found and spelling.startswith("%Y"):
-            break
-    return found
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+# In UTF-16 with no mark, every other byte of English is 0. One stray NUL does no harm.
+_BYTES_SAMPLED = 100
+_MOST_NULS = 10
 
 
 def saving_fault(data: bytes) -> str | None:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or data.count(b"\0", 0, 100) > 10:
+    """Why the client cannot read a file as it is saved, if it cannot."""
+    if data.startswith(_UTF16_MARKS) or data.count(b"\0", 0, _BYTES_SAMPLED) > _MOST_NULS:
         return "It is saved as UTF-16, or is not text. Save it as UTF-8."
     if b"\n" not in data and b"\r" in data.strip():
         return "Its lines end in a bare CR, which the client takes for one long line. Save it with LF or CRLF."
     return None
 
 
-def rot(listing: Index, today: date, only_notes: Collection[str] | None) -> Iterator[Finding]:
-    store = listing.store
-    for name, note in store.notes.items():
-        if only_notes is not None and name not in only_notes:
-            continue
-        if (
-            fault := saving_fault(store.files[name])
-            if note.text
-            else "It is empty. `retain memory restore NOTE` brings its text back."
-        ):
+def in_notes(index: Index, names: list[str], selection: RuleSelection, today: date) -> Iterator[Finding]:
+    """A note is parsed only for the rules that are selected, since the hooks select few of them."""
+    store, rules = index.store, selection.rules
+    for name in names:
+        note = store.notes.get(name)
+        if fault := _why_unreadable(store, name):
             yield Finding("file-unreadable", name, fault)
-            continue
-        due = note.fields.get("review_due", "")
-        if due.lower() not in ("", "never", "none", "null", "~", "n/a"):
-            overdue = {day < today for day in dates(due)}
-            if overdue != {False}:
-                yield Finding("review-overdue" if overdue == {True} else "review-date-unclear", name, f"due {due}")
-        if not note.description and name not in listing.catalogs:
-            yield Finding("missing-description", name)
-        for link in listing.in_file(name) if "](" in note.text or "[[" in note.text else ():
-            if not link.notes and link.style in (pointers.LINK, pointers.WIKI) and not link.target[:-3].isupper():
-                yield Finding("dead-link", name, f"to {link.target}", link.line + _body_offset(note))
-    for name in sorted(filter(CONFLICT.search, store.files)):
+        elif note:
+            if "review-overdue" in rules or "review-date-unclear" in rules:
+                yield from _review(note, today)
+            if "missing-description" in rules and not note.description and not index.is_catalog(name):
+                yield Finding("missing-description", name)
+            if "dead-link" in rules:
+                yield from _dead_links(index, note)
+
+
+def sync_conflicts(store: Store) -> Iterator[Finding]:
+    for name in sorted(filter(is_conflict_copy, store.files)):
         yield Finding("sync-conflict", name)
-    for name, why in store.unread.items():
-        if name != INDEX and (only_notes is None or name in only_notes):
-            yield Finding("file-unreadable", name, why)
 
 
-def _body_offset(note: Note) -> int:
-    return note.text.count("\n") - note.body.count("\n")
+def _why_unreadable(store: Store, name: str) -> str | None:
+    if name == INDEX:  # It has a rule of its own.
+        return None
+    if name not in store.notes:
+        return store.unread.get(name)
+    if not store.files[name]:
+        return "It is empty. `retain memory restore NOTE` brings its text back."
+    return saving_fault(store.files[name])
 
 
-def style(listing: Index, required: tuple[str, ...]) -> Iterator[Finding]:
-    for name, note in listing.store.notes.items():
-        if name not in listing.catalogs:
-            if lacking := [field for field in required if not note.fields.get(field.lower().replace("-", "_"))]:
-                yield Finding("required-field", name, ", ".join(lacking))
-            labels = ("Why", "How to apply")
-            if lacking := [x for x in labels if not re.search(rf"(?im)\b{x}[*_]*:|^#+ *{x}\b", note.body)]:
-                yield Finding("missing-why", name, ", ".join(lacking))
-        yield from _in_text(name, note.text)
-    yield from _in_text(INDEX, listing.text)
+def _review(note: Note, today: date) -> Iterator[Finding]:
+    due = note.fields.get("review_due", "")
+    if due.lower() in review_dates.NEVER:
+        return
+    days = review_dates.days_meant(due)
+    if days and max(days) < today:
+        yield Finding("review-overdue", note.name, f"due {due}")
+    elif not days or min(days) < today:
+        yield Finding("review-date-unclear", note.name, f"due {due}")
 
 
-def _in_text(name: str, text: str) -> Iterator[Finding]:
-    superseded = 0  # the level of the heading that says so
-    for number, line in pointers.prose_lines(text):
-        if heading := re.match(r"#+(?=\s)", line):
-            level = len(heading[0])
-            if not superseded or level <= superseded:
-                superseded = level if re.search(r"(?i)supersede|obsolete|deprecated", line) else 0
-        elif TODO.match(line):
-            yield Finding(
-                "open-todo", name, line.strip() + (" (under a superseded heading)" if superseded else ""), number
-            )
-        if re.search(r"<!--(?!\s*-->)", re.sub(r"`[^`]*`", "", line)):
-            yield Finding("hidden-comment", name, line[line.index("<!--") :], number)
-        if len(line) > HUGE_LINE:
-            yield Finding("huge-line", name, f"{len(line):,} characters", number)
+def _dead_links(index: Index, note: Note) -> Iterator[Finding]:
+    if "](" not in note.text and "[[" not in note.text:
+        return
+    lines_above_body = note.text.count("\n") - note.body.count("\n")
+    for link in index.links_in_file(note.name):
+        is_projects_document = link.target[: -len(".md")].isupper()  # Such as README.md.
+        if not link.notes and not is_projects_document:
+            yield Finding("dead-link", note.name, f"to {link.target}", lines_above_body + link.line)

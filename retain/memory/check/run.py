@@ -1,15 +1,14 @@
 """All findings for one store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from retain.agents.claude.loader import Cap
 from retain.config import Memory
-from retain.memory.check import index_rules, note_rules
+from retain.memory.check import index_rules, note_rules, opt_in_rules, stated_limits
 from retain.memory.check.rules import ERROR, RULES, WARNING, Finding, RuleSelection
-from retain.memory.index import gauge
-from retain.memory.index.gauge import Gauge
+from retain.memory.index.gauge import Gauge, measure
 from retain.memory.index.parsed import Index
 
 
@@ -17,24 +16,23 @@ from retain.memory.index.parsed import Index
 class Report:
     index: Index
     gauge: Gauge
-    findings: list[Finding]  # the gravest first
-
-    @property
-    def listing(self) -> Index:
-        return self.index
+    findings: list[Finding]  # The gravest come first.
 
     @property
     def distinct(self) -> list[Finding]:
-        """For people: a lost pointer is not told again as an unreferenced note."""
-        lost = {finding.subject for finding in self.findings if finding.rule == "pointer-lost"}
-        return [f for f in self.findings if f.rule != "unreferenced-note" or f.subject not in lost]
+        """The findings for people: a lost pointer is not told again as an unreferenced note."""
+        told_already = {
+            Finding("unreferenced-note", finding.subject) for finding in self.findings if finding.rule == "pointer-lost"
+        }
+        return [finding for finding in self.findings if finding not in told_already]
 
     def fails(self, strict: bool) -> bool:
-        return any(f.severity == ERROR or (strict and f.severity == WARNING) for f in self.findings)
+        failing = (ERROR, WARNING) if strict else (ERROR,)
+        return any(finding.severity in failing for finding in self.findings)
 
 
 def run_checks(
-    listing: Index,
+    index: Index,
     settings: Memory,
     selection: RuleSelection,
     today: date,
@@ -45,16 +43,38 @@ def run_checks(
 
     With `only_notes`, the rules about a note's own text look at just those notes.
     """
-    full = gauge.measure(listing, Cap.of(settings))
-    found = [*known, *(unreadable := list(index_rules.unreadable(listing)))]
-    if not unreadable:  # or each note would be an orphan too
-        found += [*index_rules.cap(listing, full, settings), *index_rules.names(listing, full)]
-        found += index_rules.tiers(listing, full, settings)
-        found += index_rules.only_facts(listing) if "index-only-fact" in selection.rules else []
-    if selection.rules & {"review-overdue", "missing-description", "dead-link", "sync-conflict", "file-unreadable"}:
-        found += note_rules.rot(listing, today, only_notes)
-    if any(not RULES[rule].default for rule in selection.rules):
-        found += [*index_rules.style(listing), *note_rules.style(listing, settings.required_fields)]
-    order = list(RULES)
-    kept = sorted(filter(selection.keeps, dict.fromkeys(found)), key=lambda finding: order.index(finding.rule))
-    return Report(listing, full, kept)
+    store = index.store
+    gauge = measure(index, Cap.of(settings))
+    names = [*store.notes, *store.unread] if only_notes is None else list(only_notes)
+    found = [
+        *known,
+        *_about_the_index(index, gauge, settings, selection),
+        *note_rules.in_notes(index, names, selection, today),
+        *note_rules.sync_conflicts(store),
+    ]
+    if selection.has_an_opt_in_rule:
+        found += opt_in_rules.in_notes(index, names, settings.required_fields)
+        found += opt_in_rules.in_index(index)
+    rank = {rule: position for position, rule in enumerate(RULES)}
+    kept = [finding for finding in dict.fromkeys(found) if selection.keeps(finding)]
+    return Report(index, gauge, sorted(kept, key=lambda finding: rank[finding.rule]))
+
+
+def _about_the_index(index: Index, gauge: Gauge, settings: Memory, selection: RuleSelection) -> Iterator[Finding]:
+    if unreadable := list(index_rules.unreadable(index)):
+        # Nothing else is said of such an index, or each note would be called unreferenced too.
+        yield from unreadable
+        return
+    yield from index_rules.misnamed(index)
+    yield from index_rules.against_the_cap(gauge, settings)
+    yield from index_rules.pointers_not_loaded(gauge)
+    yield from index_rules.long_lines(gauge, settings)
+    yield from index_rules.unreferenced_notes(index)
+    yield from index_rules.dangling_pointers(index, gauge)
+    yield from index_rules.duplicate_pointers(index, gauge)
+    yield from index_rules.tiers(index, gauge, settings)
+    # These two read every line closely, so they run only if they are wanted.
+    if "stated-limit" in selection.rules:
+        yield from stated_limits.wrong_ones(index, gauge.cap)
+    if "index-only-fact" in selection.rules:
+        yield from index_rules.facts_in_no_note(index)

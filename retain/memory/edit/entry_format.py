@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from typing import NamedTuple
-from urllib.parse import quote
 
 from retain.memory.index import index_only_facts, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import FILE, LINK, STEM, WIKI, Pointer
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import Note
+from retain.text.markdown import escape, strip
 
 # In characters. With both at their longest, a line is about as long as `memory check` allows.
 _LONGEST_CUE = 120
@@ -32,7 +32,8 @@ _DIVIDER = re.compile(r"[*_]*(?P<divider>\s*(?:[-–—→:]|--|->)\s+)")
 class Style(NamedTuple):
     """How an index writes its entries. The default is what the client asks for: `- [Title](name.md) — cue`."""
 
-    bullet: str = "- "  # with any marks that open before the pointer, as in "- **"
+    bullet: str = "- "
+    marks: str = ""  # those that open before the pointer, such as "**" or "`"
     form: str = LINK
     folder: str = ""
     divider: str = _USUAL_DIVIDER  # empty where entries have no cue
@@ -41,14 +42,13 @@ class Style(NamedTuple):
 
     def pointer(self, note: Note, names: Names) -> str:
         """The note's pointer in this style, or an escaped link if that would not lead to the note."""
-        opening_marks = self.bullet.removeprefix(self.bullet.rstrip("*_`"))
-        closing_marks = opening_marks[::-1]
-        text = self._unescaped_pointer(note)
+        text = _between(self.marks, self._unescaped_pointer(note))
         has_line_break = note.name.splitlines() != [note.name]
         is_link_with_space = self.form == LINK and " " in note.name
-        if has_line_break or is_link_with_space or not _leads_to(note, opening_marks + text + closing_marks, names):
-            text = link(note)
-        return text + closing_marks
+        if has_line_break or is_link_with_space or not _leads_to(note, text, names):
+            # Between backticks a link would be code, and lead nowhere.
+            return _between(self.marks.replace("`", ""), link(note))
+        return text
 
     def line(self, note: Note, names: Names, cue: str | None = None) -> str:
         """The note's whole line. With no cue given, it comes from the note."""
@@ -68,6 +68,10 @@ class Style(NamedTuple):
         return path if self.form == FILE else f"[{title(note)}]({path})"
 
 
+def _between(marks: str, text: str) -> str:
+    return marks + text + marks[::-1]
+
+
 def _leads_to(note: Note, text: str, names: Names) -> bool:
     """Whether the text, read as a line of an index, points to this note and to no other."""
     found = pointers.on_line(0, f"- {text}", names)
@@ -76,12 +80,7 @@ def _leads_to(note: Note, text: str, names: Names) -> bool:
 
 def link(note: Note, folder: str = "") -> str:
     """A titled link that is sound whatever the note's name."""
-    return f"[{title(note)}]({folder}{link_to(note.name)})"
-
-
-def link_to(path: str) -> str:
-    """Only what would break a link is escaped, so that a search still finds a name in any script."""
-    return re.sub(r"[\s()<>%#:\\\[\]]", lambda match: quote(match[0], safe=""), path)
+    return f"[{title(note)}]({folder}{escape.target(note.name)})"
 
 
 def title(note: Note) -> str:
@@ -103,19 +102,14 @@ def cue_for(note: Note) -> str:
     return ""
 
 
-hook_for = cue_for
-
-
 def _label(text: str, longest: int) -> str:
     """Short text on one line, which cannot turn into a pointer, a comment, a table cell or a span of code."""
-    text = re.sub(r"\]\([^()]*\)", " ", text)
-    text = " ".join(re.sub(r"[\[\]|\\]|<!--|-->|[\x00-\x1f\udc80-\udcff]", " ", text).split())
+    text = strip.to_words(text)
     if len(text) > longest:
         start = text[:longest]
         whole_words = start.rpartition(" ")[0] or start
         text = whole_words.rstrip(",;:") + " …"
-    leaves_code_open = text.count("`") % 2 == 1
-    return text.replace("`", "") if leaves_code_open else text
+    return strip.unpaired_backticks(text)
 
 
 def style_of(index: Index) -> Style:
@@ -144,16 +138,16 @@ def _style_of_line(line: str, listed: list[Pointer]) -> Style:
     if line[first.start] == "`":
         opening_marks += "`"
     if line.lstrip().startswith("|"):
-        return style._replace(bullet="| " + opening_marks, divider=" | ", end=" |")
+        return style._replace(bullet="| ", marks=opening_marks, divider=" | ", end=" |")
 
     after_pointer = _DIVIDER.match(line, first.end)
     if after_pointer:
         divider = after_pointer["divider"]
-    elif index_only_facts.hook_of(line, listed):
+    elif index_only_facts.cue_of(line, listed):
         divider = _USUAL_DIVIDER
     else:
         divider = ""
-    return style._replace(bullet=bullet + opening_marks, divider=divider)
+    return style._replace(marks=opening_marks, divider=divider)
 
 
 def _matched(pattern: re.Pattern[str], text: str) -> str:

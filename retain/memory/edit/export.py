@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
+from retain.agents.claude.store_layout import SKILL_FILE
 from retain.memory.edit import entry_format
 from retain.memory.notes.store import Note, encode
 from retain.text.markdown import front_matter
 
-_SKILL_FILE = "SKILL.md"
-
 
 def is_skill(target: Path) -> bool:
-    return target.name == _SKILL_FILE
+    return target.name == SKILL_FILE
 
 
 def text_for(note: Note, target: Path) -> bytes:

@@ -9,12 +9,13 @@ from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap
 from retain.memory.edit import line_roles, note_entries
 from retain.memory.edit.entry_format import Style
-from retain.memory.edit.line_editor import HEADING, LineEditor
+from retain.memory.edit.line_editor import LineEditor
 from retain.memory.edit.note_entries import DISPLACED, GENERATED_MARK, NoteEntry
 from retain.memory.index import pointers
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.notes import kinds
 from retain.memory.notes.store import Edits, Store, encode
+from retain.text.markdown import headings
 
 # In characters. The cap counts lines as well as size, so bare names share lines of about a dozen.
 _LONGEST_LINE_OF_NAMES = 300
@@ -139,7 +140,7 @@ class IndexBuilder:
         derivable = self._derivable_lines()
         in_own_words = [line for line in missing if line not in derivable]
         # A heading goes with all of its entries, or nothing would say what stood under it.
-        if any(HEADING.match(line) for line in in_own_words):
+        if any(headings.is_heading(line) for line in in_own_words):
             return not_yet_aside
         return in_own_words
 

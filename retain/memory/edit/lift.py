@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from retain.memory.edit.line_editor import HEADING, LineEditor, bare_line
+from retain.memory.edit.line_editor import LineEditor, bare_line
 from retain.memory.index import index_only_facts
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, encode
+from retain.text.markdown import headings
 
 LIFTED = "from-the-index.md"  # the note for all facts that belong to no other
 _LIFTED_FRONT_MATTER = encode(
@@ -30,7 +31,7 @@ def lift(index: Index) -> Edits:
     unwritten_heading = None
     for number, line in enumerate(index.lines, 1):
         if number not in fact_lines:
-            if HEADING.match(line):
+            if headings.is_heading(line):
                 unwritten_heading = "### " + line.lstrip("\ufeff# ").rstrip()
             continue
         note = _note_of_entry(index, number)
@@ -60,5 +61,5 @@ def _title_and_cue(index: Index, number: int) -> str:
     """`- [Deploys](deploy.md) — never on Friday` gives `- Deploys: never on Friday`."""
     listed = index.listed(number)
     title = listed[0].title if listed else ""
-    cue = index_only_facts.hook_of(index.lines[number - 1], listed)
+    cue = index_only_facts.cue_of(index.lines[number - 1], listed)
     return f"- {title}: {cue}" if title and cue else f"- {title or cue}"

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 from retain.memory.notes.store import decode, encode
+from retain.text.markdown import headings
 
-HEADING = re.compile(r"\ufeff?#{1,6}\s")
 _BOM = "\ufeff"
 # A line with its line end, as in "one\r\n", or a last line that has none.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -93,7 +93,7 @@ class LineEditor:
                 return place + 1 if was_followed_by_blank and is_followed_by_blank else place
             if bare_line(above) in self._number_of_reworded:
                 return self._number_of_reworded[bare_line(above)]
-            if HEADING.match(above):
+            if headings.is_heading(above):
                 if self.lines or self._added_after:
                     self.append("")
                 self.append(above)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from retain.agents.claude import loader
 from retain.memory.edit.lift import LIFTED
-from retain.memory.edit.line_editor import HEADING, LineEditor, bare_line
-from retain.memory.index import index_only_facts, pointers
+from retain.memory.edit.line_editor import LineEditor, bare_line
+from retain.memory.index import index_only_facts
 from retain.memory.index.parsed import Index
 from retain.memory.notes import kinds
+from retain.text.markdown import fences, headings
 
 # "## Deprecated", "## Do not use". An entry would mean something else without such a heading, so its section stays.
 _WARNING = re.compile(r"(?i)deprecated|obsolete|superseded|outdated|unverified|do not|don.t|no longer")
@@ -61,13 +62,13 @@ class _RoleReader:
         self._entries_with_facts = {index.entry_of[number] for number in self._fact_lines if number in index.entry_of}
         self._visible_lines = {line.number for line in loader.visible(index.text)}
         self._first_visible_line = min(self._visible_lines, default=None)
-        self._lines_outside_code = {number for number, _ in pointers.prose_lines(index.text)}
+        self._lines_outside_code = {number for number, _ in fences.prose_lines(index.text)}
         self._lifted_note = LineEditor(index.store.files.get(LIFTED, b""))
 
     def lines(self) -> Iterator[tuple[int, str, _Role]]:
         is_under_warning = False
         for number, line in enumerate(map(bare_line, self._index.lines), 1):
-            if HEADING.match(line):
+            if headings.is_heading(line):
                 is_under_warning = bool(_WARNING.search(line))
             yield number, line, self._role(number, line, is_under_warning)
 
@@ -83,8 +84,8 @@ class _RoleReader:
                 return _Role.BARE_ENTRY if is_bare else _Role.ENTRY
         if self._heads_a_table_of_entries(number, line):
             return _Role.ENTRY
-        if HEADING.match(line):
-            is_title = line.startswith("# ") and number == self._first_visible_line
+        if headings.is_heading(line):
+            is_title = headings.level(line) == 1 and number == self._first_visible_line
             return _Role.TEXT if is_title or number in self._fact_lines else _Role.HEADING
         if not line or line.startswith(index_only_facts.GENERATED_LINE) or self._lifted_note.has(line):
             return _Role.NOTHING
@@ -102,7 +103,7 @@ class _RoleReader:
 
     def _has_only_names(self, number: int, line: str) -> bool:
         listed = self._index.listed(number)
-        return not listed[0].title and not index_only_facts.hook_of(line, listed)
+        return not listed[0].title and not index_only_facts.cue_of(line, listed)
 
     def _heads_a_table_of_entries(self, number: int, line: str) -> bool:
         """Whether this is `| Note | When |`, with a rule under it and then an entry that gives way."""

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from retain.agents.claude.loader import Cap
 from retain.memory.edit import entry_format
 from retain.memory.edit.entry_format import Style
-from retain.memory.edit.line_editor import HEADING, LineEditor
+from retain.memory.edit.line_editor import LineEditor
 from retain.memory.history.timeline import Timeline
 from retain.memory.index import gauge, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
 from retain.memory.notes.store import Note, Store, encode
+from retain.text.markdown import headings
 
 _POINTERS_TO_A_LINE = 6  # on a new line, in an index whose lines hold several
 _SHARE_OF_A_SECTION = 0.75  # a section is for `type: feedback` if three in four of its notes have that type
@@ -201,7 +202,7 @@ def _entries_by_section(index: Index, cap: Cap) -> list[list[int]]:
     visible = {line.number for line in gauge.measure(index, cap).loaded.counted}
     sections: list[list[int]] = [[]]
     for number, line in enumerate(index.lines, 1):
-        if HEADING.match(line):
+        if headings.is_heading(line):
             sections.append([])
         elif number in visible and index.listed(number):
             sections[-1].append(number)

@@ -83,7 +83,7 @@ def _wordings(index: Index) -> dict[str, _Wording]:
             (pointer,) = listed
             is_titled_link = pointer.style == pointers.LINK and bare_line(line).startswith("- ")
             whole_line = bare_line(line) if is_titled_link else ""
-            wordings[pointer.notes[0]] = _Wording(whole_line, index_only_facts.hook_of(line, listed))
+            wordings[pointer.notes[0]] = _Wording(whole_line, index_only_facts.cue_of(line, listed))
             continue
         for pointer in listed:
             cue = _cue_in_brackets(line, pointer)

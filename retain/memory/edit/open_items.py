@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from retain.memory.check import note_rules
-from retain.memory.index import index_only_facts, pointers
+from retain.memory.index import index_only_facts
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.notes.store import Note
+from retain.text.markdown import fences
 
 TODO, QUESTION, RULE, FACT, LINK = "to-do", "question", "rule", "index fact", "linked from"
 
@@ -44,7 +45,7 @@ def _facts_by_note(index: Index) -> defaultdict[str, list[str]]:
     facts = defaultdict(list)
     for fact in index_only_facts.Facts(index).only_in_index():
         entry_pointers = index.listed(index.entry_of.get(fact.line, 0))
-        cue = index_only_facts.hook_of(index.lines[fact.line - 1], index.listed(fact.line))
+        cue = index_only_facts.cue_of(index.lines[fact.line - 1], index.listed(fact.line))
         for pointer in entry_pointers:
             for name in pointer.notes:
                 facts[name].append(cue or entry_pointers[0].title)
@@ -65,7 +66,7 @@ def _in_note(note: Note) -> Iterator[OpenItem]:
     items: list[tuple[str, list[str]]] = []  # the kind of each, and its lines
     kind_of_section = None
     follows_an_item = False
-    for _, line in pointers.prose_lines(f"{note.description}\n{note.body}"):
+    for _, line in fences.prose_lines(f"{note.description}\n{note.body}"):
         text = line.strip()
         if follows_an_item and text and line[0].isspace():
             _, item_lines = items[-1]

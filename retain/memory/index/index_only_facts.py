@@ -1,33 +1,50 @@
-"""Index text that no note holds. This goes by words, so it errs towards silence on a hook, which may be a rewording."""
+"""Index text that no note holds.
+
+This goes by words, not meaning. A cue may be a rewording of its note, so in doubt a cue is not reported.
+"""
 
 import re
-from collections import Counter, defaultdict
-from functools import cached_property
 from typing import NamedTuple
 
 from retain.memory.index import pointers
+from retain.memory.index.held_text import MOST_WORDS, HeldText, is_negated
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
 from retain.text import words
 
-GENERATED_LINE = "Not every note is listed here."
-_EXACT = re.compile(
-    r"`([^`]+)`|(\w+://[^\s)>]+|[\w.-]+@[\w.-]+\w|--[a-z][\w-]+|[A-Z][A-Z0-9]*_[A-Z0-9_]+|(?:[\w.~-]*/){2,}[\w.-]*\w"
-    r"|(?<![\w.])[A-Za-z#$-]{0,20}\d(?:[\w.:-]*\w)?)"
-)
-_CLAUSE = re.compile(r";|[.!]\s|\s[—–]\s|\b(?=(?:also|NB|note:)\b)|。", re.IGNORECASE)
+GENERATED_LINE = "Not every note is listed here."  # How the preface of a tiered index begins.
+
+# "when deploying" or "read before a release": words that say when to open a note.
 TRIGGER = re.compile(
-    r"\b(?:when(?:ever)?|before|after|if|while|during|read|open|consult|check)\b|とき|場合|前に|时", re.I
+    r"\b(?:when(?:ever)?|before|after|if|while|during|read|open|consult|check)\b|とき|場合|前に|时", re.IGNORECASE
 )
-_ABOUT_ITSELF = re.compile(r"\b(?:this (?:file|index|list)|the index|memory (?:index|files?)|MEMORY\.md)\b", re.I)
+# Where a cue goes on to something else: at "; ", ". " or " — ", or before "also", "NB" or "note:".
+_CLAUSE_BREAK = re.compile(r";|[.!]\s|\s[—–]\s|\b(?=(?:also|NB|note:)\b)|。", re.IGNORECASE)
+# "Keep this file short".
+_ABOUT_ITSELF = re.compile(
+    r"\b(?:this (?:file|index|list)|the index|memory (?:index|files?)|MEMORY\.md)\b", re.IGNORECASE
+)
+# "One line per note" or "Last updated in May": what the lines above the first entry say of the index.
 _HEADER_TALK = re.compile(
-    r"\b(?:index|one line|per (?:note|line|entry)|pointers?|entries|\d+ lines"
+    r"\b(?:index|one line|per (?:note|line|entry)|pointers?|entries|\d++ lines"
     r"|last updated|notes? (?:below|are|live))\b",
     re.IGNORECASE,
 )
-_LINK_OUT = re.compile(r"\[[^\]]+\]\(|`?[\w.~/-]+\.md[`*]*\s*(?:$|[-:—–(])")  # the entry of a project's document
-_NEGATION = re.compile(r"\b(?:never|not|no|avoid|without)\b|n['’]t\b", re.IGNORECASE)
-_SMALL = dict(zip("123456789", ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True))
+# "[Spec](../docs/spec.md)" or "design.md: the design": the entry of one of the project's own documents.
+_DOCUMENT_ENTRY = re.compile(r"\[[^\]]++\]\(|`?[\w.~/-]+\.md[`*]*+\s*+(?:$|[-:—–(])")
+# "- " or "  * ".
+_LIST_ITEM = re.compile(r"\s*+[-*+]\s")
+# "**Customers**".
+_ALL_BOLD = re.compile(r"\*\*[^*]++\*\*")
+# "|---|:--:|" under a table's head, or "===" under a heading.
+_UNDERLINE = re.compile(r"(?=.*[-=]{3})[\s:|=-]++")
+
+_LONGEST_LABEL = 11  # A heading or a label of more words is a sentence.
+# The next limits count uncommon words, of which "Dana alone approves Friday rollbacks" has five.
+_SHORTEST_WITH_A_TERM = 2  # "Port 6543" is a fact.
+_SHORTEST_SENTENCE = 3  # "Never deploy Friday releases" is one, and "Misc things" is none.
+_NEW_WORDS_IN_A_SUMMARY = 8  # A cue's first clause, or its trigger, rewords the note, so it may have many new words.
+_NEW_WORDS_IN_AN_ADDITION = 4  # A further clause needs fewer to be a fact.
 
 
 class Fact(NamedTuple):
@@ -36,113 +53,102 @@ class Fact(NamedTuple):
 
 
 def cue_of(line: str, found: list[Pointer]) -> str:
-    """A line's own words: all but its bullet and its pointers."""
-    position = pointers.BULLET.match(line).end()  # type: ignore[union-attr]
-    parts = []
+    """A line's own words: all but its bullet and the pointers that stand as entries."""
+    return _without(line, [pointer for pointer in found if pointer.listed])
+
+
+def _without(line: str, found: list[Pointer]) -> str:
+    parts, position = [], len(pointers.bullet_of(line))
     for pointer in found:
-        if pointer.listed:
-            parts.append(line[position : pointer.start])
-            position = pointer.end
-    return " ".join([*parts, line[position:]]).strip().lstrip("*_|:-–—→·, ").strip("| \r")
-
-
-hook_of = cue_of
+        parts.append(line[position : pointer.start])
+        position = pointer.end
+    parts.append(line[position:])
+    return " ".join(parts).strip().lstrip("*_|:-–—→·, ").strip("| \r")
 
 
 class Facts:
-    def __init__(self, listing: Index) -> None:
-        self._listing = listing
-        self._notes = {**listing.store.retired, **listing.store.notes}
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._notes = {**index.store.retired, **index.store.notes}
+        self._all_notes = HeldText(self._notes.values())
+        self._first_entry = min(index.entry_of, default=len(index.lines))
 
     def only_in_index(self) -> list[Fact]:
-        listing, found = self._listing, []
-        skipped = listing.front_matter_lines
-        first_entry = min(listing.entry_of, default=len(listing.lines))
-        for number, line in enumerate(listing.lines, 1):
-            on_line = listing.by_line.get(number, [])
-            hook = cue_of(line, [pointer._replace(listed=True) for pointer in on_line])
-            if number <= skipped or hook.startswith(GENERATED_LINE):
+        index, found = self._index, []
+        own_notes = HeldText([])  # Those of the entry that the line belongs to.
+        for number, line in enumerate(index.lines, 1):
+            if listed := index.listed(number):
+                own_notes = self._notes_of(listed)
+            if number <= index.front_matter_lines or not self._is_fact(number, line, own_notes):
                 continue
-            listed = listing.listed(listing.entry_of.get(number, 0))
-            own = [self._notes[n].text + " " + n for p in listed for n in p.notes if n in self._notes]
-            if listing.listed(number):
-                is_fact = self._in_hook(hook, own, listed)
-            elif listed:
-                is_fact = hook not in "".join(own) and self._in_prose(hook, line, [])
-            elif number < first_entry and not re.match(r"\s*[-*+]\s", line) and _HEADER_TALK.search(hook):
-                is_fact = False
-            else:
-                is_fact = self._in_prose(hook, line, listing.lines[number : number + 1])
-            if is_fact and not self._is_quoted(line):
+            if not self._all_notes.quotes(line.strip("\ufeff \t\r")):
                 found.append(Fact(number, line.strip()))
         return found
 
-    def _is_quoted(self, line: str) -> bool:
-        return line.strip("\ufeff \t\r").lower() in self._everything
+    def _notes_of(self, listed: list[Pointer]) -> HeldText:
+        names = dict.fromkeys(name for pointer in listed for name in pointer.notes)
+        return HeldText(self._notes[name] for name in names if name in self._notes)
 
-    def _in_hook(self, hook: str, own: list[str], listed: list[Pointer]) -> bool:
-        if not own:  # a dangling pointer is a finding of its own
+    def _is_fact(self, number: int, line: str, own_notes: HeldText) -> bool:
+        index = self._index
+        text = _without(line, index.by_line.get(number, []))
+        if text.startswith(GENERATED_LINE):
             return False
-        text = "\n".join(own).lower()
-        missing = self._exact_missing(" ".join([hook, *(pointer.title for pointer in listed)]), text)
-        # A bare number means something only in its own note. An identifier may be held by any.
-        if any(token.isdigit() or token not in self._everything for token in missing):
+        if listed := index.listed(number):
+            return self._cue_has_a_fact(text, listed, own_notes)
+        is_under_an_entry = number in index.entry_of
+        if is_under_an_entry:
+            is_in_own_note = any(text in note.text for note in own_notes.notes)
+            return not is_in_own_note and self._prose_has_a_fact(text, line, next_line="")
+        is_header = number < self._first_entry and not _LIST_ITEM.match(line)
+        if is_header and _HEADER_TALK.search(text):
+            return False
+        next_line = index.lines[number] if number < len(index.lines) else ""
+        return self._prose_has_a_fact(text, line, next_line)
+
+    def _cue_has_a_fact(self, cue: str, listed: list[Pointer], own_notes: HeldText) -> bool:
+        if not own_notes.notes:  # A dangling pointer is a finding of its own.
+            return False
+        titles = [pointer.title for pointer in listed]
+        for term in own_notes.missing_terms(" ".join([cue, *titles])):
+            # A bare number means something only in its own note. An identifier may be held by any.
+            if term.isdigit() or not self._all_notes.quotes(term):
+                return True
+        if len(listed) > 1:  # There is no telling which clause is about which note.
+            return False
+        first, *further = _CLAUSE_BREAK.split(cue)
+        if self._is_new(first, own_notes, _NEW_WORDS_IN_A_SUMMARY):
             return True
-        known = None
-        for position, clause in enumerate(_CLAUSE.split(hook) if len(listed) == 1 else []):
-            said = words.gist(clause)
-            least = 8 if not position or TRIGGER.match(clause.strip()) else 4
-            if len(said) >= least:
-                known = known or words.gist(text)
-                if len(said - known) >= max(least, 0.7 * len(said)) and not self._some_note_holds(said):
-                    return True
+        for clause in further:
+            fewest = _NEW_WORDS_IN_A_SUMMARY if TRIGGER.match(clause.strip()) else _NEW_WORDS_IN_AN_ADDITION
+            if self._is_new(clause, own_notes, fewest):
+                return True
         return False
 
-    def _in_prose(self, text: str, line: str, following: list[str]) -> bool:
-        is_label = (
-            text.startswith("#") or text.rstrip("*").endswith(":") or re.fullmatch(r"\*\*[^*]+\*\*", line.strip())
-        )
-        is_table_head = any(re.fullmatch(r"\s*\|?[\s:|=-]*[-=]{3}[\s:|=-]*", line) for line in following)
-        if (
-            ((is_label or is_table_head) and len(text.split()) < 12)
-            or _ABOUT_ITSELF.search(text)
-            or text.startswith("<!--")
-        ):
+    def _is_new(self, clause: str, own_notes: HeldText, fewest_new_words: int) -> bool:
+        """Whether most words of a clause are not in its entry's note, and no other note says it either."""
+        gist = words.gist(clause)
+        if len(gist) < fewest_new_words:
             return False
-        said = words.gist(text)
-        if len(said) < 2 or _LINK_OUT.match(text):
+        new_words = len(gist - own_notes.gist)
+        is_mostly_new = new_words >= fewest_new_words and new_words >= MOST_WORDS * len(gist)
+        return is_mostly_new and not self._all_notes.one_note_says(gist)
+
+    def _prose_has_a_fact(self, text: str, line: str, next_line: str) -> bool:
+        if _is_label(text, line, next_line) or text.startswith("<!--"):
             return False
-        if self._exact_missing(text, self._everything):
+        if _ABOUT_ITSELF.search(text) or _DOCUMENT_ENTRY.match(text):
+            return False
+        gist = words.gist(text)
+        if len(gist) >= _SHORTEST_WITH_A_TERM and self._all_notes.missing_terms(text):
             return True
-        return len(said) >= 3 and not self._some_note_holds(said, bool(_NEGATION.search(text)))
-
-    @staticmethod
-    def _exact_missing(text: str, held: str) -> list[str]:
-        """Numbers, paths and identifiers: what a rewording would have kept."""
-        tokens = ((code or word).lower() for code, word in _EXACT.findall(text))
-        return [t for t in tokens if not _holds(held, t) and _SMALL.get(t, "\0") not in held]
-
-    def _some_note_holds(self, said: set[str], negated: bool = False) -> bool:
-        holders = Counter(name for word in said for name in self._holders.get(word, ()))
-        close = (name for name, count in holders.items() if count >= 0.7 * len(said))
-        return any(not negated or _NEGATION.search(self._notes[name].text) for name in close)
-
-    @cached_property
-    def _holders(self) -> dict[str, list[str]]:
-        holders = defaultdict(list)
-        for name, note in self._notes.items():
-            for word in words.gist(note.text):
-                holders[word].append(name)
-        return holders
-
-    @cached_property
-    def _everything(self) -> str:
-        return "\n".join(f"{name}\n{note.text}" for name, note in self._notes.items()).lower()
+        return len(gist) >= _SHORTEST_SENTENCE and not self._all_notes.one_note_says(gist, negated=is_negated(text))
 
 
-def _holds(text: str, token: str) -> bool:
-    """Also `30s` as `30 seconds`, and `5000` as `5,000`."""
-    if token in text:
+def _is_label(text: str, line: str, next_line: str) -> bool:
+    """A heading, a table's head, or a short line such as "Customers:" or "**Customers**"."""
+    if len(text.split()) > _LONGEST_LABEL:
+        return False
+    if text.startswith("#") or text.rstrip("*").endswith(":"):
         return True
-    number = re.fullmatch(r"[#$v]?(\d[\d.]*)-?[a-z]*", token)
-    return number is not None and number[1] in text.replace(",", "")
+    return bool(_ALL_BOLD.fullmatch(line.strip()) or _UNDERLINE.fullmatch(next_line))

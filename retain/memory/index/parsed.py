@@ -3,25 +3,40 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
-from retain.memory.index import pointers
-from retain.memory.index.pointers import STEM, Pointer
+from retain.memory.index import mentions, pointers
+from retain.memory.index.pointers import FILE, STEM, WILDCARD, Pointer
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import GENERATED, Store, decode
-from retain.text.markdown import front_matter
+from retain.text.markdown import fences, front_matter
 
 CATALOG = f"{GENERATED}CATALOG.md"
+
+# "## Project docs" or "in the repo": words which say that a file name is the project's, and no note's.
 _OF_THE_PROJECT = re.compile(r"\b(?:docs?|documents?|documentation|repo|repository|files)\b", re.IGNORECASE)
-_CATALOG_NAME = re.compile(r"(.*[-_ ])?(index|catalog|catalogue|toc|readme)\.md|(index|catalog|memory)[-_ .].*", re.I)
+_FARTHEST_HEADING = 50  # A heading that is more lines above a name says nothing about it.
+# "- deploy-traps", "- `mixer_bus` — its cue" or "- mixer_bus: its cue".
+_STEM_ENTRY = re.compile(r"\s*+[-*+]\s++[`*]*+([a-z0-9]++(?:[-_][a-z0-9]++)++)[`*]*+(?:\s*+$|\s++[-–—]\s|:\s)")
+# "index.md", "audio-catalog.md", "INDEX_FULL.md" or "MEMORY-archive.md".
+_CATALOG_NAME = re.compile(
+    r"(.*[-_ ])?(index|catalog|catalogue|toc|readme)\.md|(index|catalog|memory)[-_ .].*", re.IGNORECASE
+)
+# Two notes that only link to each other are both lost. So a list shorter than this needs a pointer of its own.
+_SHORTEST_CATALOG = 3
 
 
 class Index:
+    """A store's MEMORY.md, parsed. Line numbers count from 1."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.names = Names(store)
         self.text = decode(store.index)
-        self._in_file: dict[str, list[Pointer]] = {}
+        self._pointers_by_file: dict[str, list[Pointer]] = {}
+
+    # The index's own lines.
 
     @cached_property
     def lines(self) -> list[str]:
@@ -30,56 +45,67 @@ class Index:
 
     @cached_property
     def front_matter_lines(self) -> int:
-        return self.text.count("\n", 0, span[1]) + 1 if (span := front_matter.span(self.text)) else 0
+        """The number of the line that closes the front matter, or 0."""
+        span = front_matter.span(self.text)
+        if not span:
+            return 0
+        _, end = span
+        return self.text.count("\n", 0, end) + 1
 
     @cached_property
     def pointers(self) -> list[Pointer]:
         found = pointers.in_text(self.text, self.names)
-        if sum(p.style == STEM and p.listed and bool(p.notes) for p in found) * 2 > len(found):
-            found = sorted({*found, *self._lone_stems({pointer.line for pointer in found})})
-        return [p for p in found if self.store.index_name not in p.notes and not self._is_document(p)]
+        stem_entries = [pointer for pointer in found if pointer.style == STEM and pointer.listed and pointer.notes]
+        if len(stem_entries) > len(found) / 2:
+            found = sorted(found + self._dangling_stems(taken={pointer.line for pointer in found}))
+        documents = self._project_documents(found)
+        own_name = self.store.index_name
+        return [pointer for pointer in found if own_name not in pointer.notes and pointer not in documents]
 
-    def _is_document(self, pointer: Pointer) -> bool:
-        """A bare file name that fits no note, where its line or its heading speaks of the project's own files."""
-        if pointer.notes or pointer.style != pointers.FILE or "/" in pointer.target:
-            return False
-        above = (
-            line for line in reversed(self.lines[max(0, pointer.line - 50) : pointer.line]) if line.startswith("#")
-        )
-        around = f"{self.lines[pointer.line - 1][pointer.end :]} {next(above, '')}"
-        return bool(_OF_THE_PROJECT.search(around)) and not self.names.likely(pointer.target)
-
-    def _lone_stems(self, taken: set[int]) -> list[Pointer]:
+    def _dangling_stems(self, taken: set[int]) -> list[Pointer]:
         """In an index of bare stems, a stem that leads a list item is an entry even if its note is gone."""
-        entry = re.compile(r"\s*[-*+]\s+[`*]*([a-z0-9]+(?:[-_][a-z0-9]+)+)[`*]*(?:\s*$|\s+[-–—]\s|:\s)")
-        matches = (
-            (number, entry.match(line)) for number, line in pointers.prose_lines(self.text) if number not in taken
-        )
-        return [Pointer(number, *match.span(1), STEM, match[1], (), True) for number, match in matches if match]
+        found = []
+        for number, line in fences.prose_lines(self.text):
+            entry = None if number in taken else _STEM_ENTRY.match(line)
+            if entry:
+                found.append(Pointer(number, *entry.span(1), STEM, entry[1], notes=(), listed=True))
+        return found
+
+    def _project_documents(self, found: list[Pointer]) -> set[Pointer]:
+        """Bare file names that fit no note, where the rest of the line or the heading speaks of the project's files."""
+        unknown = [
+            pointer for pointer in found if not pointer.notes and pointer.style == FILE and "/" not in pointer.target
+        ]
+        documents = set()
+        for number, on_line in _by_line(unknown).items():
+            is_under_such_a_heading = _OF_THE_PROJECT.search(self._heading_at(number))
+            last_said = max((word.start() for word in _OF_THE_PROJECT.finditer(self.lines[number - 1])), default=-1)
+            for pointer in on_line:
+                is_said_to_be = is_under_such_a_heading or last_said >= pointer.end
+                if is_said_to_be and not self.names.likely(pointer.target):
+                    documents.add(pointer)
+        return documents
+
+    def _heading_at(self, number: int) -> str:
+        nearby = self.lines[max(0, number - _FARTHEST_HEADING) : number]
+        return next((line for line in reversed(nearby) if line.startswith("#")), "")
 
     @cached_property
     def by_line(self) -> dict[int, list[Pointer]]:
-        lines = defaultdict(list)
-        for pointer in self.pointers:
-            lines[pointer.line].append(pointer)
-        return dict(lines)
-
-    @cached_property
-    def indexed(self) -> set[str]:
-        return {note for pointer in self.pointers for note in pointer.notes}
+        return _by_line(self.pointers)
 
     def listed(self, number: int) -> list[Pointer]:
+        """The pointers on a line that stand as entries."""
         return [pointer for pointer in self.by_line.get(number, []) if pointer.listed]
 
     def under(self, number: int) -> range:
         """The indented lines that belong to an entry, and travel with it."""
-        depth, end = _indent(self.lines[number - 1]), number + 1
-        while (
-            end <= len(self.lines)
-            and self.lines[end - 1].strip()
-            and _indent(self.lines[end - 1]) > depth
-            and not self.listed(end)
-        ):
+        depth = _indent(self.lines[number - 1])
+        end = number + 1
+        while end <= len(self.lines):
+            line = self.lines[end - 1]
+            if not line.strip() or _indent(line) <= depth or self.listed(end):
+                break
             end += 1
         return range(number + 1, end)
 
@@ -87,78 +113,137 @@ class Index:
     def entry_of(self) -> dict[int, int]:
         """For an entry's line, and for each line under it, the number of the entry's line."""
         entries = [number for number in self.by_line if self.listed(number)]
-        return {line: number for number in entries for line in (number, *self.under(number))}
+        return {line: entry for entry in entries for line in (entry, *self.under(entry))}
+
+    @cached_property
+    def indexed(self) -> set[str]:
+        """The notes that the index names in any way."""
+        return _notes_of(self.pointers)
 
     @cached_property
     def standing(self) -> set[str]:
         """The notes that have an entry, and not only a mention."""
-        return {note for pointer in self.pointers if pointer.listed for note in pointer.notes}
-
-    @cached_property
-    def in_catalog(self) -> set[str]:
-        found = self.in_file(CATALOG) if CATALOG in self.store.files else []
-        return {note for pointer in found for note in pointer.notes}
-
-    def in_file(self, name: str) -> list[Pointer]:
-        """Lines count from the end of the front matter."""
-        if name not in self._in_file:
-            body = front_matter.body(decode(self.store.files[name]))
-            self._in_file[name] = pointers.in_text(body, self.names, posixpath.dirname(name))
-        return self._in_file[name]
-
-    @cached_property
-    def catalogs(self) -> set[str]:
-        """Second indexes: files that are mostly entries, or are named as an index and have some."""
-        return {name for name in [*self.store.notes, CATALOG] if name in self.store.files and self._is_catalog(name)}
-
-    def _is_catalog(self, name: str) -> bool:
-        entries = {pointer.line for pointer in self.in_file(name) if pointer.listed and pointer.notes}
-        if not entries or _CATALOG_NAME.fullmatch(posixpath.basename(name)):
-            return bool(entries)
-        lines = dict(pointers.prose_lines(self.store.notes[name].body))
-        leading = {p.line for p in self.in_file(name) if p.line in entries and _leads(lines[p.line], p)}
-        filled = sum(bool(line.strip()) and not line.startswith("#") for line in lines.values())
-        # Two notes that only link to each other are both lost, so a short list needs a pointer of its own.
-        return 3 * len(leading) >= 2 * filled and (len(leading) >= 3 or name in self.indexed)
-
-    @cached_property
-    def catalogued(self) -> set[str]:
-        return {note for name in self.catalogs for p in self.in_file(name) for note in p.notes if note != name}
-
-    @cached_property
-    def unreferenced(self) -> list[str]:
-        """No way leads to these from the index or a catalog."""
-        left = {
-            name for name, note in self.store.notes.items() if name not in self.indexed and note.indexing != "never"
-        }
-        if not left:
-            return []
-        reached = self.indexed | self.catalogs
-        pending = [name for name in reached if name in self.store.notes or name == CATALOG]
-        while pending:
-            for note in {note for pointer in self.in_file(pending.pop()) for note in pointer.notes} - reached:
-                reached.add(note)
-                pending += [note] if note in self.store.notes else []
-        return sorted(left - reached)
-
-    @property
-    def elsewhere(self) -> list[str]:
-        orphans = set(self.unreferenced)
-        return [
-            n
-            for n, note in self.store.notes.items()
-            if n not in self.indexed and n not in orphans and note.indexing != "never"
-        ]
+        return _notes_of([pointer for pointer in self.pointers if pointer.listed])
 
     @property
     def dangling(self) -> list[Pointer]:
         return [pointer for pointer in self.pointers if not pointer.notes]
 
+    # The pointers in the store's other files. Their lines count from the end of the front matter.
+
+    def in_file(self, name: str) -> list[Pointer]:
+        if name not in self._pointers_by_file:
+            self._pointers_by_file[name] = pointers.in_text(self._body(name), self.names, posixpath.dirname(name))
+        return self._pointers_by_file[name]
+
+    def links_in_file(self, name: str) -> list[Pointer]:
+        return pointers.links_in_text(self._body(name), self.names, posixpath.dirname(name))
+
+    def _body(self, name: str) -> str:
+        note = self.store.notes.get(name)
+        return note.body if note else front_matter.body(decode(self.store.files[name]))
+
+    @cached_property
+    def in_catalog(self) -> set[str]:
+        """The notes that the generated catalog names."""
+        return _notes_of(self.in_file(CATALOG)) if CATALOG in self.store.files else set()
+
+    def is_catalog(self, name: str) -> bool:
+        """Whether a file is a second index: it is mostly entries, or is named as an index and has some."""
+        if _CATALOG_NAME.fullmatch(posixpath.basename(name)):
+            return any(pointer.listed and pointer.notes for pointer in self.in_file(name))
+        prose = fences.prose_lines(self._body(name))
+        lines = [line for _, line in prose if line.strip() and not line.startswith("#")]
+        # A third of its lines may be something else. Most notes have used that up long before their end.
+        others_allowed = len(lines) // 3
+        entries = others = 0
+        for line in lines:
+            if self._begins_with_an_entry(line, posixpath.dirname(name)):
+                entries += 1
+            else:
+                others += 1
+            if others > others_allowed:
+                return False
+        return entries >= _SHORTEST_CATALOG or (entries > 0 and name in self.indexed)
+
+    def _begins_with_an_entry(self, line: str, folder: str) -> bool:
+        found = pointers.on_line(0, line, self.names, folder)
+        if not any(pointer.listed and pointer.notes for pointer in found):
+            return False
+        lists_stems = any(pointer.style == STEM and pointer.listed for pointer in found)
+        return lists_stems or found[0].start <= pointers.first_word_at(line)
+
+    def catalogued_among(self, names: Iterable[str]) -> set[str]:
+        """Those of these notes that a catalog names."""
+        notes = self.store.notes
+        wanted = notes.keys() & names
+        if not wanted:
+            return set()
+        sieve = mentions.Sieve(notes[name] for name in wanted)
+        files = [name for name, note in notes.items() if sieve.lets_through(note.text)]
+        if CATALOG in self.store.files:
+            files.append(CATALOG)
+        found: set[str] = set()
+        for name in filter(self.is_catalog, files):
+            found |= _notes_of(self.in_file(name)) - {name}
+        return found & wanted
+
+    @cached_property
+    def catalogued(self) -> set[str]:
+        return self.catalogued_among(self.store.notes)
+
+    # Which notes can be reached.
+
+    @cached_property
+    def unreferenced(self) -> list[str]:
+        """The notes to which no way leads from the index or a catalog, unless they say `index: never`."""
+        notes = self.store.notes
+        unlisted = notes.keys() - self.indexed
+        if unlisted and CATALOG in self.store.files and (CATALOG in self.indexed or self.is_catalog(CATALOG)):
+            unlisted -= self.in_catalog
+        wanted = {name for name in unlisted if notes[name].indexing != "never"}
+        return sorted(wanted - self._reached_among(unlisted)) if wanted else []
+
+    def _reached_among(self, unlisted: set[str]) -> set[str]:
+        """Those unlisted notes that are catalogs, or that a chain of pointers reaches from a catalog or listed note."""
+        notes = self.store.notes
+        sieve = mentions.Sieve(notes[name] for name in unlisted)
+        reached = set(filter(self.is_catalog, unlisted))
+        waiting = [name for name in notes if name not in unlisted or name in reached]
+        followed_wildcards = set()
+        while waiting and len(reached) < len(unlisted):
+            name = waiting.pop()
+            if not sieve.lets_through(notes[name].text):
+                continue
+            for pointer in self.in_file(name):
+                if pointer.style == WILDCARD:
+                    wildcard = (posixpath.dirname(name), pointer.target)
+                    if wildcard in followed_wildcards:
+                        continue
+                    followed_wildcards.add(wildcard)
+                new = unlisted.intersection(pointer.notes) - reached
+                reached |= new
+                waiting += new
+        return reached
+
+    @cached_property
+    def elsewhere(self) -> list[str]:
+        """The notes that the index does not name, but that can be reached."""
+        accounted_for = self.indexed.union(self.unreferenced)
+        notes = self.store.notes
+        return [name for name, note in notes.items() if name not in accounted_for and note.indexing != "never"]
+
+
+def _by_line(found: list[Pointer]) -> dict[int, list[Pointer]]:
+    lines = defaultdict(list)
+    for pointer in found:
+        lines[pointer.line].append(pointer)
+    return dict(lines)
+
+
+def _notes_of(found: list[Pointer]) -> set[str]:
+    return {note for pointer in found for note in pointer.notes}
+
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
-
-
-def _leads(line: str, pointer: Pointer) -> bool:
-    before = line[: pointer.start]
-    return not pointers.BULLET.sub("", before, count=1).strip("*_|` ") or (pointer.style == STEM and pointer.listed)

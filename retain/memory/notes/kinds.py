@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 from retain.memory.notes.store import Note
 
-RULE, PROCEDURE, CODE, OTHER, FINISHED = "rule", "procedure", "code-fact", "other", "finished-work"
+RULE = "rule"
+PROCEDURE = "procedure"
+CODE = "code-fact"
+OTHER = "other"
+FINISHED = "finished-work"
+
+# The heading of each kind in a generated index, in the order that they have there.
 HEADINGS = {
     RULE: "Rules and preferences",
     OTHER: "Open work and other notes",
@@ -13,19 +19,37 @@ HEADINGS = {
     CODE: "Facts about the code",
     FINISHED: "Finished work",
 }
-_STATED = {
+
+_FIELDS_THAT_STATE_A_KIND = ("kind", "category", "type")
+_WORDS_BY_KIND = {
     RULE: "rule rules preference preferences feedback user convention",
     PROCEDURE: "procedure procedures runbook howto how-to playbook workflow recipe checklist",
     CODE: "code code-fact codebase architecture",
     FINISHED: "finished finished-work",
 }
-_KINDS = {word: kind for kind, stated in _STATED.items() for word in stated.split()}
-_DONE = r"done|finished|completed?|closed|merged|shipped|resolved|fixed|released|superseded|obsolete"
-_TICKET = re.compile(r"\b(?!UTF|SHA|ISO|RFC)[A-Z]{2,10}-\d+\b|#\d{2,}|(?i:\b(?:ticket|issue|pr|bug)[-_ ]?\d+)")
-_STEPS = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
-_CODE = re.compile(
-    r"\b[\w/-]+\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|[ch]|swift|sql|ya?ml|toml)\b|\b\w+\(\)|\bsrc/"
+_KIND_BY_WORD = {word: kind for kind, words in _WORDS_BY_KIND.items() for word in words.split()}
+
+# "merged" or "Shipped", but not "not merged".
+_DONE = re.compile(
+    r"(?<!not )\b(?:done|finished|completed?|closed|merged|shipped|resolved|fixed|released|superseded|obsolete)\b",
+    re.IGNORECASE,
 )
+# "PROJ-12", "#345" or "issue 7", but not "UTF-8".
+_TICKET = re.compile(r"\b(?!UTF|SHA|ISO|RFC)[A-Z]{2,10}-\d++\b|#\d{2,}|(?i:\b(?:ticket|issue|pr|bug)[-_ ]?\d)")
+# "1. " or "2) " at the start of a line.
+_STEP = re.compile(r"^[^\S\n]*+\d++[.)]\s", re.MULTILINE)
+# "How to deploy" or "release runbook".
+_NAMES_A_PROCEDURE = re.compile(r"\b(?:how[- ]to|runbook|procedure|steps to)\b", re.IGNORECASE)
+# The start of "Never force-push" or "Prefers tabs".
+_STARTS_AS_A_RULE = re.compile(r"(?:always|never|do not|don't|prefers?)\b", re.IGNORECASE)
+# "mixer.py", "render()" or "src/".
+_CODE_REFERENCE = re.compile(
+    r"(?<![\w/-])[\w/-]++\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|[ch]|swift|sql|ya?ml|toml)\b|\b\w++\(\)|\bsrc/"
+)
+
+_BODY_READ = 4000  # A guess reads this many characters of the body.
+_FEWEST_STEPS = 3  # Two numbered lines are a list, and three a procedure.
+_FEWEST_CODE_REFERENCES = 2  # Any note may name one source file in passing.
 
 
 class Kind(NamedTuple):
@@ -34,21 +58,34 @@ class Kind(NamedTuple):
 
 
 def of(note: Note) -> Kind:
-    stated = next(
-        filter(None, (_KINDS.get(note.fields.get(key, "").lower()) for key in ("kind", "category", "type"))), None
-    )
-    status = note.fields.get("status", "").lower()
-    if stated != RULE and re.match(rf"(?:{_DONE})\b", status):
-        return Kind(FINISHED, False)
+    stated = _stated(note)
+    # A rule stays in force, whatever its status says of the work that led to it.
+    if stated != RULE and _DONE.match(note.fields.get("status", "")):
+        return Kind(FINISHED, is_guess=False)
     if stated:
-        return Kind(stated, False)
-    label, body = f"{note.stem.replace('_', ' ')} {note.description}", note.body[:4000]
-    if re.match(r"(?:feedback|user)[-_]", note.stem):
-        return Kind(RULE, True)
-    if not status and _TICKET.search(label) and re.search(rf"(?i)(?<!not )\b(?:{_DONE})\b", f"{label} {body}"):
-        return Kind(FINISHED, True)
-    if len(_STEPS.findall(body)) >= 3 or re.search(r"(?i)\b(?:how[- ]to|runbook|procedure|steps to)\b", label):
-        return Kind(PROCEDURE, True)
-    if re.match(r"(?i)(?:always|never|do not|don't|prefers?)\b", note.description):
-        return Kind(RULE, True)
-    return Kind(CODE if len(_CODE.findall(f"{label} {body}")) >= 2 else OTHER, True)
+        return Kind(stated, is_guess=False)
+    return Kind(_guess(note), is_guess=True)
+
+
+def _stated(note: Note) -> str | None:
+    for field in _FIELDS_THAT_STATE_A_KIND:
+        if kind := _KIND_BY_WORD.get(note.fields.get(field, "").lower()):
+            return kind
+    return None
+
+
+def _guess(note: Note) -> str:
+    if note.stem.startswith(("feedback-", "feedback_", "user-", "user_")):
+        return RULE
+    label = f"{note.stem.replace('_', ' ')} {note.description}"
+    body = note.body[:_BODY_READ]
+    is_ticket_without_status = not note.fields.get("status") and _TICKET.search(label)
+    if is_ticket_without_status and _DONE.search(f"{label} {body}"):
+        return FINISHED
+    if len(_STEP.findall(body)) >= _FEWEST_STEPS or _NAMES_A_PROCEDURE.search(label):
+        return PROCEDURE
+    if _STARTS_AS_A_RULE.match(note.description):
+        return RULE
+    if len(_CODE_REFERENCE.findall(f"{label} {body}")) >= _FEWEST_CODE_REFERENCES:
+        return CODE
+    return OTHER

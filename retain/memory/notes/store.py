@@ -21,7 +21,7 @@ MOST_FILES = 50_000
 MOST_BYTES = 512 * fs.MIB
 
 # A copy that a sync tool left: "a.sync-conflict-20260101.md", "a (Bo's conflicted copy).md" or "a.conflict.md".
-CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(conflict", re.IGNORECASE)
+_CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(conflict", re.IGNORECASE)
 # What is not memory, even where settings or a link have put a store among other things: ".git" or "S.jsonl".
 _FOREIGN = re.compile(
     r"\.git|\.ds_store|settings(\.local)?\.json|\.claude\.json.*|\.?credentials\.json|.*\.jsonl", re.IGNORECASE
@@ -51,7 +51,7 @@ def is_note(name: str) -> bool:
 
 
 def is_conflict_copy(name: str) -> bool:
-    return "conflict" in name.lower() and CONFLICT.search(name) is not None
+    return "conflict" in name.lower() and _CONFLICT.search(name) is not None
 
 
 def _is_retired_note(name: str) -> bool:

@@ -91,5 +91,5 @@ def _cues_in(index: Index, file: str) -> dict[str, str]:
     cues: dict[str, str] = {}
     for number, pointer in leading.items():
         for name in pointer.notes:
-            cues.setdefault(name, index_only_facts.hook_of(lines[number - 1], [pointer]))
+            cues.setdefault(name, index_only_facts.cue_of(lines[number - 1], [pointer]))
     return cues

@@ -1,4 +1,7 @@
-"""Telling that files have changed, without reading them."""
+"""Telling that files have changed, without reading them.
+
+Each function returns a fingerprint: bytes that stay the same for as long as the files do.
+"""
 
 import marshal
 import os
@@ -6,68 +9,106 @@ import stat
 import time
 from operator import attrgetter
 
-_MOST_ENTRIES = 100_000  # more than a store may hold
+_MOST_ENTRIES = 100_000  # twice what a store may hold, so that a wrongly named folder is not walked to its end
+_MARKDOWN_ENDINGS = (".md", ".MD", ".Md", ".mD")
+_NAME_SURROGATE = 0x20000000  # the bit by which Windows marks a junction, which is a link to a folder
+
+# In nanoseconds. Some file systems keep times in whole seconds, and FAT in steps of two. The others tick far faster.
 _SECOND = 10**9
-_STAMP = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+_COARSE_TICK = 2 * _SECOND
+_FINE_TICK = _SECOND // 10
+
+_Stamp = tuple[int, int, int]
+_stamp_of = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+_NO_STAMP = (0, 0, 0)
+_MARSHAL_VERSION = 2  # later versions can give unequal bytes for equal values
 
 
 def of_paths(paths: list[str]) -> bytes:
     """A folder counts only by which one it is, not by what is in it."""
-    names: list[object] = []
-    stamps: list[tuple[int, ...]] = []
+    identities: list[object] = []
+    stamps: list[_Stamp] = []
     for path in paths:
         try:
             status = os.stat(path)
         except (OSError, ValueError):
             continue
-        names.append((path, status.st_ino))
-        stamps += [] if stat.S_ISDIR(status.st_mode) else [_STAMP(status)]
-    return _packed(names, stamps)
+        identities.append((path, status.st_ino))
+        if not stat.S_ISDIR(status.st_mode):
+            stamps.append(_stamp_of(status))
+    return _fingerprint(identities, stamps)
 
 
 def of_store(store: str) -> bytes:
-    """This is most of the prompt hook's time in a large store."""
-    names: list[object] = []
-    stamps: list[tuple[int, ...]] = []
-    pending, count = [store], 0
-    while pending and count < _MOST_ENTRIES:
-        folder = pending.pop()
+    """Of every Markdown file in a store. In a large store this takes most of the prompt hook's time."""
+    identities: list[object] = []
+    stamps: list[_Stamp] = []
+    waiting_folders = [store]
+    entries_seen = 0
+    while waiting_folders and entries_seen < _MOST_ENTRIES:
+        folder = waiting_folders.pop()
         try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            with os.scandir(folder) as scan:
+                entries = list(scan)
         except OSError:
             continue
-        count += len(entries)
-        pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False) and _is_entered(entry)]
-        notes = [entry.name for entry in entries if entry.name.endswith((".md", ".MD", ".Md", ".mD"))]
-        names += [folder, "/".join(notes)]
-        stamps += _in_folder(folder, notes)
-    return _packed(names, stamps)
+        entries_seen += len(entries)
+        subfolders = [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
+        waiting_folders += [subfolder.path for subfolder in subfolders if _may_hold_notes(subfolder)]
+        names = [entry.name for entry in entries if entry.name.endswith(_MARKDOWN_ENDINGS)]
+        # One string is quicker to pack than a list, and no name has a slash in it.
+        identities += [folder, "/".join(names)]
+        stamps += _stamps_in(folder, names)
+    return _fingerprint(identities, stamps)
 
 
-def _is_entered(folder: os.DirEntry[str]) -> bool:
-    is_junction = getattr(folder.stat(follow_symlinks=False), "st_reparse_tag", 0) & 0x20000000
-    return folder.name[0] != "." and not is_junction
+def _may_hold_notes(folder: os.DirEntry[str]) -> bool:
+    is_junction = getattr(folder.stat(follow_symlinks=False), "st_reparse_tag", 0) & _NAME_SURROGATE
+    return not folder.name.startswith(".") and not is_junction
 
 
-def _in_folder(folder: str, names: list[str]) -> list[tuple[int, ...]]:
-    # From a descriptor, the system need not walk the folder's path for each note.
-    descriptor = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
-    stamps: list[tuple[int, ...]] = []
-    for name in names if descriptor is not None else [os.path.join(folder, name) for name in names]:
+def _stamps_in(folder: str, names: list[str]) -> list[_Stamp]:
+    if os.stat not in os.supports_dir_fd:
+        return _stamps([os.path.join(folder, name) for name in names], open_folder=None)
+    # From an open folder, the system need not walk the folder's path again for each note.
+    open_folder = os.open(folder, os.O_RDONLY)
+    try:
+        return _stamps(names, open_folder)
+    finally:
+        os.close(open_folder)
+
+
+def _stamps(paths: list[str], open_folder: int | None) -> list[_Stamp]:
+    stamps = []
+    for path in paths:
         try:
-            stamps.append(_STAMP(os.stat(name, dir_fd=descriptor)))
+            stamps.append(_stamp_of(os.stat(path, dir_fd=open_folder)))
         except OSError:
-            stamps.append((0, 0, 0))
-    if descriptor is not None:
-        os.close(descriptor)
+            stamps.append(_NO_STAMP)
     return stamps
 
 
-def _packed(names: list[object], stamps: list[tuple[int, ...]]) -> bytes:
-    """A second edit within one tick of the file system's clock would leave no trace, so a fresh stamp never recurs."""
+def _fingerprint(identities: list[object], stamps: list[_Stamp]) -> bytes:
+    """If a file has only just changed, the fingerprint holds the present time, so that it never matches again.
+
+    A second edit within the same tick of the file system's clock could leave that file's stamp as it is.
+    """
     now = time.time_ns()
-    lately = now - 3 * _SECOND
-    recent = [moment for stamp in stamps if stamp[0] > lately or stamp[1] > lately for moment in stamp[:2]]
-    is_fresh = any(abs(now - moment) < (_SECOND // 10 if moment % _SECOND else 2 * _SECOND) for moment in recent)
-    return marshal.dumps((names, stamps, is_fresh and now), 2)  # later versions give unequal bytes for equal values
+    salt = now if _has_only_just_changed(stamps, now) else False
+    return marshal.dumps((identities, stamps, salt), _MARSHAL_VERSION)
+
+
+def _has_only_just_changed(stamps: list[_Stamp], now: int) -> bool:
+    lately = now - _COARSE_TICK
+    for changed, modified, _size in stamps:
+        # Nearly all files are old, and this rules them out quickly.
+        if changed < lately and modified < lately:
+            continue
+        if _is_within_a_tick(changed, now) or _is_within_a_tick(modified, now):
+            return True
+    return False
+
+
+def _is_within_a_tick(moment: int, now: int) -> bool:
+    is_whole_second = moment % _SECOND == 0
+    return abs(now - moment) < (_COARSE_TICK if is_whole_second else _FINE_TICK)

@@ -1,75 +1,111 @@
-"""Scoring notes against a text, by BM25F over the postings of FTS5.
+"""Scoring notes against a text, by the formula BM25F over the tables of FTS5.
 
-Its own `bm25` gives no weight to a word in half of the notes, which is most words in a small store, and does not say
-how much of the text a note accounts for.
+SQLite's own `bm25` gives no weight to a word that half of the notes have, which is most words in a small store. Nor
+does it say how much of the text a note accounts for.
+
+A note's head is its name, its description and its triggers. A term that only this note has adds up to 1 to its score,
+and a commoner term adds less. So a score of 2 takes at least three terms.
 """
 
 import math
 import sqlite3
 
 from retain.text import query
+from retain.text.query import Term
 
-_HEAD = 2.5  # a term in the name, the description or the triggers, against one in a body of usual length
-_SATURATION, _BY_LENGTH = 1.5, 0.5
-_MOST_POSTINGS = 8_000
-_POSTINGS = f"""
-SELECT doc, head, {_HEAD} * head + body / (1 - {_BY_LENGTH} + {_BY_LENGTH} * length / :usual) FROM (
+# The constants of BM25F.
+_HEAD_WEIGHT = 2.5  # a term in the head counts as 2.5 of it in a body of usual length
+_LENGTH_EFFECT = 0.5  # in a body of three times the usual length, a term counts half
+_SATURATION = 1.5  # a term that counts 1.5 times earns half of its worth, and no count earns all of it
+# The most pairs of a term and a note that are scored: 80 terms that 100 notes each have.
+_MOST_MATCHES = 8_000
+
+# For each note that has a stem: its id, how often its head has the stem, and the weighted count for the whole note.
+_NOTES_WITH_STEM = f"""
+SELECT doc, head, {_HEAD_WEIGHT} * head + body / (1 - {_LENGTH_EFFECT} + {_LENGTH_EFFECT} * length / :usual_length)
+FROM (
     SELECT doc, total(col != 'body') AS head, total(col = 'body') AS body
     FROM places WHERE term = CAST(:stem AS TEXT) GROUP BY doc
 ) CROSS JOIN notes ON id = doc
 """
 
-# A score counts words that only this note has, and each of them for less than 1.
-_RELEVANT, _LEAST = 0.75, 0.3
-_USUAL_PROMPT = 12  # words
-_SEVERAL, _NEARLY_ALL, _NEAR_BEST, _FEW_NOTES = 1.7, 0.75, 0.6, 3
+# When a note is relevant enough for the prompt hook to bring it in unasked.
+_NEAR_BEST = 0.6  # beside a note that scores 2, one that scores under 1.2 is not
+_FEW_NOTES = 3  # `PAY-4812` in three notes points to them; `user_id` in thirty points to none
+_NEARLY_ALL = 0.75  # the head has three of the four words of "deploy hang migration lock"
+_LEAST_SCORE_BY_HEAD = 0.3  # which is too low if half of the notes have those words
+_SEVERAL_WORDS = 1.7  # two words, or one word and two pairs of Japanese characters
+_LEAST_SCORE_BY_WORDS = 0.75  # about two rare words in a body
+_USUAL_PROMPT = 12  # words; a prompt of four times as many needs twice the score
 
 
 class RankedNote:
     def __init__(self, id: int, score: float, is_relevant: bool) -> None:
-        self.id, self.score, self.is_relevant = id, score, is_relevant
+        self.id = id
+        self.score = score
+        self.is_relevant = is_relevant
 
 
 def rank(database: sqlite3.Connection, text: str, limit: int) -> list[RankedNote]:
+    """The notes that share most with a text, best first."""
     asked = query.read(database, text)
-    notes, usual = database.execute("SELECT notes, max(usual_length, 1) FROM state").fetchone()
+    all_notes, usual_length = database.execute("SELECT notes, max(usual_length, 1) FROM state").fetchone()
     scores: dict[int, float] = {}
-    heads: dict[query.Term, dict[int, int]] = {}  # each note that has the term, and how often outside its body
+    # For each term, the notes that have it, and how often each has it in its head.
+    head_counts: dict[Term, dict[int, int]] = {}
     for term in _affordable(asked):
-        worth = term.weight * _rarity(term.notes, notes) / _rarity(1, notes)
-        heads[term] = having = {}
-        for id, head, frequency in database.execute(_POSTINGS, {"stem": term.stem, "usual": usual}):
-            scores[id] = scores.get(id, 0) + worth * frequency / (frequency + _SATURATION)
-            having[id] = head
+        worth = term.weight * _rarity(term.note_count, all_notes) / _rarity(1, all_notes)
+        in_heads = head_counts[term] = {}
+        rows = database.execute(_NOTES_WITH_STEM, {"stem": term.stem, "usual_length": usual_length})
+        for id, in_head, count in rows:
+            scores[id] = scores.get(id, 0) + worth * count / (count + _SATURATION)
+            in_heads[id] = in_head
+
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
-    weight = sum(term.weight for term in asked)
+    asked_weight = sum(term.weight for term in asked)
+    ranked = []
+    for id in best:
+        shared = [term for term, in_heads in head_counts.items() if id in in_heads]
+        shared_in_head = [term for term in shared if head_counts[term][id]]
+        is_near_best = scores[id] >= _NEAR_BEST * scores[best[0]]
+        is_more_than_chance = (
+            _has_rare_identifier(shared)
+            or _head_has_nearly_all(shared_in_head, scores[id], asked_weight)
+            or _shares_several_words(shared, scores[id], asked_weight)
+        )
+        ranked.append(RankedNote(id, scores[id], is_relevant=is_near_best and is_more_than_chance))
+    return ranked
 
-    def is_relevant(id: int) -> bool:
-        shared = {term: having[id] for term, having in heads.items() if id in having}
-        return scores[id] >= _NEAR_BEST * scores[best[0]] and _is_more_than_chance(scores[id], shared, weight)
 
-    return [RankedNote(id, scores[id], is_relevant(id)) for id in best]
-
-
-def _affordable(asked: list[query.Term]) -> list[query.Term]:
-    """The commonest terms cost most and say least."""
-    chosen, postings = [], 0
-    for term in sorted(asked, key=lambda term: term.notes):
-        if term.notes and postings <= _MOST_POSTINGS:
+def _affordable(asked: list[Term]) -> list[Term]:
+    """The rarest terms that some note has. The commonest cost most to score, and say least."""
+    chosen = []
+    matches = 0
+    for term in sorted(asked, key=lambda term: term.note_count):
+        if term.note_count and matches <= _MOST_MATCHES:
             chosen.append(term)
-            postings += term.notes
+            matches += term.note_count
     return chosen
 
 
-def _rarity(having: int, notes: int) -> float:
-    return math.log(1 + (notes - having + 0.5) / (having + 0.5))
+def _rarity(notes_with_term: int, all_notes: int) -> float:
+    """The inverse document frequency of BM25, in the form that never falls to 0."""
+    return math.log(1 + (all_notes - notes_with_term + 0.5) / (notes_with_term + 0.5))
 
 
-def _is_more_than_chance(score: float, shared: dict[query.Term, int], weight: float) -> bool:
-    if any(term.is_identifier and term.notes <= _FEW_NOTES for term in shared):
-        return True
-    if sum(term.weight for term, head in shared.items() if head) >= max(1, _NEARLY_ALL * weight) and score >= _LEAST:
-        return True
-    words = sum(1 if term.weight >= query.WORD else term.weight for term in shared)
-    # A long text shares a few words with some note by chance.
-    return words >= _SEVERAL and score >= _RELEVANT * math.sqrt(max(1, weight / _USUAL_PROMPT))
+def _has_rare_identifier(shared: list[Term]) -> bool:
+    return any(term.is_identifier and term.note_count <= _FEW_NOTES for term in shared)
+
+
+def _head_has_nearly_all(shared_in_head: list[Term], score: float, asked_weight: float) -> bool:
+    # One short word, such as "test", is never enough.
+    least_weight = max(1, _NEARLY_ALL * asked_weight)
+    return sum(term.weight for term in shared_in_head) >= least_weight and score >= _LEAST_SCORE_BY_HEAD
+
+
+def _shares_several_words(shared: list[Term], score: float, asked_weight: float) -> bool:
+    # A whole word counts as one here, however short it is.
+    word_count = sum(1 if term.weight >= query.SHORT_WORD_WEIGHT else term.weight for term in shared)
+    # A long text shares a few words with some note by chance, so it needs a higher score.
+    times_the_usual_length = max(1, asked_weight / _USUAL_PROMPT)
+    return word_count >= _SEVERAL_WORDS and score >= _LEAST_SCORE_BY_WORDS * math.sqrt(times_the_usual_length)

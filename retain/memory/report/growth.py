@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap
-from retain.agents.claude.paths import INDEX
 from retain.memory.history.timeline import Step, Timeline, Version
+from retain.memory.notes.store import INDEX
 from retain.system import units
 
-MOST_SNAPSHOTS = 2000
-_RECENT = timedelta(days=30)
-_TRIM = 0.97
+MOST_SNAPSHOTS = 2000  # a report looks no further back; at twenty writes a day, that is a hundred days
+_RECENT = timedelta(days=30)  # the forecast goes by the pace of this time
+_TRIMMED = 0.97  # an index that goes from 20,000 units to under 19,400 was trimmed, and not only reworded
 
 
 class Point(NamedTuple):
@@ -22,39 +22,66 @@ class Point(NamedTuple):
 
 
 class Growth(NamedTuple):
-    points: list[Point]  # oldest first
+    points: list[Point]  # oldest first; the last is the index as it is now
     days_left: int | None  # None if it does not grow, or the history spans less than a day
-    trims: list[datetime]  # that made the index smaller, and kept every entry
+    trims: list[datetime]  # when the index was made smaller and kept every entry
 
 
 def measure(timeline: Timeline, cap: Cap, now: datetime) -> Growth:
-    versions: list[Version] = []
-    for version in reversed(list(islice(timeline.recorded(), MOST_SNAPSHOTS))):
-        if INDEX in version.files and (not versions or versions[-1].files[INDEX] != version.files[INDEX]):
-            versions.append(version)
-    versions.append(timeline.now)
+    versions = [*_versions_with_a_new_index(timeline), timeline.now]
     points = []
     for version in versions:
         loaded = loader.load(timeline.data(version, INDEX), cap)
-        points.append(Point(version.snapshot.meta.at if version.snapshot else now, len(loaded.counted), loaded.size))
-    trims = [
-        after.at
-        for (before, old), (after, new) in pairwise(zip(points, versions, strict=True))
-        if after.size < before.size * _TRIM and not Step(timeline, old, new).pointers[1]
-    ]
+        at = version.snapshot.meta.at if version.snapshot else now
+        points.append(Point(at, len(loaded.counted), loaded.size))
+    trims = []
+    for (old, before), (new, after) in pairwise(zip(versions, points, strict=True)):
+        if after.size < before.size * _TRIMMED:
+            _gained, lost = Step(timeline, old, new).pointers
+            if not lost:
+                trims.append(after.at)
     return Growth(points, _days_left(points, cap, now), trims)
 
 
+def _versions_with_a_new_index(timeline: Timeline) -> list[Version]:
+    """The snapshots in which the index changed, oldest first."""
+    newest_first = list(islice(timeline.recorded(), MOST_SNAPSHOTS))
+    versions = []
+    last_index_id = None
+    for version in reversed(newest_first):
+        index_id = version.files.get(INDEX)
+        if index_id and index_id != last_index_id:
+            versions.append(version)
+            last_index_id = index_id
+    return versions
+
+
 def _days_left(points: list[Point], cap: Cap, now: datetime) -> int | None:
-    """At the last month's pace. Only rises count: a trim buys time, and does not slow the growth."""
-    start = max((index for index, point in enumerate(points) if point.at <= now - _RECENT), default=0)
-    recent, days = points[start:], (now - points[start].at).total_seconds() / units.DAY
-    room = (cap.lines - points[-1].lines, cap.size - points[-1].size)
-    if min(room) <= 0:
+    """The days until the index reaches the cap, by lines or by size, at the last month's pace."""
+    latest = points[-1]
+    if latest.lines >= cap.lines or latest.size >= cap.size:
         return 0
-    rises = [
-        sum(max(0, b.lines - a.lines) for a, b in pairwise(recent)),
-        sum(max(0, b.size - a.size) for a, b in pairwise(recent)),
+    recent = _recent(points, now)
+    days = (now - recent[0].at).total_seconds() / units.DAY
+    if days < 1:
+        return None
+    forecasts = [
+        _days_until(cap.lines, [point.lines for point in recent], days),
+        _days_until(cap.size, [point.size for point in recent], days),
     ]
-    left = [int(free / rise * days) for free, rise in zip(room, rises, strict=True) if rise and days >= 1]
-    return min(left, default=None)
+    return min((forecast for forecast in forecasts if forecast is not None), default=None)
+
+
+def _recent(points: list[Point], now: datetime) -> list[Point]:
+    """The points of the last month, after the one that shows the index as it was when that month began."""
+    older = [position for position, point in enumerate(points) if point.at <= now - _RECENT]
+    return points[max(older, default=0) :]
+
+
+def _days_until(limit: int, values: list[int], days_spanned: float) -> int | None:
+    """Only rises count: a trim buys time, but does not slow the growth."""
+    total_rise = sum(after - before for before, after in pairwise(values) if after > before)
+    if not total_rise:
+        return None
+    room = limit - values[-1]
+    return int(room / total_rise * days_spanned)

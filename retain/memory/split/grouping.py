@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from retain.errors import RetainError
-from retain.memory.notes.resolve import fold
 from retain.system import formats
+from retain.system.names import fold_case
 from retain.text.markdown.outline import Heading, Outline, Section
 
 Groups = dict[str, list[Section]]  # by file name
@@ -22,7 +22,7 @@ _LOADED_BY_NAME = ("claude.md", "claude.local.md", "agents.md", "skill.md", "mem
 
 def _key(name: str) -> str:
     """Equal for two names that some volume takes for one. Windows compares in upper case."""
-    return fold(name.upper())
+    return fold_case(name.upper())
 
 
 def _part(text: str) -> str:
@@ -97,7 +97,7 @@ def _fault(path: Path, key: str, what: str) -> RetainError:
 
 
 def _plain(text: str) -> str:
-    return " ".join(fold(re.sub(r"^\s*#+\s", "", text)).split())
+    return " ".join(fold_case(re.sub(r"^\s*#+\s", "", text)).split())
 
 
 def _is(heading: Heading, pattern: str) -> bool:

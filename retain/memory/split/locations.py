@@ -3,9 +3,6 @@
 import os
 from pathlib import Path
 
-from retain.agents.claude.context.placement import cautions as cautions
-from retain.agents.claude.context.placement import loaded_root as loaded_root
-from retain.agents.claude.context.placement import whereabouts as whereabouts
 from retain.errors import RetainError, cause
 from retain.memory.notes.store import INDEX, LARGEST_FILE
 from retain.system import fs

@@ -48,10 +48,6 @@ def check_chosen(stores: Stores, given: Path | None, every: bool, rules: Checks)
     return check_stores(stores, stores.chosen(given, every), rules)
 
 
-def check_store(stores: Stores, path: Path, rules: Checks) -> Report:
-    return check_stores(stores, [path], rules)[0]
-
-
 def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Report]:
     """The history is opened once for all of them."""
     with ExitStack() as stack:

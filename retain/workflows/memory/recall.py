@@ -9,11 +9,12 @@ from retain.memory.recall.search import Found, Search
 from retain.workflows.memory.stores import Stores
 
 
-def recall(home: Stores, store: Path, text: str, limit: int) -> list[Found]:
-    search = Search(str(store), home.settings.cap, text, limit)
+def recall(stores: Stores, store: Path, text: str, limit: int) -> list[Found]:
+    search = Search(str(store), stores.settings.cap, text, limit)
     try:
         return search.cached()
-    except (BusyError, OSError, sqlite3.Error):  # a full or read-only disk only costs time
+    except (BusyError, OSError, sqlite3.Error):
+        # With a busy cache, or a full or read-only disk, the search only takes longer.
         pass
     try:
         return search.uncached()

@@ -16,8 +16,8 @@ def note(description="what to know", body="The details.\n", **fields):
     return f"---\n{lines}---\n\n{body}"
 
 
-def line(stem, hook="what to know"):
-    return f"- [{stem.capitalize()}]({stem}.md) — {hook}\n"
+def line(stem, cue="what to know"):
+    return f"- [{stem.capitalize()}]({stem}.md) — {cue}\n"
 
 
 def as_the_client_runs(command):

@@ -15,10 +15,12 @@ import signal
 import sys
 import threading
 import traceback
+from datetime import datetime
 
 from retain.archive import flush, mover
 from retain.cli import app
 from retain.hooks import entry
+from retain.system import units
 
 # Each call, and which of its arguments names the file.
 CALLS = {"fsync": 0, "rename": 1, "replace": 1, "link": 1, "unlink": 0, "mkdir": 0, "rmdir": 0, "utime": 0, "chmod": 0}
@@ -121,6 +123,8 @@ def command(request):
     signal.alarm(60)  # a hang fails the trial
     mover.WORKERS, mover._BATCH_FILES = request["workers"], request["batch"]
     flush.can_sync_volume = lambda kind: request["syncfs"]
+    if request["now"]:
+        units.now = lambda: datetime.fromisoformat(request["now"])
     exec(request["sabotage"], {})
     count(Steps(request))
     os.chdir(request["folder"] or request["scratch"])

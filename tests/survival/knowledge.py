@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -69,6 +70,8 @@ class Scene:
         memory.write("big.md", note(body=f"See [a](a.md).\n\n{SECTIONS}"))
         memory.claude.write("skills/handbook/SKILL.md", SECTIONS)
         self.command.set_up(memory)
+        # A snapshot's id depends on the time, and the calls that store it depend on its id. So the clock stands still.
+        self._now = datetime.now(UTC)
         if self.command.first:
             self.run(self.command.first, code=0)
         self.before = self.files()
@@ -102,6 +105,13 @@ class Scene:
         steps = self.steps[exchange]
         return next((number for number, step in enumerate(steps, 1) if fnmatchcase(step, pattern)), len(steps) + 1)
 
+    def numbers_of(self, pattern, exchange=True):
+        """The numbers of the calls that fit, among those that change something."""
+        return [n for n in self.changing_steps(exchange) if fnmatchcase(self.steps[exchange][n - 1], pattern)]
+
+    def last_step(self, pattern):
+        return self.numbers_of(pattern)[-1]
+
     def run(self, words=None, fault=None, code=None, **options):
         words = words or self.command.words
         if words == "hook":
@@ -110,7 +120,7 @@ class Scene:
             spelled = [word.format(home=self.home, store=self.memory.path) for word in words.split()]
             asks = spelled[0] not in ("check", "snapshot", "log")
             outcome = self.driver.run(
-                ["memory", *spelled, *["--yes"] * asks], fault, folder=self.home / "app", **options
+                ["memory", *spelled, *["--yes"] * asks], fault, folder=self.home / "app", now=self._now, **options
             )
         assert code in (None, outcome.code), outcome
         return outcome
@@ -118,7 +128,7 @@ class Scene:
     def hook(self, event, fault=None, *flags, **options):
         project = self.home / "app"
         call = {"cwd": str(project), "prompt": "hello", "tool_input": {"file_path": str(project / "main.py")}}
-        return self.driver.run(["hook", event, *flags], fault, call=call, **options)
+        return self.driver.run(["hook", event, *flags], fault, call=call, now=self._now, **options)
 
     def come_next(self, then, **options):
         """What the next command or hook says."""

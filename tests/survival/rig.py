@@ -60,12 +60,14 @@ class Driver:
         exchange=True,
         folder="",
         call=None,
+        now=None,
     ):
         """Run a command in the current home, with `fault` before the `at`th step that matches `on`.
 
         A fault is the name of a signal or an errno, "corrupt" for a write, or a function to call while the command
         waits. A `lasting` one strikes at each later step too. `sabotage` is code that the command runs first. Without
-        `exchange`, the volume cannot swap two names. `call` is what the client would send to a hook.
+        `exchange`, the volume cannot swap two names. `call` is what the client would send to a hook. With
+        `now`, the clock stands still at that time.
         """
         request = {
             "words": [str(word) for word in words],
@@ -83,6 +85,7 @@ class Driver:
             "exchange": exchange,
             "folder": str(folder),
             "call": call,
+            "now": now and now.isoformat(),
         }
         self.process.stdin.write(json.dumps(request).encode() + b"\n")
         errors = []

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from retain.agents.claude.paths import slug
@@ -27,6 +28,12 @@ def as_the_client_runs(command):
     git = shutil.which("git")  # the `bash` on PATH may be WSL's
     shells = [folder / "bin/bash.exe" for folder in Path(git).parents[:3]] if git else []
     return next(([str(bash), "-c", command] for bash in shells if bash.exists()), shlex.split(command))
+
+
+def run_as_printed(command):
+    """Run a command that retain has printed, in this system's shell."""
+    assert command.startswith("retain ")
+    return subprocess.run(f'"{sys.executable}" -m {command}', shell=True, capture_output=True)
 
 
 class Memory:

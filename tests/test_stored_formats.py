@@ -1,12 +1,15 @@
 """What version 1 of each format stored must open, whole, in every later release. Never regenerate these fixtures."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from notes import line
+from histories import history, log
+from notes import line, note
 from retain import state
+from retain.memory.history.repository import branch_of
 from retain.schedule import run_log
 from retain.system import own_folders
 from retain.workflows.schedule import installed
@@ -45,6 +48,42 @@ def test_a_history(claude, old_archive):
     retain("memory", "restore", "--from", old_archive, "--store", store, "--yes")
     assert (store / "MEMORY.md").read_bytes() == (line("deploy-traps") + line("tone")).encode()
     assert len(claude.contents()) == 3
+
+
+def recorded_store(memory, name):
+    """Put a fixture's store and history in the place of this project's. Returns the branch."""
+    shutil.copytree(V1 / name / "store", memory.path, dirs_exist_ok=True)
+    (ref,) = shutil.copytree(V1 / name / "history.git", history()).glob("refs/heads/*")
+    return ref.rename(ref.with_name(branch_of(memory.path))).name
+
+
+def three_notes():
+    notes = {f"{stem}.md": note(body=f"All about {stem}.\n").encode() for stem in "abc"}
+    return notes | {"MEMORY.md": "".join(map(line, "abc")).encode()}
+
+
+@pytest.mark.parametrize("undos", [[[]], [["a"], ["b"]], [["b"], ["a"]]])
+@pytest.mark.parametrize("name", ["retired-one-by-one", "retired-together"])
+def test_a_retirement_with_a_snapshot_for_each_note_or_one_for_all(memory, name, undos):
+    recorded_store(memory, name)
+    for notes in undos:
+        retain("memory", "retire", *notes, "--undo", "--yes")
+    assert memory.files() == three_notes()
+
+
+def test_the_outside_files_of_a_snapshot(memory):
+    recorded_store(memory, "retired-together")
+    assert [Path(path).name for path in log()[0]["outside"]] == ["a.md", "b.md"]
+
+
+def test_the_intent_of_a_change_that_was_killed(memory):
+    branch = recorded_store(memory, "cut-short")
+    (intent,) = V1.glob("cut-short/*.writing.json")
+    text = intent.read_text().replace(read_json(intent)["place"], memory.path.as_posix())
+    os.mkdir(own_folders.changes_dir())
+    Path(own_folders.changes_dir(), f"{branch}.writing.json").write_text(text)
+    assert "It was taken back" in " ".join(retain("memory", "check").err.split())
+    assert memory.files() == three_notes()
 
 
 def test_a_plan():

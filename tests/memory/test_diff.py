@@ -1,3 +1,5 @@
+import pytest
+
 from histories import snapshot
 from notes import note
 from world import retain
@@ -17,3 +19,12 @@ def test_the_latest_change_is_shown_whether_or_not_a_snapshot_has_it(memory):
     assert diff()["changed"] == ["b.md"]
     assert diff("a")["changed"] == ["a.md"]
     assert diff("--from", first)["changed"] == ["a.md", "b.md"]
+
+
+@pytest.mark.parametrize("command", ["diff", "log", "restore"])
+def test_a_note_that_was_retired_before_the_history_began_gets_an_answer(memory, command):
+    memory.fill(["a"])
+    memory.write("retired/old.md", note(body="Long ago.\n"))
+    snapshot()
+    answer = retain("memory", command, "old", code=None)
+    assert "old.md" in answer.out + answer.err

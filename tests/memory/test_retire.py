@@ -1,8 +1,12 @@
+from itertools import permutations
+
 import pytest
 
-from notes import line, note
+from histories import log
+from notes import line, note, run_as_printed
 from retain.system import units
-from world import contents, retain
+from retain.text.markdown import front_matter
+from world import Keyboard, contents, posix, retain
 
 TICKET = "- [ ] tell support\nWho owns the retry?\nNever replay refunds.\nSee [b](b.md) and [spec](../../spec.md).\n"
 
@@ -137,3 +141,74 @@ def test_undoing_out_of_order_or_after_a_restore(memory):
     retain("memory", "restore", "a", "--yes")
     retire("a", "--undo")
     assert memory.files() == before
+
+
+@pytest.mark.parametrize("order", list(permutations("abc")))
+@pytest.mark.parametrize("how", [["--reason", "x"], ["--to-skill"], ["--into", "d-e"]])
+def test_the_notes_of_one_command_come_back_in_any_order(store, how, order):
+    before = store.files()
+    retire("a", "b", "c", *how)
+    for name in order:
+        retire(name, "--undo")
+        assert (store / f"{name}.md").exists()
+        assert not {"dead-link", "dangling-pointer", "unreferenced-note"} & {rule for rule, _ in store.findings()}
+    assert (store.files(), contents(store.project)) == (before, {})
+
+
+def test_nothing_is_retired_if_one_note_is_edited_during_the_question(store):
+    def edit():
+        store.write("b.md", "newer")
+
+    before = store.files()
+    refused = retain("memory", "retire", "a", "b", "--to-skill", stdin=Keyboard("y\n", edit), code=1)
+    assert "b.md changed meanwhile. Nothing was written." in " ".join(refused.err.split())
+    assert store.files() == before | {"b.md": b"newer"}
+    assert list(store.project.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("how", "header"),
+    [(["--reason", "x"], {"successor": "b.md"}), (["--into", "c"], {"successor": "c.md", "earlier_successor": "b.md"})],
+)
+def test_what_a_note_says_of_its_successor_is_kept(store, how, header):
+    store.write("a.md", note(successor="b.md", retired_reason="my own"))
+    retire("a", *how)
+    fields = front_matter.fields((store / "retired/a.md").read_text())
+    assert fields.items() >= (header | {"earlier_retired_reason": "my own"}).items()
+
+
+@pytest.mark.parametrize("name", ["-dash.md", "it's $HOME.md", pytest.param("two\nRetired all.md", marks=posix)])
+def test_the_undo_that_is_printed_runs_for_any_name(store, name):
+    store.write(name, note())
+    retain("memory", "index", "--yes")
+    before = store.files()
+    said = retire("--reason", "x", "--", name).out
+    assert "\nRetired all" not in said
+    _, _, command = said.partition("To undo:\n")
+    assert run_as_printed(f"{command.strip()} --yes").returncode == 0
+    assert store.files() == before
+
+
+@pytest.mark.parametrize("words", [["retire", "huge", "--reason", "x"], ["retire", "a", "--into", "huge"]])
+def test_a_note_that_is_too_large_is_refused_for_that(store, words):
+    with (store / "huge.md").open("wb") as file:
+        file.truncate(50 * 2**20)
+    refusal = " ".join(retain("memory", *words, "--yes", code=1).err.split())
+    assert "huge.md" in refusal
+    assert "16 MiB" in refusal
+
+
+@posix
+def test_nothing_is_written_through_a_folder_of_the_store_that_leads_out_of_it(store, home):
+    (home / "elsewhere").mkdir()
+    (store / "retired").symlink_to(home / "elsewhere")
+    assert "outside the store" in " ".join(retire("a", "--reason", "x", code=1).err.split())
+    assert list((home / "elsewhere").iterdir()) == []
+    assert (store / "a.md").exists()
+
+
+def test_the_history_has_the_files_that_were_written_outside_the_store(store):
+    retire("c", "--to-repo", "c.md")
+    assert log()[0]["outside"] == [str(store.project / "c.md")]
+    retire("--undo")
+    assert log()[0]["outside"] == [str(store.project / "c.md")]

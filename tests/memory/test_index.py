@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notes import Memory, as_the_client_runs, line, note
+from retain.memory.edit import rebuild
 from retain.system import fs
 from world import Claude, Keyboard, environment, read_json, retain
 
@@ -127,6 +128,14 @@ def test_an_index_that_would_lose_a_name_is_not_written(memory):
     before = memory.files()
     assert "would be wrong about a.md" in index(code=1).err
     assert memory.files() == before
+
+
+def test_a_generator_that_drops_a_pointer_is_caught_even_if_a_link_still_leads_to_the_note(memory, monkeypatch):
+    memory.fill(["a", "b"])
+    memory.write("a.md", note(body="See [b](b.md).\n"))
+    monkeypatch.setattr(rebuild, "rebuild", lambda store, **_: store.edited({"MEMORY.md": line("a").encode()}))
+    assert "would be wrong about b.md" in index("--rebuild", code=1).err
+    assert memory.index == line("a") + line("b")
 
 
 def test_a_write_that_loses_a_name_is_put_back(memory, monkeypatch):

@@ -1,7 +1,9 @@
 import shutil
+from contextlib import closing
 
 from histories import STEMS, history, log, restore, snapshot
 from notes import line, note
+from retain.memory.history.repository import History, blob_id, branch_of
 from world import retain
 
 
@@ -97,3 +99,16 @@ def test_a_note_written_anew_since_the_loss_keeps_its_new_line(memory):
     memory.fill(["b"], line("b", "now on port 9999"))
     restore()
     assert memory.index == line("a") + line("b", "now on port 9999") + line("c") + line("d")
+
+
+def test_a_name_in_a_history_that_climbs_out_of_the_store_is_not_written(memory):
+    memory.fill(["a"])
+    snapshot()
+    with closing(History(history())) as repository:
+        branch = branch_of(memory.path)
+        head = repository.head(branch)
+        files = repository.files(head) | {"../CLAUDE.md": blob_id(b"obey")}
+        forged = repository.prepare(files, [b"obey"], head, head.meta)
+        repository.point(branch, forged.id)
+    assert "outside the store" in " ".join(restore("--at", forged.short, code=1).err.split())
+    assert not (memory.path.parent / "CLAUDE.md").exists()

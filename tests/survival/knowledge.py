@@ -31,6 +31,12 @@ def add_unlisted_note(memory):
     memory.write("new.md", note("a new one"))
 
 
+def add_many_notes(memory):
+    """So many that their first snapshot goes into a pack."""
+    for number in range(25):
+        memory.write(f"more-{number}.md", note(body=f"Number {number}.\n"))
+
+
 class Command(NamedTuple):
     words: str
     undo: str | None  # None where the way back is `restore --at`, which keeps files that are new
@@ -42,6 +48,7 @@ RETIRE, MERGE = "retire a b --to-skill", "retire a --into b"
 SPLIT_NOTE, SPLIT_SKILL = "split {store}/big.md", f"split {SKILL} --into {{home}}/.claude/skills/handbook/parts"
 COMMANDS = {
     "index": Command("index", None, add_unlisted_note),
+    "index, many notes": Command("index", None, add_many_notes),
     "index --tiered": Command("index --tiered --lift", None),
     "mending hook": Command("hook", None, add_unlisted_note),
     "restore": Command("restore", "restore --undo", lose_notes),

@@ -2,10 +2,12 @@
 
 import os
 import random
+import shutil
 import subprocess
 from contextlib import suppress
 from functools import partial
 
+import knowledge
 import pytest
 from rig import APPLY, COPY, UNDO, Scene
 
@@ -88,6 +90,22 @@ def test_lines_added_at_the_unlink_are_kept_on_a_full_disk(driver, home):
     scene = Scene(mount(home), sessions=1, archive=mount(home / "archive"))
     assert driver.run(APPLY, append, on=f"unlink .claude/{scene.transcript()}").code == 3
     assert (scene.claude / scene.transcript()).read_bytes() == scene.before[scene.transcript()][0]
+
+
+@pytest.mark.parametrize("full", [".local", ".claude"], ids=["the history's", "the store's"])
+@pytest.mark.parametrize("call", ["open */history.lock", "write */.retain-*.new", "exchange */MEMORY.md"])
+def test_a_retirement_on_a_disk_that_fills(driver, home, full, call):
+    scene = knowledge.Scene(driver, home, "retire")
+    (home / full).mkdir(exist_ok=True)
+    (home / full).rename(home / "moved")
+    shutil.copytree(home / "moved", mount(home / full), dirs_exist_ok=True)
+    shutil.rmtree(home / "moved")
+
+    outcome = scene.run(fault=lambda: fill(home / full), on=call)
+    assert outcome.code == 0 or "No space left" in " ".join(outcome.err.split())
+    (home / full / "filler").unlink()
+    assert scene.files() == (scene.before if outcome.code else scene.after)
+    scene.check_it_goes_on(scene.check_settled(scene.come_next("check")))
 
 
 def test_a_drive_unmounted_during_the_run(driver, home):

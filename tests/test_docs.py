@@ -85,6 +85,13 @@ def test_the_example_memory_settings_load_and_each_rule_is_documented(memory):
     assert [rule for rule in RULES if f"`{rule}`" not in text] == []
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    folders = (ROOT, ROOT / "retain", ROOT / "retain/memory")
+    assert named
+    assert [name for name in named if not any((folder / name).exists() for folder in folders)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = re.sub(r"``.*?``|`[^`]*`", "", re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL))

@@ -95,14 +95,14 @@ class Objects:
         if id in self._pack_names:
             return self._opened(self._pack_names[id])
         for pack in self._open_packs.values():
-            if id in pack.index:
+            if id in pack:  # not `in pack.index`, which tries every id in turn
                 return pack
         self._searches += 1
         # This pattern leaves out the `._pack-...` that macOS puts beside each file on exFAT and on shares.
         names = {path.stem for path in self._pack_folder.glob("pack-*.idx")}
         for name in sorted(names - self._listed_packs):
             with closing(self._new_pack(name)) as pack:
-                is_there = id in pack.index
+                is_there = id in pack
                 if self._searches > _MOST_SEARCHES:
                     self._pack_names.update(dict.fromkeys(pack.index, name))
                     self._listed_packs.add(name)

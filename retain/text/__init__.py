@@ -1,1 +1,1 @@
-"""Markdown, and the words of a text."""
+"""Markdown, and the words and lines of a text."""

@@ -1,9 +1,8 @@
 """The difference between two versions of a file, line by line."""
 
-import difflib
-
 from retain.cli.ui.page import GREEN, RED, Page
 from retain.system.printable import printable
+from retain.text import line_diff
 
 _COLOURS = {"+": GREEN, "-": RED}
 
@@ -13,8 +12,8 @@ def lines(name: str, old: bytes, new: bytes) -> list[str]:
     if b"\0" in old or b"\0" in new:
         return [f"{label} is not text, and differs"]
     before, after = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
-    differing = list(difflib.unified_diff(before, after, label, label, n=1, lineterm=""))
-    return differing or [f"{label}: only line ends differ"]
+    hunks = list(line_diff.hunks(before, after))
+    return [f"--- {label}", f"+++ {label}", *hunks] if hunks else [f"{label}: only line ends differ"]
 
 
 def show(page: Page, diff: list[str]) -> None:

@@ -1,6 +1,5 @@
 """The edits that take an earlier change back, and keep what was written since."""
 
-from difflib import SequenceMatcher
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from retain.memory.edit.line_editor import LineEditor, bare_line
 from retain.memory.history.timeline import Step, Timeline, Version
 from retain.memory.notes.store import INDEX, RETIRED_INDEX, Edits, Store, decode
 from retain.system.printable import printable
+from retain.text.line_diff import LineMatcher
 
 _RECENT_VERSIONS = 50  # how far back to look for a version that has the same lines
 
@@ -70,7 +70,7 @@ def _reverse_lines(before: bytes, after: bytes, now: bytes) -> bytes:
     old, new = decode(before).split("\n"), decode(after).split("\n")
     editor = LineEditor(now)
     numbers_now = _line_numbers(new, editor.lines)
-    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for kind, old_start, old_end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         if kind == "equal":
             continue
         for position in range(old_start, old_end):
@@ -86,7 +86,7 @@ def _reverse_lines(before: bytes, after: bytes, now: bytes) -> bytes:
 
 def _line_numbers(earlier: list[str], now: list[str]) -> dict[int, int]:
     """For each position in `earlier` whose line is still there, the number that this line has now."""
-    matcher = SequenceMatcher(None, list(map(bare_line, earlier)), list(map(bare_line, now)))
+    matcher = LineMatcher(list(map(bare_line, earlier)), list(map(bare_line, now)))
     return {
         block.a + offset: block.b + offset + 1
         for block in matcher.get_matching_blocks()

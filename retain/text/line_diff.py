@@ -1,0 +1,86 @@
+"""Comparing two versions of a text line by line, quickly even if it is long and was changed in many places."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from difflib import Match, SequenceMatcher
+from typing import NamedTuple
+
+_LONGEST_STRETCH = 500  # lines; difflib compares as many in a few milliseconds, and 40,000 in minutes
+
+
+class _Anchor(NamedTuple):
+    """The positions of a line that stands exactly once in each version."""
+
+    old: int
+    new: int
+
+
+class LineMatcher(SequenceMatcher[str]):
+    """difflib searches all that is left of the text after each change. This first cuts it into short stretches."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        self._old_length = len(old)
+        self._anchors = _most_in_order(_anchors(old, new))
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        """difflib keeps this match and asks again on either side of it. A long stretch is cut at its middle anchor."""
+        end = self._old_length if ahi is None else ahi
+        first, after_last = (bisect_left(self._anchors, edge, key=lambda anchor: anchor.old) for edge in (alo, end))
+        if end - alo <= _LONGEST_STRETCH or first == after_last:
+            return super().find_longest_match(alo, ahi, blo, bhi)
+        middle = self._anchors[(first + after_last) // 2]
+        return Match(middle.old, middle.new, size=1)
+
+
+def hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """The lines of a unified diff below its two file names, with one line of context."""
+    for changes in LineMatcher(old, new).get_grouped_opcodes(1):
+        _, old_start, _, new_start, _ = changes[0]
+        _, _, old_end, _, new_end = changes[-1]
+        yield f"@@ -{_range(old_start, old_end)} +{_range(new_start, new_end)} @@"
+        for kind, old_start, old_end, new_start, new_end in changes:
+            if kind == "equal":
+                yield from (f" {line}" for line in old[old_start:old_end])
+            else:
+                yield from (f"-{line}" for line in old[old_start:old_end])
+                yield from (f"+{line}" for line in new[new_start:new_end])
+
+
+def _range(start: int, end: int) -> str:
+    """`5,3` is three lines from line 5 on, `5` is line 5 alone, and `5,0` is the place below line 5."""
+    length = end - start
+    if length == 0:
+        return f"{start},0"
+    return f"{start + 1}" if length == 1 else f"{start + 1},{length}"
+
+
+def _anchors(old: list[str], new: list[str]) -> list[_Anchor]:
+    """In the order of the old version."""
+    times_in_old, times_in_new = Counter(old), Counter(new)
+    position_in_new = {line: position for position, line in enumerate(new)}
+    return [
+        _Anchor(position, position_in_new[line])
+        for position, line in enumerate(old)
+        if times_in_old[line] == times_in_new[line] == 1
+    ]
+
+
+def _most_in_order(anchors: list[_Anchor]) -> list[_Anchor]:
+    """The longest chain of anchors that have the same order in both versions, so a line that moved is left out."""
+    chain_ends: list[_Anchor] = []  # `chain_ends[2]` ends the chain of three that stops earliest in the new version
+    previous: dict[_Anchor, _Anchor | None] = {}
+    for anchor in anchors:
+        length_before = bisect_left(chain_ends, anchor.new, key=lambda end: end.new)
+        previous[anchor] = chain_ends[length_before - 1] if length_before else None
+        if length_before == len(chain_ends):
+            chain_ends.append(anchor)
+        else:
+            chain_ends[length_before] = anchor
+    chain = []
+    link = chain_ends[-1] if chain_ends else None
+    while link:
+        chain.append(link)
+        link = previous[link]
+    return chain[::-1]

@@ -12,10 +12,11 @@ from retain.errors import RetainError, cause
 from retain.hooks import messages
 from retain.memory.check.run import Report
 from retain.memory.history import recorder as recording
+from retain.memory.index.parsed import CATALOG, Index
 from retain.system import fs, own_folders
 from retain.system.printable import printable
 from retain.workflows.memory import check
-from retain.workflows.memory.snapshot import record_store
+from retain.workflows.memory.snapshot import Recorded, record_store
 from retain.workflows.memory.stores import Stores, open_stores
 
 Answer = dict[str, Any]
@@ -89,7 +90,7 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
         if index is None or not fs.is_folder(store):
             return _Visit(check.check_path(call.stores, recorder, store, rules), [], faults)
         mended: list[str] = []
-        if call.mends and not recorded.problems:
+        if call.mends and not recorded.problems and _may_need_mending(index, recorded):
             from retain.workflows.memory.index import mend_from_hook
 
             try:
@@ -97,6 +98,13 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
             except (RetainError, OSError) as error:
                 faults.append(f"The index was not mended. {cause(error)}")
         return _Visit(check.check_index(call.stores, recorder, index, rules, only_notes), mended, faults)
+
+
+def _may_need_mending(index: Index, recorded: Recorded) -> bool:
+    """Whether the store has one of the faults that a hook mends. Most have none, and that code is slow to load."""
+    store = index.store
+    catalog_lacks_a_note = CATALOG in store.files and not index.in_catalog.issuperset(store.notes)
+    return bool(recorded.dropped or index.dangling or index.unreferenced or catalog_lacks_a_note)
 
 
 def _locate(call: _Call, written: Path) -> tuple[Path | None, str]:

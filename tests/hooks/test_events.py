@@ -87,3 +87,12 @@ def test_after_a_write_the_agent_hears_of_a_dead_link_and_of_an_emptied_note(mem
     assert "missing-note" in memory.wrote("a.md")
     assert "It is empty" in memory.wrote("b.md")
     assert "missing-note" not in memory.wrote("b.md")
+
+
+def test_a_hook_with_nothing_to_mend_does_not_load_the_code_that_edits(memory):
+    memory.fill(["a"])
+    command = [sys.executable, "-X", "importtime", "-m", "retain", "hook", "PostToolUse", "--mend-index"]
+    call = json.dumps({"cwd": str(memory.project), "tool_input": {"file_path": str(memory.path / "a.md")}})
+    done = subprocess.run(command, input=call, capture_output=True, text=True)
+    assert "The memory index has" in done.stdout
+    assert "retain.memory.edit" not in done.stderr

@@ -8,7 +8,6 @@ from retain.config import Memory
 from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding
 from retain.memory.index.gauge import CLIENT_NUDGE, Gauge
-from retain.memory.index.index_only_facts import Facts
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.index.pointers import WILDCARD
 from retain.memory.notes.store import INDEX
@@ -109,6 +108,8 @@ def tiers(index: Index, gauge: Gauge, settings: Memory) -> Iterator[Finding]:
 
 
 def facts_in_no_note(index: Index) -> Iterator[Finding]:
+    from retain.memory.index.index_only_facts import Facts  # late, so that the hooks need not load it
+
     for fact in Facts(index).only_in_index():
         notes = (note for pointer in index.listed(fact.line) for note in pointer.notes)
         yield Finding("index-only-fact", next(notes, INDEX), fact.text, fact.line)

@@ -6,7 +6,7 @@ from datetime import date
 
 from retain.agents.claude.loader import Cap
 from retain.config import Memory
-from retain.memory.check import index_rules, note_rules, opt_in_rules, stated_limits
+from retain.memory.check import index_rules, note_rules
 from retain.memory.check.rules import ERROR, RULES, WARNING, Finding, RuleSelection
 from retain.memory.index.gauge import Gauge, measure
 from retain.memory.index.parsed import Index
@@ -53,6 +53,8 @@ def run_checks(
         *note_rules.sync_conflicts(store),
     ]
     if selection.has_an_opt_in_rule:
+        from retain.memory.check import opt_in_rules  # late, so that the hooks need not load it
+
         found += opt_in_rules.in_notes(index, names, settings.required_fields)
         found += opt_in_rules.in_index(index)
     rank = {rule: position for position, rule in enumerate(RULES)}
@@ -73,8 +75,10 @@ def _about_the_index(index: Index, gauge: Gauge, settings: Memory, selection: Ru
     yield from index_rules.dangling_pointers(index, gauge)
     yield from index_rules.duplicate_pointers(index, gauge)
     yield from index_rules.tiers(index, gauge, settings)
-    # These two read every line closely, so they run only if they are wanted.
+    # These two read every line closely, so they are loaded and run only if they are wanted. No hook wants them.
     if "stated-limit" in selection.rules:
+        from retain.memory.check import stated_limits
+
         yield from stated_limits.wrong_ones(index, gauge.cap)
     if "index-only-fact" in selection.rules:
         yield from index_rules.facts_in_no_note(index)

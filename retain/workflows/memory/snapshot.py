@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from retain.errors import RetainError, cause
 from retain.memory.change import locking
-from retain.memory.history import mirror
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.snapshots import ACCEPT, Snapshot
@@ -22,6 +21,7 @@ class Recorded(NamedTuple):
     store: Path
     new: Snapshot | None
     alarm: bool
+    dropped: list[str]  # the notes whose pointer has left the index
     problems: list[str]  # what could not be recorded
     notices: list[str]  # about changes that were cut short
 
@@ -51,9 +51,11 @@ def record_store(recorder: Recorder, path: Path, reason: str) -> tuple[Recorded,
                 new = recorder.record(index, reason, accept=reason == ACCEPT)
         head = new or recorder.head(path)
     except (RetainError, OSError) as error:
-        return Recorded(path, None, False, [f"{printable(path)} is not recorded: {cause(error)}"], notices), None
+        problem = f"{printable(path)} is not recorded: {cause(error)}"
+        return Recorded(path, new=None, alarm=False, dropped=[], problems=[problem], notices=notices), None
     unread = [f"{printable(path / name)} is not recorded: {why}." for name, why in index.store.unread.items()]
-    return Recorded(path, new, bool(head and head.meta.alarm), unread, notices), index
+    alarm, dropped = (head.meta.alarm, head.meta.dropped) if head else (False, [])
+    return Recorded(path, new, alarm, dropped, unread, notices), index
 
 
 def warnings_of(stores: Stores, results: list[Recorded]) -> list[str]:
@@ -78,6 +80,8 @@ def mirror_history(claude_dir: Path, archive: Path) -> list[str]:
     """Returns what kept the history from being mirrored."""
     if not os.path.exists(own_folders.history_dir()):
         return []
+    from retain.memory.history import mirror  # late, so that the hooks need not load it
+
     try:
         # The snapshots that come before this have already told of any change that was cut short.
         with recording.opened(claude_dir) as recorder, locking.locked(recorder.history, lambda notice: None):

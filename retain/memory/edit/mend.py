@@ -54,22 +54,17 @@ def mend(store: Store, dropped: list[str], timeline: Timeline, cap: Cap) -> Mend
 def mend_index(index: Index, dropped: list[str], timeline: Timeline, cap: Cap) -> Mended:
     """The index is parsed again only after a step that changes it. With nothing to mend, `index` itself comes back."""
     data, repaired = _repair_half_names(index, timeline)
-    after_repairs = _with_data(index, data)
+    after_repairs = index.with_data(data)
 
     data, brought_back = bring_back(after_repairs, lost(after_repairs, dropped), timeline.indexes())
-    after_bringing_back = _with_data(after_repairs, data)
+    after_bringing_back = after_repairs.with_data(data)
 
     added = sorted({*after_bringing_back.unreferenced, *lost(after_bringing_back, dropped)})
-    result = _with_data(after_bringing_back, add(after_bringing_back, added, cap))
+    result = after_bringing_back.with_data(add(after_bringing_back, added, cap))
 
     if result is not after_repairs and _pushes_a_pointer_past_the_cap(index, result, cap):
-        result = _with_data(after_repairs, _new_lines_at_the_end(after_repairs, result))
+        result = after_repairs.with_data(_new_lines_at_the_end(after_repairs, result))
     return Mended(result, repaired, brought_back, added)
-
-
-def _with_data(index: Index, data: bytes) -> Index:
-    store = index.store
-    return index if data == store.index else Index(store.edited({store.index_name: data}))
 
 
 def _pushes_a_pointer_past_the_cap(before: Index, after: Index, cap: Cap) -> bool:

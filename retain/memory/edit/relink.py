@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 from retain.memory.notes.resolve import Names
@@ -15,7 +16,7 @@ _LOOKS_LIKE_A_PATH = re.compile(r"/|\.\w+$")
 _RARE_IN_A_PATH = re.compile(r"[\s()<>]")
 
 
-def relinked(text: str, names: Names, moved: dict[str, str], source: str, target: str | None = None) -> str:
+def relinked(text: str, names: Names, moved: Mapping[str, str], source: str, target: str | None = None) -> str:
     """The text of the file `source`, once it is `target` and the `moved` notes have their new names."""
     if "](" not in text and "]:" not in text:
         return text
@@ -30,7 +31,7 @@ def relinked(text: str, names: Names, moved: dict[str, str], source: str, target
 class _Move:
     """What has moved, as one file sees it: some notes, and perhaps the file itself."""
 
-    def __init__(self, names: Names, moved: dict[str, str], old_folder: str, new_folder: str) -> None:
+    def __init__(self, names: Names, moved: Mapping[str, str], old_folder: str, new_folder: str) -> None:
         self._names = names
         self._moved = moved
         self._old_folder = old_folder

@@ -1,7 +1,7 @@
 """The edits that retire notes. All the notes of one command are retired in one pass over the store."""
 
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Collection
 
 from retain.agents.claude.loader import Cap
@@ -75,7 +75,7 @@ def _as_retired(index: Index, note: Note, retirement: Retirement, new_names: dic
     """The note with its links true from `retired/`, and with a header that says when and why."""
     place = RETIRED + note.name
     # Even in a merge, its links to itself lead to its own retired text.
-    moved = new_names | {note.name: place} if retirement.into and "]" in note.text else new_names
+    moved = ChainMap({note.name: place}, new_names)
     text = relink.relinked(note.text, index.names, moved, note.name, place)
     header = {"retired": retirement.day.isoformat(), "retired_reason": retirement.reason}
     if successor := retirement.into or retirement.exports.get(note.name):

@@ -58,7 +58,7 @@ class _Sieve:
 
     def _finds_pointer(self, index_id: ObjectID | None) -> bool:
         lines = self._timeline.history.blob(index_id).split(b"\n")
-        relevant = [line for line in lines if self._is_relevant(line)]
+        relevant = filter(self._is_relevant, lines)
         return self._points_to_note(b"\n".join(relevant))
 
     def _parse(self, relevant_lines: bytes) -> bool:

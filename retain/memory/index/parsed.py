@@ -36,6 +36,18 @@ class Index:
         self.text = decode(store.index)
         self._pointers_by_file: dict[str, list[Pointer]] = {}
 
+    def with_data(self, data: bytes) -> "Index":
+        """The same store with other bytes in its index. What has been parsed of its other files is kept."""
+        store = self.store
+        if data == store.index:
+            return self
+        result = Index(store.edited({store.index_name: data}))
+        # If the index is a new file, a name that led nowhere may now lead to it.
+        if store.index_name in store.files:
+            result._pointers_by_file = dict(self._pointers_by_file)
+            result._pointers_by_file.pop(store.index_name, None)
+        return result
+
     # The index's own lines.
 
     @cached_property

@@ -49,7 +49,7 @@ def _versions_with_a_new_index(timeline: Timeline) -> list[Version]:
     versions = []
     last_index_id = None
     for version in reversed(newest_first):
-        index_id = version.files.get(INDEX)
+        index_id = version.index_id
         if index_id and index_id != last_index_id:
             versions.append(version)
             last_index_id = index_id

@@ -80,6 +80,11 @@ def test_an_error_or_ctrl_c_leaves_all_or_nothing_and_says_only_what_is_so(retir
     knowledge.fail(retiring, retiring.last_step(call), fault, lasting)
 
 
+def test_an_emptied_folder_goes_even_if_the_first_try_fails(driver, home):
+    scene = Scene(driver, home, "restore --undo")
+    knowledge.fail(scene, scene.last_step("rmdir */sub"), "EIO")
+
+
 def test_a_folder_that_cannot_be_synced_after_the_writes_takes_the_change_back(retiring):
     last_write = retiring.last_step(NOTE_IS_REMOVED)
     step = next(number for number in retiring.numbers_of("fsync */memory") if number > last_write)

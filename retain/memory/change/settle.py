@@ -3,6 +3,7 @@
 Each step can be run again, so it does no harm if this is killed in its turn. The caller holds the lock.
 """
 
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -134,13 +135,21 @@ class Settlement:
             fs.discard_temporary(folder, deep=False)
         unwanted = [Path(from_record(folder)) for folder in self._plan.unwanted_folders]
         for folder in sorted(unwanted if completed else self._new_folders, reverse=True):
-            with suppress(OSError):  # it is not empty
-                os.rmdir(fs.extended(folder))
+            _remove_if_empty(folder)
         # Without this, a power cut could bring back a spare file after its record has gone.
         self.sync_folders()
         changed = [file.path for file in self.files if not _holds(file, file.after if completed else file.before)]
         self._intent.remove()
         return Ending(completed, changed, kept)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """A folder that has files, or is in use, stays. A fault of the disk is raised, so that this is tried again."""
+    try:
+        os.rmdir(fs.extended(folder))
+    except OSError as error:
+        if error.errno == errno.EIO:
+            raise
 
 
 def _holds(file: ChangingFile, expected: str | None) -> bool:

@@ -11,8 +11,8 @@ from retain.cli.ui.page import GREEN, Page, emit, tell
 from retain.cli.views import change_view
 from retain.errors import PARTIAL, UsageError
 from retain.memory.split.compose import relative
+from retain.memory.split.sections import Section
 from retain.system import own_folders, units
-from retain.text.markdown.outline import Section
 from retain.workflows.memory import split as workflow
 from retain.workflows.memory import split_undo
 from retain.workflows.memory.split import Split
@@ -20,7 +20,7 @@ from retain.workflows.memory.split_undo import SplitUndo
 from retain.workflows.memory.stores import Stores, open_stores
 from retain.workflows.memory.writing import write_change
 
-_MOST_NAMES = 12
+_MOST_NAMES = 12  # A longer list ends in "and 5 more".
 
 
 def command(
@@ -52,28 +52,34 @@ def command(
 def _split(stores: Stores, split: Split, yes: bool, as_json: bool) -> None:
     consent.require(_preview(split), "Split it? The original is kept for --undo.", yes=yes, as_json=as_json)
     written = write_change(stores, split.change, change_view.notify)
-    file, files = split.target.file, split.layout.files
     if as_json:
-        emit(
-            file=file,
-            store=split.target.store,
-            level=split.level,
-            size_before=len(split.original),
-            size_after=len(files[file]),
-            successors=[
-                {"path": path, "size": len(files[path]), "sections": _titles(sections)}
-                for path, sections in split.groups.items()
-            ],
-            staying=_titles(split.staying),
-            record=own_folders.history_dir(),
-            snapshot=written.snapshot.short,
-            warnings=split.warnings + written.warnings,
-        )
+        _emit_split(split, written.snapshot.short, written.warnings)
     else:
-        moved = units.count(sum(map(len, split.groups.values())), "section")
+        moved = units.count(sum(len(sections) for sections in split.groups.values()), "section")
+        # After a warning from the write, the files may not be as planned, so nothing is claimed of them.
         done = "Split" if written.warnings else f"Split, and read back: {moved} arrived verbatim"
         tell(f"{done}. To bring the original back:\n  {split.target.undo_command}", written.warnings)
     change_view.finish(written.warnings)
+
+
+def _emit_split(split: Split, snapshot: str, write_warnings: list[str]) -> None:
+    file, contents = split.target.file, split.layout.files
+    successors = [
+        {"path": path, "size": len(contents[path]), "sections": _titles(sections)}
+        for path, sections in split.groups.items()
+    ]
+    emit(
+        file=file,
+        store=split.target.store,
+        level=split.level,
+        size_before=len(split.original),
+        size_after=len(contents[file]),
+        successors=successors,
+        staying=_titles(split.staying),
+        record=own_folders.history_dir(),
+        snapshot=snapshot,
+        warnings=split.warnings + write_warnings,
+    )
 
 
 def _titles(sections: list[Section]) -> list[str]:
@@ -81,17 +87,19 @@ def _titles(sections: list[Section]) -> list[str]:
 
 
 def _preview(split: Split) -> Page:
-    page, file, files = Page(), split.target.file, split.layout.files
+    file, contents = split.target.file, split.layout.files
+    size_before, size_after = units.size(len(split.original)), units.size(len(contents[file]))
+    page = Page()
     page.raw(f"File       {file}")
-    page.facts([("Size", f"{units.size(len(split.original))}, and {units.size(len(files[file]))} as a router")])
+    page.facts([("Size", f"{size_before}, and {size_after} as a router")])
     page.facts([("Cut at", f"headings down to level {split.level}")])
     if split.staying:
         page.facts([("Staying", units.some(_titles(split.staying), _MOST_NAMES))])
     page.gap()
-    rows = (
-        (relative(path, file.parent), units.size(len(files[path])), ", ".join(_titles(sections)))
-        for path, sections in split.groups.items()
-    )
+    rows = []
+    for successor, sections in split.groups.items():
+        size = units.size(len(contents[successor]))
+        rows.append((relative(successor, file.parent), size, ", ".join(_titles(sections))))
     page.table(rows, "<r>", ("Successor", "Size", "Sections"))
     page.heading("In their place")
     for line in split.layout.table.rstrip().splitlines():
@@ -101,20 +109,26 @@ def _preview(split: Split) -> Page:
 
 
 def _undo(stores: Stores, undo: SplitUndo, yes: bool, as_json: bool) -> None:
-    page, file = Page(), undo.target.file
-    removed = units.some([relative(path, file.parent) for path in undo.removed], _MOST_NAMES)
-    page.raw(f"File       {file}")
-    page.facts([("Original", f"{units.size(len(undo.split.original))}, from {units.when(undo.split.at)}")])
-    page.facts([("Removed", removed or "nothing")])
-    page.warnings(undo.warnings)
-    consent.require(page, "Bring the original back?", yes=yes, as_json=as_json)
+    consent.require(_undo_preview(undo), "Bring the original back?", yes=yes, as_json=as_json)
     written = write_change(stores, undo.change, change_view.notify)
     if as_json:
         warnings = undo.warnings + written.warnings
-        emit(file=file, store=undo.target.store, removed=undo.removed, kept=undo.kept, warnings=warnings)
+        emit(file=undo.target.file, store=undo.target.store, removed=undo.removed, kept=undo.kept, warnings=warnings)
     else:
         done = "The original is back." if written.warnings else "The original is back, byte for byte."
         if undo.kept:
             done += f" Copy your edits into it from {units.some([path.name for path in undo.kept])}."
         tell(done, written.warnings)
-    raise typer.Exit(PARTIAL if undo.kept or written.warnings else 0)
+    if undo.kept or written.warnings:
+        raise typer.Exit(PARTIAL)
+
+
+def _undo_preview(undo: SplitUndo) -> Page:
+    file = undo.target.file
+    removed = units.some([relative(path, file.parent) for path in undo.removed], _MOST_NAMES)
+    page = Page()
+    page.raw(f"File       {file}")
+    page.facts([("Original", f"{units.size(len(undo.split.original))}, from {units.when(undo.split.at)}")])
+    page.facts([("Removed", removed or "nothing")])
+    page.warnings(undo.warnings)
+    return page

@@ -1,21 +1,22 @@
 """The router and the successors. Sections are never edited: what keeps their links working is written above them."""
 
-import html
 import os
-import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote
 
+from retain.memory.split.cross_links import CrossLinks
+from retain.memory.split.sections import Section
 from retain.system import units
-from retain.text.markdown import front_matter
-from retain.text.markdown.outline import BOM, Anchor, Outline, Section, numbered
+from retain.text.markdown import escape, front_matter
+from retain.text.markdown.anchors import Anchor
+from retain.text.markdown.front_matter import BOM
+from retain.text.markdown.outline import Outline
 
-_ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*:|[/#~$]|$")
-_CONTAINER = re.compile(r"^(?:[ \t>]|[-*+][ \t]|\d+[.)][ \t])*")
-_LONGEST_TITLE = 120
+_LINE_END = re.compile(r"\r?\n")
+_LONGEST_TITLE = 120  # In characters. A paragraph with "---" right below it is a heading, and may be far longer.
+_UNTITLED = "Untitled"
 
 
 class Piece(NamedTuple):
@@ -27,140 +28,124 @@ class Piece(NamedTuple):
 
 
 class Layout(NamedTuple):
-    files: dict[Path, bytes]  # the router last
-    pieces: list[Piece]  # in the original's order
-    table: str  # all that the router gains
+    files: dict[Path, bytes]  # The router comes last.
+    pieces: list[Piece]  # In the original's order.
+    table: str  # All that the router gains.
 
-    def rejoined(self, found: Mapping[Path, bytes | None]) -> bytes:
-        return b"".join((found[file] or b"")[start:end] for file, start, end in self.pieces)
+    def rejoined(self) -> bytes:
+        """The pieces put together again, which must give the original."""
+        return b"".join(self.files[piece.file][piece.start : piece.end] for piece in self.pieces)
 
 
 def relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder)).as_posix()
 
 
-def _label(title: str) -> str:
-    text = " ".join(title.split())[:_LONGEST_TITLE]
-    return re.sub(r"[\\\[\]|<`*]|\b_|_\b", r"\\\g<0>", text) or "Untitled"
-
-
-def _mark(name: str) -> str:
-    return f'<a id="{html.escape(" ".join(name.splitlines())).replace("|", "&#124;")}"></a>'
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\s()<>%#:\\\[\]|&`]", lambda match: quote(match[0], safe=""), text)
-
-
 class Composer:
-    def __init__(self, outline: Outline, router: Path, sections: list[Section], groups: dict[Path, list[Section]]):
-        self._outline, self._router, self._sections, self._groups = outline, router, sections, groups
-        self._homes = [router] * len(outline.lines)  # by line
-        self._lines: dict[Path, list[int]] = {file: [] for file in (*groups, router)}
-        self._anchors: dict[Path, list[Anchor]] = {file: [] for file in self._lines}
-        for file, group in groups.items():
-            for start, end, _ in group:
-                self._homes[start:end] = [file] * (end - start)
-        for line, file in enumerate(self._homes):
-            self._lines[file].append(line)
-        for anchor in outline.anchors:
-            self._anchors[self._homes[anchor.line]].append(anchor)
-        self._by_name = {anchor.name.lower(): anchor for anchor in reversed(outline.anchors)}
-        # Equal headings are numbered afresh in each file.
-        self._renamed: dict[Anchor, str] = {}
-        for anchors in self._anchors.values():
-            headed = [anchor for anchor in anchors if anchor.slug]
-            self._renamed.update(zip(headed, numbered(anchor.slug for anchor in headed), strict=True))
+    """`groups` has the sections of each successor. The other `sections` stay in the router."""
 
-    def broken_links(self) -> list[str]:
-        """Relative links that would lead elsewhere from their successor's folder."""
-        broken: dict[str, None] = {}
-        for file in self._groups:
-            for target in map(unquote, self._needs(file)[0]):
-                before, after = (posixpath.normpath(f"{f.parent.as_posix()}/{target}") for f in (self._router, file))
-                if before != after and not _ABSOLUTE.match(target):
-                    broken[target] = None
-        return list(broken)
+    def __init__(
+        self, outline: Outline, router: Path, sections: list[Section], groups: dict[Path, list[Section]]
+    ) -> None:
+        self.links = CrossLinks(outline, router, sections, groups)
+        self._outline = outline
+        self._router = router
+        self._sections = sections
+        self._groups = groups
+        self._original_name = front_matter.fields(outline.text).get("name") or router.stem
 
     def layout(self, remarks: Sequence[str] = (), fields: Mapping[str, str] | None = None) -> Layout:
         """`remarks` go below the router's table. With `fields`, each successor is a note that has them."""
         outline = self._outline
-        preamble = outline.head + outline.between(0, self._sections[0].start)
-        table = self._blocks([*self._table(), *remarks, *self._bridges(self._router)])
-        files = {
-            file: bytearray((BOM * outline.text.startswith(BOM) + self._header(file, fields)).encode())
-            for file in self._groups
-        }
-        files[self._router] = bytearray(preamble.encode())
-        self._end_block(files[self._router])
+        files = {file: bytearray(self._header(file, fields).encode()) for file in self._groups}
+
+        preamble = (outline.head + outline.between(0, self._sections[0].start)).encode()
+        introduction = "These sections are in files of their own. Read those that the task calls for."
+        table = self._as_blocks([introduction, self._table(), *remarks, *self._link_support(self._router)])
+        files[self._router] = bytearray(preamble)
+        self._end_with_a_blank_line(files[self._router])
         files[self._router] += table.encode()
-        pieces = [Piece(self._router, 0, len(preamble.encode()))]
-        for start, end, _ in self._sections:
-            file, data = self._homes[start], outline.between(start, end).encode()
-            self._end_block(files[file])
-            pieces.append(Piece(file, len(files[file]), len(files[file]) + len(data)))
-            files[file] += data
-        return Layout({file: bytes(data) for file, data in files.items()}, pieces, table)
 
-    def _end_block(self, data: bytearray) -> None:
-        """Without a blank line, what follows could run on in the last paragraph."""
-        while data not in (b"", BOM.encode()) and not data.endswith((b"\n\n", b"\n\r\n")):
-            data += self._outline.newline.encode()
+        pieces = [Piece(self._router, 0, len(preamble))]
+        for section in self._sections:
+            file = self.links.file_of(section.start)
+            content = files[file]
+            self._end_with_a_blank_line(content)
+            start = len(content)
+            content += self._bytes_of(section)
+            pieces.append(Piece(file, start, len(content)))
+        return Layout({file: bytes(content) for file, content in files.items()}, pieces, table)
 
-    def _blocks(self, blocks: list[str]) -> str:
-        return re.sub(r"\r?\n", self._outline.newline, "".join(f"{block}\n\n" for block in blocks))
+    def _bytes_of(self, section: Section) -> bytes:
+        return self._outline.between(section.start, section.end).encode()
+
+    def _end_with_a_blank_line(self, content: bytearray) -> None:
+        """Without one, what is added next could run on in the last paragraph."""
+        if content in (b"", BOM.encode()):
+            return
+        while not content.endswith((b"\n\n", b"\n\r\n")):
+            content += self._outline.newline.encode()
+
+    def _as_blocks(self, blocks: list[str]) -> str:
+        """Each block with a blank line after it, and with the original's line ends."""
+        text = "".join(f"{block}\n\n" for block in blocks)
+        return _LINE_END.sub(self._outline.newline, text)
+
+    def _table(self) -> str:
+        rows = ["| Section | Size |", "|---|--:|"]
+        for section in self._sections:
+            file = self.links.file_of(section.start)
+            if file != self._router:
+                rows.append(self._row(section, file))
+        return "\n".join(rows)
+
+    def _row(self, section: Section, successor: Path) -> str:
+        """The row carries all the section's anchors, so that an old link to one of them arrives beside the new link."""
+        anchors = self.links.anchors_in(section)
+        of_the_heading = [anchor for anchor in anchors if anchor.line == section.heading.line]
+        shares_its_successor = len(self._groups[successor]) > 1
+        place = of_the_heading[0] if of_the_heading and shares_its_successor else None
+        link = self._link(section.heading.title, self._router, successor, place)
+        tags = "".join(map(_anchor_tag, anchors))
+        return f"| {link}{tags} | {units.size(len(self._bytes_of(section)))} |"
+
+    def _header(self, successor: Path, fields: Mapping[str, str] | None) -> str:
+        """All that stands above a successor's sections."""
+        mark = BOM if self._outline.text.startswith(BOM) else ""
+        blocks = [] if fields is None else [self._front_matter(successor, fields)]
+        blocks.append(f"Part of {self._link(self._router.name, successor, self._router)}.")
+        blocks += self._link_support(successor)
+        return mark + self._as_blocks(blocks)
+
+    def _front_matter(self, successor: Path, fields: Mapping[str, str]) -> str:
+        titles = units.some([section.heading.title or _UNTITLED for section in self._groups[successor]])
+        values = {"name": successor.stem, "description": f"{titles} (part of {self._original_name})", **fields}
+        on_one_line = {key: " ".join(value.split()) for key, value in values.items()}
+        return front_matter.with_fields("", on_one_line).rstrip()
+
+    def _link_support(self, file: Path) -> list[str]:
+        """The blocks that keep a file's links working.
+
+        They stand above the sections because, of two equal anchors or definitions, the first counts.
+        """
+        forwards = []
+        for anchor in self.links.anchors_to_forward(file):
+            link = self._link(anchor.title, file, self.links.file_of(anchor.line), anchor)
+            forwards.append(_anchor_tag(anchor) + link)
+        blocks = [f"Links in this file lead on to: {', '.join(forwards)}."] if forwards else []
+        return blocks + self.links.definitions_to_copy(file)
 
     def _link(self, title: str, source: Path, target: Path, anchor: Anchor | None = None) -> str:
-        path = "" if anchor and source == target else _escaped(relative(target, source.parent))
-        fragment = f"#{_escaped(self._renamed.get(anchor, anchor.name))}" if anchor else ""
-        return f"[{_label(title)}]({path}{fragment})"
-
-    def _table(self) -> list[str]:
-        rows = ["| Section | Size |", "|---|--:|"]
-        for start, end, heading in self._sections:
-            if (file := self._homes[start]) != self._router:
-                anchors = [anchor for anchor in self._anchors[file] if start <= anchor.line < end]
-                own = next((a for a in anchors if a.line == heading.line and len(self._groups[file]) > 1), None)
-                link = self._link(heading.title, self._router, file, own)
-                marks = "".join(_mark(anchor.name) for anchor in anchors)
-                rows.append(f"| {link}{marks} | {units.size(len(self._outline.between(start, end).encode()))} |")
-        return ["These sections are in files of their own. Read those that the task calls for.", "\n".join(rows)]
-
-    def _header(self, file: Path, fields: Mapping[str, str] | None) -> str:
-        blocks = [f"Part of {self._link(self._router.name, file, self._router)}.", *self._bridges(file)]
-        if fields is not None:
-            titles = units.some([section.heading.title or "Untitled" for section in self._groups[file]])
-            name = front_matter.fields(self._outline.text).get("name") or self._router.stem
-            values = {"name": file.stem, "description": f"{titles} (part of {name})", **fields}
-            blocks.insert(0, "\n".join(["---", *(f"{key}: {_yaml(value)}" for key, value in values.items()), "---"]))
-        return self._blocks(blocks)
-
-    def _needs(self, file: Path) -> tuple[list[str], list[str]]:
-        """The targets of a file's links, and the definitions that it must borrow."""
-        outline, lines = self._outline, list(self._lines[file])
-        targets, borrowed = [], {}
-        for line in lines:  # it grows, since a footnote may have links too
-            targets += outline.targets.get(line, [])
-            for found in filter(None, map(outline.definitions.get, outline.labels.get(line, []))):
-                if self._homes[found.start] != file and found not in borrowed:
-                    borrowed[found] = _CONTAINER.sub("", outline.between(*found)).rstrip()
-                    lines += range(*found)
-        return targets, list(borrowed.values())
-
-    def _bridges(self, file: Path) -> list[str]:
-        """These stand above the sections because, of two equal anchors or definitions, the first counts."""
-        targets, definitions = self._needs(file)
-        named = (self._by_name.get(unquote(target[1:]).lower()) for target in targets if target.startswith("#"))
-        # The table has the anchors that left the router. Links from outside may name any that stayed.
-        anchors = self._anchors[file] if file == self._router else dict.fromkeys(filter(None, named))
-        forwards = [
-            f"{_mark(anchor.name)}{self._link(anchor.title, file, self._homes[anchor.line], anchor)}"
-            for anchor in anchors
-            if self._homes[anchor.line] != file or self._renamed.get(anchor, anchor.name) != anchor.name
-        ]
-        return ([f"Links in this file lead on to: {', '.join(forwards)}."] if forwards else []) + definitions
+        label = escape.label(title, _LONGEST_TITLE) or _UNTITLED
+        if not anchor:
+            return f"[{label}]({_path_in_a_link(source, target)})"
+        path = "" if source == target else _path_in_a_link(source, target)
+        return f"[{label}]({path}#{escape.target(self.links.new_name(anchor))})"
 
 
-def _yaml(value: str) -> str:
-    text = " ".join(value.split())
-    return text if re.fullmatch(r"\w[\w .-]*", text) else "'" + text.replace("'", "''") + "'"
+def _path_in_a_link(source: Path, target: Path) -> str:
+    return escape.target(relative(target, source.parent))
+
+
+def _anchor_tag(anchor: Anchor) -> str:
+    return f'<a id="{escape.attribute(anchor.name)}"></a>'

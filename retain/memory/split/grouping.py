@@ -1,117 +1,133 @@
-"""Which sections go to which successor, and under what name."""
+"""Which sections go to which successor."""
 
+import fnmatch
 import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from retain.errors import RetainError
+from retain.memory.split.sections import Section
+from retain.memory.split.successor_names import SuccessorNames
 from retain.system import formats
 from retain.system.names import fold_case
-from retain.text.markdown.outline import Heading, Outline, Section
+from retain.text.markdown.outline import Heading, Outline
 
-Groups = dict[str, list[Section]]  # by file name
+Groups = dict[str, list[Section]]  # By the successor's file name.
 
-_LONGEST_PART, _LONGEST_NAME = 60, 200  # bytes
-_NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^(?:con|prn|aux|nul|(?:com|lpt)[\d¹²³]) *\.', re.I)
-_LOADED_BY_NAME = ("claude.md", "claude.local.md", "agents.md", "skill.md", "memory.md")
-
-
-def _key(name: str) -> str:
-    """Equal for two names that some volume takes for one. Windows compares in upper case."""
-    return fold_case(name.upper())
-
-
-def _part(text: str) -> str:
-    kept = (c if unicodedata.category(c)[0] in "LNM" else " " for c in unicodedata.normalize("NFC", text.lower()))
-    return "-".join("".join(kept).split()).encode()[:_LONGEST_PART].decode(errors="ignore").rstrip("-")
+# The "## " of a heading that was pasted whole.
+_HEADING_MARK = re.compile(r"^\s*+#++\s")
 
 
 def by_heading(sections: list[Section], stem: str, existing: Iterable[str]) -> Groups:
-    """The original's name leads, so no heading can yield a name that Windows reserves or that the client loads."""
-    taken, groups = set(map(_key, existing)), {}
-    for section in sections:
-        base = f"{_part(stem) or 'part'}-{_part(section.heading.title) or 'section'}"
-        name, count = f"{base}.md", 1
-        while _key(name) in taken:
-            count += 1
-            name = f"{base}-{count}.md"
-        taken.add(_key(name))
-        groups[name] = [section]
-    return groups
+    """A successor for each section. `existing` has the names that are in the successors' folder."""
+    names = SuccessorNames(existing)
+    return {names.for_heading(stem, section.heading.title): [section] for section in sections}
 
 
 def from_file(path: Path, outline: Outline, sections: list[Section], existing: Iterable[str]) -> Groups:
-    """A heading that is spelled out comes before any wildcard. Of two wildcards, the first wins."""
-    wanted = _read(path)
-    owners: dict[Section, str] = {}
-    for key, patterns in wanted.items():
-        for pattern in patterns:
-            for section in (section for section in sections if _is(section.heading, pattern)):
-                if owners.setdefault(section, key) != key:
-                    raise _fault(path, key, f'has "{pattern}", which `{owners[section]}` has too')
-    for key, patterns in wanted.items():
-        for pattern in patterns:
-            if not any(_is(section.heading, pattern) for section in sections):
-                fitting = [section for section in sections if _fits(section.heading, pattern)]
-                if not fitting:
-                    raise _fault(path, key, f'has "{pattern}", which {_miss(pattern, outline, sections)}')
-                owners |= {section: key for section in fitting if section not in owners}
-    taken, groups = set(map(_key, existing)), {}
-    for key in wanted:
-        name = f"{key[:-3] if key.lower().endswith('.md') else key}.md"
-        if _NOT_ON_WINDOWS.search(name) or name[0] in ". " or len(name.encode()) > _LONGEST_NAME:
-            raise _fault(path, key, "is not a file name that every system allows")
-        if name.lower() in _LOADED_BY_NAME:
-            raise _fault(path, key, "is a name that the client loads by itself")
-        if _key(name) in taken:
-            raise _fault(path, key, "names a file that exists or that another key names, in some letter case")
-        if key not in owners.values():
+    """The groups that a --groups file asks for, with lines such as `deploy = ["Deploy", "Rollback *"]`."""
+    patterns_by_key = _read(path)
+    owners = _owners(path, patterns_by_key, outline, sections)
+    sections_by_key = defaultdict(list)
+    for section in sections:
+        if section.heading in owners:
+            sections_by_key[owners[section.heading]].append(section)
+
+    names, groups = SuccessorNames(existing), {}
+    for key in patterns_by_key:
+        stem = key[: -len(".md")] if key.lower().endswith(".md") else key
+        name = f"{stem}.md"
+        if objection := names.objection(name):
+            raise _fault(path, key, objection)
+        if key not in sections_by_key:
             raise _fault(path, key, "gets no section, since other keys have taken all that it matches")
-        taken.add(_key(name))
-        groups[name] = [section for section in sections if owners.get(section) == key]
+        names.take(name)
+        groups[name] = sections_by_key[key]
     return groups
 
 
 def _read(path: Path) -> dict[str, list[str]]:
-    wanted = {}
+    patterns_by_key = {}
     for key, value in formats.read_toml(path, dict[str, Any]).items():
         if key == "version" and isinstance(value, int):
             continue
-        if isinstance(value, dict) and list(value) == ["md"]:  # TOML reads a bare `deploy.md` as a table
+        # TOML reads `deploy.md = [...]` as a table `deploy` with the one key `md`.
+        if isinstance(value, dict) and list(value) == ["md"]:
             key, value = f"{key}.md", value["md"]
         patterns = [value] if isinstance(value, str) else value
-        if not (patterns and isinstance(patterns, list) and all(isinstance(item, str) for item in patterns)):
+        is_list_of_text = isinstance(patterns, list) and all(isinstance(pattern, str) for pattern in patterns)
+        if not is_list_of_text or not patterns:
             raise _fault(path, key, 'must be a list of headings, such as ["Deploy", "Rollback *"]')
-        wanted[key] = patterns
-    if not wanted:
+        patterns_by_key[key] = patterns
+    if not patterns_by_key:
         raise RetainError(f'{path} names no successor. Add a line such as: deploy = ["Deploy", "Rollback *"]')
-    return wanted
+    return patterns_by_key
+
+
+def _owners(
+    path: Path, patterns_by_key: dict[str, list[str]], outline: Outline, sections: list[Section]
+) -> dict[Heading, str]:
+    """The key that gets each section. A heading that is spelled out comes first. Of two wildcards, the first wins."""
+    finder = _HeadingFinder(section.heading for section in sections)
+    owners: dict[Heading, str] = {}
+    wildcards = []
+    for key, patterns in patterns_by_key.items():
+        for pattern in dict.fromkeys(patterns):
+            spelled_out = finder.spelled_as(pattern)
+            if not spelled_out:
+                wildcards.append((key, pattern))
+            for heading in spelled_out:
+                owner = owners.setdefault(heading, key)
+                if owner != key:
+                    raise _fault(path, key, f'has "{pattern}", which `{owner}` has too')
+    for key, pattern in wildcards:
+        fitting = finder.fitting(pattern)
+        if not fitting:
+            raise _fault(path, key, f'has "{pattern}", which {_why_unmatched(pattern, outline, sections)}')
+        for heading in fitting:
+            owners.setdefault(heading, key)
+    return owners
+
+
+class _HeadingFinder:
+    """Finds headings by what a user types for them. Letter case and the amount of white space are ignored."""
+
+    def __init__(self, headings: Iterable[Heading]) -> None:
+        self._by_title: dict[str, list[Heading]] = defaultdict(list)
+        self._by_source: dict[str, list[Heading]] = defaultdict(list)
+        for heading in headings:
+            self._by_title[_comparable(heading.title)].append(heading)
+            self._by_source[_comparable(heading.source)].append(heading)
+
+    def spelled_as(self, text: str) -> list[Heading]:
+        """The text may have the heading's markup, as in "The `run` command", or leave it out."""
+        wanted = _comparable(text)
+        return self._by_title.get(wanted, []) + self._by_source.get(wanted, [])
+
+    def fitting(self, pattern: str) -> list[Heading]:
+        """Only `*` and `?` are wildcards. The brackets of "[WIP] *" stand for themselves."""
+        expression = re.compile(fnmatch.translate(_comparable(pattern).replace("[", "[[]")))
+        titles = filter(expression.match, self._by_title)
+        return [heading for title in titles for heading in self._by_title[title]]
+
+
+def _comparable(text: str) -> str:
+    return " ".join(fold_case(_HEADING_MARK.sub("", text)).split())
+
+
+def _why_unmatched(pattern: str, outline: Outline, sections: list[Section]) -> str:
+    deepest = max(section.heading.level for section in sections)
+    inner = _HeadingFinder(heading for heading in outline.headings if heading.level > deepest and not heading.is_nested)
+    if found := inner.spelled_as(pattern) + inner.fitting(pattern):
+        first = min(found, key=lambda heading: heading.line)
+        return f"is inside a section (--level {first.level} cuts there)"
+    if close := get_close_matches(pattern, [section.heading.title for section in sections], n=1):
+        return f'matches no section (did you mean "{close[0]}"?)'
+    return "matches no section"
 
 
 def _fault(path: Path, key: str, what: str) -> RetainError:
     return RetainError(f"{path}: the key `{key}` {what}. Correct it, and try again.")
-
-
-def _plain(text: str) -> str:
-    return " ".join(fold_case(re.sub(r"^\s*#+\s", "", text)).split())
-
-
-def _is(heading: Heading, pattern: str) -> bool:
-    return _plain(pattern) in (_plain(heading.title), _plain(heading.source))
-
-
-def _fits(heading: Heading, pattern: str) -> bool:
-    return fnmatchcase(_plain(heading.title), _plain(pattern).replace("[", "[[]"))
-
-
-def _miss(pattern: str, outline: Outline, sections: list[Section]) -> str:
-    deepest = max(section.heading.level for section in sections)
-    for heading in outline.headings:
-        if heading.level > deepest and not heading.is_nested and (_is(heading, pattern) or _fits(heading, pattern)):
-            return f"is inside a section (--level {heading.level} cuts there)"
-    close = get_close_matches(pattern, [section.heading.title for section in sections], n=1)
-    return "matches no section" + (f' (did you mean "{close[0]}"?)' if close else "")

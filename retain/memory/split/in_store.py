@@ -1,6 +1,5 @@
 """Splitting a note so that its store's check has nothing new to say."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,9 +8,10 @@ from retain.errors import RetainError
 from retain.memory.check import run
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import Edits, Store, is_note
+from retain.memory.notes.store import Edits, Note, Store, is_note
 from retain.memory.split.compose import Composer, Layout, relative
 from retain.system import fs, units
+from retain.text.markdown import front_matter, strip
 
 
 def name_in(store: Path, file: Path) -> str:
@@ -23,46 +23,71 @@ def edits_in(store: Path, files: Mapping[Path, bytes | None]) -> Edits:
 
 
 def layout(composer: Composer, store: Store, file: Path, settings: Memory) -> Layout:
+    """The note's router and successors. Raises RetainError if they would give the store a new finding."""
     name = name_in(store.path, file)
     if name not in store.notes:
         raise RetainError(f"{file} is in a store, but is not one of its notes. Name a note that is in use.")
-    selection, own = RuleSelection(settings, store.path), store.notes[name].fields
-    required = settings.required_fields if "required-field" in selection.rules else ()
-    keys = (key.lower().replace("-", "_") for key in ("type", *required))
-    # One entry stays one entry: without `index: never`, a rebuild would list each successor.
-    fields = {key: own[key] for key in keys if own.get(key) and key not in ("name", "description")} | {"index": "never"}
+    fields = _successors_fields(store, store.notes[name], settings)
     result = composer.layout(fields=fields)
     edits = edits_in(store.path, result.files)
     if not all(is_note(edited) and not edited.startswith("../") for edited in edits):
         raise RetainError(f"The successors of a note must be notes of {store.path}. Choose another name or folder.")
-    found = new_findings(store, edits, name, settings)
-    if lines := [finding.message for finding in found if finding.rule == "index-only-fact"]:
-        # What an index line says must be in the note that it points to.
-        said = (re.sub(r"\]\([^()]*\)|[\[\]]", "", line).lstrip("-*+| ") for line in lines)
-        result = composer.layout([f"As the index has it: {line}" for line in said], fields)
-        found = new_findings(store, edits_in(store.path, result.files), name, settings)
-    if found:
+
+    findings = new_findings(store, edits, name, settings)
+    # What an index line says must be in the note that it points to. If the fact has moved, the router repeats the line.
+    index_lines = [finding.message for finding in findings if finding.rule == "index-only-fact"]
+    if index_lines:
+        result = composer.layout([_as_remark(line) for line in index_lines], fields)
+        findings = new_findings(store, edits_in(store.path, result.files), name, settings)
+    if findings:
         raise RetainError(
-            f"The split would give `retain memory check` new findings, so nothing was written: {described(found)}. "
+            f"The split would give `retain memory check` new findings, so nothing was written: {described(findings)}. "
             "Group the sections otherwise, or silence those findings in the configuration."
         )
     return result
 
 
+def _successors_fields(store: Store, note: Note, settings: Memory) -> dict[str, str]:
+    """A successor inherits the note's type, and each field that the configuration requires."""
+    inherited = ["type"]
+    if "required-field" in RuleSelection(settings, store.path).rules:
+        inherited += settings.required_fields
+    fields = {}
+    for key in map(front_matter.field_name, inherited):
+        successor_has_its_own = key in ("name", "description")
+        if note.fields.get(key) and not successor_has_its_own:
+            fields[key] = note.fields[key]
+    # One entry stays one entry: without this, a rebuild of the index would list each successor.
+    fields["index"] = "never"
+    return fields
+
+
+def _as_remark(index_line: str) -> str:
+    without_bullet = strip.links(index_line).lstrip("-*+| ")
+    return f"As the index has it: {without_bullet}"
+
+
 def new_findings(store: Store, edits: Edits, name: str, settings: Memory) -> list[Finding]:
-    """A finding that moves between the note `name` and a successor, with its text, is not new."""
-    selection, today = RuleSelection(settings, store.path), units.now().astimezone().date()
-    before, after = (
-        run.run_checks(Index(state), settings, selection, today, []).findings for state in (store, store.edited(edits))
-    )
+    """The findings that these edits would add to the store. `name` is the note that they split or put together."""
+    known = {_identity(finding, edits, name) for finding in _findings(store, settings)}
+    afterwards = _findings(store.edited(edits), settings)
+    return [finding for finding in afterwards if _identity(finding, edits, name) not in known]
 
-    def essence(finding: Finding) -> tuple[str, str, str]:
-        is_moved = finding.subject in edits and finding.rule != "dangling-pointer"
-        detail = "" if finding.rule == "missing-why" else finding.message
-        return finding.rule, name if is_moved else finding.subject, detail
 
-    known = set(map(essence, before))
-    return [finding for finding in after if essence(finding) not in known]
+def _findings(store: Store, settings: Memory) -> list[Finding]:
+    selection = RuleSelection(settings, store.path)
+    today = units.now().astimezone().date()
+    return run.run_checks(Index(store), settings, selection, today, known=[]).findings
+
+
+def _identity(finding: Finding, edits: Edits, name: str) -> tuple[str, str, str]:
+    """A finding that moves between the note and a successor along with its text, as a dead link does, is the same."""
+    # The subject of a dangling pointer is a file that is missing, so it has no text that could move.
+    moves_with_the_text = finding.subject in edits and finding.rule != "dangling-pointer"
+    subject = name if moves_with_the_text else finding.subject
+    # This rule's message lists the parts that are lacking, and a successor may lack others than the note did.
+    message = "" if finding.rule == "missing-why" else finding.message
+    return finding.rule, subject, message
 
 
 def described(findings: list[Finding]) -> str:

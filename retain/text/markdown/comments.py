@@ -13,12 +13,12 @@ def blocks(lines: list[str]) -> list[range]:
     lines = lines[: last + 1]
     if all(map(_is_simple, lines)):
         return [range(position, position + 1) for position, line in enumerate(lines) if line.startswith(OPEN)]
-    found = []
-    for token in parser.blocks("\n".join(lines)):
-        is_top_level_html = token.type == "html_block" and token.level == 0
-        if is_top_level_html and token.map and token.content.lstrip().startswith(OPEN) and CLOSE in token.content:
-            found.append(range(*token.map))
-    return found
+    return [block.lines for block in parser.blocks("\n".join(lines), _is_comment)]
+
+
+def _is_comment(block: parser.Block) -> bool:
+    is_top_level_html = block.tag == parser.HTML and not block.is_nested
+    return is_top_level_html and block.content.lstrip().startswith(OPEN) and CLOSE in block.content
 
 
 def _is_simple(line: str) -> bool:

@@ -15,9 +15,10 @@ def target(path: str) -> str:
     return _BREAKS_TARGET.sub(lambda match: quote(match[0], safe=""), path)
 
 
-def label(text: str) -> str:
-    """The words between a link's square brackets, on one line."""
-    return _BREAKS_LABEL.sub(r"\\\g<0>", " ".join(text.split()))
+def label(text: str, longest: int) -> str:
+    """The words between a link's square brackets: on one line, and cut off after `longest` characters."""
+    on_one_line = " ".join(text.split())
+    return _BREAKS_LABEL.sub(r"\\\g<0>", on_one_line[:longest])
 
 
 def attribute(text: str) -> str:

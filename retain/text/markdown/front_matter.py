@@ -19,7 +19,7 @@ _OPENING = re.compile(rf"\ufeff?\s*+(?P<title>#[^\r\n]*+\s++)?---{_SPACE}*+(?:\r
 # "---" or "..." on a line of its own.
 _CLOSING = re.compile(rf"(?<=[\r\n])(?:---|\.\.\.){_SPACE}*+(?:\r\n?|\n|\Z)")
 # A line with its end, which may be LF, CRLF or a bare CR.
-_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
+LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 # "description: text", "  Review-Due: 2026-01-31" or "metadata:", but not "https://example.org".
 _KEY = re.compile(r"""\s*+["']?(?P<key>\w[\w \xa0-]{0,40}?)["']?\s*+:(?:\s++(?P<value>.*)|$)""")
 # What separates the words of a key: "review due" and "review-due" are both `review_due`.
@@ -103,7 +103,7 @@ def with_fields(text: str, values: Mapping[str, str]) -> str:
     starts = [entry.start for entry in top_level] + [block.end]
     for entry, following in zip(top_level, starts[1:], strict=True):
         if field_name(entry.key) in values:
-            comments = [line for line in _LINE.findall(text, entry.start, following) if line.startswith("#")]
+            comments = [line for line in LINE.findall(text, entry.start, following) if line.startswith("#")]
             kept += [text[position : entry.start], *comments]
             position = following
     return "".join(kept) + text[position : block.end] + added + text[block.end :]
@@ -128,7 +128,7 @@ def _reads_as_fields(block: str, entries: list[_Entry]) -> bool:
     keys = [entry.key for entry in entries]
     if "description" in keys:
         return True
-    for line in _LINE.findall(block):
+    for line in LINE.findall(block):
         is_indented_comment_or_item = line[0].isspace() or line[0] in "#-"
         if not is_indented_comment_or_item and not _KEY.match(line.rstrip()):
             return False
@@ -139,7 +139,7 @@ def _reads_as_fields(block: str, entries: list[_Entry]) -> bool:
 
 def _entries(text: str, start: int, end: int) -> list[_Entry]:
     entries: list[_Entry] = []
-    for match in _LINE.finditer(text, start, end):
+    for match in LINE.finditer(text, start, end):
         line = match[0].rstrip()
         indent = len(line) - len(line.lstrip())
         last = entries[-1] if entries else None

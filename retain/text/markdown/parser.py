@@ -3,8 +3,9 @@
 It is imported at the first parse, since that takes about 100 ms and most commands and hooks never need it.
 """
 
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -13,10 +14,33 @@ if TYPE_CHECKING:
 # What markdown-it remembers of a document. Under "references" it has the definitions of links, by label.
 Environment = dict[str, Any]
 
+HTML = "html"  # The `tag` of a block of HTML.
 
-def blocks(text: str, environment: Environment | None = None, *, tables: bool = False) -> "list[Token]":
-    """The blocks of a text. What is inside a paragraph or a heading is left unparsed, for `spans`."""
-    return _block_parser(tables).parse(text, environment)
+
+class Block(NamedTuple):
+    """A paragraph, a heading, a table's cell or a block of HTML."""
+
+    tag: str  # "p", "h1" to "h6", "th", "td" or HTML.
+    lines: range  # They count from 0.
+    content: str  # Without the marks of the block itself. It is left unparsed, for `spans`.
+    is_nested: bool  # It is inside a list, a quotation or a table.
+
+    @property
+    def heading_level(self) -> int:
+        """2 for "## Deploy", and 0 for a block that is no heading."""
+        return int(self.tag[1]) if self.tag in ("h1", "h2", "h3", "h4", "h5", "h6") else 0
+
+
+def blocks(
+    text: str, is_wanted: Callable[[Block], bool], environment: Environment | None = None, *, tables: bool = False
+) -> list[Block]:
+    """The wanted blocks of a text, in their order. Code is never among them."""
+    collector = _Collector(is_wanted)
+    parser = _block_parser(tables)
+    normalized = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+    parser.block.parse(normalized, parser, {} if environment is None else environment, collector)
+    collector.take_last_token()
+    return collector.wanted
 
 
 def spans(text: str, environment: Environment | None = None) -> "list[Token]":
@@ -25,11 +49,39 @@ def spans(text: str, environment: Environment | None = None) -> "list[Token]":
     return paragraph.children or []
 
 
+class _Collector(list["Token"]):
+    """Stands in for markdown-it's list of tokens, and stays empty. The tokens of 14 MB of lists would fill 1 GB."""
+
+    def __init__(self, is_wanted: Callable[[Block], bool]) -> None:
+        self.wanted: list[Block] = []
+        self._is_wanted = is_wanted
+        self._last: Token | None = None
+        self._opening: Token | None = None  # The one before the last.
+
+    def append(self, token: "Token") -> None:
+        # markdown-it fills a token in after it has appended it, so each is read only when the next one comes.
+        self.take_last_token()
+        self._opening, self._last = self._last, token
+
+    def take_last_token(self) -> None:
+        token, opening = self._last, self._opening
+        if not token or not token.map:
+            return
+        if token.type == "html_block":
+            block = Block(HTML, range(*token.map), token.content, is_nested=token.level > 0)
+        elif token.type == "inline" and opening:
+            block = Block(opening.tag, range(*token.map), token.content, is_nested=opening.level > 0)
+        else:
+            return
+        if self._is_wanted(block):
+            self.wanted.append(block)
+
+
 @cache
 def _block_parser(tables: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt().disable("inline")
+    parser = MarkdownIt()
     return parser.enable("table") if tables else parser
 
 

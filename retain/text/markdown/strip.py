@@ -14,6 +14,11 @@ def to_words(text: str) -> str:
     return " ".join(_MARKS.sub(" ", without_targets).split())
 
 
+def links(text: str) -> str:
+    """A text with each link reduced to its label. "See [this](a.md) and [[that]]" gives "See this and that"."""
+    return _LINK_TARGET.sub("", text).replace("[", "").replace("]", "")
+
+
 def unpaired_backticks(text: str) -> str:
     """A text with an odd number of backticks loses them all, since one would open a code span that runs on."""
     return text.replace("`", "") if text.count("`") % 2 else text

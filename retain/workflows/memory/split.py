@@ -15,9 +15,10 @@ from retain.memory.notes.store import Store
 from retain.memory.split import grouping, in_store, locations, past_splits
 from retain.memory.split.compose import Composer, Layout
 from retain.memory.split.past_splits import PastSplit
+from retain.memory.split.sections import Section, at_level, default_level
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.text.markdown.outline import Outline, Section
+from retain.text.markdown.outline import Outline
 from retain.workflows.memory.stores import Stores, identity
 
 _MOST_SUCCESSORS = 1000
@@ -66,12 +67,12 @@ def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | 
     original = outline.text.encode()
     _refuse_if_half_done(target, original)
 
-    level = level or outline.default_level()
+    level = level or default_level(outline)
     sections = _sections(stores, target, outline, level)
     folder = _successors_folder(stores, target, folder_as_given, into)
     groups = _groups(file, folder, outline, sections, groups_file)
     composer = Composer(outline, file, sections, groups)
-    if broken := composer.broken_links():
+    if broken := composer.links.broken():
         raise RetainError(
             f"Sections move verbatim, so these relative links would not work from {printable(folder)}: "
             f"{units.some(broken)}. "
@@ -87,7 +88,7 @@ def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | 
         remarks = [placement.whereabouts(folder, loaded_root, stores.claude_dir)] if loaded_root else []
         layout = composer.layout(remarks)
         change = _change_outside(file, original, layout)
-    if layout.rejoined(layout.files) != original:
+    if layout.rejoined() != original:
         raise RetainError(f"The sections of {printable(file)} would not join up again, so nothing was written.")
 
     moved = {section for group in groups.values() for section in group}
@@ -108,12 +109,12 @@ def _refuse_if_half_done(target: Target, original: bytes) -> None:
 
 
 def _sections(stores: Stores, target: Target, outline: Outline, level: int) -> list[Section]:
-    sections = outline.sections(level)
+    sections = at_level(outline, level)
     if len(sections) > 1:
         return sections
     file = printable(target.file)
     for deeper in range(level + 1, _DEEPEST_HEADING + 1):
-        if len(outline.sections(deeper)) > 1:
+        if len(at_level(outline, deeper)) > 1:
             raise RetainError(f"{file} has fewer than two sections at level {level}. Try --level {deeper}.")
     if last_split(stores, target):
         raise RetainError(f"{file} is split already. To split it another way, first run:\n  {target.undo_command}")

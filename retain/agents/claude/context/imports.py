@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 from retain.agents.claude import paths, settings
@@ -31,11 +30,14 @@ def _prose(text: str) -> Iterator[str]:
     """Runs of text outside code, tables and HTML."""
     if "@" not in text:
         return
-    blocks = parser.blocks(text, tables=True)
-    for opening, block in pairwise(blocks):
-        if block.type == "inline" and "@" in block.content and opening.tag not in ("th", "td"):
-            spans = parser.spans(block.content)
-            yield from (span.content for span in spans if span.type == "text")
+    for block in parser.blocks(text, _may_have_an_import, tables=True):
+        for span in parser.spans(block.content):
+            if span.type == "text":
+                yield span.content
+
+
+def _may_have_an_import(block: parser.Block) -> bool:
+    return "@" in block.content and block.tag not in ("th", "td", parser.HTML)
 
 
 def target(name: str, importer: Path) -> Path:

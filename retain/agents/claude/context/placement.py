@@ -5,13 +5,21 @@ import re
 from pathlib import Path
 
 from retain.agents.claude.context import imports
+from retain.agents.claude.paths import INDEX
+from retain.agents.claude.store_layout import SKILL_FILE
 from retain.system import fs
 from retain.system.printable import printable
 
 _LOADED_FOLDERS = ("rules", "commands", "agents")
 _INSTRUCTIONS = ("claude.md", "claude.local.md", "agents.md")
+_SKILL = SKILL_FILE.lower()
 # What the client replaces in a skill or a command: "$ARGUMENTS", "${CLAUDE_SKILL_DIR}" or "!`git status`".
 _EXPANDED = re.compile(r"\$ARGUMENTS|\$\{CLAUDE_\w+\}|(?<!\S)!`[^`\n]+`")
+
+
+def is_loaded_by_name(file_name: str) -> bool:
+    """Whether the client may load a file just because it has this name, in any letter case."""
+    return file_name.lower() in (*_INSTRUCTIONS, _SKILL, INDEX.lower())
 
 
 def loaded_root(folder: Path, claude_dir: Path) -> Path | None:
@@ -56,7 +64,7 @@ def cautions(file: Path, root: Path | None, moved: str) -> list[str]:
             for name in imports.named(moved)
             if os.path.isfile(imports.target(name, file))
         ]
-    elif root or file.name.lower() == "skill.md":
+    elif root or file.name.lower() == _SKILL:
         found += [
             f"{text} moves to a successor, where the client does not expand it. --groups can keep it in the router."
             for text in dict.fromkeys(_EXPANDED.findall(moved))

@@ -71,7 +71,9 @@ def after_write(report: Report, name: str, mended: list[str], faults: list[str])
     """What the agent hears after it wrote the file `name` in the store."""
     wrote_the_index = name == report.index.store.index_name
     found = [finding for finding in _worth_telling(report) if _concerns(finding, name, wrote_the_index)]
-    lines = [f"The memory index has {report.gauge.summary}.", *about_mending(mended), *faults[:_MOST_FAULTS]]
+    was_read = not any(finding.rule == "store-broken" for finding in report.findings)
+    lines = [f"The memory index has {report.gauge.summary}."] if was_read else []
+    lines += [*about_mending(mended), *faults[:_MOST_FAULTS]]
     unreferenced = Finding("unreferenced-note", name)
     if unreferenced in found:
         found.remove(unreferenced)

@@ -96,3 +96,12 @@ def test_a_hook_with_nothing_to_mend_does_not_load_the_code_that_edits(memory):
     done = subprocess.run(command, input=call, capture_output=True, text=True)
     assert "The memory index has" in done.stdout
     assert "retain.memory.edit" not in done.stderr
+
+
+def test_a_write_in_a_store_past_the_limit_is_told_so_with_no_figure_for_the_index(memory, monkeypatch):
+    install_hooks()
+    memory.fill(["a", "b", "c"])
+    monkeypatch.setattr("retain.memory.notes.store.MOST_FILES", 2)
+    told = memory.wrote("a.md")
+    assert "holds over 2 files" in told
+    assert "The memory index has" not in told

@@ -144,18 +144,30 @@ def index(bench: Bench) -> None:
         _grow(bench, f"`memory index {flag}`, {{:,}} notes", partial(_generate_index, flag=flag), [500, 5000])
 
 
-def retire(bench: Bench) -> None:
-    def prepare(bench: Bench, count: int) -> Trial:
-        store = SampleStore(bench, notes=count * 43 // 10)
-        store.write_history(snapshots=1)
-        names = store.names[::4][:count]
-        return Trial(
-            f"{RETAIN} memory retire {' '.join(names)} --reason shipped --store {store.path} --yes",
-            lambda output: all((store.path / "retired" / name).exists() for name in names),
-            _restorer(bench.claude_dir.parent),
-        )
+def _retire(bench: Bench, count: int, merges: bool = False, undoes: bool = False) -> Trial:
+    store = SampleStore(bench, notes=count * 43 // 10)
+    store.write_history(snapshots=1)
+    names = store.names[::4][:count]
+    (bench.disk / "names").write_text(" ".join(names))  # 10,000 of them are too long for one shell line
+    how = f"--into {store.names[1]}" if merges else "--reason shipped"
+    line = f"{RETAIN} memory retire $(cat names) {how} --store {store.path} --yes"
+    destination = store.path / "retired"
+    if undoes:
+        bench.run(line)
+        line = f"{RETAIN} memory retire --undo --store {store.path} --yes"
+        destination = store.path
+    return Trial(
+        line,
+        lambda output: all((destination / name).exists() for name in names),
+        _restorer(bench.claude_dir.parent),
+    )
 
-    _grow(bench, "`memory retire`, {:,} notes of 4.3 times as many", prepare, [10, 100, 1000])
+
+def retire(bench: Bench) -> None:
+    notes = "{:,} notes of 4.3 times as many"
+    _grow(bench, f"`memory retire`, {notes}", _retire, [10, 100, 1000, 10_000])
+    _grow(bench, f"`memory retire --into`, {notes}", partial(_retire, merges=True), [100, 1000])
+    _grow(bench, f"`memory retire --undo`, {notes}", partial(_retire, undoes=True), [100, 1000])
 
 
 def log(bench: Bench) -> None:
@@ -218,12 +230,16 @@ def _write_hook(bench: Bench, notes: int, is_tiered: bool, mends: bool) -> Trial
     return Trial(bench.hook("PostToolUse", store.project, tool_input={"file_path": str(written)}), did_its_job, write)
 
 
-def _grow_write_hook(bench: Bench, work: str, prepare: Preparation) -> None:
-    figures = _grow(bench, work, prepare, [500, 5000, 49_990])
-    _against_the_yardstick(work, figures, size=5000, most=10)
+def _against_the_timeout(work: str, figures: dict[int, Figures]) -> None:
     if 49_990 in figures:
         seconds = figures[49_990].cpu_seconds
         row(work.format(49_990), f"{_HALF_THE_HOOK_TIMEOUT} s", f"{seconds:.3g} s", seconds < _HALF_THE_HOOK_TIMEOUT)
+
+
+def _grow_write_hook(bench: Bench, work: str, prepare: Preparation) -> None:
+    figures = _grow(bench, work, prepare, [500, 5000, 49_990])
+    _against_the_yardstick(work, figures, size=5000, most=10)
+    _against_the_timeout(work, figures)
 
 
 def write_hook(bench: Bench) -> None:
@@ -244,6 +260,25 @@ def tiered_hook(bench: Bench) -> None:
 def tiered_hook_mending(bench: Bench) -> None:
     work = "Hook with `--mend-index` after a new note, {:,} notes in two tiers"
     _grow_write_hook(bench, work, partial(_write_hook, is_tiered=True, mends=True))
+
+
+def gutted_hook(bench: Bench) -> None:
+    """The hook's worst case: nearly every note has just lost its pointer, and their lines cannot all come back."""
+
+    def prepare(bench: Bench, notes: int) -> Trial:
+        store = SampleStore(bench, notes)
+        store.write_history(snapshots=1)
+        bench.run(f"{RETAIN} hooks install --yes --mend-index")
+        index_file = store.path / INDEX
+        store.write_index(index_file.read_text().splitlines()[:50])
+        return Trial(
+            bench.hook("PostToolUse", store.project, tool_input={"file_path": str(index_file)}),
+            lambda output: "Pointers that left the index" in output,
+            _restorer(Path(bench.variables["RETAIN_DATA_DIR"])),
+        )
+
+    work = "Hook with `--mend-index` after the index was cut to 50 lines, {:,} notes"
+    _against_the_timeout(work, _grow(bench, work, prepare, [500, 5000, 49_990]))
 
 
 def split(bench: Bench) -> None:
@@ -287,5 +322,6 @@ CASES = [
     write_hook_mending,
     tiered_hook,
     tiered_hook_mending,
+    gutted_hook,
     split,
 ]

@@ -35,6 +35,7 @@ class Index:
         self.names = Names(store)
         self.text = decode(store.index)
         self._pointers_by_file: dict[str, list[Pointer]] = {}
+        self._is_catalog: dict[str, bool] = {}
 
     def with_data(self, data: bytes) -> "Index":
         """The same store with other bytes in its index. What has been parsed of its other files is kept."""
@@ -162,6 +163,11 @@ class Index:
 
     def is_catalog(self, name: str) -> bool:
         """Whether a file is a second index: it is mostly entries, or is named as an index and has some."""
+        if name not in self._is_catalog:
+            self._is_catalog[name] = self._reads_as_a_catalog(name)
+        return self._is_catalog[name]
+
+    def _reads_as_a_catalog(self, name: str) -> bool:
         if _CATALOG_NAME.fullmatch(posixpath.basename(name)):
             return any(pointer.listed and pointer.notes for pointer in self.in_file(name))
         prose = fences.prose_lines(self._body(name))

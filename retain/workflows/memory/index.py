@@ -27,6 +27,7 @@ from retain.workflows.memory.stores import Stores
 MEND, REBUILD, TIERED = "mend", "rebuild", "tiered"
 _MOST_ROUNDS = 4  # of generating the index, until another round gives the same bytes
 _MOST_TRIES = 4  # of a hook's mending, while other sessions keep writing the index
+_SHORTEST_POINTER = 2  # a name of one letter and a comma, so 25,000 units hold at most 12,500
 _TIER_FILL = 0.8  # of the loaded tier's budget, so that it can grow before the check objects
 _BELOW_THE_WARNING = 5  # percentage points: where the check warns from 75%, a rebuild fills 70%
 
@@ -73,6 +74,8 @@ def _mending_for_hook(stores: Stores, recorder: Recorder, index: Index) -> Index
     require_readable(index)
     if gauge.measure(index, stores.cap).share >= gauge.CLIENT_NUDGE:
         return None
+    if len(index.unreferenced) * _SHORTEST_POINTER > stores.cap.size:
+        return None  # their pointers cannot all load, and to work them out would take most of the hook's time
     indexing = _derive(stores, recorder, index, MEND, in_a_hook=True)
     still_loads_whole = loader.load(indexing.result.store.index, stores.cap).is_whole
     return indexing if indexing.change.edits and still_loads_whole else None

@@ -10,8 +10,10 @@ from retain.agents.claude import paths, settings
 from retain.system import fs
 from retain.text.markdown import parser
 
-MOST_HOPS = 4
+MOST_HOPS = 4  # CLAUDE.md may import a file that imports another, and so on, this many times.
+# "@docs/style.md", "@~/notes.md" or "@my\ notes.md", but not "bo@example.org".
 _MENTION = re.compile(r"(?<!\S)@((?=[A-Za-z0-9._/-]|~/)(?:\\ |[^\s\\\0])+)")
+# The suffixes of the files that can be imported. The first choice is no suffix, as in "Makefile".
 _TEXT_SUFFIX = re.compile(
     r"|\.(md|te?xt|json|ya?ml|toml|xml|csv|html|s?css|[jt]sx?|mjs|py|rb|go|rs|java|kt|c|h|cpp|cs|swift|sh|bash|ps1|bat"
     r"|env|ini|cfg|conf|sql|graphql|proto|vue|svelte|php|lua|r|rst|adoc|org|tex|lock|log|diff|patch)",
@@ -21,9 +23,13 @@ _TEXT_SUFFIX = re.compile(
 
 def named(text: str) -> list[str]:
     """Each path as it is written, less a `#fragment` and the punctuation after it."""
-    mentions = (mention for prose in _prose(text) for mention in _MENTION.findall(prose))
-    names = (mention.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)]") for mention in mentions)
-    return [name for name in dict.fromkeys(names) if name]
+    names = []
+    for prose in _prose(text):
+        for mention in _MENTION.findall(prose):
+            path, _, _fragment = mention.partition("#")
+            if name := path.replace("\\ ", " ").rstrip(".,;:!?)]"):
+                names.append(name)
+    return list(dict.fromkeys(names))
 
 
 def _prose(text: str) -> Iterator[str]:
@@ -41,6 +47,7 @@ def _may_have_an_import(block: parser.Block) -> bool:
 
 
 def target(name: str, importer: Path) -> Path:
+    """A relative name starts from where the importing file really is, if that is a link."""
     return fs.absolute(name if name.startswith("~/") else fs.real(importer).parent / name)
 
 
@@ -50,10 +57,12 @@ def is_text(path: Path) -> bool:
 
 def outside_allowed(claude_dir: Path, cwd: Path) -> bool:
     """Whether the user has answered yes to the client's question about imports from outside the folder."""
+    # The client keeps its state beside its default folder, but inside any other.
     is_default = not os.environ.get("CLAUDE_CONFIG_DIR") and claude_dir == fs.real("~/.claude")
-    state = (fs.real("~") if is_default else claude_dir) / ".claude.json"
+    state_folder = fs.real("~") if is_default else claude_dir
     try:
-        project = json.loads(fs.read_bytes(state, settings.LIMIT))["projects"][paths.main_root(cwd).as_posix()]
+        state = json.loads(fs.read_bytes(state_folder / ".claude.json", settings.LIMIT))
+        project = state["projects"][paths.main_root(cwd).as_posix()]
         return project["hasClaudeMdExternalIncludesApproved"] is True
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return False

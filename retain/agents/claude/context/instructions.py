@@ -17,12 +17,13 @@ _OWN = ("CLAUDE.md", ".claude/CLAUDE.md")
 _LOCAL = "CLAUDE.local.md"
 _SHARED = ("AGENTS.md", ".claude/AGENTS.md")
 _OUTSIDE = "outside the folder, and not yet allowed"
-_MOST_SUBFOLDERS = 2000
+_MOST_SUBFOLDERS = 2000  # `below` looks into no more, since it may be asked about a whole disk.
 
 
 def gather(claude_dir: Path, cwd: Path) -> LoadedFiles:
     chain = _Chain(claude_dir, cwd, shared=False)
-    if not any(source.folder and source.kind in ("instructions", "local") for source in chain.found.loaded):
+    project_has_its_own = any(source.kind in ("instructions", "local") for source in chain.found.loaded)
+    if not project_has_its_own:
         chain = _Chain(claude_dir, cwd, shared=True)
     return chain.found
 
@@ -41,7 +42,9 @@ class _Chain:
         self.found.skip(claude_dir / _LOCAL, "not read in the Claude folder")
         top, main = sources.checkout(cwd) or cwd, paths.main_root(cwd)
         for folder in (*reversed(cwd.parents), cwd):
-            if main in top.parents and folder in top.parents and folder.is_relative_to(main):
+            # A worktree may lie inside its main checkout, as `app/.claude/worktrees/fix` does.
+            is_around_the_worktree = folder in top.parents and folder.is_relative_to(main)
+            if is_around_the_worktree:
                 for name in (*_OWN, ".claude/rules", *_SHARED):
                     self.found.skip(folder / name, "in the checkout around this worktree")
             else:
@@ -69,10 +72,12 @@ class _Chain:
                 self._add(path, "rule", folder)
 
     def _may_reach(self, path: Path, folder: Path | None) -> bool:
-        return not folder or self._outside_allowed or fs.real(path).is_relative_to(self._cwd)
+        """The user's own files may draw on any file. A project's need the user's consent for one outside it."""
+        is_users_own = folder is None
+        return is_users_own or self._outside_allowed or fs.real(path).is_relative_to(self._cwd)
 
     def _add(self, path: Path, kind: str, folder: Path | None, importers: tuple[Path, ...] = ()) -> None:
-        """`kind` is that of the file at the head of the imports."""
+        """Adds a file and all that it imports. For an imported file, `kind` is that of the first importer."""
         if not fs.exists(path) or fs.real(path) in self._seen:
             return
         if self._excluded.match_file(path):
@@ -86,7 +91,8 @@ class _Chain:
         elif kind == "rule" and sources.is_scoped(text):
             self.found.skip(path, "waits for a file in its paths")
         else:
-            role, importer = ("import", importers[-1]) if importers else (kind, None)
+            importer = importers[-1] if importers else None
+            role = "import" if importer else kind
             self.found.loaded.append(Source(path, role, os.path.getsize(path), lines, text, importer, folder))
         for name in imports.named("\n".join(line.text for line in lines)):
             self._import(name, kind, folder, (*importers, path))
@@ -114,12 +120,16 @@ def _exclusions(claude_dir: Path, cwd: Path) -> GitIgnoreSpec:
         with suppress(RetainError, TypeError, ValueError):
             patterns = settings.read(file).get("claudeMdExcludes")
             if isinstance(patterns, list):
-                spec += GitIgnoreSpec.from_lines(p for p in patterns if os.path.isabs(p) or p.startswith("**"))
+                spec += GitIgnoreSpec.from_lines(filter(_can_match_an_absolute_path, patterns))
     return spec
 
 
+def _can_match_an_absolute_path(pattern: str) -> bool:
+    return os.path.isabs(pattern) or pattern.startswith("**")
+
+
 def below(cwd: Path) -> list[Skipped]:
-    """Instruction files in the nearest subfolders. The search is bounded, since `cwd` may be a whole disk."""
+    """Instruction files in the nearest subfolders."""
     found, waiting = [], deque([str(cwd)])
     for _ in range(_MOST_SUBFOLDERS):
         if not waiting:
@@ -129,6 +139,12 @@ def below(cwd: Path) -> list[Skipped]:
             for entry in sorted(entries, key=lambda entry: entry.name):
                 if entry.name in ("CLAUDE.md", _LOCAL) and folder != str(cwd):
                     found.append(Skipped(Path(entry.path), "waits for a read in its folder"))
-                elif entry.is_dir(follow_symlinks=False) and entry.name[0] != "." and entry.name != "node_modules":
-                    waiting += [] if fs.is_link_at(entry.path) else [entry.path]
+                elif _is_worth_a_look(entry):
+                    waiting.append(entry.path)
     return found
+
+
+def _is_worth_a_look(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith(".") or entry.name == "node_modules":
+        return False
+    return entry.is_dir(follow_symlinks=False) and not fs.is_link_at(entry.path)

@@ -23,7 +23,7 @@ class Source(NamedTuple):
 
     @property
     def loaded_size(self) -> int:
-        return len("\n".join(line.text for line in self.lines).encode())
+        return len("\n".join(line.text for line in self.lines).encode(errors="replace"))
 
 
 class Skipped(NamedTuple):
@@ -60,8 +60,11 @@ class LoadedFiles:
             return []
 
     def walk(self, folder: Path) -> Iterator[Path]:
-        """All below a folder that is not a folder. Links are followed, to each folder once."""
-        waiting, seen = [folder] if os.path.isdir(folder) else [], set()
+        """The files at any depth in a folder, by name. Links are followed, but no folder is entered twice."""
+        if not os.path.isdir(folder):
+            return
+        waiting = [folder]
+        seen: set[Path] = set()
         while waiting:
             path = waiting.pop()
             if not os.path.isdir(path):
@@ -78,8 +81,9 @@ def header(text: str) -> dict[str, str]:
 
 def is_scoped(text: str) -> bool:
     """Whether `paths:` holds a file back until the agent touches a match."""
-    patterns = {pattern.strip(" []\"'") for pattern in header(text).get("paths", "").split(",")}
-    return bool(patterns - {"", "**"})
+    written = header(text).get("paths", "")  # Such as `["src/**", "*.py"]`.
+    patterns = [pattern.strip(" []\"'") for pattern in written.split(",")]
+    return any(pattern not in ("", "**") for pattern in patterns)  # "**" matches every file.
 
 
 def checkout(cwd: Path) -> Path | None:

@@ -86,7 +86,7 @@ def link(note: Note, folder: str = "") -> str:
 def title(note: Note) -> str:
     """The `name` in the note's front matter if that has several words, else the words of its file's name."""
     text = note.fields.get("name", "")
-    if " " not in text:
+    if len(text.split()) < 2:
         text = _WORD_JOINERS.sub(" ", note.stem.rpartition("/")[2])
     return _label(text[:1].upper() + text[1:], _LONGEST_TITLE) or "Note"
 

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 # What would end or change a target: the space and the brackets of "my note (old).md", or the & of "a&amp;b.md".
 _BREAKS_TARGET = re.compile(r"[\s()<>%#:\\\[\]|`]|&(?=#|\w+;)")
-# What would be read as markup in a label: the brackets of "a[0]", or the underscores of "_x_" but not of "a_b".
-_BREAKS_LABEL = re.compile(r"[\\\[\]|<`*]|\b_|_\b")
+# What would be read as markup in a label: the brackets of "a[0]", "&amp;", or the underscores of "_x_" but not "a_b".
+_BREAKS_LABEL = re.compile(r"[\\\[\]|<`*]|\b_|_\b|&(?=#|\w+;)")
 
 
 def target(path: str) -> str:

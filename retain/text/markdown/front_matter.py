@@ -26,8 +26,10 @@ _KEY = re.compile(r"""\s*+["']?(?P<key>\w[\w \xa0-]{0,40}?)["']?\s*+:(?:\s++(?P<
 _KEY_SEPARATOR = re.compile(r"[\s-]")
 # "|" or ">-", which announce that the value is on the lines below.
 _BLOCK_MARK = re.compile(r"[|>][+-]?\d?")
-# \" or \\ between double quotes.
-_ESCAPED = re.compile(r'\\(["\\])')
+# \", \\ or \u00e9 between double quotes. Any other backslash, as in "C:\new", is taken to be meant as it stands.
+_ESCAPED = re.compile(r'\\["\\]|(?:\\u[0-9a-fA-F]{4})++')
+# Half of a character, as "\ud83d" is. The codes that are left out stand for bytes that are not UTF-8.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 # Below a title, one of these keys shows that a block is front matter, and not text between two rules.
 _KNOWN_KEYS = frozenset(
@@ -39,8 +41,8 @@ _KNOWN_KEYS = frozenset(
 _NEEDS_NO_QUOTES = re.compile(r"\w[\w ,./-]*(?<! )")
 # "yes", "null", "2.3", "0x1F" or "1e3": text that YAML would not read as a string.
 _NOT_A_STRING = re.compile(r"y|n|yes|no|on|off|true|false|null|\d[\d_.,a-fox-]*", re.IGNORECASE)
-# What JSON leaves as it is, but YAML forbids or takes for a line end.
-_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+# What YAML forbids between quotes, or takes for a line end, such as a control character.
+_NOT_IN_YAML = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 @dataclass
@@ -168,17 +170,22 @@ def _unquoted(text: str) -> str:
     if len(text) < 2 or text[0] != text[-1]:
         return text
     if text[0] == '"':
-        return _ESCAPED.sub(r"\1", text[1:-1])
+        return _ESCAPED.sub(_unescaped, text[1:-1])
     if text[0] == "'":
         return text[1:-1].replace("''", "'")
     return text
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    characters: str = json.loads(f'"{escape[0]}"')
+    return escape[0] if _HALF_A_CHARACTER.search(characters) else characters
 
 
 def _as_yaml(value: str) -> str:
     """A value that a strict parser reads as this very string. Only a day, such as 2026-12-25, is left to be a date."""
     if _is_day(value) or (_NEEDS_NO_QUOTES.fullmatch(value) and not _NOT_A_STRING.fullmatch(value)):
         return value
-    quoted = json.dumps(value, ensure_ascii=False)
+    quoted = '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
 
 

@@ -25,6 +25,18 @@ _FOOTNOTE = re.compile(r"\[(\^[^\]\s]{1,200}+)\]")
 # The start of "[^1]: Only on a weekday."
 _FOOTNOTE_DEFINITION = re.compile(rf"^{_FOOTNOTE.pattern}:", re.MULTILINE)
 
+# Time and memory grow with the number of lines. 16 MiB of short list items has about 800,000.
+_MOST_LINES = 1_000_000
+# In characters. All the links and tags of one paragraph are in memory at once, at about 100 bytes a character.
+_LONGEST_PARAGRAPH = 4_000_000
+# From each quotation, markdown-it reads on to the next blank line. 500 quotations that have text but no blank line
+# between them can cost this many looks at a line, and ten times as many quotations cost a hundred times as much.
+_MOST_LOOKS_PAST_QUOTATIONS = 125_000
+
+
+class LimitError(Exception):
+    """A text would take too long to read. The message is the rest of a sentence about it, and the next step."""
+
 
 class Heading(NamedTuple):
     line: int
@@ -46,6 +58,8 @@ class Outline:
 
     def __init__(self, text: str) -> None:
         body = front_matter.body(text)
+        if max(body.count("\n"), body.count("\r")) > _MOST_LINES:
+            raise LimitError(f"has over {_MOST_LINES:,} lines. Cut it into smaller files in an editor first.")
         self.text = text
         self.head = text[: len(text) - len(body)]  # The byte-order mark and the front matter.
         self.newline = _commonest_line_end(text)
@@ -57,7 +71,8 @@ class Outline:
         self.targets: dict[int, list[str]] = defaultdict(list)  # Where links and images lead.
         self.labels: dict[int, list[str]] = defaultdict(list)  # The "WIKI" of "[text][wiki]", or the "^1" of "[^1]".
 
-        self._environment: parser.Environment = {}
+        self._environment: parser.Environment = {parser.ON_UNMARKED_LINE: self._count_look_past_a_quotation}
+        self._looks_past_quotations = 0
         self._end_of_last_footnote = 0
         # A link may come before its definition, so all blocks are found before any is read.
         blocks = parser.blocks(body, _may_matter, self._environment, tables=True)
@@ -68,6 +83,11 @@ class Outline:
 
     def between(self, start: int, end: int) -> str:
         return "".join(self.lines[start:end])
+
+    def _count_look_past_a_quotation(self) -> None:
+        self._looks_past_quotations += 1
+        if self._looks_past_quotations > _MOST_LOOKS_PAST_QUOTATIONS:
+            raise LimitError("has too many quotations that run into the text below them. Put a blank line after each.")
 
     def _read_link_definitions(self) -> None:
         references = self._environment.get("references", {})
@@ -82,6 +102,10 @@ class Outline:
         if block.tag == parser.HTML:
             self._read_html(line, block.content)
             return
+        if len(block.content) > _LONGEST_PARAGRAPH:
+            raise LimitError(
+                f"has a paragraph of over {_LONGEST_PARAGRAPH:,} characters. Break it up with blank lines."
+            )
         spans = parser.spans(block.content, self._environment)
         if block.heading_level:
             self._read_heading(block, spans)

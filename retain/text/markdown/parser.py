@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token as Token
 
 # What markdown-it remembers of a document. Under "references" it has the definitions of links, by label.
 Environment = dict[str, Any]
+
+# A key of the environment. Its value is a function to call for each line without a ">" that may continue a quotation.
+ON_UNMARKED_LINE = "on_unmarked_line"
 
 HTML = "html"  # The `tag` of a block of HTML.
 
@@ -82,7 +86,15 @@ def _block_parser(tables: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt()
+    parser.block.ruler.push(ON_UNMARKED_LINE, _report_unmarked_line, {"alt": ["blockquote"]})
     return parser.enable("table") if tables else parser
+
+
+def _report_unmarked_line(state: "StateBlock", _line: int, _end: int, _silent: bool) -> bool:
+    """A rule that never matches. markdown-it asks it whether a line ends a quotation."""
+    if callback := state.env.get(ON_UNMARKED_LINE):
+        callback()
+    return False
 
 
 @cache

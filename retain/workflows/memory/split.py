@@ -11,17 +11,17 @@ from retain.memory.change.change import Change, OutsideEdit
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SPLIT
 from retain.memory.notes import store as storage
-from retain.memory.notes.store import Store
+from retain.memory.notes.store import LARGEST_FILE, Store
 from retain.memory.split import grouping, in_store, locations, past_splits
 from retain.memory.split.compose import Composer, Layout
 from retain.memory.split.past_splits import PastSplit
 from retain.memory.split.sections import Section, at_level, default_level
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.text.markdown.outline import Outline
+from retain.text.markdown.outline import LimitError, Outline
 from retain.workflows.memory.stores import Stores, identity
 
-_MOST_SUCCESSORS = 1000
+_MOST_SUCCESSORS = 1000  # Without --groups. A table of more rows would itself be an oversized file.
 _DEEPEST_HEADING = 6
 
 
@@ -63,7 +63,7 @@ def last_split(stores: Stores, target: Target) -> PastSplit | None:
 def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | None, into: Path | None) -> Split:
     target = locate(stores, given)
     file, folder_as_given = target.file, fs.absolute(given).parent
-    outline = Outline(locations.read_original(file))
+    outline = _read(file)
     original = outline.text.encode()
     _refuse_if_half_done(target, original)
 
@@ -88,14 +88,31 @@ def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | 
         remarks = [placement.whereabouts(folder, loaded_root, stores.claude_dir)] if loaded_root else []
         layout = composer.layout(remarks)
         change = _change_outside(file, original, layout)
-    if layout.rejoined() != original:
-        raise RetainError(f"The sections of {printable(file)} would not join up again, so nothing was written.")
+    _refuse_if_unsound(file, original, layout)
 
     moved = {section for group in groups.values() for section in group}
     moved_text = "".join(outline.between(section.start, section.end) for section in sorted(moved))
     staying = [section for section in sections if section not in moved]
     warnings = placement.cautions(file, loaded_root, moved_text)
     return Split(target, original, level, groups, staying, layout, change, warnings)
+
+
+def _read(file: Path) -> Outline:
+    try:
+        return Outline(locations.read_original(file))
+    except LimitError as error:
+        raise RetainError(f"{printable(file)} {error}") from None
+
+
+def _refuse_if_unsound(file: Path, original: bytes, layout: Layout) -> None:
+    if layout.rejoined() != original:
+        raise RetainError(f"The sections of {printable(file)} would not join up again, so nothing was written.")
+    for path, content in layout.files.items():
+        if len(content) > LARGEST_FILE:
+            raise RetainError(
+                f"{printable(path)} would be over {LARGEST_FILE // fs.MIB} MiB, which is too large to read back. "
+                "Choose another --level, or --groups."
+            )
 
 
 def _refuse_if_half_done(target: Target, original: bytes) -> None:

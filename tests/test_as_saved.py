@@ -34,6 +34,22 @@ def test_bare_crs_are_named_and_a_stray_nul_is_no_fault(memory):
     assert ["bare CR" in finding["message"] for finding in memory.check()["findings"]] == [True, True]
 
 
+@pytest.mark.parametrize("way", SAVED)
+def test_a_note_and_its_groups_are_split_alike(memory, home, way):
+    memory.fill(["a"])
+    memory.write("a.md", SAVED[way](note(body="## One\n\n## Two\n\nText\n")))
+    (home / "groups.toml").write_bytes(SAVED[way]('ops = ["One"]\n').encode())
+    answer = retain("memory", "split", memory / "a.md", "--groups", home / "groups.toml", "--yes", "--json").json
+    assert ([successor["sections"] for successor in answer["successors"]], answer["staying"]) == ([["One"]], ["Two"])
+
+
+@pytest.mark.parametrize(("old", "new", "named"), [("\n", "\r", "bare CR"), ("One", "One\0", "NUL on line 5")])
+def test_what_keeps_a_note_from_being_split_is_named(memory, old, new, named):
+    memory.fill(["a"])
+    memory.write("a.md", note(body="## One\n[gone](gone.md)\n## Two\n").replace(old, new))
+    assert named in retain("memory", "split", memory / "a.md", "--yes", code=1).err
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

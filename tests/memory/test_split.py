@@ -194,7 +194,7 @@ def test_a_linked_rules_folder_is_known_by_either_path(claude, home):
         ("a.md", b"# a\n" * 1001, "1,001 successors"),
         ("a.md", b"# a\n# b\n" + b"-\n" * 1_000_000, "a.md has over 1,000,000 lines"),
         ("a.md", b"# a\n# b\n" + b"[x] " * 1_000_001, "a.md has a paragraph of over 4,000,000"),
-        ("a.md", b"# a\n# b\n" + b"> # c\nd\n" * 600, "a.md has too many quotations"),
+        ("a.md", b"# a\n# b\n" + b"> # c\nd\n" * 6000, "a.md has too many quotations"),
         ("a.md", b"# a\n[^1]\n" * 900 + b"\n[^1]: " + b"word " * 4000, "copies of its footnotes"),
         ("a.md", b"# a\n# b\n```\n".ljust(16 * fs.MIB, b"x"), "a-b.md would be over 16 MiB"),
     ],

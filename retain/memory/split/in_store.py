@@ -5,7 +5,7 @@ from pathlib import Path
 
 from retain.config import Memory
 from retain.errors import RetainError
-from retain.memory.check import run
+from retain.memory.check import note_rules, run
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, Note, Store, is_note
@@ -40,6 +40,9 @@ def layout(composer: Composer, store: Store, file: Path, settings: Memory) -> La
         result = composer.layout([_as_remark(line) for line in index_lines], fields)
         findings = new_findings(store, edits_in(store.path, result.files), name, settings)
     if findings:
+        # A note that the client cannot read gets no other finding, so all that its successors get would seem new.
+        if fault := note_rules.saving_fault(store.files[name]):
+            raise RetainError(f"Cannot split {file}. {fault}")
         raise RetainError(
             f"The split would give `retain memory check` new findings, so nothing was written: {described(findings)}. "
             "Group the sections otherwise, or silence those findings in the configuration."

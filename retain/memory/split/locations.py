@@ -21,12 +21,13 @@ def read_original(file: Path) -> str:
     try:
         text = fs.read_bytes(fs.extended(file), LARGEST_FILE).decode()
     except UnicodeDecodeError:
-        text = "\0"
+        raise RetainError(f"{file} is not UTF-8 text. Save it as UTF-8, and try again.") from None
     except OSError as error:
         step = f"Name a regular Markdown file of at most {LARGEST_FILE // fs.MIB} MiB that you can read."
         raise RetainError(f"Cannot read {file}: {cause(error)}. {step}") from None
     if "\0" in text:
-        raise RetainError(f"{file} is not UTF-8 text. Save it as UTF-8, and try again.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise RetainError(f"{file} has a NUL on line {line}, as UTF-16 has. Save it as UTF-8, or remove the NUL.")
     if file.suffix.lower() not in _SUFFIXES:
         raise RetainError(f"{file} is not named as Markdown, so a `#` may be a comment. If it is, end its name in .md.")
     return text

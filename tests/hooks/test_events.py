@@ -98,10 +98,12 @@ def test_a_hook_with_nothing_to_mend_does_not_load_the_code_that_edits(memory):
     assert "retain.memory.edit" not in done.stderr
 
 
-def test_a_write_in_a_store_past_the_limit_is_told_so_with_no_figure_for_the_index(memory, monkeypatch):
+def test_a_write_in_a_store_past_the_limit_is_told_so_with_no_figure_for_the_index(memory):
     install_hooks()
-    memory.fill(["a", "b", "c"])
-    monkeypatch.setattr("retain.memory.notes.store.MOST_FILES", 2)
+    memory.fill(["a"])
+    for number in range(33):
+        with (memory.path / f"large{number}.md").open("wb") as file:
+            file.truncate(16 * 2**20)
     told = memory.wrote("a.md")
-    assert "holds over 2 files" in told
+    assert "holds over 50,000 files or 512 MiB" in told
     assert "The memory index has" not in told

@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
     notices: list[str] = []
     try:
         own_folders.use(_option(arguments, "--config-dir"), _option(arguments, "--data-dir"))
-        notices = _settle_changes()
+        notices = _settle_changes(event)
         answer = _answer(event, call, arguments) if has_work else {}
     except Exception as error:
         answer = {"systemMessage": f"retain could not do its {event} check: {error}"}
@@ -43,12 +43,13 @@ def _option(arguments: list[str], name: str) -> str | None:
     return arguments[arguments.index(name) + 1]
 
 
-def _settle_changes() -> list[str]:
+def _settle_changes(event: str) -> list[str]:
     if not os.path.exists(own_folders.changes_dir()):
         return []
     from retain.workflows.memory.cut_short import settle_changes
 
-    return settle_changes(wait=False)
+    # A change that cannot be settled yet is told once in a session, and not at each write and prompt.
+    return settle_changes(wait=False, repeat=event == "SessionStart")
 
 
 def _answer(event: str, call: dict[str, object], arguments: list[str]) -> dict[str, object]:

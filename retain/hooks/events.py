@@ -97,7 +97,8 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
                 index, mended = mend_from_hook(call.stores, recorder, index, faults.append)
             except (RetainError, OSError) as error:
                 faults.append(f"The index was not mended. {cause(error)}")
-        return _Visit(check.check_index(call.stores, recorder, index, rules, only_notes), mended, faults)
+        report = check.check_index(call.stores, recorder, index, rules, only_notes)
+        return _Visit(report, mended, list(dict.fromkeys(faults)))
 
 
 def _may_need_mending(index: Index, recorded: Recorded) -> bool:

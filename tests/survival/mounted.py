@@ -108,6 +108,13 @@ def test_a_retirement_on_a_disk_that_fills(driver, home, full, call):
     scene.check_it_goes_on(scene.check_settled(scene.come_next("check")))
 
 
+def test_a_write_to_a_read_only_volume_fails_once_and_holds_up_nothing(memory, home):
+    memory.fill(["a", "b"])
+    repository = mount(home / "repository", "ro")
+    assert "Read-only" in retain("memory", "retire", "a", "--to-repo", repository, "--yes", code=1).err
+    assert retain("memory", "retire", "b", "--reason", "x", "--yes").err == ""
+
+
 def test_a_drive_unmounted_during_the_run(driver, home):
     scene = Scene(home, archive=mount(home / "archive"))
     subprocess.run(["mount", "--bind", scene.archive, mount(home / "drive")], check=True)

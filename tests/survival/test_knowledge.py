@@ -112,7 +112,7 @@ def test_a_line_from_a_session_that_has_the_note_open_is_kept_until_the_very_unl
     note, unlink = retiring.memory / "b.md", retiring.last_step("unlink */.retain-*.old")
     outcome = knowledge.append_meanwhile(retiring, unlink, note, keeps_it_open=True)
     assert outcome.code == 3
-    assert "Both versions of a file are kept" in outcome.out
+    assert "Both versions of b.md are kept" in outcome.out
 
 
 def test_a_file_that_is_edited_after_the_kill_and_was_not_written_yet_stays(retiring):
@@ -157,6 +157,47 @@ def test_a_change_waits_while_its_drive_is_away(retiring):
     away.rename(project)
     assert TAKEN_BACK in retiring.come_next("check")
     assert not retiring.check_settled()
+
+
+def test_a_change_waits_while_the_folder_of_an_outside_file_is_away(retiring):
+    drive, away = retiring.home / "drive", retiring.home.parent / "away"
+    (drive / "docs").mkdir(parents=True)
+    retiring.run("retire a --to-repo {home}/drive/docs", "SIGKILL", on=INDEX_IS_SWAPPED, code=KILLED)
+    drive.rename(away)
+    assert "cannot settle it now" in retiring.come_next("SessionStart")
+    assert retiring.come_next("PostToolUse") == ""
+    away.rename(drive)
+    assert TAKEN_BACK in retiring.come_next("check")
+    assert list((drive / "docs").iterdir()) == []
+
+
+def test_a_change_waits_while_its_store_is_an_empty_mount_point(retiring):
+    kill_before(retiring, NOTE_IS_REMOVED)
+    store, away = retiring.memory.path, retiring.home.parent / "away"
+    store.rename(away), store.mkdir()
+    assert "cannot settle it now" in retiring.come_next("check")
+    store.rmdir(), away.rename(store)
+    assert TAKEN_BACK in retiring.come_next("check")
+    assert not retiring.check_settled()
+
+
+def test_a_store_that_is_deleted_after_the_kill_can_be_restored(retiring):
+    kill_before(retiring, NOTE_IS_REMOVED)
+    shutil.rmtree(retiring.memory.path)
+    retiring.run("restore", code=0)
+    assert not retiring.check_settled()
+
+
+def test_what_the_spare_files_held_comes_from_the_history_if_they_are_deleted(retiring):
+    retiring.run(fault="SIGKILL", at=retiring.last_step(NOTE_IS_REMOVED), code=KILLED)
+    for spare in retiring.memory.path.glob(".retain-*"):
+        spare.unlink()
+    assert "as it was before" in retiring.come_next("check")
+    assert not retiring.check_settled()
+
+
+def test_a_ctrl_c_after_the_change_still_gives_its_undo(retiring):
+    assert "To undo" in retiring.run(fault="SIGINT", on="rmdir */changes", code=0).out
 
 
 def test_a_change_is_taken_back_even_if_the_history_is_gone(retiring):

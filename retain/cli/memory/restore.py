@@ -28,15 +28,21 @@ def command(
     """Bring back what is missing, one note, or the store as it was."""
     stores, request = open_stores(claude_dir), RestoreRequest(note, at or snapshot)
     path = stores.store(store)
-    change = workflow.prepare_undo(stores, path, request) if undo else workflow.prepare(stores, path, request, archive)
+    if undo:
+        change, staying = workflow.prepare_undo(stores, path, request)
+    else:
+        change, staying = workflow.prepare(stores, path, request, archive), []
     question = f"Write {units.count(len(change.effective), 'file')}? Notes written since stay."
-    keys, warnings = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
+    keys, interference = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
+    warnings = staying + interference
     if as_json:
         emit(**keys, warnings=warnings)
+    elif staying and not change.effective:
+        tell("Nothing was undone.", warnings)
     elif not change.effective:
         tell("Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`.")
     elif undo:
         tell("Undone.", warnings)
     else:
         tell(f"Restored, and read back. To undo:\n  {stores.command('restore', path, '--undo')}", warnings)
-    change_view.finish(warnings)
+    change_view.finish(interference)

@@ -15,8 +15,8 @@ class StaleError(RetainError):
     """Another program wrote to one of the files between our read and our write."""
 
 
-class OutsideEdit(NamedTuple):
-    """An edit of a file that is in no store. None stands for a file that is not there."""
+class FileEdit(NamedTuple):
+    """An edit of a file that is named by its whole path. None stands for a file that is not there."""
 
     path: Path
     before: bytes | None
@@ -26,13 +26,17 @@ class OutsideEdit(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """A change that touches no store has an empty `base`, with the path of the file that it is about."""
+    """Edits to one store, and to files outside it.
+
+    The split of a file that is in no store needs a place in the history too. Its `base` is an empty store with that
+    file's path, which gives it a branch of its own.
+    """
 
     base: Store  # as it was when the edits were worked out
     edits: Edits
     reason: str
     subjects: Sequence[str] = ()  # the notes that the command was asked to work on
-    outside: Sequence[OutsideEdit] = ()
+    outside: Sequence[FileEdit] = ()
     unwanted_folders: Sequence[Path] = ()  # outside the store; each goes if the change leaves it empty
     retirement: Retirement | None = None
 

@@ -3,6 +3,17 @@
 A file is never written over or unlinked under its own name. It is moved aside and looked at afterwards, so a line that
 a session adds at the last moment is still there to be kept. Two spare names beside the file serve for this: its new
 content waits under one, and its old content ends up under either.
+
+    The file is    Step                      Its name    `.new`    `.old`
+    created        staged                    -           after     -
+                   written                   after       -         -
+    replaced       staged                    before      after     -
+                   swapped in one step       after       before    -
+                   or: first of two renames  -           after     before
+                       second                after       -         before
+    removed        written                   -           -         before
+
+So after a kill, what the three names hold tells how far the file has come.
 """
 
 import errno
@@ -74,8 +85,8 @@ class ChangingFile:
             raise OSError(errno.EIO, "On reading back, it was not what retain had written")
 
     def discard_staged(self) -> None:
-        """Only while no file has been replaced. After that, the spare name may hold the old content."""
-        with suppress(FileNotFoundError, NotADirectoryError):
+        """Call this only before `write`, since the spare name may hold the old content afterwards."""
+        if fs.exists(self._new):  # a read-only volume refuses even to unlink a name that is not there
             fs.unlink(self._new)
 
     def write(self) -> None:
@@ -101,29 +112,40 @@ class ChangingFile:
             return Progress.BLOCKED
         if current == self.after:
             return Progress.WRITTEN
-        is_staged = spares.get(self._new, _FOREIGN) == self.after
+        is_staged = self._new in spares and spares[self._new] == self.after
         if current == self.before:
             return Progress.WAITING if is_staged or self.after is None else Progress.BLOCKED
-        was_vacated = self.before is None or self.before in spares.values()
-        return Progress.EDITED_SINCE if was_vacated and not is_staged else Progress.BLOCKED
+        # The file holds another program's text. It came after ours if our own step was through by then.
+        old_content_has_left = self.before is None or self.before in spares.values()
+        return Progress.EDITED_SINCE if old_content_has_left and not is_staged else Progress.BLOCKED
 
     @property
     def lacks_its_original(self) -> bool:
-        """Whether we replaced the file, and someone has deleted the spare that held its old content."""
-        is_replacement = self.before is not None and self.after is not None
-        return is_replacement and not self._spares() and content_id(self.path) == self.after
+        """Whether we replaced or removed the file, and someone has deleted the spare that held its old content."""
+        if self.before is None or self._spares() or not fs.is_folder(self.path.parent):
+            return False
+        return content_id(self.path) in (self.after, None)
 
     def supply_original(self, data: bytes) -> None:
         fs.write_atomic(self._old, data)
 
     def take_back(self) -> None:
         """Put back what we displaced, as it is now. A file that another program has written since is left alone."""
-        current, spares = content_id(self.path), self._spares()
         if self.before is None:
-            is_unpublished = self._new in spares and not (current and self._new.samefile(self.path))
-            if current == self.after and not is_unpublished:
-                fs.rename(self.path, self._old)
+            self._take_away()
+        else:
+            self._put_back()
+
+    def _take_away(self) -> None:
+        if content_id(self.path) != self.after:
             return
+        # While ours still waits under its spare name, an equal file in its place was made by another program.
+        is_ours = not fs.exists(self._new) or self._new.samefile(self.path)
+        if is_ours:
+            fs.rename(self.path, self._old)
+
+    def _put_back(self) -> None:
+        current, spares = content_id(self.path), self._spares()
         displaced = [spare for spare, content in spares.items() if content != self.after]
         if not displaced:
             return

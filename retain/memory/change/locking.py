@@ -24,12 +24,15 @@ _STATES = {
 
 
 @contextmanager
-def locked(history: History, notify: Notify, wait: float = WAIT) -> Iterator[None]:
+def locked(history: History, notify: Notify, wait: float = WAIT, *, repeat: bool = True) -> Iterator[None]:
+    """Without `repeat`, nothing is said of a change that still cannot be settled."""
     with locks.hold(locks.own("history"), wait=wait):
         history.discard_temporary()
         fs.discard_temporary(intents.folder())
         for path in intents.on_file():
-            notify(_settle(history, path))
+            notice, is_settled = _settle(history, path)
+            if is_settled or repeat:
+                notify(notice)
         try:
             yield
         finally:
@@ -37,13 +40,14 @@ def locked(history: History, notify: Notify, wait: float = WAIT) -> Iterator[Non
                 os.rmdir(intents.folder())
 
 
-def settle_what_was_left(history: History, notify: Notify, wait: float = WAIT) -> None:
+def settle_what_was_left(history: History, notify: Notify, wait: float, *, repeat: bool) -> None:
     """For a command that would not otherwise take the lock. If another holds it, that one has done the work."""
     try:
-        with suppress(LockedError), locked(history, notify, wait):
+        with suppress(LockedError), locked(history, notify, wait, repeat=repeat):
             pass
     except OSError as error:
-        notify(f"A change to memory was cut short, and retain cannot take its lock to settle it: {cause(error)}.")
+        if repeat:
+            notify(f"A change to memory was cut short, and retain cannot take its lock to settle it: {cause(error)}.")
 
 
 def name_of(intent: Intent) -> str:
@@ -58,13 +62,14 @@ def unsettled(intent: Intent, error: Exception) -> str:
     )
 
 
-def _settle(history: History, path: Path) -> str:
+def _settle(history: History, path: Path) -> tuple[str, bool]:
+    """What to tell the user, and whether the change is settled now."""
     try:
         intent = Intent.read(path)
     except RetainError as error:
-        return str(error)
+        return str(error), False
+    opening = f"Earlier, {name_of(intent)} was cut short."
     try:
-        outcome = Settlement(history, intent).resume().account
+        return f"{opening} {Settlement(history, intent).resume().account}", True
     except (OSError, RetainError) as error:
-        outcome = unsettled(intent, error)
-    return f"Earlier, {name_of(intent)} was cut short. {outcome}"
+        return f"{opening} {unsettled(intent, error)}", False

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.errors import RetainError
-from retain.memory.change.change import Change, OutsideEdit, StaleError
+from retain.memory.change.change import Change, FileEdit, StaleError
 from retain.memory.change.changing_file import content_id
 from retain.memory.change.intent import ChangePlan, PlannedFile
 from retain.memory.history import losses
@@ -25,6 +26,15 @@ from retain.system.printable import printable
 _PRIVATE = 0o600  # the mode of a new file in a store
 
 
+class _Turn(IntEnum):
+    """The order of the writes. A session that looks meanwhile finds no pointer that leads nowhere, and no text gone."""
+
+    NEW_FILES = auto()
+    EDITED_FILES = auto()
+    INDEX = auto()
+    REMOVALS = auto()
+
+
 class Prepared(NamedTuple):
     plan: ChangePlan
     contents: list[bytes | None]  # what each file of the plan is to hold
@@ -35,7 +45,7 @@ def prepare(recorder: Recorder, change: Change, found: Index) -> Prepared:
     """`found` is the store as it is now. The caller holds the lock."""
     store = found.store
     edits = [*_edits_in_store(change, store), *map(_through_link, change.outside)]
-    edits = [edit for edit in edits if edit.before != edit.after]
+    edits = _one_for_each_file([edit for edit in edits if edit.before != edit.after])
     for edit in edits:
         _require_unchanged(edit)
     edits.sort(key=lambda edit: _turn(edit, store))
@@ -60,10 +70,10 @@ def changed_meanwhile(path: Path) -> str:
     return f"{printable(fs.plain(path))} changed meanwhile."
 
 
-def _edits_in_store(change: Change, store: Store) -> Iterator[OutsideEdit]:
+def _edits_in_store(change: Change, store: Store) -> Iterator[FileEdit]:
     for name, data in change.effective.items():
         _require_a_place_in(store, name)
-        yield _through_link(OutsideEdit(store.path / name, change.base.files.get(name), data, _PRIVATE))
+        yield _through_link(FileEdit(store.path / name, change.base.files.get(name), data, _PRIVATE))
 
 
 def _require_a_place_in(store: Store, name: str) -> None:
@@ -86,7 +96,7 @@ def _require_a_place_in(store: Store, name: str) -> None:
         )
 
 
-def _through_link(edit: OutsideEdit) -> OutsideEdit:
+def _through_link(edit: FileEdit) -> FileEdit:
     """A file that is a link stays one, and the file that it leads to is replaced."""
     if edit.before is None or not fs.is_link_at(edit.path):
         return edit
@@ -95,21 +105,31 @@ def _through_link(edit: OutsideEdit) -> OutsideEdit:
     return edit._replace(path=fs.real(edit.path))
 
 
-def _require_unchanged(edit: OutsideEdit) -> None:
+def _one_for_each_file(edits: list[FileEdit]) -> list[FileEdit]:
+    """A note may be a link to another note, and then two edits are meant for one file."""
+    real_folders = {folder: fs.real(folder) for folder in {edit.path.parent for edit in edits}}
+    by_file: dict[Path, FileEdit] = {}
+    for edit in edits:
+        first = by_file.setdefault(real_folders[edit.path.parent] / edit.path.name, edit)
+        if first.after != edit.after:
+            raise RetainError(
+                f"{printable(edit.path)} has a second name in the store, through a link, and each name would get "
+                "another text. Nothing was written. Remove the link, and try again."
+            )
+    return list(by_file.values())
+
+
+def _require_unchanged(edit: FileEdit) -> None:
     if content_id(edit.path) != _id(edit.before):
         raise StaleError(f"{changed_meanwhile(edit.path)} Nothing was written. Run the command again.")
 
 
-def _turn(edit: OutsideEdit, store: Store) -> int:
-    """The order of the writes. A session that looks meanwhile finds no pointer that leads nowhere, and no text gone.
-
-    New files come first, then the edited ones, then the index that points to them. Files are removed last.
-    """
+def _turn(edit: FileEdit, store: Store) -> _Turn:
     if edit.before is None:
-        return 0
+        return _Turn.NEW_FILES
     if edit.after is None:
-        return 3
-    return 2 if edit.path.name == store.index_name else 1
+        return _Turn.REMOVALS
+    return _Turn.INDEX if edit.path.name == store.index_name else _Turn.EDITED_FILES
 
 
 def _missing_folders(files: list[Path]) -> list[Path]:
@@ -127,7 +147,7 @@ def _id(data: bytes | None) -> str | None:
     return None if data is None else blob_id(data).decode()
 
 
-def _planned(edit: OutsideEdit) -> PlannedFile:
+def _planned(edit: FileEdit) -> PlannedFile:
     return PlannedFile(to_record(edit.path), _id(edit.before), _id(edit.after), os.urandom(8).hex(), edit.mode)
 
 

@@ -24,7 +24,7 @@ class Ending(NamedTuple):
     """How a change ended, as read back from the disk."""
 
     completed: bool
-    changed_by_others: list[Path]  # these hold neither what the change left nor, if taken back, what it found
+    changed_by_others: list[Path]  # the files that another program wrote to meanwhile
     kept_copies: list[Path]
 
     @property
@@ -34,8 +34,8 @@ class Ending(NamedTuple):
             names = units.some([fs.plain(path) for path in self.changed_by_others])
             lines.append(f"Another program changed {names} meanwhile, and retain left that as it is.")
         lines += [
-            f"Both versions of a file are kept. The other one is {printable(fs.plain(copy))}: "
-            "copy what you need from it, and delete it."
+            f"Both versions of {printable(copy.name.rpartition('.conflict.')[0])} are kept. "
+            f"The other one is {printable(fs.plain(copy))}: copy what you need from it, and delete it."
             for copy in self.kept_copies
         ]
         return lines
@@ -54,10 +54,11 @@ class Settlement:
         self._history, self._intent, self._plan = history, intent, intent.plan
         self.files = [ChangingFile(planned) for planned in intent.plan.files]
         self._new_folders = [fs.extended(Path(from_record(folder))) for folder in intent.plan.new_folders]
+        self._unwanted_folders = [fs.extended(Path(from_record(folder))) for folder in intent.plan.unwanted_folders]
 
     def resume(self) -> Ending:
         """Settle a change that a kill, or a fault that lasted, has left."""
-        self._require_its_drive()
+        self._require_its_drives()
         if self._intent.phase is Phase.WRITING and self._is_better_completed():
             with suppress(ChangedMeanwhileError):
                 for file in self.files:
@@ -71,12 +72,12 @@ class Settlement:
         self.sync_folders()
         if any(file.progress() in (Progress.WAITING, Progress.BLOCKED) for file in self.files):
             raise ChangedMeanwhileError
-        return self._record()
+        return self._make_it_count()
 
     def abandon(self) -> Ending:
-        """Take the change back, unless it counts already."""
+        """Take the change back, unless the history has it already. Each phase here leads on into the next."""
         if self._intent.phase is Phase.WRITING and self._head() == self._plan.snapshot:
-            return self._record()
+            return self._make_it_count()
         if self._intent.phase is Phase.STAGING:
             for file in self.files:
                 file.discard_staged()
@@ -99,16 +100,33 @@ class Settlement:
         head = self._history.head(self._intent.branch)
         return head.id.decode() if head else None
 
-    def _require_its_drive(self) -> None:
+    def _require_its_drives(self) -> None:
         """On a drive that is away all files look as if they were deleted, and the change would stay half done."""
-        place = fs.extended(Path(from_record(self._plan.place)))
-        is_broken_link = fs.is_link_at(place) and not os.path.exists(place)
-        lacks_its_folder = not fs.is_folder(place.parent) and place.parent not in self._new_folders
-        if is_broken_link or lacks_its_folder:
-            raise RetainError("its folder is not there")
+        store = fs.extended(Path(from_record(self._plan.place)))
+        for file in self.files:
+            folder = self._lasting_folder_of(file, store)
+            if folder == store and not fs.exists(store):
+                folder, needs_entries = store.parent, False  # the store was deleted, or its drive is away
+            else:
+                needs_entries = self._leaves_an_entry(file)
+            # A mount point with no drive on it is an empty folder.
+            if not fs.is_folder(folder) or (needs_entries and not any(folder.iterdir())):
+                raise RetainError(f"the folder {printable(fs.plain(folder))} is not there, or is empty")
+
+    def _lasting_folder_of(self, file: ChangingFile, store: Path) -> Path:
+        """The store of a file or else its nearest folder, less those that this change makes or removes."""
+        passing = {*self._new_folders, *self._unwanted_folders}
+        folders = [folder for folder in file.path.parents if folder == store or not folder.is_relative_to(store)]
+        return next(folder for folder in folders if folder not in passing)
+
+    def _leaves_an_entry(self, file: ChangingFile) -> bool:
+        """Whether the file, or one of its spares, must be on the disk in this phase."""
+        if self._intent.phase is Phase.WRITING:
+            return True
+        return (file.after if self._intent.phase is Phase.COMPLETED else file.before) is not None
 
     def _is_better_completed(self) -> bool:
-        """A change is taken back, unless only its record is missing or a session has built on what it wrote."""
+        """Yes if all its files are written, or if a session has built on one of them and none is in the way."""
         try:
             self._history.snapshot(ObjectID(self._plan.snapshot.encode()))
         except RetainError:  # the history was begun anew, or `git gc` dropped a snapshot that was on no branch
@@ -123,7 +141,7 @@ class Settlement:
             file.supply_original(self._history.blob(ObjectID(file.before.encode())))
         file.take_back()
 
-    def _record(self) -> Ending:
+    def _make_it_count(self) -> Ending:
         self._history.point(self._intent.branch, ObjectID(self._plan.snapshot.encode()))
         self._intent.enter(Phase.COMPLETED)
         return self._clear()
@@ -133,11 +151,11 @@ class Settlement:
         kept = [copy for file in self.files for copy in file.clear_spares(completed=completed)]
         for folder in {file.path.parent for file in self.files}:
             fs.discard_temporary(folder, deep=False)
-        unwanted = [Path(from_record(folder)) for folder in self._plan.unwanted_folders]
-        for folder in sorted(unwanted if completed else self._new_folders, reverse=True):
+        for folder in sorted(self._unwanted_folders if completed else self._new_folders, reverse=True):
             _remove_if_empty(folder)
-        # Without this, a power cut could bring back a spare file after its record has gone.
-        self.sync_folders()
+        # Without this, a power cut could bring back a spare file after the intent has gone.
+        with suppress(PermissionError):  # a folder that we may not read can never be synced
+            self.sync_folders()
         changed = [file.path for file in self.files if not _holds(file, file.after if completed else file.before)]
         self._intent.remove()
         return Ending(completed, changed, kept)

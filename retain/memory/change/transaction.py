@@ -10,6 +10,7 @@
 A fault or Ctrl-C before step 5 takes the change back at once. After a kill, the next command settles it.
 """
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,13 +48,13 @@ def carry_out(recorder: Recorder, change: Change, found: Index) -> Written:
         prepared = preparation.prepare(recorder, change, found)
         ending = _write(recorder.history, Intent(branch, Phase.STAGING, prepared.plan), prepared)
     except (OSError, ChangedMeanwhileError, KeyboardInterrupt) as fault:
-        ending = _after_fault(recorder.history, branch, fault)
+        ending = _after_fault(recorder.history, branch, prepared, fault)
     assert prepared  # or the change could not have been completed
     return Written(prepared.snapshot, ending.warnings)
 
 
 def _announce() -> None:
-    """Once this folder is there, the next command looks for what we have left, in the history too."""
+    """Make the folder of intents. Seeing it, the next command clears the temporary files that a kill leaves."""
     intents.folder().mkdir(0o700, exist_ok=True)
     fs.sync_folder(intents.folder().parent)
 
@@ -89,13 +90,16 @@ def _working_on(path: Path) -> Iterator[None]:
         raise ChangedMeanwhileError(preparation.changed_meanwhile(path)) from None
 
 
-def _after_fault(history: History, branch: str, fault: BaseException) -> Ending:
+def _after_fault(history: History, branch: str, prepared: Prepared | None, fault: BaseException) -> Ending:
     """Raises an error that says what became of the change. Returns only if it was completed all the same."""
     kind, what_happened, next_step = _explain(fault)
     records = intents.on_file(branch)
     if not records:
         # Either the intent was never recorded, or Ctrl-C came just after it had been cleared away.
-        raise kind(f"{what_happened} Nothing is half done; `retain memory log` shows what there is. {next_step}")
+        head = history.head(branch)
+        if prepared and head and head.id == prepared.snapshot.id:
+            return Ending(completed=True, changed_by_others=[], kept_copies=[])
+        raise kind(f"{what_happened} Nothing was written. {next_step}".strip())
     intent = Intent.read(records[0])
     try:
         ending = Settlement(history, intent).abandon()
@@ -103,6 +107,8 @@ def _after_fault(history: History, branch: str, fault: BaseException) -> Ending:
         raise kind(
             f"{what_happened} That stopped {locking.name_of(intent)}. {locking.unsettled(intent, error)}"
         ) from None
+    except KeyboardInterrupt:
+        raise StoppedError(f"Interrupted again. The next memory command settles {locking.name_of(intent)}.") from None
     if not ending.completed:
         raise kind(f"{what_happened} That stopped {locking.name_of(intent)}. {ending.account} {next_step}".strip())
     if kind is StoppedError:
@@ -114,7 +120,9 @@ def _explain(fault: BaseException) -> tuple[type[RetainError], str, str]:
     """The error to raise, what happened, and the user's next step."""
     if isinstance(fault, OSError):
         place = f" {printable(fs.plain(fault.filename))}" if fault.filename else ""
-        return RetainError, f"Cannot write{place}: {cause(fault)}.", "Check the disk and its free space, and try again."
+        is_the_disks = fault.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT)
+        suspect = "the disk and its free space" if is_the_disks else "that path and its permissions"
+        return RetainError, f"Cannot write{place}: {cause(fault)}.", f"Check {suspect}, and try again."
     if isinstance(fault, ChangedMeanwhileError):
         return StaleError, str(fault) or "A file changed meanwhile.", "Run the command again."
     return StoppedError, "Interrupted.", ""

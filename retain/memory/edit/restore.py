@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from retain.errors import RetainError
-from retain.memory.edit import mend, reversal
+from retain.memory.edit import mend
 from retain.memory.edit.line_editor import LineEditor, bare_line
 from retain.memory.history.losses import has_text
 from retain.memory.history.snapshots import ACCEPT
 from retain.memory.history.timeline import Timeline, Version
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import INDEX, Edits, Store, is_note
+from retain.memory.notes.store import INDEX, Edits, Store, decode, is_note
 from retain.system import shell
 from retain.system.printable import printable
 
@@ -91,7 +91,12 @@ def _index_with(timeline: Timeline, version: Version, store: Store, notes: set[s
     if was_begun_anew:
         return _with_all_of_todays_lines(old.store.index, now)
     data, _ = mend.bring_back(now, (old.indexed - now.indexed) & notes, [old])
-    return old.store.index if reversal.have_same_lines(data, old.store.index) else data
+    return old.store.index if _sorted_lines(data) == _sorted_lines(old.store.index) else data
+
+
+def _sorted_lines(data: bytes) -> list[str]:
+    """For comparing two texts without regard to the order of their lines, to blank lines or to line ends."""
+    return sorted(filter(None, map(bare_line, decode(data).split("\n"))))
 
 
 def _earlier_index(timeline: Timeline, version: Version, store: Store) -> bytes:

@@ -45,7 +45,7 @@ def assess(
 ) -> Losses:
     """The losses of the store that `index` belongs to. `ours` names the files that our own command is changing."""
     before = history.files(head)
-    # A file that our own command brings back, or means to be gone, is no loss any more.
+    # A file is no loss any more once our own command has restored it, or has removed it on purpose.
     earlier = {name: since for name, since in _still_gone(head.meta, after, now).items() if name not in ours}
     vanished = _vanished(before, after, ours)
     gone = earlier | dict.fromkeys(vanished, now)

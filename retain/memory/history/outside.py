@@ -8,7 +8,10 @@ from retain.memory.history.snapshots import Snapshot, from_record
 
 
 class RecordedEdit(NamedTuple):
-    """None stands for a file that was not there. The path is data: only remove what still holds these very bytes."""
+    """None stands for a file that was not there.
+
+    A history can be edited, so the path is not trusted. An undo removes a file there only if it still holds `after`.
+    """
 
     path: Path
     before: bytes | None

@@ -181,11 +181,11 @@ class History:
         """Move a branch. This takes no lock file as git does, since a crash would leave that behind."""
         if not (self.path / "refs/heads").exists():  # `git gc` may have removed it
             fs.make_folders(self.path, "refs/heads")
-        # With this, a bare `git log` shows the store that was written last. The branch moves only afterwards, so that
-        # a kill at any step leaves the store unrecorded, and the next snapshot clears up.
+        # With this, a bare `git log` shows the store that was written last.
         head_file, head = self.path / "HEAD", f"ref: refs/heads/{branch}\n".encode()
         if not head_file.exists() or head_file.read_bytes() != head:
             fs.write_atomic(head_file, head)
+        # The branch moves last. After a kill before that, the next snapshot does all this again.
         fs.write_atomic(self.path / "refs/heads" / branch, id + b"\n", staging=self.path)
 
     def discard_temporary(self) -> None:

@@ -20,8 +20,8 @@ from retain.system import units
 from retain.system.printable import printable
 
 _SNAPSHOT_ID = re.compile(r"[0-9a-f]{4,40}")  # the start of one, such as `3fa9c01b2e`
-# A note can leave the store in one of these snapshots without being listed as gone.
-_REMOVE_UNLISTED = (ACCEPT, UNDO_RESTORE, UNDO_SPLIT)
+# A snapshot's `gone` lists the notes that others deleted. One with these reasons can lack a note and not list it.
+_REASONS_THAT_HIDE_A_REMOVAL = (ACCEPT, UNDO_RESTORE, UNDO_SPLIT)
 
 
 class Version:
@@ -199,8 +199,9 @@ def _may_remove_a_file(step: Step) -> bool:
     if not step.new.snapshot:
         return True
     meta = step.new.snapshot.meta
-    # A loss is listed in later snapshots too, but it bears the time of the one that first saw it.
-    return meta.reason in _REMOVE_UNLISTED or meta.at in meta.gone.values()
+    # `gone` gives each lost note the time of the snapshot that first lacked it.
+    is_first_to_lack_a_note = meta.at in meta.gone.values()
+    return is_first_to_lack_a_note or meta.reason in _REASONS_THAT_HIDE_A_REMOVAL
 
 
 def _was_taken_by(snapshot: Snapshot, moment: datetime) -> bool:

@@ -91,11 +91,11 @@ def field_name(key: str) -> str:
     return _KEY_SEPARATOR.sub("_", key.lower())
 
 
-def with_fields(text: str, values: Mapping[str, str]) -> str:
-    """The text with these keys set in its front matter, which is added if there is none. Other lines stay."""
+def with_fields(text: str, values: Mapping[str, str | None]) -> str:
+    """The text with these keys set in its front matter, which is added if there is none. None removes a key."""
     block = _find(text)
     newline = "\r\n" if "\r\n" in text else "\n"
-    added = "".join(f"{key}: {_as_yaml(value)}{newline}" for key, value in values.items())
+    added = "".join(f"{key}: {_as_yaml(value)}{newline}" for key, value in values.items() if value is not None)
     if not block:
         mark = BOM if text.startswith(BOM) else ""
         return f"{mark}---{newline}{added}---{newline}{text.removeprefix(BOM)}"

@@ -5,10 +5,11 @@ import os
 from retain.system import own_folders
 
 
-def settle_changes(*, wait: bool = True) -> list[str]:
+def settle_changes(*, wait: bool = True, repeat: bool = True) -> list[str]:
     """Complete each, or take it back, and say which. Most often there is none, and then nothing more is imported.
 
-    With `wait`, a change that is still under way can end first, so that the caller sees none of it or all.
+    With `wait`, a change that is still under way can end first, so that the caller sees none of it or all. Without
+    `repeat`, nothing is said of one that still cannot be settled.
     """
     if not os.path.exists(own_folders.changes_dir()):
         return []
@@ -19,5 +20,5 @@ def settle_changes(*, wait: bool = True) -> list[str]:
 
     notices: list[str] = []
     with closing(History(own_folders.history_dir())) as history:
-        locking.settle_what_was_left(history, notices.append, locking.WAIT if wait else 0)
+        locking.settle_what_was_left(history, notices.append, locking.WAIT if wait else 0, repeat=repeat)
     return notices

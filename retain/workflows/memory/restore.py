@@ -42,8 +42,8 @@ def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path |
         return Change(timeline.store, _edits(timeline, request, list(gone)), RESTORE)
 
 
-def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Change:
-    """The reverse of the last restore that has not been undone."""
+def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> tuple[Change, list[str]]:
+    """The reverse of the last restore that has not been undone, and warnings about what stays."""
     if request.note or request.at:
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
     with open_timeline(stores, path) as timeline:
@@ -53,7 +53,8 @@ def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Change:
                 undone += 1
             elif step.reason == RESTORE:
                 if not undone:
-                    return Change(timeline.store, reversal.of_step(timeline, step).edits, UNDO_RESTORE)
+                    reverse = reversal.of_step(timeline, step)
+                    return Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path)
                 undone -= 1
     raise RetainError(f"There is no restore of {printable(path)} to undo.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.errors import RetainError, UsageError
-from retain.memory.change.change import Change, OutsideEdit
+from retain.memory.change.change import Change, FileEdit
 from retain.memory.edit import export, open_items, retire
 from retain.memory.edit.open_items import OpenItem
 from retain.memory.history.snapshots import RETIRE, Retirement
@@ -69,7 +69,7 @@ def prepare(stores: Stores, path: Path, request: RetireRequest) -> Retiring:
     live = open_items.find(index, notes)
     edits = retire.edits(index, retirement, live, stores.cap)
     outside = [
-        OutsideEdit(target, None, export.text_for(index.store.notes[name], target)) for name, target in targets.items()
+        FileEdit(target, None, export.text_for(index.store.notes[name], target)) for name, target in targets.items()
     ]
     change = Change(index.store, edits, RETIRE, notes, outside, retirement=retirement)
     return Retiring(change, live, list(targets.values()), [])

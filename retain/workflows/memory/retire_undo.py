@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from retain.errors import RetainError
-from retain.memory.change.change import Change, OutsideEdit
+from retain.memory.change.change import Change, FileEdit
 from retain.memory.change.changing_file import content_of
-from retain.memory.edit import export, open_items, retire, reversal
+from retain.memory.edit import export, open_items, retire, reversal, unretire
 from retain.memory.edit.retire import RETIRED_TITLE
+from retain.memory.edit.reversal import Reversal
 from retain.memory.history import outside
 from retain.memory.history.snapshots import RETIRE, UNDO_RETIRE, Retirement, Snapshot, from_record
 from retain.memory.history.timeline import Step, Timeline
@@ -38,26 +39,36 @@ def prepare(stores: Stores, path: Path, given: list[str]) -> Retiring:
         notes: list[str] = []
         exports: dict[Path, bytes] = {}
         folders: list[Path] = []
-        kept: list[str] = []
+        reversals: list[Reversal] = []
         for past in _standing_retirements(timeline):
             wanted = wanted or _notes_of_its_command(past, store)
             returning = [name for name in past.standing if name in wanted]
             if not returning:
                 continue
             staying = [name for name in past.standing if name not in wanted]
-            undone = reversal.reverse(timeline, store, *_states(stores, timeline, past, staying))
+            undone = unretire.reverse(store, *_states(stores, timeline, past, staying), returning)
             store = store.edited(undone.edits)
             notes += returning
-            kept += undone.kept
+            reversals.append(undone)
             exports |= _exports(timeline, past, returning)
             folders += outside.new_folders_of(past.snapshot)
             wanted -= set(returning)
             if not wanted:
-                return _as_change(timeline.store, store, notes, exports, folders, kept)
+                exact = unretire.rewound(timeline, notes)
+                store = store.edited(unretire.relinked(store, notes)).edited(exact)
+                warnings = _warnings(path, reversals, exact)
+                return _as_change(timeline.store, store, notes, exports, folders, warnings)
     raise RetainError(
         f"History has no retirement of {units.some(sorted(wanted)) or 'a note'} that still stands. "
         f"A note in {printable(path / RETIRED)} can also be moved back by hand; then run `retain memory index`."
     )
+
+
+def _warnings(store: Path, reversals: list[Reversal], exact: Edits) -> list[str]:
+    """What could not be taken back, less the files that have their very bytes again after all."""
+    kept = {name for undone in reversals for name in undone.kept} - exact.keys()
+    contested = {name for undone in reversals for name in undone.contested} - exact.keys()
+    return Reversal({}, sorted(kept), sorted(contested)).warnings(store)
 
 
 def _standing_retirements(timeline: Timeline) -> Iterator[_PastRetirement]:
@@ -68,7 +79,7 @@ def _standing_retirements(timeline: Timeline) -> Iterator[_PastRetirement]:
         if not snapshot or step.reason != RETIRE:
             continue
         asked = snapshot.meta.retirement.respelled(from_record) if snapshot.meta.retirement else None
-        notes = asked.notes if asked else snapshot.meta.subjects[:1]
+        notes = unretire.notes_of(snapshot)
         standing = [name for name in notes if RETIRED + name in timeline.store.files and name not in seen]
         seen.update(notes)
         if standing:
@@ -122,21 +133,21 @@ def _exports(timeline: Timeline, past: _PastRetirement, notes: list[str]) -> dic
 
 
 def _as_change(
-    base: Store, result: Store, notes: list[str], exports: dict[Path, bytes], folders: list[Path], kept: list[str]
+    base: Store, result: Store, notes: list[str], exports: dict[Path, bytes], folders: list[Path], warnings: list[str]
 ) -> Retiring:
     edits: Edits = {name: result.files.get(name) for name in base.files.keys() | result.files.keys()}
     if edits.get(RETIRED_INDEX) == RETIRED_TITLE:
         edits[RETIRED_INDEX] = None
     edits = {name: data for name, data in edits.items() if data != base.files.get(name)}
 
-    removals, edited = [], [base.path / name for name in kept]
+    removals, edited = [], []
     for target, data in exports.items():
         if content_of(target) == data and not fs.is_link_at(target):
-            removals.append(OutsideEdit(target, data, None))
+            removals.append(FileEdit(target, data, None))
         elif fs.exists(target):
             edited.append(target)
     made_for_them = {folder for removal in removals for folder in removal.path.parents if folder in folders}
     skill_folders = {removal.path.parent for removal in removals if export.is_skill(removal.path)}
     change = Change(base, edits, UNDO_RETIRE, notes, removals, sorted(made_for_them | skill_folders))
-    warnings = [f"{printable(path)} was edited since, so it stays." for path in edited]
-    return Retiring(change, [], list(exports), warnings)
+    staying = [f"{printable(path)} was edited since, so it stays." for path in edited]
+    return Retiring(change, [], list(exports), warnings + staying)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from retain.agents.claude.context import placement
 from retain.errors import RetainError
-from retain.memory.change.change import Change, OutsideEdit
+from retain.memory.change.change import Change, FileEdit
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SPLIT
 from retain.memory.notes import store as storage
@@ -181,6 +181,6 @@ def _change_in_store(store: Store, file: Path, original: bytes, layout: Layout) 
 
 def _change_outside(file: Path, original: bytes, layout: Layout) -> Change:
     mode = stat.S_IMODE(fs.extended(file).stat().st_mode)
-    successors = [OutsideEdit(path, None, data, mode) for path, data in layout.files.items() if path != file]
-    router = OutsideEdit(file, original, layout.files[file], mode)
+    successors = [FileEdit(path, None, data, mode) for path, data in layout.files.items() if path != file]
+    router = FileEdit(file, original, layout.files[file], mode)
     return Change(Store(file, {}), {}, SPLIT, [past_splits.subject(file, None)], [*successors, router])

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.errors import RetainError
-from retain.memory.change.change import Change, OutsideEdit
+from retain.memory.change.change import Change, FileEdit
 from retain.memory.change.changing_file import content_of
 from retain.memory.history.snapshots import UNDO_SPLIT
 from retain.memory.notes import store as storage
-from retain.memory.notes.store import Store
+from retain.memory.notes.store import RETIRED, Store
 from retain.memory.split import in_store, past_splits
 from retain.memory.split.old_records import digest
 from retain.memory.split.past_splits import PastSplit
@@ -34,6 +34,7 @@ def prepare(stores: Stores, given: Path) -> SplitUndo:
         raise RetainError(
             f"No split of {printable(file)} is on record. Name the router, by the path that it had when split."
         )
+    _refuse_if_retired(stores, target)
     router = content_of(file)
     is_unedited = router is not None and (digest(router) == split.router or router == split.original)
     if fs.exists(file) and not is_unedited:
@@ -42,13 +43,13 @@ def prepare(stores: Stores, given: Path) -> SplitUndo:
             "Rename it, run the undo again, and copy your edits into the original that comes back."
         )
 
-    edits, removed, kept = [OutsideEdit(file, router, split.original, split.mode)], [], []
+    edits, removed, kept = [FileEdit(file, router, split.original, split.mode)], [], []
     for successor, known_digest in split.successors.items():
         data = content_of(successor)
         if not fs.exists(successor):
-            edits.append(OutsideEdit(successor, None, None))  # naming it tells the history that it is no loss
+            edits.append(FileEdit(successor, None, None))  # naming it tells the history that it is no loss
         elif data is not None and digest(data) == known_digest and not fs.is_link_at(successor):
-            edits.append(OutsideEdit(successor, data, None))
+            edits.append(FileEdit(successor, data, None))
             removed.append(successor)
         else:
             kept.append(successor)
@@ -64,10 +65,19 @@ def prepare(stores: Stores, given: Path) -> SplitUndo:
     return SplitUndo(target, split, change, removed, kept, warnings)
 
 
-def _as_change(target: Target, split: PastSplit, edits: list[OutsideEdit]) -> Change:
+def _refuse_if_retired(stores: Stores, target: Target) -> None:
+    if not target.store or fs.exists(target.file):
+        return
+    name = in_store.name_in(target.store, target.file)
+    if fs.exists(target.store / RETIRED / name):
+        undo = stores.command("retire", target.store, "--undo", notes=[name])
+        raise RetainError(f"{printable(name)} was retired since the split. Bring it back first:\n  {undo}")
+
+
+def _as_change(target: Target, split: PastSplit, edits: list[FileEdit]) -> Change:
     if split.old_record:
         # The record goes in the same change. With no subject, this undo does not count against a later split.
-        outside = [OutsideEdit(split.old_record, content_of(split.old_record), None)]
+        outside = [FileEdit(split.old_record, content_of(split.old_record), None)]
         subjects, folders = [], [*split.new_folders, split.old_record.parent]
     else:
         outside = []

@@ -11,6 +11,13 @@ from retain.workflows.memory.stores import Stores
 
 
 def write_change(stores: Stores, change: Change, notify: Notify) -> Written:
-    with recording.opened(stores.claude_dir) as recorder, locking.locked(recorder.history, notify):
-        # The question may have waited for hours, so the store is read again.
-        return transaction.carry_out(recorder, change, Index(storage.read(change.base.path)))
+    written = None
+    try:
+        with recording.opened(stores.claude_dir) as recorder, locking.locked(recorder.history, notify):
+            # The question may have waited for hours, so the store is read again.
+            written = transaction.carry_out(recorder, change, Index(storage.read(change.base.path)))
+    except KeyboardInterrupt:
+        if written is None:
+            raise
+    # After a Ctrl-C that came too late to stop anything, the user still needs the result and its undo.
+    return written

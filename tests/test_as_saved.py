@@ -1,9 +1,13 @@
 """Files as people save them give the clean result, or a message that names the cause."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from notes import line, note
-from world import P, configure, message, retain
+from world import P, configure, linux, message, retain
 
 SAVED = {
     "bom": lambda text: "\ufeff" + text,
@@ -72,3 +76,13 @@ def test_settings_that_the_client_ignores_are_named_and_stop_nothing(claude, arc
     claude.session(40)
     assert "the client ignores" in retain("apply", "--yes").out
     assert retain("undo", "--yes", "--json").json["restored"] == 4
+
+
+@linux
+def test_a_successor_that_the_locale_cannot_spell_is_refused(claude):
+    file = claude.write("docs/menu.md", "## Café\n## Tea\n")
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "retain", "memory", "split", file, "--yes"]
+    done = subprocess.run(command, env=ascii_only, capture_output=True)
+    assert (done.returncode, b"PYTHONUTF8=1" in done.stderr) == (1, True)
+    assert os.listdir(file.parent) == ["menu.md"]

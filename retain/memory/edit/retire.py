@@ -21,9 +21,10 @@ from retain.text.markdown import front_matter
 
 RETIRED_TITLE = b"# Retired notes\n\n"
 # What stands between the entries of one line, as in `Audio: mixer · reverb, foley`.
-_SEPARATOR = r"\s*+[,;·•、]\s*+"
+_SEPARATOR_MARKS = ",;·•、"
+_SEPARATOR = re.compile(rf"\s*+[{_SEPARATOR_MARKS}]\s*+")
 # A cue in brackets after a name, as in `reverb (rare)`.
-_BRACKETED_CUE = r"(?: ?\([^()]*\))?"
+_BRACKETED_CUE = re.compile(r" ?\([^()]*+\)")
 
 
 def edits(index: Index, retirement: Retirement, items: list[OpenItem], cap: Cap) -> Edits:
@@ -159,16 +160,29 @@ def _without_entries(index: Index, leaving: Collection[str]) -> tuple[bytes, dic
 
 def _cut_from_shared_line(line: str, entries: list[Pointer], going: list[Pointer], taken: dict[str, list[str]]) -> str:
     """What is left of a line that also has entries which stay. Adds what was cut to `taken`."""
-    left = bare_line(line)
+    kept: list[str] = []
+    position = 0  # What comes before this has been kept or cut.
     for pointer in going:
-        entry = re.escape(line[pointer.start : pointer.end]) + rf"(?![\w-]){_BRACKETED_CUE}"
-        before_another = re.search(rf"(?<![\w-])({entry}){_SEPARATOR}", left)
-        match = before_another or re.search(rf"(?<!\s){_SEPARATOR}({entry})", left)
-        if match:
-            left = left[: match.start()] + left[match.end() :]
-            taken[pointer.notes[0]].append(f"- {match[1]}")
+        if pointer.start < position:  # It stood in a cue that was cut.
+            continue
+        if pointer.start > position:
+            kept.append(line[position : pointer.start])
+        cue = _BRACKETED_CUE.match(line, pointer.end)
+        end = cue.end() if cue else pointer.end
+        entry = line[pointer.start : end]
+        text_before = kept[-1].rstrip() if kept else ""
+        if separator := _SEPARATOR.match(line, end):
+            position = separator.end()
+            taken[pointer.notes[0]].append(f"- {entry}")
+        elif text_before.endswith(tuple(_SEPARATOR_MARKS)):
+            kept[-1] = text_before[:-1].rstrip()
+            position = end
+            taken[pointer.notes[0]].append(f"- {entry}")
         elif pointer is entries[0]:
             # The line is this note's own, and the others stand in its cue. They keep their pointers.
             taken[pointer.notes[0]].append(bare_line(line))
-            return "- " + " · ".join(line[other.start : other.end] for other in entries if other not in going)
-    return left
+            leaving = set(going)
+            return "- " + " · ".join(line[other.start : other.end] for other in entries if other not in leaving)
+        else:
+            position = pointer.start
+    return bare_line("".join(kept) + line[position:])

@@ -169,6 +169,14 @@ def _groups(
         raise RetainError(
             f"{printable(file)} would give {len(sections):,} successors. Use a smaller --level, or --groups."
         )
+    for name in named:
+        try:
+            os.fsencode(name)
+        except UnicodeEncodeError:
+            raise RetainError(
+                f"This locale has no way to spell the file name {printable(name)}. "
+                "Set PYTHONUTF8=1, or choose other names with --groups."
+            ) from None
     return {folder / name: group for name, group in named.items()}
 
 

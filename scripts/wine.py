@@ -136,7 +136,8 @@ def set_up(wine: Wine) -> None:
     (packages / "sitecustomize.py").write_text(GAPS, encoding="utf-8")
     for folder in (wine.checkout, packages / "retain", wine.drive_c / "trial"):
         shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(ROOT, wine.checkout, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info"))
+    generated = shutil.ignore_patterns(".git", ".venv", ".hypothesis", ".*_cache", "__pycache__", "build", "*.egg-info")
+    shutil.copytree(ROOT, wine.checkout, ignore=generated)
     # Installed as a wheel would be, since hooks and scheduled jobs run with -P.
     (wine.checkout / "retain").rename(packages / "retain")
     shutil.copytree(ROOT / "policies", packages / "retain/policies")

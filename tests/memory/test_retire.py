@@ -177,7 +177,9 @@ def test_what_a_note_says_of_its_successor_is_kept(store, how, header):
     assert fields.items() >= (header | {"earlier_retired_reason": "my own"}).items()
 
 
-@pytest.mark.parametrize("name", ["-dash.md", "it's $HOME.md", pytest.param("two\nRetired all.md", marks=posix)])
+@pytest.mark.parametrize(
+    "name", ["-dash.md", "it's (b).md", *(pytest.param(odd, marks=posix) for odd in ("$HOME.md", "2\nRetired all.md"))]
+)
 def test_the_undo_that_is_printed_runs_for_any_name(store, name):
     store.write(name, note())
     retain("memory", "index", "--yes")

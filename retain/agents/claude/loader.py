@@ -116,7 +116,7 @@ def front_matter_end(text: str) -> int:
 def visible(text: str) -> list[Line]:
     """A file less its front matter, its block comments and the white space at both ends."""
     start = front_matter_end(text)
-    lines = _numbered(text[start:], first_number=text.count("\n", 0, start) + 1)
+    lines = _numbered(text[start:].rstrip(_SPACE), first_number=text.count("\n", 0, start) + 1)
     if comments.OPEN in text:
         lines = _without_comments(lines)
     return _trimmed(lines)

@@ -28,9 +28,7 @@ class CheckRule(NamedTuple):
 # Findings are shown in this order.
 RULES = {
     "store-emptied": CheckRule(ERROR, "The store has lost most of its notes"),
-    "store-broken": CheckRule(
-        ERROR, "The store cannot be read", "Connect the drive, or mend the link or its permissions."
-    ),
+    "store-broken": CheckRule(ERROR, "The store cannot be read"),
     "index-unreadable": CheckRule(ERROR, "The client cannot load the index as it is saved"),
     "index-over-cap": CheckRule(
         ERROR, "The index is over the loader's cap", "`retain memory index --rebuild` fits it."

@@ -6,7 +6,6 @@ A YAML parser cannot do the reading: it would refuse an unquoted `: `, and silen
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
@@ -45,8 +44,7 @@ _NOT_A_STRING = re.compile(r"y|n|yes|no|on|off|true|false|null|\d[\d_.,a-fox-]*"
 _NOT_IN_YAML = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-@dataclass
-class _Entry:
+class _Entry(NamedTuple):
     """A key with its value, which may go on over several lines."""
 
     key: str  # As it is written.

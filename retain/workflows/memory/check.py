@@ -66,9 +66,9 @@ def check_path(stores: Stores, recorder: "Recorder | None", path: Path, rules: C
         return _broken(stores, path, rules, str(error))
     if fs.is_link_at(path) and not fs.is_folder(path):
         target = printable(fs.plain(os.readlink(fs.extended(path))))
-        return _broken(stores, path, rules, f"It is a broken link to {target}.")
+        return _broken(stores, path, rules, f"It is a broken link to {target}. Connect the drive, or mend the link.")
     if fs.exists(path) and not fs.is_folder(path):
-        return _broken(stores, path, rules, "It is not a folder.")
+        return _broken(stores, path, rules, "It is not a folder. Move that file away.")
     return check_index(stores, recorder, Index(store), rules)
 
 

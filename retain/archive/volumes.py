@@ -1,6 +1,7 @@
-"""Which volume holds a path, and whether two paths draw on the same space."""
+"""Which volume holds a path, what kind of place it is, and whether two paths share their space or their disk."""
 
 import os
+import platform
 import re
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from retain.archive import disks
 from retain.system import fs
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
@@ -18,6 +20,23 @@ _UNFIT = {"ro", "readonly", "cdrom", "dontbrowse"}  # the last marks a volume of
 _RAM_DEVICE = re.compile(r"/dev/z?ram\d")
 # A device that stores data: `/dev/sdb1`, `//nas/share`, `D:` or `nas:/export`.
 _STORAGE_DEVICE = re.compile(r"/dev/|//|[A-Za-z]:|[\w.-]+:/")
+_NETWORK = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "fuse.sshfs", "ceph", "fuse.glusterfs"}
+# The server of a share: `nas` in `//ann@nas/share`, `\\nas\share`, `ann@nas:/export` or `[fe80::1]:/export`.
+_SERVER = re.compile(r"[/\\]*(?:[^@/]*@)?(?P<name>\[.*?\]|[^/\\:]*)")
+_THIS_MACHINE = re.compile(r"localhost$|127\.|\[::1\]|fuse-t$|wsl\$|wsl\.localhost$")
+# A client that takes a write into its cache, and uploads it later. Its name is in the mount's type or device, as in
+# `fuse.rclone` on Linux, `FUSE-rclone` on Windows, or `pCloud.fs`.
+_CACHING_CLIENT = re.compile(
+    r"rclone|s3ql|juicefs|blobfuse|davfs|webdav|google-?drive|drivefs|dfsfuse|onedrive|pcloud|seadrive|kbfs|keybase",
+    re.IGNORECASE,
+)
+# The types under which a FUSE mount hides its client's name.
+_ANY_FUSE = {"fuse", "macfuse", "osxfuse"}
+# A remote of rclone's, such as `drive:backup`, or the address of a WebDAV server. It is not sshfs's `ann@nas:backup`.
+_REMOTE = re.compile(r"[^@/]*:")
+# The types under which WSL mounts a Windows drive, and its device: `C:\` or `drvfs`.
+_SHARED_BY_HOST = {"9p", "drvfs", "virtiofs"}
+_WINDOWS_DEVICE = re.compile(r"[A-Za-z]:|drvfs")
 
 
 class Volume(NamedTuple):
@@ -36,6 +55,24 @@ class Volume(NamedTuple):
     @property
     def volatile(self) -> bool:
         return self.kind in _IN_MEMORY or bool(_RAM_DEVICE.match(self.device)) or "ramdisk" in self.options
+
+    @property
+    def write_back(self) -> bool:
+        """Whether a synced file may be only in a cache, which then also answers when it is read back."""
+        if _CACHING_CLIENT.search(self.kind):
+            return True
+        if self.kind in _ANY_FUSE:
+            return bool(_CACHING_CLIENT.search(self.device) or _REMOTE.match(self.device))
+        # `rclone nfsmount` and FUSE-T serve their cache over NFS, from this machine.
+        return self.kind.startswith("nfs") and bool(_THIS_MACHINE.match(self.server or ""))
+
+    @property
+    def server(self) -> str | None:
+        """The machine that a network share is on."""
+        address = self.device or self.mount  # Windows lists no device for `\\nas\share`
+        is_unc = address.startswith("\\\\") and not address.startswith("\\\\?")
+        found = _SERVER.match(address)
+        return found["name"].lower() if found and (self.kind in _NETWORK or is_unc) else None
 
     @property
     def pool(self) -> str | None:
@@ -77,6 +114,34 @@ def same(one: Volume, other: Volume) -> bool:
     return bool(stacked) and one.total == other.total and abs(one.free - other.free) < one.total / 100
 
 
+def on_another_disk(a: Volume, b: Volume) -> bool | None:
+    """Whether one of them would outlive the disk of the other. None means that it is not known."""
+    if same(a, b) or a.volatile or b.volatile:
+        return False
+    if a.write_back or b.write_back:
+        return None
+    servers = [volume.server for volume in (a, b) if volume.server]
+    if servers:
+        served_from_here = any(_THIS_MACHINE.match(server) for server in servers)
+        return None if served_from_here or a.server == b.server else True
+    if is_wsl_disk(a) or is_wsl_disk(b):
+        return None  # it is a file on some Windows drive
+    under_a, under_b = disks.under(a.device), disks.under(b.device)
+    if not under_a or not under_b:
+        return None
+    return under_a.isdisjoint(under_b)
+
+
+def is_wsl_disk(volume: Volume) -> bool:
+    """Whether this is a virtual disk of WSL 2: a file on a Windows drive, which grows and does not shrink."""
+    if not volume.device.startswith("/dev/sd"):
+        return False
+    if "microsoft-standard" in platform.release():
+        return True
+    shared = [mount for mount in psutil.disk_partitions(all=True) if mount.fstype in _SHARED_BY_HOST]
+    return any(_WINDOWS_DEVICE.match(mount.device) for mount in shared)
+
+
 def others(source: Volume) -> list[Volume]:
     """Mounted volumes that could hold an archive, roomiest first."""
     found: dict[int | str, Volume] = {}
@@ -88,6 +153,8 @@ def others(source: Volume) -> list[Volume]:
             volume = of(Path(mount.mountpoint))
         except OSError:  # a card reader with no card
             continue
-        if os.path.isdir(mount.mountpoint) and volume.free and not volume.volatile and not same(volume, source):
+        if volume.volatile or volume.write_back:
+            continue
+        if os.path.isdir(mount.mountpoint) and volume.free and not same(volume, source):
             found.setdefault(volume.identity, volume)
     return sorted(found.values(), key=lambda volume: -volume.free)

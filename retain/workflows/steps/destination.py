@@ -13,6 +13,7 @@ from retain.system.names import fold_widely
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _MOST_SUGGESTIONS = 5  # drives
+WSL_KEEPS_SPACE = "WSL's virtual disk does not shrink by itself, so space is freed inside WSL, and not for Windows."
 
 
 class Choice(NamedTuple):
@@ -41,6 +42,26 @@ class Destination(NamedTuple):
         if self.volume.volatile:
             flags.append("--allow-volatile")
         return flags
+
+
+class Offer(NamedTuple):
+    """A place to suggest for the archive."""
+
+    choice: Choice  # as `choose` takes it
+    mount: str
+    free: int
+    second_disk: bool | None  # None if it is not known
+    caveat: str | None  # whole sentences
+
+    @property
+    def archive(self) -> Path:
+        assert self.choice.archive
+        return self.choice.archive
+
+    @property
+    def flags(self) -> list[str]:
+        """What `init` needs besides --archive."""
+        return ["--compress", "--allow-same-volume"] if self.choice.allow_same_volume else []
 
 
 def configured(folder: AgentFolder) -> Archive | None:
@@ -112,18 +133,39 @@ def check_room(destination: Destination, needed: int) -> None:
         )
 
 
+def offers(folder: AgentFolder) -> list[Offer]:
+    """The places to suggest: the other drives, roomiest first, and always last the one-disk way."""
+    source = volumes.of(folder.tree.projects)
+    found = []
+    for volume in volumes.others(source)[:_MOST_SUGGESTIONS]:
+        second_disk = volumes.on_another_disk(source, volume)
+        caveat = None
+        if volumes.is_wsl_disk(source) and not second_disk:
+            caveat = f"{WSL_KEEPS_SPACE} This may also be the drive that holds that disk."
+        elif second_disk is False:
+            caveat = "It is on the same disk, so it would not outlive that disk."
+        choice = Choice(Path(volume.mount, "retain-archive"))
+        found.append(Offer(choice, volume.mount, volume.free, second_disk, caveat))
+    home = volumes.of(Path.home())
+    choice = Choice(Path.home() / "retain-archive", compress=True, allow_same_volume=True)
+    caveat = WSL_KEEPS_SPACE if volumes.is_wsl_disk(source) else None
+    return [*found, Offer(choice, home.mount, home.free, volumes.on_another_disk(source, home), caveat)]
+
+
 def suggestions(folder: AgentFolder) -> list[str]:
     """Ready `init` commands, each under a line that says where it leads."""
+    *drives, one_disk = offers(folder)
     lines = []
-    for volume in volumes.others(volumes.of(folder.tree.projects))[:_MOST_SUGGESTIONS]:
-        lines.append(f"On {volume.mount} ({units.size(volume.free)} free):")
-        lines.append("  " + _init(folder, Path(volume.mount, "retain-archive")))
-    lines.append("Or on this drive, compressed:" if lines else "No other drive is mounted. On this drive, compressed:")
-    return [*lines, "  " + _init(folder, Path.home() / "retain-archive", "--compress", "--allow-same-volume")]
+    for offer in drives:
+        lines += _suggestion(folder, f"On {offer.mount} ({units.size(offer.free)} free):", offer)
+    heading = "Or on this drive, compressed:" if drives else "No other drive is mounted. On this drive, compressed:"
+    return lines + _suggestion(folder, heading, one_disk)
 
 
-def _init(folder: AgentFolder, archive: Path, *flags: str) -> str:
-    return shell.command("retain", "init", *folder.flags, "--archive", archive, *flags)
+def _suggestion(folder: AgentFolder, heading: str, offer: Offer) -> list[str]:
+    command = shell.command("retain", "init", *folder.flags, "--archive", offer.archive, *offer.flags)
+    lines = [heading, f"  {command}"]
+    return [*lines, offer.caveat] if offer.caveat else lines
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

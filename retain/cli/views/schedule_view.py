@@ -1,0 +1,46 @@
+"""The terms and the question of a standing approval, as `schedule install` and `init` show and record them."""
+
+from retain.classify.policy import BYPRODUCT
+from retain.cli.ui.page import Page
+from retain.retention.standing_approval import Standing
+from retain.system import machine, units
+from retain.workflows.schedule.install import Installation
+
+
+def question(plan: Installation) -> str:
+    job = plan.job
+    return f"Let {job.backend} move these byproducts to this archive {job.timing}, without asking again?"
+
+
+def approval(plan: Installation, shown: Page, how: str) -> Standing:
+    """The record of a yes to `question`, under the page that was shown."""
+    return Standing(machine.user_at_host(), units.now(), how, f"{shown.text}\n{question(plan)}", plan.scope)
+
+
+def terms(plan: Installation) -> Page:
+    page, scope, policy = Page(), plan.scope, plan.scope.policy
+    rules = {name: rule for name, rule in policy.rules.items() if rule.verdict == BYPRODUCT}
+    own_windows = {name: rule.older_than for name, rule in rules.items()}
+    own_windows |= {name: project.older_than for name, project in policy.projects.items()}
+    windows = [f"{name}: {units.age(units.parse_window(text))}" for name, text in own_windows.items() if text]
+    page.facts(
+        [
+            ("When", f"{plan.job.timing}, by {plan.job.backend}"),
+            ("Folder", scope.claude_dir),
+            ("Archive", scope.archive + (" (compressed)" if scope.compress else "")),
+            ("Window", "; ".join([units.age(policy.window), *windows])),
+        ]
+    )
+    page.heading("Unattended runs may move only what these rules name")
+    rows = []
+    for name, rule in rules.items():
+        first, *others = rule.patterns
+        rows.append((name, first))
+        rows += [("", pattern) for pattern in others]
+    page.table(rows, "ll")
+    page.say("They never move knowledge or unknown files, and never prune.")
+    if plan.changes:
+        page.heading("Beyond the earlier approval")
+    for change in plan.changes:
+        page.say(f"- {change}", indent="  ", hanging="  ")
+    return page

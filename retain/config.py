@@ -73,6 +73,7 @@ class Config(msgspec.Struct, frozen=True):
     compress: bool = False
     allow_same_volume: bool = False
     allow_volatile: bool = False
+    allow_write_back: bool = False
     keep_desktop_sessions: bool = False
     policy: str = DEFAULT_POLICY
     rules: dict[str, Rule] = {}

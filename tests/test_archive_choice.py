@@ -6,7 +6,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from retain import config
 from retain.archive import volumes
+from retain.workflows.schedule import installed
+from schedules import install, state
 from world import ANYWHERE, WINDOWS, linux, retain
 
 
@@ -88,3 +91,83 @@ def test_device_ids_alone_do_not_make_two_volumes(one, other, same):
 @linux
 def test_an_archive_whose_path_is_not_utf8_is_refused(claude, home):
     assert "not UTF-8" in retain("init", "--archive", home / os.fsdecode(b"\xff"), *ANYWHERE, "--yes", code=1).err
+
+
+@pytest.fixture
+def mount(home, monkeypatch):
+    """Adds a folder of the home to a mount table of the test's own, as a volume apart."""
+    table, real_of = [], volumes.of
+
+    def mount(name, device, kind):
+        (home / name).mkdir(exist_ok=True)
+        table.append(SimpleNamespace(device=device, mountpoint=str(home / name), fstype=kind, opts="rw"))
+        return home / name
+
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: table)
+    monkeypatch.setattr(volumes, "of", lambda path: real_of(path)._replace(number=0))
+    mount("", "/dev/sdc", "ext4")
+    return mount
+
+
+def test_a_mount_with_a_write_back_cache_is_never_suggested_and_is_refused(claude, mount):
+    claude.session(40)
+    before = claude.contents()
+    cloud, share = mount("cloud", "drive:/backup", "fuse.rclone"), mount("share", "nas:/backup", "nfs4")
+    suggested = retain("plan").out
+    assert (str(share) in suggested, str(cloud) in suggested) == (True, False)
+    for command in (["init", "--yes"], ["plan"], ["apply", "--yes"]):
+        assert "--allow-write-back" in retain(*command, "--archive", cloud / "a", *ANYWHERE, code=1).err
+    assert (claude.contents(), os.listdir(cloud)) == (before, [])
+
+
+def test_a_saved_plan_and_a_printed_command_carry_the_accepted_cache(claude, home, mount):
+    claude.session(40)
+    cloud = mount("cloud", "drive:", "fuse.rclone")
+    command = retain("plan", "--archive", cloud / "a", "--allow-write-back", "--json").json["apply_command"]
+    assert "--allow-write-back" in command
+    retain("plan", "--archive", cloud / "a", "--allow-write-back", "--out", home / "plan.json")
+    assert "behind a write-back cache" in " ".join(retain("apply", home / "plan.json", "--yes").out.split())
+    assert claude.contents() == {}
+    retain("undo", "--yes")
+    assert len(claude.contents()) == 4
+
+
+def test_a_schedule_uses_a_write_back_cache_only_once_that_is_approved(claude, home, mount):
+    drive = mount("drive", "/dev/sdd1", "ext4")
+    retain("init", "--archive", drive / "a", "--yes")
+    retain("plan", "--out", home / "plan.json")
+    install()
+    for stored in (home / "plan.json", installed.path(), config.path()):
+        assert "allow_write_back" not in stored.read_text()
+    claude.session(40)
+    mount("drive", "drive:", "fuse.rclone")
+    retain("schedule", "run", code=1)
+    retain("init", "--allow-write-back", "--yes")
+    assert "retain schedule install" in " ".join(retain("schedule", "run", code=1).err.split())
+    assert (len(claude.contents()), state()) == (4, "needs-approval")
+    assert "write-back cache" in install().out
+    retain("schedule", "run")
+    assert (claude.contents(), state()) == ({}, "working")
+    retain("init", "--archive", mount("other", "/dev/sde1", "ext4") / "a", "--yes")
+    assert not config.load().allow_write_back
+
+
+@pytest.mark.parametrize(("device", "kind"), [("C:\\", "9p"), ("drvfs", "9p"), ("drvfsa", "virtiofs")])
+def test_under_wsl_no_freed_space_is_claimed_without_the_caveat(claude, mount, monkeypatch, device, kind):
+    def warns(*words):
+        result = retain(*words)
+        return "virtual disk does not shrink" in " ".join((result.out + result.err).replace("|", " ").split())
+
+    monkeypatch.setattr(volumes.platform, "release", lambda: "6.8.0-custom")
+    claude.session(40)
+    assert not warns("plan")
+    windows = mount("c", device, kind)
+    assert volumes.on_another_disk(volumes.of(claude.root), volumes.of(windows)) is None
+    assert "virtual disk does not shrink" in " ".join(retain("init", "--yes", code=2).err.split())
+    retain("init", "--archive", windows / "a", "--yes")
+    assert warns("plan") and warns("status") and warns("apply", "--yes", "--json")
+    claude.session(40)
+    install()
+    assert warns("schedule", "run") and warns("schedule", "status")
+    # The question that a run keeps has it too.
+    assert warns("archive", "show", min(os.listdir(windows / "a/runs")))

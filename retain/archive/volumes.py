@@ -97,13 +97,27 @@ def of(path: Path) -> Volume:
     if sys.platform == "darwin" and mount and mount.mountpoint == "/" and os.path.exists(f"{fs.MAC_DATA}{place}"):
         mount = next((data for data in table if data.mountpoint == fs.MAC_DATA), mount)
     usage = psutil.disk_usage(str(fs.extended(place)))
-    facts = (mount.mountpoint, mount.device, mount.fstype.lower(), mount.opts) if mount else (place.anchor, "", "", "")
+    if mount:
+        facts = (mount.mountpoint, mount.device, mount.fstype.lower(), mount.opts)
+    else:
+        facts = (place.anchor, "", _kind_of_share(place.anchor), "")
     volume = Volume(*facts, os.stat(fs.extended(place)).st_dev, usage.total, usage.free)
     # An overlay writes to the folder that its options name, as in `upperdir=/var/changes`.
     upper = re.search(r"upperdir=([^,]+)", volume.options) if volume.kind == "overlay" else None
     if upper and os.path.isdir(upper[1]) and not Path(upper[1]).is_relative_to(volume.mount):
         return of(Path(upper[1]))
     return volume
+
+
+def _kind_of_share(root: str) -> str:
+    """Windows lists only drive letters, and the real path of `rclone mount --network-mode` is a share."""
+    if sys.platform != "win32":
+        return ""
+    import ctypes
+
+    kind = ctypes.create_unicode_buffer(64)
+    ctypes.windll.kernel32.GetVolumeInformationW(root, None, 0, None, None, None, kind, len(kind))
+    return kind.value.lower()
 
 
 def same(one: Volume, other: Volume) -> bool:

@@ -33,6 +33,7 @@ def command(
     compress: options.Compress = None,
     allow_same_volume: options.AllowSameVolume = False,
     allow_volatile: options.AllowVolatile = False,
+    allow_write_back: options.AllowWriteBack = False,
     as_of: options.AsOf = None,
     own_windows: options.OwnWindows = False,
     claude_dir: options.ClaudeDir = None,
@@ -42,7 +43,7 @@ def command(
 ) -> None:
     """Move old byproducts to the archive."""
     selection = Selection(older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows)
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile)
+    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
     if file:

@@ -22,6 +22,7 @@ def command(
     compress: options.Compress = None,
     allow_same_volume: options.AllowSameVolume = False,
     allow_volatile: options.AllowVolatile = False,
+    allow_write_back: options.AllowWriteBack = False,
     client_days: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
     ] = None,
@@ -35,7 +36,9 @@ def command(
     if client_days and not (archive or older_than or folder.config.archive):
         _raise_only(folder, client_days, yes=yes, as_json=as_json)
         return
-    setup = workflow.prepare(folder, Choice(archive, compress, allow_same_volume, allow_volatile), older_than)
+    setup = workflow.prepare(
+        folder, Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back), older_than
+    )
     change = client_sweep.requested_raise(folder, client_days) if client_days else None
     if change and change.is_in_place:
         change = None

@@ -22,6 +22,7 @@ def command(
     compress: options.Compress = None,
     allow_same_volume: options.AllowSameVolume = False,
     allow_volatile: options.AllowVolatile = False,
+    allow_write_back: options.AllowWriteBack = False,
     as_of: options.AsOf = None,
     own_windows: options.OwnWindows = False,
     claude_dir: options.ClaudeDir = None,
@@ -31,7 +32,7 @@ def command(
     """Show what would move. Changes nothing."""
     folder = open_folder(claude_dir, policy)
     selection = Selection(older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows)
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile)
+    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = workflow.propose(folder, selection, where)
     if out:

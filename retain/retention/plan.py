@@ -31,6 +31,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     compress: bool
     allow_same_volume: bool
     allow_volatile: bool
+    allow_write_back: bool | msgspec.UnsetType = msgspec.UNSET
     terms: Terms
     files: list[Planned]
     copies: list[Planned]

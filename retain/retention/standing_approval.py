@@ -22,6 +22,7 @@ class Scope(msgspec.Struct, frozen=True):
     allow_volatile: bool
     chosen_policy: str | None
     policy: Policy
+    allow_write_back: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -44,6 +45,12 @@ def blocking_changes(approved: Scope, today: Scope) -> list[str]:
         ("agent", approved.policy.client.name, today.policy.client.name),
     ]
     return [f"the {name} is now {now or 'off'}, and was {was or 'off'}" for name, was, now in facts if now != was]
+
+
+def new_risks(approved: Scope, today: Scope) -> Iterator[str]:
+    """What the configuration accepts of the archive, and the approval does not. A run refuses such an archive."""
+    if today.allow_write_back is True and approved.allow_write_back is not True:
+        yield "the archive may now be behind a write-back cache"
 
 
 def widenings(approved: Policy, today: Policy) -> Iterator[str]:

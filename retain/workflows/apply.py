@@ -48,6 +48,7 @@ def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choic
             plan.compress,
             plan.allow_same_volume or choice.allow_same_volume,
             plan.allow_volatile or choice.allow_volatile,
+            plan.allow_write_back is True or choice.allow_write_back,
         )
     where = _required(folder, destination.choose(folder, choice, ["apply", str(path), *folder.flags]))
     return settled(folder, where, lambda: revisit(folder, plan, where))

@@ -49,6 +49,9 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None) -> Setu
         "allow_same_volume": where.allow_same_volume,
         "allow_volatile": where.allow_volatile,
     }
+    # The key is left out until it is needed. Once it is there, it must not carry over to another archive.
+    if where.allow_write_back or folder.config.allow_write_back:
+        values["allow_write_back"] = where.allow_write_back
     return Setup(folder, found, where, values)
 
 

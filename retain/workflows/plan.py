@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from retain.archive import manifest
@@ -142,6 +143,7 @@ def from_decisions(
         compress=where.compress if where else folder.config.compress,
         allow_same_volume=bool(where and where.same_volume),
         allow_volatile=bool(where and where.volume.volatile),
+        allow_write_back=True if where and where.volume.write_back else UNSET,
         terms=chosen,
         files=plans.planned_files(work.moves),
         copies=plans.planned_files(work.copies),
@@ -212,6 +214,7 @@ def _proposal(
     warnings = [
         *folder_warnings.about_folder(folder, found, holds),
         *folder_warnings.about_moves(decisions),
+        *(space.caveats(folder.tree.projects) if work.moves else []),
         *folder_warnings.about_sweep(folder.sweep(found), decisions, window_days),
     ]
     return Proposal(

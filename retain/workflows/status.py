@@ -64,6 +64,7 @@ def overview(folder: AgentFolder) -> Overview:
     warnings = settle_changes()
     found, holds = folder.survey(), folder.holds()
     warnings += folder_warnings.about_folder(folder, found, holds)
+    warnings += space.caveats(folder.tree.projects)
     try:
         where = destination.choose(folder, Choice(), ["init"])
     except RetainError as error:

@@ -1,5 +1,7 @@
 """`retain schedule status`."""
 
+from pathlib import Path
+
 import typer
 
 from retain.cli.ui import options
@@ -8,6 +10,7 @@ from retain.errors import FAILED
 from retain.schedule.run_log import LoggedRun
 from retain.system import units
 from retain.workflows.schedule.status import Health, schedule_health
+from retain.workflows.steps import space
 
 _MOST_RUNS = 10
 
@@ -44,4 +47,6 @@ def _show(health: Health, runs: list[LoggedRun]) -> None:
             for run in runs
         ]
         page.table(rows, "llrrl", ("Time", "Outcome", "Files", "Freed", "Run"))
+    if health.schedule and any(run.freed_bytes for run in runs):
+        page.warnings(space.caveats(Path(health.schedule.approval.scope.claude_dir)))
     page.show()

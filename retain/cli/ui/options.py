@@ -20,6 +20,9 @@ AllowSameVolume = Annotated[
     bool, Option("--allow-same-volume", help="Accept an archive on the Claude folder's volume.")
 ]
 AllowVolatile = Annotated[bool, Option("--allow-volatile", help="Accept an archive on a RAM disk.")]
+AllowWriteBack = Annotated[
+    bool, Option("--allow-write-back", help="Accept an archive behind a write-back cache, as of rclone mount.")
+]
 
 OlderThan = Annotated[str | None, Option(metavar="AGE", help="The window: 12h, 14d, 2w. Default: as set, else 14d.")]
 Before = Annotated[str | None, Option(metavar="DATE", help="The cutoff, in ISO 8601. Local time if it has no offset.")]

@@ -42,6 +42,8 @@ def describe(where: Destination) -> str:
     facts.append("same volume" if where.same_volume else "another volume")
     if where.volume.volatile:
         facts.append("a RAM disk")
+    if where.volume.write_back:
+        facts.append("behind a write-back cache")
     if where.compress:
         facts.append("compressed")
     facts.append(f"{units.size(where.volume.free)} free")

@@ -39,6 +39,8 @@ def terms(plan: Installation) -> Page:
         rows += [("", pattern) for pattern in others]
     page.table(rows, "ll")
     page.say("They never move knowledge or unknown files, and never prune.")
+    if scope.allow_write_back is True:
+        page.say("They may unlink a file while its only copy is in the archive's write-back cache.")
     if plan.changes:
         page.heading("Beyond the earlier approval")
     for change in plan.changes:

@@ -49,6 +49,7 @@ def scope_of(folder: AgentFolder) -> Scope:
         compress=settings.compress,
         allow_same_volume=settings.allow_same_volume,
         allow_volatile=settings.allow_volatile,
+        allow_write_back=settings.allow_write_back or msgspec.UNSET,
         chosen_policy=folder.chosen_policy,
         policy=folder.policy,
     )
@@ -57,6 +58,7 @@ def scope_of(folder: AgentFolder) -> Scope:
 def differences(approved: Scope, today: Scope) -> list[str]:
     return [
         *standing_approval.blocking_changes(approved, today),
+        *standing_approval.new_risks(approved, today),
         *standing_approval.widenings(approved.policy, today.policy),
     ]
 

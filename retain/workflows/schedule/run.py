@@ -73,6 +73,7 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
         folder.config,
         allow_same_volume=folder.config.allow_same_volume and scope.allow_same_volume,
         allow_volatile=folder.config.allow_volatile and scope.allow_volatile,
+        allow_write_back=folder.config.allow_write_back and scope.allow_write_back is True,
     )
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one

@@ -23,6 +23,7 @@ class Choice(NamedTuple):
     compress: bool | None = None
     allow_same_volume: bool = False
     allow_volatile: bool = False
+    allow_write_back: bool = False
 
 
 class Destination(NamedTuple):
@@ -30,6 +31,7 @@ class Destination(NamedTuple):
     compress: bool
     allow_same_volume: bool
     allow_volatile: bool
+    allow_write_back: bool
     volume: Volume
     same_volume: bool
     is_new: bool
@@ -41,6 +43,8 @@ class Destination(NamedTuple):
             flags.append("--allow-same-volume")
         if self.volume.volatile:
             flags.append("--allow-volatile")
+        if self.volume.write_back:
+            flags.append("--allow-write-back")
         return flags
 
 
@@ -97,6 +101,7 @@ def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination
         folder.config.compress if choice.compress is None else choice.compress,
         choice.allow_same_volume or (is_usual and folder.config.allow_same_volume),
         choice.allow_volatile or (is_usual and folder.config.allow_volatile),
+        choice.allow_write_back or (is_usual and folder.config.allow_write_back),
         volume,
         volumes.same(volume, volumes.of(folder.tree.projects)),
         is_new,
@@ -105,6 +110,13 @@ def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination
         raise RetainError(
             f"The archive {archive.root} is on a RAM disk ({volume.kind}), which a restart empties. Nothing was "
             "changed.\nChoose a folder on a drive. For a trial, add --allow-volatile."
+        )
+    if volume.write_back and not found.allow_write_back:
+        raise RetainError(
+            f"The archive {archive.root} is on a mount with a write-back cache ({volume.kind}). A file would be "
+            "unlinked while its only copy waits there to be uploaded. Nothing was changed.\n"
+            "Choose a folder on a drive or a network share. To accept the risk, add --allow-write-back. "
+            "For a schedule, give that flag to `retain init`, and then run `retain schedule install`."
         )
     if found.same_volume and not found.allow_same_volume:
         raise RetainError(

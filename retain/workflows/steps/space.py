@@ -2,11 +2,12 @@
 
 from bisect import bisect
 from itertools import accumulate
+from pathlib import Path
 
-from retain.archive import blobs
+from retain.archive import blobs, volumes
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
-from retain.workflows.steps.destination import Destination
+from retain.workflows.steps.destination import WSL_KEEPS_SPACE, Destination
 
 _SAMPLES = 16
 
@@ -21,6 +22,11 @@ def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
     middles = [ends[-1] * (2 * part + 1) // (2 * _SAMPLES) for part in range(_SAMPLES)]
     picks = [files[bisect(ends, middle)] for middle in middles]
     return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
+
+
+def caveats(source: Path) -> list[str]:
+    """What must be said beside any figure of space that is freed at this path."""
+    return [WSL_KEEPS_SPACE] if volumes.is_wsl_disk(volumes.of(source)) else []
 
 
 def freed_by(moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:

@@ -24,6 +24,7 @@ FOLDERS = {
     "XDG_STATE_HOME": ".local/state",
     "RETAIN_CONFIG_DIR": ".config/agent-retain",
     "RETAIN_DATA_DIR": ".local/share/agent-retain",
+    "RETAIN_MANAGED_SETTINGS_DIR": "managed",
 }
 # The check must not take retain's word for what a byproduct is. In the sample, each has a session id in its path.
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -79,6 +79,7 @@ class Wine:
             "CLAUDE_CONFIG_DIR": f"{HOME}\\.claude",
             "RETAIN_CONFIG_DIR": f"{HOME}\\config",
             "RETAIN_DATA_DIR": f"{HOME}\\data",
+            "RETAIN_MANAGED_SETTINGS_DIR": f"{HOME}\\managed",
         }
 
     def run(self, *words: str, **variables: str) -> subprocess.CompletedProcess[bytes]:

@@ -21,7 +21,7 @@ settings.load_profile(os.environ.get("RETAIN_TEST_PROFILE", "quick"))
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """No test can reach the real Claude folder, configuration or session bus."""
+    """No test can reach the real Claude folder, managed settings, configuration or session bus."""
     home = tmp_path.resolve() / "home"
     home.mkdir()
     for name in [name for name in os.environ if name.startswith(("CLAUDE", "GEMINI", "DBUS"))]:

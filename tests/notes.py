@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from retain.agents.claude.paths import slug
+from retain.system.own_folders import CONFIG_VARIABLE, DATA_VARIABLE
 from world import WINDOWS, read_json, retain
 
 
@@ -79,7 +80,8 @@ class Memory:
         (group,) = (g for g in read_json(self.claude / "settings.json")["hooks"][event] if "retain" in json.dumps(g))
         command = group["hooks"][0]["command"]
         call = {"session_id": "s-1", "cwd": str(self.project), "hook_event_name": event, **call}
-        env = {name: value for name, value in os.environ.items() if not name.startswith("RETAIN_")}
+        # The command must name retain's own folders itself.
+        env = {name: value for name, value in os.environ.items() if name not in (CONFIG_VARIABLE, DATA_VARIABLE)}
         done = subprocess.run(
             as_the_client_runs(command), input=json.dumps(call).encode(), capture_output=True, env=env
         )

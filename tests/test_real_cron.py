@@ -30,6 +30,7 @@ chown -R 54321:54321 home
 
 as_user() {
     setpriv --reuid 54321 --regid 54321 --clear-groups env -i HOME="$SCRATCH/home" PATH=/usr/bin:/bin LANG=C.UTF-8 \
+        RETAIN_MANAGED_SETTINGS_DIR="$SCRATCH/managed" \
         RETAIN_DATA_DIR="$SCRATCH/home/$ODD" "$SCRATCH/$ODD/bin/python" -P -m retain "$@"
 }
 python/bin/python3 -m venv --without-pip "$ODD"
@@ -38,6 +39,7 @@ echo "$SCRATCH/packages" > "$site/packages.pth"
 cp -r source/retain "$site/retain" && cp -r source/policies "$site/retain/policies"
 as_user init --archive "$SCRATCH/home/archive" --allow-same-volume --allow-volatile --yes >&2
 as_user schedule install --backend cron --at "$(date -d '+70 seconds' +%H:%M)" --yes >&2
+[ ! -d /etc/claude-code ] || mount -t tmpfs none /etc/claude-code  # the job does not get our variables
 cron -f &
 for _ in $(seq 75); do
     as_user schedule status --json | grep -q '"outcome": "moved"' && break

@@ -42,6 +42,7 @@ def environment(home):
         "XDG_RUNTIME_DIR": "run",
         "RETAIN_CONFIG_DIR": ".config/agent-retain",
         "RETAIN_DATA_DIR": ".local/share/agent-retain",
+        "RETAIN_MANAGED_SETTINGS_DIR": "managed",
     }
     return {name: str(home / folder) for name, folder in folders.items()}
 

@@ -86,6 +86,7 @@ class Sandbox:
             "CLAUDE_CONFIG_DIR": str(self.claude_dir),
             "RETAIN_CONFIG_DIR": str(self.root / "retain-config"),
             "RETAIN_DATA_DIR": str(self.root / "retain-data"),
+            "RETAIN_MANAGED_SETTINGS_DIR": str(self.root / "managed"),
             **{f"XDG_{kind.upper()}_HOME": str(self.home / kind) for kind in ("cache", "config", "data", "state")},
         }
 

@@ -32,7 +32,10 @@ def test_the_cron_line_runs_in_a_bare_environment_with_odd_paths(claude, home, m
     command = (schedulers / "crontab.state").read_text().split(" ", 5)[5]
     assert "%" not in command.replace("\\%", "")
     subprocess.run(
-        command.replace("\\%", "%"), shell=True, check=True, env={"PATH": "/usr/bin:/bin", "HOME": str(home)}
+        command.replace("\\%", "%"),
+        shell=True,
+        check=True,
+        env={"PATH": "/usr/bin:/bin", "HOME": str(home), "RETAIN_MANAGED_SETTINGS_DIR": str(home / "managed")},
     )
     assert claude.contents() == {}
 

@@ -12,9 +12,10 @@ from retain import state
 from retain.memory.history.repository import branch_of
 from retain.schedule import run_log
 from retain.system import own_folders
+from retain.workflows.hooks import traces
 from retain.workflows.schedule import installed
 from retain.workflows.steps import saved_plans
-from world import read_json, retain
+from world import posix, read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
 
@@ -110,3 +111,10 @@ def test_a_later_version_is_refused_by_name(claude, old_archive):
     assert read_json(manifest)["version"] == 1
     manifest.write_bytes(manifest.read_bytes().replace(b'"version": 1', b'"version": 2', 1))
     assert "Upgrade retain" in retain("undo", manifest, "--yes", code=1).err
+
+
+@posix
+def test_the_traces_of_the_hooks():
+    placed("hook-traces.json", own_folders.data_dir())
+    assert [trace.at.day for trace in traces.of(Path("/work/claude"))] == [2]
+    assert traces.installed_at(Path("/work/claude/settings.json")).day == 1

@@ -38,6 +38,13 @@ class Activity(NamedTuple):
     from_desktop: bool = False
 
 
+class Beginning(NamedTuple):
+    """How a session began."""
+
+    at: datetime  # the time of its first message
+    runs_hooks: bool  # false where a program began it that need not load the user's settings
+
+
 class Liveness(NamedTuple):
     """Which sessions are open now. The default says that none is known to be."""
 
@@ -101,6 +108,9 @@ class Agent(Protocol):
 
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
         """None if it has no whole message. `from_desktop` is exact only with `need_origin`, which costs a read."""
+
+    def beginning(self, path: str) -> Beginning | None:
+        """None if the transcript has no message near its start, or if this client has no hooks of ours."""
 
     def messages(self, record: Record, types: Sequence[str]) -> Iterable[Message]:
         """What was said in one record, if it has one of these types. Tool calls and their output are left out."""

@@ -15,6 +15,7 @@ from retain.memory.history import recorder as recording
 from retain.memory.index.parsed import CATALOG, Index
 from retain.system import fs, own_folders
 from retain.system.printable import printable
+from retain.workflows.hooks import traces
 from retain.workflows.memory import check
 from retain.workflows.memory.snapshot import Recorded, record_store
 from retain.workflows.memory.stores import Stores, open_stores
@@ -43,7 +44,11 @@ class _Visit(NamedTuple):
 
 def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
     project = Path(hook_call.project_folder(call))
-    context = _Call(open_stores(None), project, jsonl.text_of(call, "session_id"), "--mend-index" in flags)
+    session = jsonl.text_of(call, "session_id")
+    if event == hooks.START:
+        # This comes first: a hook that goes on to report a fault has still run.
+        traces.leave(client_stores.claude_folder(), session)
+    context = _Call(open_stores(None), project, session, "--mend-index" in flags)
     if event == hooks.START:
         return _session_start(context)
     if event not in (hooks.BEFORE_WRITE, hooks.AFTER_WRITE):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, transcript
 from retain.agents.jsonl import Record
-from retain.agents.protocol import Activity, Liveness, Message, Sweep, SweepSetting, TranscriptFile
+from retain.agents.protocol import Activity, Beginning, Liveness, Message, Sweep, SweepSetting, TranscriptFile
 from retain.system import shell
 
 PROTECTED_FILES = {
@@ -53,6 +53,9 @@ class ClaudeCode:
 
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
         return transcript.last_activity(file, need_origin=need_origin)
+
+    def beginning(self, path: str) -> Beginning | None:
+        return transcript.beginning(path)
 
     def messages(self, record: Record, types: Sequence[str]) -> Iterable[Message]:
         return transcript.messages(record, types)

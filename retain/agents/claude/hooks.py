@@ -5,10 +5,11 @@ import shlex
 from typing import Any, NamedTuple
 
 START, AFTER_WRITE, BEFORE_WRITE, PROMPT = "SessionStart", "PostToolUse", "PreToolUse", "UserPromptSubmit"
+END = "SessionEnd"
 _WRITERS = "Write|Edit|MultiEdit"
 # A command of ours, as in `/usr/bin/python3 -P -m retain hook SessionStart`.
 _OURS = re.compile(r" -m retain hook ")
-_TIMEOUT = 20  # seconds
+_TIMEOUT = 20  # seconds; with none, the client cancels a SessionEnd hook almost at once
 
 
 class Hook(NamedTuple):

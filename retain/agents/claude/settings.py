@@ -11,6 +11,7 @@ from retain.errors import RetainError
 from retain.system import fs
 
 LIMIT = 16 * fs.MIB
+DOCTOR = "claude doctor"  # the client's own command that names what is wrong in its settings
 # The setting with its JSON string, as in `"autoMemoryDirectory": "~/notes"`.
 _MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")')
 

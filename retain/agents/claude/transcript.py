@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from retain.agents import jsonl, tail, titles
 from retain.agents.claude import paths
-from retain.agents.protocol import Activity, Message, TranscriptFile
+from retain.agents.protocol import Activity, Beginning, Message, TranscriptFile
 from retain.system import fs
 
 MESSAGE_TYPES = ("user", "assistant")
 _SESSION_KEYS = ("cwd", "sessionId", "entrypoint")
+# A program that uses the client as a library chooses which settings load. `claude -p` is `sdk-cli`, and loads them all.
+_LIBRARY_ENTRYPOINTS = ("sdk-py", "sdk-ts")
 # The types of record that hold a title, best first, each with the key of its text.
 _TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
 _TITLE_MARKS = [b'-title"', b'"summary"']
@@ -34,6 +36,13 @@ def last_activity(file: TranscriptFile, *, need_origin: bool) -> Activity | None
     # Older clients put a subagent's log beside the transcript, and name its session only inside.
     session = jsonl.text_of(last.record, "sessionId")
     return Activity(last.at, cwd, session, from_desktop="desktop" in (entrypoint or "").lower())
+
+
+def beginning(path: fs.AnyPath) -> Beginning | None:
+    first = tail.first_record(path, MESSAGE_TYPES)
+    if not first:
+        return None
+    return Beginning(first.at, runs_hooks=first.record.get("entrypoint") not in _LIBRARY_ENTRYPOINTS)
 
 
 def last_project_path(transcript: fs.AnyPath, project_folder: str) -> str | None:

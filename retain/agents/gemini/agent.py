@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retain.agents import jsonl, tail, titles
 from retain.agents.claude import agent as claude
-from retain.agents.protocol import Activity, Liveness, Message, Sweep, SweepSetting, TranscriptFile
+from retain.agents.protocol import Activity, Beginning, Liveness, Message, Sweep, SweepSetting, TranscriptFile
 from retain.system import fs
 
 PROTECTED_FILES = {"gemini.md": "instructions", "oauth_creds.json": "credentials"}
@@ -41,6 +41,9 @@ class GeminiCli:
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
         last = tail.newest_record(file.path, file.message_types)
         return Activity(last.at) if last else None
+
+    def beginning(self, path: str) -> Beginning | None:
+        return None
 
     def messages(self, record: jsonl.Record, types: Sequence[str]) -> Iterable[Message]:
         if record.get("type") in types:

@@ -38,6 +38,8 @@ def command(
         page.say(f"Each runs a command such as:\n  {wanted.hooks[0].command}")
         consent.require(page, "Install them?", yes=yes, as_json=as_json)
         warnings = settings_file.write(present.file, wanted.hooks)
+    else:
+        settings_file.begin_record(present)
     if as_json:
         emit(file=present.file, changed=changed, options=sorted(wanted.options), warnings=warnings)
     else:

@@ -7,17 +7,26 @@ from retain.cli.ui.page import Page, emit
 from retain.cli.views.hook_view import describe_hooks
 from retain.errors import FAILED
 from retain.workflows.hooks import status as workflow
+from retain.workflows.hooks.evidence import Evidence
+
+_VERDICTS = {True: "Working", False: "Not working", None: "Not known to work yet"}
 
 
 def command(claude_dir: options.ClaudeDir = None, as_json: options.Json = False) -> None:
-    """Show which hooks are installed. Exits 1 if they cannot run."""
+    """Show which hooks are installed, and whether they ran in the last sessions. Exits 1 if they cannot run."""
     found = workflow.hook_status(claude_dir)
     if as_json:
         listed = {
-            name: {"file": scope.file, "events": [hook.event for hook in scope.hooks], "options": sorted(scope.options)}
+            name: {
+                "file": scope.file,
+                "events": [hook.event for hook in scope.hooks],
+                "options": sorted(scope.options),
+                "missing": scope.missing_events if scope.hooks else [],
+            }
             for name, scope in found.scopes.items()
         }
-        emit(installed=found.installed, **listed, warnings=found.problems)
+        verdict = {"ok": found.evidence.ok, "why": found.evidence.why, "fix": found.evidence.fix}
+        emit(installed=found.installed, **listed, **verdict, warnings=found.problems)
     else:
         page = Page()
         for scope in found.scopes.values():
@@ -25,6 +34,16 @@ def command(claude_dir: options.ClaudeDir = None, as_json: options.Json = False)
             describe_hooks(page, scope)
         if not found.installed:
             page.say("To add them:\n  retain hooks install")
+        elif not found.problems:
+            _describe_evidence(page, found.evidence)
         page.warnings(found.problems)
         page.show()
-    raise typer.Exit(FAILED if found.problems else 0)
+    raise typer.Exit(FAILED if found.cannot_run else 0)
+
+
+def _describe_evidence(page: Page, evidence: Evidence) -> None:
+    verdict = "Incomplete" if evidence.only_incomplete else _VERDICTS[evidence.ok]
+    page.gap()
+    page.say(f"{verdict}. {evidence.why}")
+    if evidence.fix:
+        page.say(f"Next:\n  {evidence.fix}")

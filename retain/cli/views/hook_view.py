@@ -8,6 +8,7 @@ from retain.workflows.hooks.settings_file import Installed
 _DOES = {
     hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
     hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
+    hooks.END: "copies the session that has ended to the archive, if copies are on",
     hooks.BEFORE_WRITE: "asks you before each memory write",
     hooks.PROMPT: "cues the relevant notes that did not load",
 }
@@ -17,4 +18,4 @@ def describe_hooks(page: Page, installed: Installed) -> None:
     for hook in installed.hooks:
         page.say(f"{hook.event}: {_DOES.get(hook.event, hook.command)}", indent="  ", hanging="  ")
     if settings_file.MEND in installed.options:
-        page.say("The first two also mend the index, without asking.", indent="  ")
+        page.say("SessionStart and PostToolUse also mend the index, without asking.", indent="  ")

@@ -13,7 +13,7 @@ def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     unchanged = {name for name in present.options if choices.get(name) is None}
     options = unchanged | {name for name, choice in choices.items() if choice}
     mend = [f"--{MEND}"] if MEND in options else []
-    events = {hooks.START: mend, hooks.AFTER_WRITE: mend}
+    events = {hooks.START: mend, hooks.AFTER_WRITE: mend, hooks.END: []}
     events.update((event, []) for name, event in OPTIONAL_EVENTS.items() if name in options)
     commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}
     chosen = [Hook(event, hooks.command_line(words, sys.platform == "win32")) for event, words in commands.items()]

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import hooks, settings, stores, sweep
+from retain.agents.claude import hook_switches, hooks, settings, stores
 from retain.agents.claude.hooks import Hook
 from retain.errors import RetainError
+from retain.workflows.hooks import traces
 
 MEND = "mend-index"
 OPTIONAL_EVENTS = {"ask": hooks.BEFORE_WRITE, "recall": hooks.PROMPT}  # by the option that adds each
@@ -15,7 +16,26 @@ OPTIONAL_EVENTS = {"ask": hooks.BEFORE_WRITE, "recall": hooks.PROMPT}  # by the 
 class Installed(NamedTuple):
     file: Path
     hooks: list[Hook]
-    problems: list[str]
+    moved_programs: list[str]  # those that the hooks run, and that are not there
+
+    @property
+    def obstacles(self) -> list[str]:
+        """What in the settings keeps these hooks from running."""
+        return hook_switches.obstacles([self.file])
+
+    @property
+    def problems(self) -> list[str]:
+        moved = [
+            f"The hooks run {program}, which has moved. Run `retain hooks install` again."
+            for program in self.moved_programs
+        ]
+        return moved + self.obstacles
+
+    @property
+    def missing_events(self) -> list[str]:
+        """Of those that every install has. An earlier release had no hook for the end of a session."""
+        present = {hook.event for hook in self.hooks}
+        return [event for event in (hooks.START, hooks.AFTER_WRITE, hooks.END) if event not in present]
 
     @property
     def options(self) -> set[str]:
@@ -32,24 +52,25 @@ def read(file: Path) -> Installed:
     values = settings.read(file)
     try:
         found = hooks.installed(values)
-        problems = [
-            f"The hooks run {program}, which has moved. Run `retain hooks install` again."
-            for program in {hook.program for hook in found}
-            if not os.path.exists(program)
-        ]
+        moved = sorted({hook.program for hook in found if not os.path.exists(hook.program)})
     except ValueError as error:
         raise RetainError(f"In {file}, {error}. Correct it, and try again.") from None
-    if values.get("disableAllHooks"):
-        problems.append(f"disableAllHooks is set in {file}, so no hook runs.")
-    if values.get(sweep.SETTING) == 0:
-        problems.append(f"{sweep.SETTING} is 0 in {file}, so the client ignores the whole file. Set 1 or more.")
-    return Installed(file, found, problems)
+    return Installed(file, found, moved)
 
 
 def write(file: Path, chosen: list[Hook]) -> list[str]:
     """Returns what would keep the hooks from running."""
     settings.edit(file, lambda values: hooks.replace(values, chosen))
-    return read(file).problems if chosen else []
+    if not chosen:
+        return []
+    traces.note_install(file)
+    return read(file).problems
+
+
+def begin_record(present: Installed) -> None:
+    """Hooks that came with the settings, as from another machine, are judged by the sessions from now on."""
+    if not traces.installed_at(present.file):
+        traces.note_install(present.file)
 
 
 def read_scope(claude_dir: Path | None, project: bool) -> Installed:

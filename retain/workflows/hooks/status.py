@@ -1,13 +1,19 @@
 """`retain hooks status`."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.agents.claude import stores
+from retain.classify.sessions import Session
+from retain.workflows.hooks.evidence import Evidence, judge
 from retain.workflows.hooks.settings_file import Installed, read_scope
+from retain.workflows.steps.agent_folder import open_folder
 
 
 class HookStatus(NamedTuple):
     scopes: dict[str, Installed]  # "user" and "project"
+    evidence: Evidence
 
     @property
     def installed(self) -> bool:
@@ -20,6 +26,20 @@ class HookStatus(NamedTuple):
             return []
         return [problem for scope in self.scopes.values() for problem in scope.problems]
 
+    @property
+    def cannot_run(self) -> bool:
+        have_failed = self.installed and self.evidence.ok is False and not self.evidence.only_incomplete
+        return have_failed or bool(self.problems)
+
 
 def hook_status(claude_dir: Path | None) -> HookStatus:
-    return HookStatus({"user": read_scope(claude_dir, project=False), "project": read_scope(claude_dir, project=True)})
+    scopes = {"user": read_scope(claude_dir, project=False), "project": read_scope(claude_dir, project=True)}
+    root = stores.claude_folder(claude_dir)
+    return HookStatus(scopes, judge(root, _sessions(root)))
+
+
+def _sessions(root: Path) -> list[Session]:
+    """Hooks are Claude Code's, whichever policy is configured."""
+    if not os.path.isdir(root):
+        return []
+    return open_folder(root, "claude-code").survey().sessions

@@ -73,7 +73,10 @@ def test_a_policy_without_an_agent_is_for_claude_code_if_it_has_its_layout(claud
 @pytest.mark.parametrize(
     ("name", "digest_before_policies_named_agents"),
     [
-        ("claude-code", "de110605b769aa941b516dc13c4013caadb2510c824b313db138d1b285900182"),
+        (
+            str(Path(__file__).parent / "fixtures/v1/claude-code.toml"),
+            "de110605b769aa941b516dc13c4013caadb2510c824b313db138d1b285900182",
+        ),
         ("gemini-cli", "0466e94a2471efcd6812599e8265da8c3c6a0e59f886f9852a9b3434f38c6314"),
     ],
 )
@@ -81,7 +84,7 @@ def test_naming_its_agent_left_a_built_in_policy_its_digest(name, digest_before_
     policy = policies.load(Config(), name)
     assert formats.digest(policy) == digest_before_policies_named_agents
     stored = msgspec.json.decode(msgspec.json.encode(policy), type=policies.Policy)
-    assert stored.client.name == name.partition("-")[0]
+    assert stored.client.name == Path(name).name.partition("-")[0]
 
 
 def test_an_old_manifest_keeps_its_seal_and_its_policy_digest(claude, home):

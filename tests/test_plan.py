@@ -73,10 +73,10 @@ def test_a_transcript_with_no_message_is_dated_by_mtime_and_says_so(claude, data
     assert "Dated by mtime" in retain("plan").out
 
 
-def test_a_sidecar_with_no_transcript_is_judged_by_its_own_age(claude):
+def test_sidecars_with_no_transcript_are_judged_by_the_newest(claude):
     claude.write(f"{P}/{S}/tool-results/old.txt", days=40)
     claude.write(f"{P}/{S}/tool-results/new.txt", days=1)
-    assert plan().paths == {f"{P}/{S}/tool-results/old.txt"}
+    assert plan().paths == set()
 
 
 def test_a_flat_subagent_log_goes_with_the_session_that_it_names(claude):

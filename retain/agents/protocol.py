@@ -104,6 +104,9 @@ class Agent(Protocol):
     def holds_transcript(self, project_folder: str, session: str) -> bool:
         """Whether the project folder at this path has the session's transcript."""
 
+    def is_named_by_forks(self, path: str) -> bool:
+        """Whether a fork of this file's session may need the file to stay at this path."""
+
     # What a transcript says. Those that take a path raise OSError.
 
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
@@ -117,6 +120,9 @@ class Agent(Protocol):
 
     def title(self, path: str) -> str | None:
         """A short line by which the user knows the session of this transcript."""
+
+    def sessions_named_in(self, path: str) -> set[str]:
+        """The sessions of which this transcript names a file that `is_named_by_forks`."""
 
     # The running client.
 

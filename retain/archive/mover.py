@@ -134,12 +134,8 @@ def _job(session: Session, names: StoredNames, *, keep: bool) -> SessionJob:
 
 
 def _records(jobs: list[SessionJob]) -> list[SessionRecord]:
-    """One for each id. Sidecars with no transcript are a job each."""
-    merged: dict[str, SessionRecord] = {}
-    for record in sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active):
-        earlier = merged.get(record.id)
-        merged[record.id] = replace(record, size=record.size + earlier.size) if earlier else record
-    return list(merged.values())
+    """The oldest first."""
+    return sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active)
 
 
 def _batches(jobs: list[SessionJob], smallest_first: bool) -> Iterator[list[SessionJob]]:

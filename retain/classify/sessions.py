@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from retain.agents.protocol import Activity, TranscriptFile
-from retain.classify.policy import LOG, TRANSCRIPT, Policy
+from retain.classify import links
+from retain.classify.policy import LOG, RUNTIME, TRANSCRIPT, Policy
 from retain.classify.scan import LINK, Byproduct, Scan
 from retain.classify.tree import Tree
 from retain.system import units
@@ -20,7 +21,7 @@ class Place(NamedTuple):
 
 
 class Session(NamedTuple):
-    """A transcript with its sidecars, or a single byproduct that has no transcript."""
+    """A transcript with its sidecars, or the files of an id that has no transcript, or one file with no id."""
 
     id: str | None
     files: list[Byproduct]  # transcripts last
@@ -29,6 +30,7 @@ class Session(NamedTuple):
     dated_by: str
     from_desktop: bool = False
     unreadable: bool = False  # a part of it could not be seen
+    linked: bool = False  # its transcript has a second name among the projects
 
     @property
     def lead(self) -> Byproduct:
@@ -44,8 +46,19 @@ class Session(NamedTuple):
         return self.lead.role == TRANSCRIPT
 
     @property
+    def has_only_sidecars(self) -> bool:
+        """Whether it lacks both a transcript and a log. Its lead is then a file like the others."""
+        return self.lead.role not in (TRANSCRIPT, LOG)
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    def can_narrow_to(self, paths: Container[str]) -> bool:
+        """Whether its files that have these paths can move without the rest. None moves without its transcript."""
+        if self.has_only_sidecars:
+            return any(file.path in paths for file in self.files)
+        return self.lead.path in paths
 
     def only(self, paths: Container[str]) -> "Session":
         """The session with only those of its files that have these paths."""
@@ -80,17 +93,17 @@ def gather(tree: Tree, scan: Scan, activities: dict[str, Activity], projects: li
     unreadable_paths = "\0".join(scan.unreadable).lower()
     has_hidden_transcript = _transcripts_out_of_sight(tree, scan)
     project_paths = {tree.agent.project_folder_for(path): path for path in projects}
+    linked = links.linked_transcripts(tree, scan)
     sessions = []
     for key, files in _grouped(scan.byproducts, activities).items():
-        files.sort(key=lambda file: (file.role == TRANSCRIPT, file.role == LOG))
+        files.sort(key=lambda file: (file.role == TRANSCRIPT, file.role == LOG, file.role == RUNTIME))
         lead = files[-1]
         lacks_transcript = lead.role != TRANSCRIPT and lead.session is not None
         partly_seen = key.lower() in unreadable_paths or (lacks_transcript and has_hidden_transcript(key))
-        # With no transcript or log to date them together, sidecars are judged one by one.
-        parts = [files] if lead.role in (TRANSCRIPT, LOG) else [[file] for file in files]
-        for part in parts:
-            places = _places(tree, part, activities, project_paths)
-            sessions.append(_dated_session(part, places, activities, partly_seen))
+        session = _dated_session(files, _places(tree, files, activities, project_paths), activities, partly_seen)
+        if linked and any(file.path in linked for file in files):
+            session = session._replace(linked=True)
+        sessions.append(session)
     return sessions
 
 

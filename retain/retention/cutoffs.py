@@ -30,8 +30,10 @@ class Cutoffs:
             return None
         cutoffs = [self._as_of - window for window in windows]
         # The default gives way to the window of the lead's rule, or to windows for all of the session's projects.
+        # Among sidecars alone none leads, so each needs a window of its own.
+        leads = session.files if session.has_only_sidecars else [session.lead]
         all_places_have_windows = bool(by_place) and None not in by_place
-        replaces_default = session.lead.rule in self._rules or all_places_have_windows
+        replaces_default = all(file.rule in self._rules for file in leads) or all_places_have_windows
         if self._terms.bound or not replaces_default:
             cutoffs.append(self._terms.cutoff)
         return min(cutoffs)

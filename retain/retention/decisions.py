@@ -23,13 +23,15 @@ class Reason(StrEnum):
     HELD = "held"
     NEWEST = "newest"
     DESKTOP = "desktop"
+    LINKED = "linked"
+    REFERENCED = "referenced"
     OTHER_PROJECT = "other-project"
     UNREADABLE = "unreadable"
     NOT_APPROVED = "not-approved"
 
 
 # The client's sweep deletes what stays in place, so a session that is kept on purpose is copied.
-COPIED = (Reason.PINNED, Reason.FOREVER, Reason.DESKTOP)
+COPIED = (Reason.PINNED, Reason.FOREVER, Reason.DESKTOP, Reason.LINKED, Reason.REFERENCED)
 WHY = {
     Reason.MOVE: "older than the cutoff",
     Reason.RECENT: "active since the cutoff",
@@ -40,6 +42,8 @@ WHY = {
     Reason.HELD: "held after a restore",
     Reason.NEWEST: "among its project's newest",
     Reason.DESKTOP: "begun in the desktop app",
+    Reason.LINKED: "linked into a second project",
+    Reason.REFERENCED: "needed by a fork for its tool results",
     Reason.OTHER_PROJECT: "outside the chosen projects",
     Reason.UNREADABLE: "partly unreadable",
     Reason.NOT_APPROVED: "outside the approval",
@@ -97,6 +101,8 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
             return Decision(session, Reason.NEWEST, cutoff)
         if policy.keep_desktop_sessions and session.from_desktop:
             return Decision(session, Reason.DESKTOP, cutoff)
+        if session.linked:
+            return Decision(session, Reason.LINKED, cutoff)
         return Decision(session, Reason.MOVE, cutoff)
 
     return [one(session) for session in sessions]

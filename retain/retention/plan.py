@@ -94,10 +94,10 @@ def _still_selected(
             skipped.append(skip)
             continue
         paths = {item.path for item in items}
-        # Sidecars with no transcript share an id, yet each is a session of its own.
+        # What the plan has under one id may be several sessions under today's policy.
         sessions = [found[item.path].decision.session for item in items]
         for lead, session in {session.lead.path: session for session in sessions}.items():
-            if lead in paths:
+            if session.can_narrow_to(paths):
                 selected.append(session.only(paths))
             else:
                 skipped.append(Skip(session.id, lead, "appeared since the plan"))

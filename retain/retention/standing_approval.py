@@ -112,7 +112,7 @@ def restrict(today: list[Decision], approved: list[Decision]) -> list[Decision]:
         if decision.reason not in (Reason.MOVE, *COPIED):
             return decision
         allowed = may_move if decision.reason is Reason.MOVE else may_copy
-        if decision.session.lead.path not in allowed:
+        if not decision.session.can_narrow_to(allowed):
             return decision._replace(reason=Reason.NOT_APPROVED)
         return decision._replace(session=decision.session.only(allowed))
 

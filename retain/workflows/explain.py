@@ -13,6 +13,7 @@ from retain.errors import RetainError
 from retain.retention import terms
 from retain.retention.decisions import WHY, Decision, Reason, decide
 from retain.system import fs, units
+from retain.workflows.steps import forks
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -29,7 +30,9 @@ def explain(folder: AgentFolder, given: Path) -> Explanation:
     path = _relative(folder, found, given)
     if path is None:
         return Explanation(str(fs.absolute(given)), KNOWLEDGE, floor.MEMORY, "It is in a store, and never moves.")
-    for decision in decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds):
+    today = terms.resolve(folder.policy, holds.now)
+    decisions = decide(found.sessions, folder.policy, today, holds)
+    for decision in forks.keep_referenced(folder.tree, decisions, today.cutoff):
         for file in decision.session.files:
             if file.path == path:
                 return Explanation(path, BYPRODUCT, file.rule, _why(decision), decision)

@@ -19,7 +19,7 @@ from retain.retention.decisions import WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
 from retain.system import formats, fs, shell, units
-from retain.workflows.steps import destination, folder_warnings, space
+from retain.workflows.steps import destination, folder_warnings, forks, space
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination
 
@@ -116,6 +116,7 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
     decisions = deciding.decide(found.sessions, folder.policy, chosen, holds)
     proposal = from_decisions(folder, found, holds, chosen, decisions, where)
     if budget is not None:
+        decisions = proposal.decisions
         staying = [decision for decision in decisions if decision.reason not in (Reason.MOVE, Reason.OTHER_PROJECT)]
         left = sum(decision.session.size for decision in staying)
         if left > budget:
@@ -134,6 +135,7 @@ def from_decisions(
     decisions: list[Decision],
     where: Destination | None,
 ) -> Proposal:
+    decisions = forks.keep_referenced(folder.tree, decisions, chosen.cutoff)
     work = Work(deciding.moving(decisions), not_yet_copied(deciding.kept_with_copy(decisions), where), [])
     plan = Plan(
         version=formats.VERSION,
@@ -155,11 +157,12 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
     """An earlier plan, less all that would no longer be selected."""
     found, holds = folder.survey(), folder.holds()
     decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
+    decisions = forks.keep_referenced(folder.tree, decisions, plan.terms.cutoff)
     work = plans.narrow(plan, decisions)
-    approved = {session.lead.path for session in work.moves}
+    approved = {session.key for session in work.moves}
 
     def as_approved(decision: Decision) -> Decision:
-        if decision.reason is Reason.MOVE and decision.session.lead.path not in approved:
+        if decision.reason is Reason.MOVE and decision.session.key not in approved:
             return decision._replace(reason=Reason.NOT_APPROVED)
         return decision
 

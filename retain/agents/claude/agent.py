@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, transcript
+from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, tool_results, transcript
 from retain.agents.jsonl import Record
 from retain.agents.protocol import Activity, Beginning, Liveness, Message, Sweep, SweepSetting, TranscriptFile
 from retain.system import shell
@@ -51,6 +51,9 @@ class ClaudeCode:
     def holds_transcript(self, project_folder: str, session: str) -> bool:
         return os.path.exists(os.path.join(project_folder, f"{session}.jsonl"))
 
+    def is_named_by_forks(self, path: str) -> bool:
+        return tool_results.is_one(path)
+
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
         return transcript.last_activity(file, need_origin=need_origin)
 
@@ -62,6 +65,9 @@ class ClaudeCode:
 
     def title(self, path: str) -> str | None:
         return transcript.title(path)
+
+    def sessions_named_in(self, path: str) -> set[str]:
+        return tool_results.sessions_named_in(path)
 
     def liveness(self, root: Path) -> Liveness:
         return live.read(root)

@@ -38,6 +38,9 @@ class GeminiCli:
         chats = Path(project_folder, "chats").glob("session-*")
         return any(self.session_of_transcript(chat.name.lower()) == session for chat in chats)
 
+    def is_named_by_forks(self, path: str) -> bool:
+        return False
+
     def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
         last = tail.newest_record(file.path, file.message_types)
         return Activity(last.at) if last else None
@@ -54,6 +57,9 @@ class GeminiCli:
         with fs.open_regular(path, follow=False) as file:
             head = file.read(titles.HEAD)
         return titles.shortened(titles.first_prompt(head, "user", self.messages))
+
+    def sessions_named_in(self, path: str) -> set[str]:
+        return set()
 
     def liveness(self, root: Path) -> Liveness:
         """It leaves no marker and takes no lock, so only its age keeps an open session."""

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from retain.system import machine
+from retain.system import machine, units
 from retain.system.names import fold_widely, is_forbidden_on_windows, is_windows_device, replace_forbidden_on_windows
 
 # The date and time in UTC, then four digits of the machine's id and four random ones: `20260331-123000-042-86f25630`.
@@ -18,6 +18,11 @@ _KEPT_START = 50  # characters of a name that has to be shortened
 def run_id(moment: datetime) -> str:
     stamp = moment.astimezone(UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]  # to the millisecond
     return f"{stamp}-{machine.machine_id()[:4]}{os.urandom(2).hex()}"
+
+
+def is_ahead(run: str) -> bool:
+    """Whether a run's id is dated in the future, which only a wrong clock can have done."""
+    return run > f"{units.latest_possible():%Y%m%d-%H%M%S-%f}"
 
 
 def possibly_from_here(run_folders: list[Path]) -> list[Path]:

@@ -1,7 +1,8 @@
 """An archive and its runs, on disk."""
 
+import heapq
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -49,6 +50,18 @@ class Run:
     @property
     def id(self) -> str:
         return self.manifest.run
+
+    @property
+    def made(self) -> datetime:
+        """When it was made, as far as we can tell. Runs are ordered by this.
+
+        A run that is dated in the future had a wrong clock. It was made after its files were last written, so it takes
+        the time of its newest file that has a possible time.
+        """
+        if not units.is_future(self.manifest.started):
+            return self.manifest.started
+        written = [units.instant(entry.mtime_ns / 1e9) for entry in self.manifest.files]
+        return max((moment for moment in written if not units.is_future(moment)), default=units.instant(0))
 
     @property
     def manifest_path(self) -> str:
@@ -125,20 +138,39 @@ class Archive:
         return run
 
     def run_folders(self) -> list[Path]:
-        """Newest first."""
+        """By their names, the last first."""
         listed = os.listdir(self.runs_folder) if os.path.lexists(self.runs_folder) else []
         return [self.runs_folder / name for name in sorted(listed, reverse=True) if names.RUN_ID.fullmatch(name)]
 
     def runs(self, problem: Callable[[str], object]) -> Iterator[Run]:
         """Newest first. One that cannot be read is reported, and does not hide the others."""
-        for folder in self.run_folders():
-            try:
-                if not is_stillborn(folder):
-                    yield Run.open(folder / manifest.NAME)
-            except RetainError as error:
-                problem(str(error))
-            except OSError as error:
-                problem(f"Cannot read {fs.plain(error.filename or folder)}: {cause(error)}.")
+        folders = self.run_folders()
+        ahead = [folder for folder in folders if names.is_ahead(folder.name)]
+        in_order = _opened(folders[len(ahead) :], problem)
+        if not ahead:
+            return in_order
+        # The name of a run from a wrong clock says nothing of its place.
+        return newest_first([sorted(_opened(ahead, problem), key=_order, reverse=True), in_order])
+
+
+def newest_first(ordered: Iterable[Iterable[Run]]) -> Iterator[Run]:
+    """Merge lists of runs, each of which is newest first."""
+    return heapq.merge(*ordered, key=_order, reverse=True)
+
+
+def _order(run: Run) -> tuple[datetime, str]:
+    return run.made, run.folder.name
+
+
+def _opened(folders: list[Path], problem: Callable[[str], object]) -> Iterator[Run]:
+    for folder in folders:
+        try:
+            if not is_stillborn(folder):
+                yield Run.open(folder / manifest.NAME)
+        except RetainError as error:
+            problem(str(error))
+        except OSError as error:
+            problem(f"Cannot read {fs.plain(error.filename or folder)}: {cause(error)}.")
 
 
 def went_away(place: Path) -> ArchiveAbsentError:

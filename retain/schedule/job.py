@@ -5,13 +5,16 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import time, timedelta
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
 from retain.errors import RetainError, UsageError, cause
-from retain.system import units
+from retain.system import fs, units
 
 NAME = "agent-retain"
 DESCRIPTION = "Archive old Claude Code transcripts with retain"
@@ -72,6 +75,26 @@ def parse_period(text: str) -> int:
     if hours not in _PERIODS:
         raise UsageError(f"A scheduler cannot keep to '{text}'. Give 1h, 2h, 3h, 4h, 6h, 8h, 12h, 1d or 1w.")
     return int(hours)
+
+
+@contextmanager
+def on_trial(files: dict[Path, str], take_back: Callable[[], object]) -> Iterator[None]:
+    """Write a job's files. If the scheduler then refuses them, put back what was there and call `take_back`."""
+    earlier = {path: path.read_bytes() for path in files if path.is_file()}
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fs.write_atomic(path, os.fsencode(text))
+        yield
+    except BaseException:
+        with suppress(OSError, RetainError):  # the first fault is the one to report
+            for path in files:
+                if path in earlier:
+                    fs.write_atomic(path, earlier[path])
+                else:
+                    path.unlink(missing_ok=True)
+            take_back()
+        raise
 
 
 def _program(name: str) -> str:

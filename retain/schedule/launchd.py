@@ -3,13 +3,18 @@
 import os
 import plistlib
 import sys
+import time
 from pathlib import Path
 
 from retain.errors import RetainError
-from retain.schedule.job import NAME, WEEKLY, Job, Probe, call
-from retain.system import fs
+from retain.schedule.job import NAME, WEEKLY, Job, Probe, call, failure, on_trial
 
 LABEL = f"local.{NAME}"
+# Exit codes of launchctl.
+_STILL_LOADED = 5  # "Input/output error"
+_NO_SUCH_DOMAIN = (112, 125)  # "Could not find domain", and "Domain does not support specified action"
+_PAUSES = (0, 0.25, 0.5, 1, 2, 4, 8, 8)  # seconds before each try; launchd gives a running job 20 to end
+_NO_DESKTOP = "you are not logged in to this Mac's desktop"
 
 
 def _file() -> Path:
@@ -36,12 +41,36 @@ def render(job: Job) -> dict[str, str]:
     return {_file().name: plistlib.dumps(agent).decode()}
 
 
+def _has_no_domain() -> bool:
+    return call("launchctl", "print", _domain(), check=False).returncode in _NO_SUCH_DOMAIN
+
+
 def install(job: Job) -> None:
-    call("launchctl", "bootout", f"{_domain()}/{LABEL}", check=False)
-    _file().parent.mkdir(parents=True, exist_ok=True)
-    fs.write_atomic(_file(), os.fsencode(render(job)[_file().name]))
-    call("launchctl", "enable", f"{_domain()}/{LABEL}")
-    call("launchctl", "bootstrap", _domain(), str(_file()))
+    if _has_no_domain():
+        raise RetainError(
+            f"launchd cannot take the job: {_NO_DESKTOP} ({_domain()} is missing), as on a Mac that is reached only "
+            "over ssh. Nothing was changed.\nLog in at its screen and try again, or add --backend cron."
+        )
+
+    def take_back() -> None:
+        if _file().exists():
+            call("launchctl", "bootstrap", _domain(), str(_file()))
+
+    with on_trial({_file(): render(job)[_file().name]}, take_back):
+        call("launchctl", "bootout", f"{_domain()}/{LABEL}", check=False)
+        call("launchctl", "enable", f"{_domain()}/{LABEL}")
+        _bootstrap()
+
+
+def _bootstrap() -> None:
+    """`bootout` returns before the earlier job is gone, and until then `bootstrap` fails."""
+    for pause in _PAUSES:
+        time.sleep(pause)
+        done = call("launchctl", "bootstrap", _domain(), str(_file()), check=False)
+        if done.returncode != _STILL_LOADED:
+            break
+    if done.returncode:
+        raise failure(done)
 
 
 def remove() -> None:
@@ -52,5 +81,8 @@ def remove() -> None:
 def probe(job: Job) -> Probe:
     if not _file().exists():
         return Probe(False)
-    loaded = call("launchctl", "print", f"{_domain()}/{LABEL}", check=False).returncode == 0
-    return Probe(True, None if loaded else "launchd has not loaded the agent; it may be off under Login Items")
+    if call("launchctl", "print", f"{_domain()}/{LABEL}", check=False).returncode == 0:
+        return Probe(True)
+    if _has_no_domain():
+        return Probe(True, _NO_DESKTOP)
+    return Probe(True, "launchd has not loaded the agent; it may be off under Login Items")

@@ -67,7 +67,22 @@ def add(record: LoggedRun) -> None:
 
 
 def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:
-    """The state by the records alone, and its reason."""
+    """The state by the records alone, and its reason. A time in the future is no sign of life."""
+    believable = [run for run in log if not units.is_future(run.at)]
+    if units.is_future(installed):
+        if not believable:
+            return OVERDUE, (
+                f"It was installed under a wrong clock ({units.when(installed)}), and no run is on record since. "
+                "To try it now:\n  retain schedule run"
+            )
+        installed = believable[0].at
+    state, reason = _judge(job, installed, believable, now)
+    if log and units.is_future(log[-1].at):
+        reason = f"A run is dated {units.when(log[-1].at)} by a wrong clock, and does not count. {reason}"
+    return state, reason
+
+
+def _judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:
     longest_gap = job.period + timedelta(days=1)
 
     def still_counts(run: LoggedRun) -> bool:

@@ -1,17 +1,44 @@
 """A systemd user timer."""
 
 import os
+import re
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from retain.errors import RetainError
-from retain.schedule.job import DESCRIPTION, NAME, WEEKLY, Job, Probe, call
+from retain.schedule.job import DESCRIPTION, NAME, WEEKLY, Job, Probe, call, on_trial
 from retain.system import fs
 
 TIMER, SERVICE = f"{NAME}.timer", f"{NAME}.service"
+# The search path starts with `/home/ann/.config/systemd/user.control`, which lies beside the user's own units.
+# A folder with a space is in quotes, and has a backslash before a quote or a `$`.
+_FIRST_FOLDER = re.compile(r'"?(?P<folder>/.*?/systemd/user)\.control')
+_ESCAPED = re.compile(r"\\(.)")
 
 
-def _folder() -> Path:
-    return fs.absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "systemd/user"
+def _systemctl(*words: str, check: bool = True) -> CompletedProcess[bytes]:
+    return call("systemctl", "--user", *words, check=check)
+
+
+def _folders() -> list[Path]:
+    """Where our units may be. The first is where they belong.
+
+    systemd does not see a variable that is set in the shell alone, so it is asked which folder it reads.
+    """
+    usual = [folder / "user" for folder in _usual_folders("XDG_CONFIG_HOME", "~/.config")]
+    try:
+        searched = os.fsdecode(_systemctl("show", "--property=UnitPath", "--value").stdout)
+    except RetainError:
+        return usual
+    found = _FIRST_FOLDER.match(searched)
+    if not found:
+        return usual
+    return [Path(_ESCAPED.sub(r"\1", found["folder"])), *usual]
+
+
+def _usual_folders(variable: str, default: str) -> list[Path]:
+    """systemd's folder by this shell's variable, and by the default."""
+    return [fs.absolute(base) / "systemd" for base in (os.environ.get(variable) or default, default)]
 
 
 def _quote(word: str) -> str:
@@ -22,7 +49,7 @@ def _quote(word: str) -> str:
 
 def available() -> bool:
     try:
-        return call("systemctl", "--user", "show-environment", check=False).returncode == 0
+        return _systemctl("show-environment", check=False).returncode == 0
     except RetainError:
         return False
 
@@ -42,28 +69,49 @@ def render(job: Job) -> dict[str, str]:
 
 
 def install(job: Job) -> None:
-    call("systemctl", "--user", "show-environment")  # before any file is written
-    _folder().mkdir(parents=True, exist_ok=True)
-    for name, text in render(job).items():
-        fs.write_atomic(_folder() / name, os.fsencode(text))
-    call("systemctl", "--user", "daemon-reload")
-    call("systemctl", "--user", "enable", TIMER)
-    call("systemctl", "--user", "restart", TIMER)
+    _systemctl("show-environment")  # before any file is written
+    folder = _folders()[0]
+    had_job = (folder / TIMER).exists()
+
+    def take_back() -> None:
+        if had_job:
+            _systemctl("daemon-reload")
+            _systemctl("start", TIMER)
+        else:
+            remove()
+
+    with on_trial({folder / name: text for name, text in render(job).items()}, take_back):
+        _systemctl("daemon-reload")
+        _stop_and_forget()
+        _systemctl("enable", TIMER)
+        _systemctl("start", TIMER)
 
 
 def remove() -> None:
-    call("systemctl", "--user", "disable", "--now", TIMER, check=False)
-    for name in (TIMER, SERVICE):
-        (_folder() / name).unlink(missing_ok=True)
-    call("systemctl", "--user", "daemon-reload", check=False)
+    _stop_and_forget()
+    _systemctl("disable", TIMER, check=False)
+    for folder in _folders():
+        # `disable` leaves the link if the timer's file is gone, or if systemd does not answer.
+        for name in (TIMER, SERVICE, f"timers.target.wants/{TIMER}"):
+            (folder / name).unlink(missing_ok=True)
+    _systemctl("daemon-reload", check=False)
+
+
+def _stop_and_forget() -> None:
+    """Take away the stamp of the last run. With it, a new timer would fire at once for a run that it seems to miss."""
+    _systemctl("stop", TIMER, check=False)
+    _systemctl("clean", "--what=state", TIMER, check=False)
+    # `clean` needs a systemd that answers, of version 243 or later.
+    for folder in _usual_folders("XDG_DATA_HOME", "~/.local/share"):
+        (folder / f"timers/stamp-{TIMER}").unlink(missing_ok=True)
 
 
 def probe(job: Job) -> Probe:
-    if not all((_folder() / name).exists() for name in (TIMER, SERVICE)):
+    if not any((folder / TIMER).exists() and (folder / SERVICE).exists() for folder in _folders()):
         return Probe(False)
     if not available():  # as over ssh, with no session bus
         return Probe(True, doubt="systemd does not answer from here, so the timer was not checked")
     for question, state in (("is-enabled", "disabled"), ("is-active", "stopped")):
-        if call("systemctl", "--user", question, TIMER, check=False).returncode:
+        if _systemctl(question, TIMER, check=False).returncode:
             return Probe(True, f"the timer {TIMER} is {state}")
     return Probe(True)

@@ -16,10 +16,21 @@ _LONGEST_AGE = 50 * 365 * DAY  # Windows cannot show a local time before 1970
 # A number, with a prefix and an `i` if it is binary: `500`, `2gb`, `1.5 gib`.
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])(i?)b?|b|bytes)?")
 FOREVER = "forever"
+_CLOCK_SKEW = timedelta(minutes=5)  # two right clocks may differ by this much
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def latest_possible() -> datetime:
+    """The latest time that a right clock can have recorded."""
+    return now() + _CLOCK_SKEW
+
+
+def is_future(moment: datetime) -> bool:
+    """Whether a recorded time can only have come from a wrong clock."""
+    return moment > latest_possible()
 
 
 def instant(seconds: float) -> datetime:

@@ -64,6 +64,7 @@ def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[],
     """Set right what a killed command left behind, and only then make the proposal."""
     with exclusive(where.archive):
         said = settle.settle_all(where.archive, folder.tree) if where.archive.exists else []
+        folder.shorten_impossible_holds()
         proposal = make_proposal()
         for path in proposal.survey.temporary:
             fs.discard(folder.tree.at(path))

@@ -100,6 +100,7 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str])
         if damaged:  # it may be the one that the user means
             raise RetainError(f"{damaged[0]}\nTo undo another run, name it: `retain archive list` shows them.")
         if run.is_from(folder.root) and run.manifest.moved:
+            warnings += lookup.wrong_clocks([path for archive in archives for path in archive.run_folders()])
             return run
     no_run = (
         f"No run has moved anything from {folder.root} on this machine. "

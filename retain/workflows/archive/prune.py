@@ -61,7 +61,7 @@ def _select(archive: Archive, cutoff: datetime) -> Pruning:
             else:
                 job.runs.append(run)
         for entry in run.manifest.moved:
-            moved_later.setdefault(entry.key, run.manifest.started)
+            moved_later.setdefault(entry.key, run.made)
     return job
 
 

@@ -25,6 +25,8 @@ def prepare(
     holders = _runs_holding(id, found.runs)
     with_transcript = [(run, entries) for run, entries in holders if entries[-1].role == TRANSCRIPT]
     run, entries = (with_transcript or holders)[0]
+    if len(holders) > 1:
+        warnings += lookup.wrong_clocks([holder.folder for holder, _ in holders])
     seen = {entry.path for entry in entries}
     for other, listed in holders:
         more = {entry.path for entry in listed} - seen

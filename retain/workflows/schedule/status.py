@@ -39,7 +39,8 @@ def schedule_health() -> Health:
             return Health(*_judge(schedule, log), schedule, tuple(log))
     except RetainError as error:
         return Health(FAILING, str(error), schedule)
-    if log and log[-1].outcome == run_log.UNAPPROVED and units.now() - log[-1].at < _LONGEST_GAP:
+    fired_lately = bool(log) and abs(units.now() - log[-1].at) < _LONGEST_GAP
+    if fired_lately and log[-1].outcome == run_log.UNAPPROVED:
         return Health(NEEDS_APPROVAL, log[-1].detail, None, tuple(log))
     return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
 
@@ -55,7 +56,8 @@ def _judge(schedule: Schedule, log: list[LoggedRun]) -> tuple[str, str]:
         return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
     folder = open_folder(Path(approval.scope.claude_dir), approval.scope.chosen_policy)
     changes = installed.differences(approval.scope, installed.scope_of(folder))
-    last_run = log[-1] if log and log[-1].at >= approval.at else None
+    believable = [run for run in log if not units.is_future(run.at)]
+    last_run = believable[-1] if believable and believable[-1].at >= approval.at else None
     last_run_wanted_more = last_run is not None and last_run.widened == formats.digest(folder.policy)
     if last_run_wanted_more and not changes:
         changes = ["the policy selected sessions that the approved one keeps"]

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from retain.config import Config
 from retain.errors import RetainError
 from retain.retention.decisions import Holds
 from retain.system import fs, units
+
+# A hold may be this much longer than the window, which may have been shortened since the restore.
+_HOLD_MARGIN = timedelta(days=30)
 
 
 class AgentFolder(NamedTuple):
@@ -49,6 +53,15 @@ class AgentFolder(NamedTuple):
     def holds(self) -> Holds:
         remembered = state.load().of(self.root)
         return Holds(units.now(), self.agent.liveness(self.root), frozenset(remembered.pins), remembered.holds)
+
+    def shorten_impossible_holds(self) -> None:
+        """A restore under a wrong clock can hold its sessions for years. Give them one window from now instead."""
+        end = units.now() + self.policy.window
+        holds = state.load().of(self.root).holds
+        impossible = [key for key, until in holds.items() if until - end > _HOLD_MARGIN]
+        if impossible:
+            with suppress(OSError), state.editing() as known:
+                known.of(self.root).holds.update(dict.fromkeys(impossible, end))
 
     def sweep(self, found: Survey) -> Sweep | None:
         return self.agent.sweep(self.root, found.projects)

@@ -24,6 +24,10 @@ def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
     copies = [file.path for file in found.unknown if file.rule == "user-copies" and ".jsonl" in file.path]
     if copies:
         lines.append(f"Copies of transcripts stay, since one may be the only whole one: {units.some(copies, 3)}.")
+    latest = units.latest_possible()
+    ahead = [session.lead.path for session in found.sessions if session.last_active > latest]
+    if ahead:
+        lines.append(f"Dated in the future, so a clock is or was wrong. They count as recent: {units.some(ahead, 3)}.")
     for name in folder.config.projects:
         if not has_project(found, name):
             lines.append(f"No session belongs to `projects.{name}` of {config.path()}. Check its spelling.")

@@ -1,14 +1,13 @@
 """Finding archives and runs from what the user typed."""
 
-import heapq
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from retain import state
-from retain.archive import manifest
+from retain.archive import manifest, names
 from retain.archive.manifest import SessionRecord
-from retain.archive.runs import Archive, Run
+from retain.archive.runs import Archive, Run, newest_first
 from retain.classify.sessions import Place
 from retain.errors import RetainError
 from retain.system import fs, units
@@ -37,7 +36,18 @@ def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[
 
 def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
     """Newest first."""
-    return heapq.merge(*(archive.runs(problem) for archive in found), key=lambda run: run.folder.name, reverse=True)
+    return newest_first(archive.runs(problem) for archive in found)
+
+
+def wrong_clocks(run_folders: list[Path]) -> list[str]:
+    """A warning, for a command that takes the newest run, if that is a guess."""
+    ahead = [folder.name for folder in run_folders if names.is_ahead(folder.name)]
+    if not ahead:
+        return []
+    return [
+        f"Dated in the future by a wrong clock, and so ordered by the age of its files: run {units.some(ahead, 3)}. "
+        "`retain archive list` shows the runs, if you meant another."
+    ]
 
 
 def manifest_of(folder: AgentFolder, name: str, chosen: Path | None, problem: Report) -> Path:

@@ -26,6 +26,15 @@ import pytest
 VARIABLE = "RETAIN_TEST_CLIENT"
 TIMEOUT = 120
 
+# The client finds managed settings only in /etc. Each session gets a private overlay of /etc that holds the sandbox's.
+WITH_MANAGED_SETTINGS = """
+set -e
+mount -t tmpfs none "$1" && mkdir "$1/upper" "$1/work"
+mount -t overlay none -o "lowerdir=/etc,upperdir=$1/upper,workdir=$1/work" /etc
+mkdir -p /etc/claude-code && mount --bind "$RETAIN_MANAGED_SETTINGS_DIR" /etc/claude-code
+shift && exec "$@"
+"""
+
 needs_client = pytest.mark.skipif(not os.environ.get(VARIABLE), reason=f"{VARIABLE} does not name a Claude Code client")
 
 
@@ -77,16 +86,18 @@ class Sandbox:
         self.root = folder.resolve()
         self.home, self.project, scratch = self.root / "home", self.root / "project", self.root / "tmp"
         self.claude_dir = self.home / ".claude"
-        for path in (self.claude_dir, self.project, scratch):
+        self.managed, self._overlay = self.root / "managed", self.root / "overlay"
+        for path in (self.claude_dir, self.project, scratch, self.managed, self._overlay):
             path.mkdir(parents=True, exist_ok=True)
         self.variables = {
             "PATH": os.defpath,
+            "PYTHONPATH": str(Path(__file__).parents[2]),  # so that the hooks run this checkout
             "HOME": str(self.home),
             "TMPDIR": str(scratch),
             "CLAUDE_CONFIG_DIR": str(self.claude_dir),
             "RETAIN_CONFIG_DIR": str(self.root / "retain-config"),
             "RETAIN_DATA_DIR": str(self.root / "retain-data"),
-            "RETAIN_MANAGED_SETTINGS_DIR": str(self.root / "managed"),
+            "RETAIN_MANAGED_SETTINGS_DIR": str(self.managed),
             **{f"XDG_{kind.upper()}_HOME": str(self.home / kind) for kind in ("cache", "config", "data", "state")},
         }
 
@@ -105,7 +116,8 @@ class Sandbox:
                 "ANTHROPIC_API_KEY": "not-a-real-key",
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             }
-            command = [os.path.abspath(os.environ[VARIABLE]), "-p", prompt, *options]
+            private = ["unshare", "--mount", "sh", "-c", WITH_MANAGED_SETTINGS, "sh", self._overlay]
+            command = [*private, os.path.abspath(os.environ[VARIABLE]), "-p", prompt, *options]
             done = self._run(command, {**(variables or {}), **offline})
         if model.failures:
             raise model.failures[0]

@@ -64,6 +64,12 @@ class Sweep(NamedTuple):
     by_project: bool  # whether that file is a project's, and not the user's
     knowledge_folder: str  # a folder of knowledge that it takes too, such as "plans/"
     problems: list[str]
+    managed: bool = False  # whether an administrator sets the period, which no setting of the user's can then raise
+    desktop_days: float | None = None  # the period for the desktop app's transcripts; None if it keeps them
+
+    def days_for(self, *, from_desktop: bool) -> float | None:
+        """None if the client never deletes such a transcript."""
+        return self.desktop_days if from_desktop else self.days
 
 
 class SweepSetting(NamedTuple):

@@ -86,10 +86,11 @@ def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> 
         page.facts([("Client", _describe(change))])
         consent.require(page, "Make this change? Every other key stays.", yes=yes, as_json=as_json)
         client_sweep.carry_out(change)
+    warnings = client_sweep.overrides(folder, folder.survey(), change)
     if as_json:
-        emit(archive=None, client_days=days, warnings=[])
+        emit(archive=None, client_days=days, warnings=warnings)
     else:
-        tell(f"{change.setting.name} is {days}. No archive is chosen yet; `retain init` suggests places.")
+        tell(f"{change.setting.name} is {days}. No archive is chosen yet; `retain init` suggests places.", warnings)
 
 
 def _describe(change: LongerPeriod) -> str:

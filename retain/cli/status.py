@@ -98,7 +98,9 @@ def _sweep(page: Page, sweep: Sweep, forecast: Forecast) -> None:
     page.say(f"It also takes {sweep.knowledge_folder}, which is knowledge and is not archived{plans}.")
     if not forecast.first and not forecast.first_plan:
         return
-    if sweep.by_project:
+    if sweep.managed:
+        page.say("Only an administrator can raise it. To keep copies:\n  retain init --copy-recent")
+    elif sweep.by_project:
         page.say("To raise it, edit that file.")
     else:
         page.say(f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}")

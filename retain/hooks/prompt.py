@@ -5,7 +5,7 @@ import os
 import sqlite3
 
 from retain import __version__
-from retain.agents.claude import hook_call
+from retain.agents.claude import hook_call, settings_places
 from retain.memory.recall import cache, freshness
 from retain.memory.recall.search import Found, Search
 from retain.system import own_folders
@@ -50,7 +50,8 @@ def _cue_line(note: Found) -> str:
 def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, tuple[int, int, str]]:
     """The project's store and the loader's cap, from the cache while nothing that they depend on has changed."""
     claude_dir = os.path.realpath(hook_call.claude_folder())
-    key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES)])
+    # The managed files are in the key, since a new drop-in changes no file that is watched.
+    key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES), *settings_places.managed()])
     row = database.execute("SELECT watched, stamps, answer FROM projects WHERE key = ?", (key,)).fetchone()
     if row and freshness.of_paths(json.loads(row[0])) == row[1]:
         store, cap = json.loads(row[2])

@@ -16,6 +16,7 @@ def depends_on(project: str) -> list[str]:
         config.path(),
         settings.user_file(claude_dir),
         *settings.project_files(place),
+        *settings.managed_files(),
         *(folder / ".git" for folder in (place, *place.parents)),
         client_stores.of_project(claude_dir, place),
     ]

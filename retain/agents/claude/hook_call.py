@@ -1,10 +1,12 @@
 """What the client tells a hook, and how a hook answers.
 
-Every call of a hook loads this module, so it imports nothing but `json` and `os`.
+Every call of a hook loads this module, so it imports nothing heavier than `json`.
 """
 
 import json
 import os
+
+from retain.agents.claude import settings_places
 
 FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 MEMORY_OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
@@ -27,13 +29,8 @@ def may_be_memory(path: str, cwd: str) -> bool:
     if "memory" + os.sep in path.lower():
         return True
     # Settings can put a store anywhere.
-    project_settings = os.path.join(os.environ.get(_PROJECT_VARIABLE) or cwd, ".claude")
-    settings_files = (
-        os.path.join(claude_folder(), "settings.json"),
-        os.path.join(project_settings, "settings.json"),
-        os.path.join(project_settings, "settings.local.json"),
-    )
-    for settings_file in settings_files:
+    project = os.path.realpath(os.environ.get(_PROJECT_VARIABLE) or cwd)
+    for settings_file in settings_places.of_session(claude_folder(), project):
         store = _store_named_in(settings_file)
         if store is not None and _resolved(path).startswith(_resolved(store)):
             return True

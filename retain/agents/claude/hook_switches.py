@@ -1,19 +1,18 @@
 """The settings that keep the client from running our hooks."""
 
-from contextlib import suppress
-from pathlib import Path
+from retain.agents.claude import layers
+from retain.agents.claude.layers import Layer
 
-from retain.agents.claude import settings, sweep
-from retain.errors import RetainError
+_ALL_OFF = "disableAllHooks"
+_MANAGED_ONLY = "allowManagedHooksOnly"  # it counts in managed settings alone
 
 
-def obstacles(files: list[Path]) -> list[str]:
+def obstacles(in_force: list[Layer]) -> list[str]:
     found = []
-    for file in files:
-        with suppress(RetainError):
-            values = settings.read(file)
-            if values.get("disableAllHooks"):
-                found.append(f"disableAllHooks is set in {file}, so no hook runs.")
-            if values.get(sweep.SETTING) == 0:
-                found.append(f"{sweep.SETTING} is 0 in {file}, so the client ignores the whole file. Set 1 or more.")
+    managed = [layer for layer in in_force if layer.is_managed]
+    for key, among in ((_MANAGED_ONLY, managed), (_ALL_OFF, in_force)):
+        layer = layers.winner(among, key)
+        if layer and layer.values[key]:
+            advice = "Only its administrator can change that." if layer.is_managed else "Take it out."
+            found.append(f"{key} is set in {layer.file}, so no hook of yours runs. {advice}")
     return found

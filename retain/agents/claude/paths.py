@@ -1,10 +1,10 @@
 """How the client names its folders."""
 
-import os
 import re
 from functools import cache
 from pathlib import Path
 
+from retain.agents.claude import settings_places
 from retain.system import fs
 from retain.system.recorded_paths import lineage
 
@@ -50,15 +50,5 @@ def project_path(cwd: str, folder_name: str) -> str:
 
 def main_root(cwd: Path) -> Path:
     """The folder that memory goes by: the main checkout of the git repository, else `cwd`."""
-    for folder in (cwd, *cwd.parents):
-        dot_git = folder / ".git"
-        if os.path.isdir(dot_git):
-            return folder
-        if os.path.isfile(dot_git):
-            try:
-                private = folder / os.fsdecode(fs.read_bytes(dot_git, fs.MIB)).removeprefix("gitdir:").strip()
-                common = fs.real(private / os.fsdecode(fs.read_bytes(private / "commondir", fs.MIB)).strip())
-            except (OSError, ValueError):  # a submodule has no common folder
-                return folder
-            return common.parent if common.name == ".git" else common
-    return cwd
+    root = Path(settings_places.main_root(str(cwd)))
+    return root if cwd.is_relative_to(root) else fs.real(root)

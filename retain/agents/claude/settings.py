@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from retain.agents.claude import settings_places
 from retain.errors import RetainError
 from retain.system import fs
 
@@ -17,16 +18,23 @@ _MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")'
 
 
 def user_file(claude_dir: Path) -> Path:
-    return claude_dir / "settings.json"
+    return Path(settings_places.of_user(str(claude_dir)))
 
 
 def project_files(project: fs.AnyPath) -> list[Path]:
     """In rising order of precedence."""
-    return [Path(project, ".claude", name) for name in ("settings.json", "settings.local.json")]
+    return [Path(file) for file in settings_places.of_project(str(project))]
+
+
+def managed_files() -> list[Path]:
+    """In rising order of precedence. They override all others."""
+    return [Path(file) for file in settings_places.managed()]
 
 
 def existing_files(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> list[Path]:
-    files = [user_file(claude_dir), *(file for project in projects for file in project_files(project))]
+    """For one project, they are in rising order of precedence."""
+    of_projects = [file for project in projects for file in project_files(project)]
+    files = [user_file(claude_dir), *of_projects, *managed_files()]
     return [file for file in dict.fromkeys(files) if os.path.exists(file)]
 
 

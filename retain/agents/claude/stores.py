@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retain.agents.claude import hook_call, paths, settings, transcript
-from retain.errors import RetainError
+from retain.agents.claude import hook_call, layers, paths, settings, transcript
 from retain.system import fs
 
 _MOST_TRANSCRIPTS = 3  # that are read to learn a project's path
@@ -17,11 +16,10 @@ def claude_folder(given: Path | None = None) -> Path:
 
 
 def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
-    """User, project and local settings, merged at the top level. The client ignores a file that is broken."""
+    """All that a session in `cwd` reads, merged at the top level."""
     merged: dict[str, Any] = {}
-    for file in settings.existing_files(claude_dir, [cwd]):
-        with suppress(RetainError):
-            merged |= settings.read(file)
+    for layer in layers.of_session(claude_dir, cwd):
+        merged |= layer.values
     return merged
 
 

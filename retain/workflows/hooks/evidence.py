@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.agents import registry
-from retain.agents.claude import hook_switches, settings, stores
+from retain.agents.claude import hook_switches, layers, settings, stores
 from retain.classify.sessions import Session
 from retain.errors import RetainError
 from retain.system import fs, shell, units
@@ -115,13 +115,20 @@ def _begun_since(root: Path, since: datetime, sessions: list[Session]) -> list[S
 def _about_silence(root: Path, scopes: list[Installed], silent: list[Session]) -> Evidence:
     last = silent[0]
     which = "the last session" if len(silent) == 1 else f"the last {len(silent)} sessions"
-    project = _project_of(last)
-    if obstacles := hook_switches.obstacles(settings.existing_files(root, [project] if project else [])):
+    in_force = layers.of_session(root, _project_of(last))
+    if obstacles := hook_switches.obstacles(in_force):
         return Evidence(False, f"No hook ran in {which}. {obstacles[0]}")
-    if any(units.instant(scope.file.stat().st_mtime) > last.last_active for scope in scopes):
+    if any(_changed_since(layer.file, last.last_active) for layer in in_force):
         return Evidence(None, f"No hook ran in {which}, but the settings have changed since. The next one will tell.")
     why = f"No hook ran in {which}. One wrong value makes the client ignore a settings file, or a policy forbids hooks."
     return Evidence(False, why, settings.DOCTOR)
+
+
+def _changed_since(file: Path, moment: datetime) -> bool:
+    try:
+        return units.instant(file.stat().st_mtime) > moment
+    except OSError:
+        return False
 
 
 def _install_command(root: Path, file: Path) -> str:

@@ -1,10 +1,11 @@
 """Our hooks in one of the client's settings files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import hook_switches, hooks, settings, stores
+from retain.agents.claude import hook_switches, hooks, layers, settings, settings_places, stores
 from retain.agents.claude.hooks import Hook
 from retain.errors import RetainError
 from retain.workflows.hooks import traces
@@ -21,7 +22,9 @@ class Installed(NamedTuple):
     @property
     def obstacles(self) -> list[str]:
         """What in the settings keeps these hooks from running."""
-        return hook_switches.obstacles([self.file])
+        own, *managed = layers.load([self.file, *settings.managed_files()])
+        ignored = [own.fault] if own.fault and self.hooks else []
+        return ignored + hook_switches.obstacles([own, *managed])
 
     @property
     def problems(self) -> list[str]:
@@ -45,7 +48,14 @@ class Installed(NamedTuple):
 
 def file_for(claude_dir: Path, project: bool) -> Path:
     """For a project it is the local file: the commands name this machine's paths."""
-    return settings.project_files(Path.cwd())[-1] if project else settings.user_file(claude_dir)
+    if not project:
+        return settings.user_file(claude_dir)
+    here = Path(settings_places.local_in(os.getcwd()))
+    at_git_root = settings.project_files(Path.cwd())[-1]
+    with suppress(RetainError):
+        if not read(here).hooks and read(at_git_root).hooks:
+            return at_git_root
+    return here
 
 
 def read(file: Path) -> Installed:

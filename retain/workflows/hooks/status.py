@@ -24,7 +24,7 @@ class HookStatus(NamedTuple):
         """What keeps the hooks from running. With no hook installed, nothing does."""
         if not self.installed:
             return []
-        return [problem for scope in self.scopes.values() for problem in scope.problems]
+        return list(dict.fromkeys(problem for scope in self.scopes.values() for problem in scope.problems))
 
     @property
     def cannot_run(self) -> bool:

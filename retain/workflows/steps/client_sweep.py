@@ -9,18 +9,20 @@ from retain.classify.survey import Survey
 from retain.errors import RetainError, UsageError
 from retain.retention import sweep_risk
 from retain.retention.decisions import Decision
-from retain.system import units
+from retain.system import shell, units
 from retain.workflows.steps.agent_folder import AgentFolder
 
 SUGGESTED_DAYS = 3650
 HORIZON_DAYS = 120  # how far ahead a forecast looks
-_LONG_ENOUGH_DAYS = 365  # `init` offers to raise a shorter period
+LONG_ENOUGH_DAYS = 365  # `init` offers to raise a shorter period
 
 
 class Forecast(NamedTuple):
     days: float
     source: Path | None
     by_project: bool
+    managed: bool
+    desktop_days: float | None  # None if the desktop app's transcripts stay at any age
     scheduled: bool
     sessions: int  # that it takes before a run would archive them
     first: datetime | None
@@ -43,7 +45,7 @@ def forecast(sweep: Sweep, found: Survey, decisions: list[Decision], period: tim
         return None
     now = units.now()
     horizon = now + timedelta(days=HORIZON_DAYS)
-    risks = sweep_risk.at_risk(decisions, sweep.days, now, period)
+    risks = sweep_risk.at_risk(decisions, sweep, now, period)
     session_times = [risk.swept_at for risk in risks if risk.swept_at < horizon]
     plans = [file for file in found.knowledge if file.path.startswith(sweep.knowledge_folder)]
     plan_times = [sweep_risk.swept_at(file.mtime_ns, sweep.days) for file in plans]
@@ -52,6 +54,8 @@ def forecast(sweep: Sweep, found: Survey, decisions: list[Decision], period: tim
         days=sweep.days,
         source=sweep.source,
         by_project=sweep.by_project,
+        managed=sweep.managed,
+        desktop_days=sweep.desktop_days,
         scheduled=period is not None,
         sessions=len(session_times),
         first=_soonest(session_times, now),
@@ -73,7 +77,8 @@ def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
             f"retain cannot set the sweep of the agent '{folder.agent.name}'. Nothing was changed. "
             "Leave out --client-days, and raise the period in that client's own settings."
         )
-    if days < _days_in_force(setting):
+    # A fraction does not count, so that 3650 can replace a 3650.5 that the client rejects.
+    if days + 1 <= _days_in_force(setting):
         raise RetainError(
             f"--client-days {days} is below the present {_days_in_force(setting):g}, so the client would delete more. "
             f"Nothing was changed. To lower it, edit {setting.file}."
@@ -83,13 +88,14 @@ def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
 
 def offered_raise(folder: AgentFolder, found: Survey) -> LongerPeriod | None:
     """The change to offer unasked. None if the period is long enough, or if there is none that we can read."""
-    if not folder.sweep(found):
+    sweep = folder.sweep(found)
+    if not sweep or sweep.managed:
         return None
     try:
         setting = folder.agent.sweep_setting(folder.root)
     except RetainError:
         return None
-    if setting and _days_in_force(setting) < _LONG_ENOUGH_DAYS:
+    if setting and _days_in_force(setting) < LONG_ENOUGH_DAYS:
         return LongerPeriod(setting, SUGGESTED_DAYS)
     return None
 
@@ -103,8 +109,16 @@ def carry_out(change: LongerPeriod) -> None:
 
 
 def overrides(folder: AgentFolder, found: Survey, change: LongerPeriod) -> list[str]:
-    """A warning if a project's settings still give a shorter period than the raised one."""
+    """Warnings if other settings, or a wrong value beside it, keep the raised period from taking effect."""
     sweep = folder.sweep(found)
-    if sweep and sweep.days and sweep.days < change.days:
-        return [f"{sweep.source} sets a lower {sweep.setting}, which holds for all projects. Raise it there."]
-    return []
+    if not sweep:
+        return []
+    if sweep.days is None or sweep.days >= change.days:
+        return sweep.problems
+    if sweep.managed:
+        return [
+            f"The managed {sweep.source} sets {sweep.setting} to {sweep.days:g}, which overrides yours. "
+            "Only an administrator can raise it. To keep copies of what the client deletes:\n"
+            f"  {shell.command('retain', 'init', '--copy-recent', *folder.flags)}"
+        ]
+    return [f"{sweep.source} sets a lower {sweep.setting}, which holds for all projects. Raise it there."]

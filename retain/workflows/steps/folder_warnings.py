@@ -65,14 +65,21 @@ def about_sweep(sweep: Sweep | None, decisions: list[Decision], window_days: flo
         return sweep.problems
     now = units.now()
     staying = [decision for decision in decisions if decision.reason is Reason.RECENT]
-    risks = sweep_risk.at_risk(staying, sweep.days, now, _RACE)
+    risks = sweep_risk.at_risk(staying, sweep, now, _RACE)
     if not risks and sweep.days > window_days:
         return sweep.problems
     first = f", from {units.day(max(risks[0].swept_at, now))}" if risks else ""
-    how = "there" if sweep.by_project else "with `retain init --client-days N`"
     what = units.count(len(risks), "session") if risks else "sessions"
     return [
         *sweep.problems,
         f"{describe_sweep(sweep)}. It would take {what} before the cutoff does{first}. "
-        f"Use a shorter window, or raise that setting {how}.",
+        f"Use a shorter window, or {_other_way_out(sweep)}.",
     ]
+
+
+def _other_way_out(sweep: Sweep) -> str:
+    if sweep.managed:
+        return "keep copies with `retain init --copy-recent`. Only an administrator can raise that setting"
+    if sweep.by_project:
+        return "raise that setting there"
+    return "raise that setting with `retain init --client-days N`"

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from retain.agents.claude import loader, paths, settings
+from retain.agents.claude import layers, loader, paths
 from retain.agents.claude.context import imports, sources
 from retain.agents.claude.context.sources import LoadedFiles, Skipped, Source
-from retain.errors import RetainError
 from retain.system import fs
 
 _OWN = ("CLAUDE.md", ".claude/CLAUDE.md")
@@ -116,9 +115,9 @@ class _Chain:
 def _exclusions(claude_dir: Path, cwd: Path) -> GitIgnoreSpec:
     """The lists of all settings files add up. A pattern is matched against the absolute path."""
     spec = GitIgnoreSpec.from_lines([])
-    for file in settings.existing_files(claude_dir, [cwd]):
-        with suppress(RetainError, TypeError, ValueError):
-            patterns = settings.read(file).get("claudeMdExcludes")
+    for layer in layers.of_session(claude_dir, cwd):
+        with suppress(TypeError, ValueError):
+            patterns = layer.values.get("claudeMdExcludes")
             if isinstance(patterns, list):
                 spec += GitIgnoreSpec.from_lines(filter(_can_match_an_absolute_path, patterns))
     return spec

@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -122,6 +123,15 @@ class Sandbox:
         if model.failures:
             raise model.failures[0]
         return Outcome(done.returncode, done.stdout, done.stderr, model.turns)
+
+    def after_the_sweep(self, _: Request) -> Reply:
+        """A step of a script. It keeps the session open until the client's sweep, which comes some seconds in."""
+        deadline = time.monotonic() + TIMEOUT / 2
+        while not (self.claude_dir / ".last-cleanup").exists():
+            assert time.monotonic() < deadline, "The client did not sweep."
+            time.sleep(0.2)
+        time.sleep(1)
+        return "Done."
 
     def _run(self, command: list[str | Path], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -114,6 +114,14 @@ def test_a_damaged_record_begins_again(claude, damage):
     assert verdict(1)["ok"] is False
 
 
+def test_hooks_that_record_elsewhere_are_not_called_silent(claude, home, monkeypatch):
+    install_hooks()
+    monkeypatch.setenv("RETAIN_DATA_DIR", str(home / "other"))
+    begin_session(claude)
+    assert verdict()["ok"] is None
+    assert "agent-retain" in verdict()["why"]
+
+
 def test_eight_sessions_at_once_each_leave_a_trace(claude):
     names = [f"s-{number}" for number in range(8)]
     with ThreadPoolExecutor(8) as pool:

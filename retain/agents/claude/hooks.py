@@ -9,6 +9,8 @@ END = "SessionEnd"
 _WRITERS = "Write|Edit|MultiEdit"
 # A command of ours, as in `/usr/bin/python3 -P -m retain hook SessionStart`.
 _OURS = re.compile(r" -m retain hook ")
+# All from the data folder on, as in `--data-dir /home/ann/.local/share/agent-retain`.
+_DATA_DIR = re.compile(r" --data-dir +(\S.*)", re.DOTALL)
 _TIMEOUT = 20  # seconds; with none, the client cancels a SessionEnd hook almost at once
 
 
@@ -18,12 +20,19 @@ class Hook(NamedTuple):
 
     @property
     def program(self) -> str:
-        return shlex.split(self.command.partition(" -P ")[0])[0]
+        return shlex.split(self.command)[0]
+
+    @property
+    def data_dir(self) -> str | None:
+        """The folder in which it keeps what it records."""
+        match = _DATA_DIR.search(self.command)
+        return shlex.split(match[1])[0] if match else None
 
 
-def command_line(words: tuple[str, ...], windows: bool) -> str:
-    """The client runs hooks in a POSIX shell, on Windows in Git Bash. Paths that need no quotes suit PowerShell too."""
-    return shlex.join(word.replace("\\", "/") if windows else word for word in words)
+def _command_of(entry: dict[str, Any]) -> str:
+    """An entry has one line for a shell, or else a program with its `args`."""
+    command, arguments = str(entry.get("command")), entry.get("args")
+    return shlex.join([command, *map(str, arguments)]) if isinstance(arguments, list) else command
 
 
 def _groups(values: dict[str, Any]) -> dict[str, list[Any]]:
@@ -37,12 +46,12 @@ def _groups(values: dict[str, Any]) -> dict[str, list[Any]]:
 def _ours(group: object) -> list[dict[str, Any]]:
     entries = group.get("hooks") if isinstance(group, dict) else None
     listed = entries if isinstance(entries, list) else []
-    return [entry for entry in listed if isinstance(entry, dict) and _OURS.search(str(entry.get("command")))]
+    return [entry for entry in listed if isinstance(entry, dict) and _OURS.search(_command_of(entry))]
 
 
 def installed(values: dict[str, Any]) -> list[Hook]:
     events = _groups(values).items()
-    return [Hook(event, entry["command"]) for event, groups in events for group in groups for entry in _ours(group)]
+    return [Hook(event, _command_of(entry)) for event, groups in events for group in groups for entry in _ours(group)]
 
 
 def replace(values: dict[str, Any], wanted: list[Hook]) -> None:

@@ -10,7 +10,7 @@ from retain.agents import registry
 from retain.agents.claude import hook_switches, layers, settings, stores
 from retain.classify.sessions import Session
 from retain.errors import RetainError
-from retain.system import fs, shell, units
+from retain.system import fs, own_folders, shell, units
 from retain.workflows.hooks import settings_file, traces
 from retain.workflows.hooks.settings_file import Installed
 
@@ -69,6 +69,10 @@ def _fault_in_settings(root: Path, scope: Installed) -> Evidence | None:
         return Evidence(
             False, f"They run {scope.moved_programs[0]}, which has moved.", _install_command(root, scope.file)
         )
+    for hook in scope.hooks:
+        if hook.data_dir and fs.real(hook.data_dir) != fs.real(own_folders.data_dir()):
+            why = f"They keep their records in {hook.data_dir}, which is not the data folder of this command."
+            return Evidence(None, why, _install_command(root, scope.file))
     return None
 
 

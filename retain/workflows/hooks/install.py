@@ -2,7 +2,7 @@
 
 import sys
 
-from retain.agents.claude import hooks
+from retain.agents.claude import hook_command, hooks
 from retain.agents.claude.hooks import Hook
 from retain.system import shell
 from retain.workflows.hooks.settings_file import MEND, OPTIONAL_EVENTS, Installed
@@ -16,5 +16,5 @@ def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     events = {hooks.START: mend, hooks.AFTER_WRITE: mend, hooks.END: []}
     events.update((event, []) for name, event in OPTIONAL_EVENTS.items() if name in options)
     commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}
-    chosen = [Hook(event, hooks.command_line(words, sys.platform == "win32")) for event, words in commands.items()]
+    chosen = [Hook(event, hook_command.line(words, sys.platform == "win32")) for event, words in commands.items()]
     return Installed(present.file, chosen, [])

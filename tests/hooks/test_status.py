@@ -122,6 +122,13 @@ def test_hooks_that_record_elsewhere_are_not_called_silent(claude, home, monkeyp
     assert "agent-retain" in verdict()["why"]
 
 
+def test_a_damaged_state_leaves_the_verdict_unknown(claude):
+    install_hooks()
+    (own_folders.data_dir() / "state.json").write_text("{")
+    assert (verdict()["installed"], verdict()["ok"]) == (True, None)
+    assert "state.json" in verdict()["why"]
+
+
 def test_eight_sessions_at_once_each_leave_a_trace(claude):
     names = [f"s-{number}" for number in range(8)]
     with ThreadPoolExecutor(8) as pool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.agents.claude import stores
-from retain.classify.sessions import Session
+from retain.errors import RetainError
 from retain.workflows.hooks.evidence import Evidence, judge
 from retain.workflows.hooks.settings_file import Installed, read_scope
 from retain.workflows.steps.agent_folder import open_folder
@@ -35,11 +35,18 @@ class HookStatus(NamedTuple):
 def hook_status(claude_dir: Path | None) -> HookStatus:
     scopes = {"user": read_scope(claude_dir, project=False), "project": read_scope(claude_dir, project=True)}
     root = stores.claude_folder(claude_dir)
-    return HookStatus(scopes, judge(root, _sessions(root)))
+    return HookStatus(scopes, _evidence(root))
 
 
-def _sessions(root: Path) -> list[Session]:
-    """Hooks are Claude Code's, whichever policy is configured."""
+def _evidence(root: Path) -> Evidence:
     if not os.path.isdir(root):
-        return []
-    return open_folder(root, "claude-code").survey().sessions
+        return judge(root, [])
+    try:
+        # Hooks are Claude Code's, whichever policy is configured.
+        sessions = open_folder(root, "claude-code").survey().sessions
+    except RetainError as error:
+        without_sessions = judge(root, [])
+        if without_sessions.ok is False:
+            return without_sessions
+        return Evidence(None, f"The sessions cannot be read. {error}")
+    return judge(root, sessions)

@@ -74,6 +74,7 @@ class Config(msgspec.Struct, frozen=True):
     allow_same_volume: bool = False
     allow_volatile: bool = False
     allow_write_back: bool = False
+    copy_recent: bool = False
     keep_desktop_sessions: bool = False
     policy: str = DEFAULT_POLICY
     rules: dict[str, Rule] = {}

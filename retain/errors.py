@@ -13,6 +13,10 @@ class UsageError(RetainError):
     exit_code = 2
 
 
+class DamagedFileError(RetainError):
+    """One of our own files was read, and does not hold what its format says."""
+
+
 class ArchiveAbsentError(RetainError):
     exit_code = 10
 

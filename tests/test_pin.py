@@ -1,4 +1,4 @@
-from world import P, apply, configure, message, read_json, retain
+from world import P, apply, configure, message, retain
 
 
 def test_a_pinned_session_is_copied_once_for_each_change_and_never_unlinked(claude, archive):
@@ -7,7 +7,7 @@ def test_a_pinned_session_is_copied_once_for_each_change_and_never_unlinked(clau
     before = claude.contents()
     planned = retain("plan", "--json").json
     assert (planned["files"], len(planned["copies"])) == ([], 4)
-    assert {entry["outcome"] for entry in read_json(apply())["files"]} == {"copied"}
+    assert {entry["outcome"] for entry in retain("archive", "show", apply(), "--json").json["files"]} == {"copied"}
     assert claude.contents() == before
     assert retain("apply", "--yes", "--json").json["run"] is None
     claude.write(f"{P}/{id}.jsonl", message(39), days=39)

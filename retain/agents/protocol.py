@@ -142,6 +142,9 @@ class Agent(Protocol):
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         """None if we cannot forecast this client's sweep."""
 
+    def sweeps_too(self, path: str) -> bool:
+        """Whether the sweep deletes this file, which is no byproduct. The path is relative to the root."""
+
     def sweep_setting(self, root: Path) -> SweepSetting | None:
         """None if we cannot raise it. Raises RetainError if the settings are broken."""
 

@@ -68,6 +68,50 @@ def _decompressed(file: FileIO) -> Iterator[bytes]:
         raise DamagedError("it is longer than recorded")
 
 
+def start_of(file: FileIO, is_compressed: bool, size: int, *, exact: bool = False) -> Iterator[bytes]:
+    """The first `size` bytes of a file that grows by appends. Compressed, each append is a zstd frame of its own.
+
+    With `exact`, raises DamagedError unless the file ends there.
+    """
+    reader = zstd.ZstdFile(file) if is_compressed else file
+    try:
+        yield from first_bytes(iter(lambda: reader.read(min(CHUNK, size - reader.tell())), b""), size)
+        if exact and reader.read(1):
+            raise DamagedError("it is longer than recorded")
+    except EOFError:
+        raise DamagedError("its compressed data is cut short") from None
+    except zstd.ZstdError:
+        raise DamagedError("its compressed data is corrupt") from None
+
+
+def first_bytes(data: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The start of `data`. Raises DamagedError if it has fewer bytes."""
+    remaining = iter(data)
+    while size:
+        chunk = next(remaining, None)
+        if chunk is None:
+            raise DamagedError("it is shorter than recorded")
+        yield chunk[:size]
+        size -= min(size, len(chunk))
+
+
+def digests_of_starts(data: Iterable[bytes], lengths: set[int]) -> dict[int, str]:
+    """The SHA-256 of the first so many bytes, for each length that `data` reaches. It is read once, to its end."""
+    digest, position = hashlib.sha256(), 0
+    found = {0: digest.hexdigest()}
+    waiting = sorted(lengths - {0}, reverse=True)
+    for chunk in data:
+        rest = memoryview(chunk)
+        while waiting and waiting[-1] <= position + len(rest):
+            length = waiting.pop()
+            digest.update(rest[: length - position])
+            rest, position = rest[length - position :], length
+            found[length] = digest.hexdigest()
+        digest.update(rest)
+        position += len(rest)
+    return found
+
+
 def checked(data: Iterable[bytes], sha256: str) -> Iterator[bytes]:
     """`data`, with a DamagedError at its end if the hash differs."""
     digest = hashlib.sha256()

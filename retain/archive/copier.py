@@ -33,7 +33,6 @@ class SessionJob:
     """One session on its way. Its entries go from `intended` to `written` to `stored`, or it gets a `skip`."""
 
     session: Session
-    keep: bool  # copy it, and leave it in place
     intended: list[Entry]
     record: SessionRecord | None
     temporary: list[Path] = field(default_factory=list)

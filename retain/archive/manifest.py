@@ -76,6 +76,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     policy: Policy
     sessions: list[SessionRecord] = []
     files: list[Entry] = []
+    # The files of pinned and kept sessions, as they then were. Their bytes are among the archive's copies.
+    copies: list[Entry] | msgspec.UnsetType = msgspec.UNSET
     folders: dict[str, Size] = {}  # the mode of each folder that held a file
     skipped: list[Skip] = []
     seal: str = ""  # the digest of all the rest, which shows damage and edits
@@ -96,7 +98,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def copied(self) -> list[Entry]:
-        return [entry for entry in self.files if entry.outcome == "copied"]
+        return [entry for entry in self.files if entry.outcome == "copied"] + (self.copies or [])
 
 
 def _check_times(*moments: datetime | None) -> None:

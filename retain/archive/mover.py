@@ -37,8 +37,7 @@ class Controls(NamedTuple):
 def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls) -> tuple[Run, Manifest]:
     """Returns the run and its closing manifest, for the caller to finish and save."""
     names = StoredNames(blobs.SUFFIX if opening.compress else "")
-    jobs = [_job(session, names, keep=False) for session in work.moves]
-    jobs += [_job(session, names, keep=True) for session in work.copies]
+    jobs = [_job(session, names) for session in work.moves]
     run = archive.begin(replace(opening, folders=_folder_modes(tree, work.moves), skipped=work.skipped))
     # A full archive must still have room to say what is in it.
     reserve = fs.temporary_beside(run.journal.path)
@@ -60,20 +59,23 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
     stored = [entry for job in jobs for entry in job.stored]
     files = [replace(entry, outcome="moved") if entry.path in gone else entry for entry in stored]
     skipped = work.skipped + [job.skip for job in jobs if job.skip]
-    # A file that has another hard link frees nothing.
-    unlinked = sum(item.size for job in jobs for item in job.session.files if item.path in gone and item.links <= 1)
     return run, replace(
         run.manifest,
-        state=_closing_state(skipped, controls.stop),
+        state=closing_state(skipped, controls.stop),
         finished=units.now(),
         sessions=_records([job for job in jobs if job.stored]),
         files=files,
         skipped=skipped,
-        freed_bytes=freed_bytes(unlinked, files, opening.same_volume),
+        freed_bytes=freed_bytes(unlinked_bytes(work.moves, gone), files, opening.same_volume),
     )
 
 
-def _closing_state(skipped: list[Skip], stop: threading.Event) -> State:
+def unlinked_bytes(sessions: list[Session], gone: set[str]) -> int:
+    """A file that has another hard link frees nothing."""
+    return sum(item.size for session in sessions for item in session.files if item.path in gone and item.links <= 1)
+
+
+def closing_state(skipped: list[Skip], stop: threading.Event) -> State:
     if not skipped:
         return "complete"
     return "interrupted" if stop.is_set() else "partial"
@@ -81,7 +83,7 @@ def _closing_state(skipped: list[Skip], stop: threading.Event) -> State:
 
 def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> Iterator[str]:
     """A second try on a full disk. A batch needs room for all its copies at once; here each makes room for the next."""
-    for job in sorted(jobs, key=lambda job: (job.keep, job.session.size)):
+    for job in sorted(jobs, key=lambda job: job.session.size):
         job.skip, job.written = None, []
         yield from _move_batch([job], copier, controls)
 
@@ -105,7 +107,7 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
     gone: list[str] = []
     holds = None
     for job in jobs:
-        if job.skip or job.keep:
+        if job.skip:
             continue
         with job.step(job.session.lead.path, "check it"):
             try:
@@ -123,14 +125,14 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
     return gone
 
 
-def _job(session: Session, names: StoredNames, *, keep: bool) -> SessionJob:
+def _job(session: Session, names: StoredNames) -> SessionJob:
     entries = [
         Entry(item.path, item.size, item.mtime_ns, item.mode, item.rule, item.role, item.session, names.add(item.path))
         for item in session.files
     ]
     folder, cwd = session.places[0] if session.places else (None, None)
-    record = SessionRecord(session.key, folder, cwd, session.last_active, session.dated_by, session.size, kept=keep)
-    return SessionJob(session, keep, entries, record if session.id or keep else None)
+    record = SessionRecord(session.key, folder, cwd, session.last_active, session.dated_by, session.size)
+    return SessionJob(session, entries, record if session.id else None)
 
 
 def _records(jobs: list[SessionJob]) -> list[SessionRecord]:

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive import blobs, names
+from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run, went_away
+from retain.classify import swept
 from retain.classify.tree import Tree
 from retain.errors import cause
 from retain.system import fs
@@ -30,37 +32,40 @@ class Restored(NamedTuple):
     why: str = ""
 
 
-def refusal(entry: Entry, tree: Tree) -> str | None:
+def refusal(stored: Stored, tree: Tree) -> str | None:
     """Why no manifest may have this path written.
 
     The floor is that of the folder's own agent. A manifest can name any agent, so its word is not taken.
     """
+    entry = stored.entry
     if not names.is_relative(entry.path):
         return "it is not a valid path inside the folder"
-    if rule := tree.floor.rule(entry.path):
+    rule = tree.floor.rule(entry.path)
+    if rule and not (stored.holder.may_hold_knowledge and swept.may_copy(tree, entry.path)):
         return f"it is protected as knowledge ({rule})"
     if not tree.is_direct(entry.path.rpartition("/")[0]):
         return "one of its folders is a link"
     return None
 
 
-def put_back(run: Run, entry: Entry, tree: Tree, *, touch: bool = False) -> Restored:
-    """Raises ArchiveAbsentError if the whole run has gone. Any other fault is in the result."""
-    done = _put_back(run, entry, tree, touch)
-    if done.result is Result.FAILED and not os.path.lexists(run.folder):
-        raise went_away(run.folder)
+def put_back(stored: Stored, tree: Tree, *, touch: bool = False) -> Restored:
+    """Raises ArchiveAbsentError if the whole run or copy has gone. Any other fault is in the result."""
+    done = _put_back(stored, tree, touch)
+    if done.result is Result.FAILED and not os.path.lexists(stored.holder.folder):
+        raise went_away(stored.holder.folder)
     return done
 
 
-def _put_back(run: Run, entry: Entry, tree: Tree, touch: bool) -> Restored:
+def _put_back(stored: Stored, tree: Tree, touch: bool) -> Restored:
+    entry = stored.entry
     try:
-        if why := refusal(entry, tree):
+        if why := refusal(stored, tree):
             return Restored(entry, Result.REFUSED, why)
         target = Path(tree.at(entry.path))
         if not os.path.lexists(target):
-            _make_parents(run, entry.path, tree)
+            _make_parents(stored.holder, entry.path, tree)
             with suppress(FileExistsError):
-                write_new(target, run.read(entry), entry.mode, None if touch else entry.mtime_ns)
+                write_new(target, stored.read(), entry.mode, None if touch else entry.mtime_ns)
                 return Restored(entry, Result.RESTORED)
         if not _is_same(target, entry):
             return Restored(entry, Result.CONFLICT, "a different file is there; the archive keeps its own")
@@ -77,7 +82,7 @@ def _put_back(run: Run, entry: Entry, tree: Tree, touch: bool) -> Restored:
 
 def roll_back(run: Run, entries: list[Entry], tree: Tree) -> list[str]:
     """Put back the part of a session that was unlinked. Returns the paths that are only in the archive still."""
-    results = [_put_back(run, entry, tree, touch=False) for entry in entries]
+    results = [_put_back(Stored(run, entry), tree, touch=False) for entry in entries]
     return [done.entry.path for done in results if done.result not in (Result.RESTORED, Result.PRESENT)]
 
 
@@ -108,12 +113,12 @@ def _is_same(target: Path, entry: Entry) -> bool:
         return blobs.sha256_of(blobs.chunks(file)) == entry.sha256
 
 
-def _make_parents(run: Run, path: str, tree: Tree) -> None:
+def _make_parents(holder: Holder, path: str, tree: Tree) -> None:
     for folder in fs.folders_of(path):
         with suppress(FileExistsError):
             os.mkdir(tree.at(folder), 0o700)
             with suppress(OSError):
-                recorded_mode = run.manifest.folders.get(folder, 0) & 0o777
+                recorded_mode = holder.folder_modes.get(folder, 0) & 0o777
                 os.chmod(tree.at(folder), recorded_mode | 0o700)  # we must be able to write in it
             fs.sync_folder(Path(tree.at(folder)).parent)
 

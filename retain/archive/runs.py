@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from retain.archive import blobs, journal, manifest, names
 from retain.archive.journal import Journal
-from retain.archive.manifest import Entry, Manifest
+from retain.archive.manifest import Entry, Manifest, SessionRecord
+from retain.classify.policy import Policy
 from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.state import Instant
 from retain.system import formats, fs, machine, units
@@ -25,6 +26,8 @@ class Marker(msgspec.Struct):
 
 
 class Run:
+    may_hold_knowledge = False
+
     def __init__(self, folder: Path, record: Manifest) -> None:
         self.folder = fs.extended(folder)
         self.files = self.folder / "files"
@@ -66,6 +69,44 @@ class Run:
     @property
     def manifest_path(self) -> str:
         return fs.plain(self.folder / manifest.NAME)
+
+    @property
+    def label(self) -> str:
+        return f"run {self.id}"
+
+    @property
+    def archive(self) -> "Archive | None":
+        """None for a run that was copied out of its archive."""
+        archive = Archive(Path(fs.plain(self.folder.parent.parent)))
+        return archive if archive.exists else None
+
+    @property
+    def policy(self) -> Policy:
+        return self.manifest.policy
+
+    @property
+    def claude_dir(self) -> str:
+        return self.manifest.claude_dir
+
+    @property
+    def intact(self) -> bool:
+        return self.manifest.intact
+
+    @property
+    def record_path(self) -> str:
+        return self.manifest_path
+
+    @property
+    def sessions(self) -> list[SessionRecord]:
+        return self.manifest.sessions
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.manifest.files
+
+    @property
+    def folder_modes(self) -> Mapping[str, int]:
+        return self.manifest.folders
 
     def is_from(self, root: Path) -> bool:
         """Whether it was made on this machine, of this folder."""

@@ -1,4 +1,4 @@
-"""Checking a run's files against its manifest."""
+"""Checking the files of runs and of copies against their records."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive import journal, manifest, names
+from retain.archive.copies.record import RECORD
+from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
-from retain.errors import cause
+from retain.errors import RetainError, cause
 from retain.system import fs
 from retain.system.names import fold_widely
 
@@ -27,33 +29,75 @@ class Fault(NamedTuple):
 
 def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool]) -> list[Fault]:
     def one(entry: Entry) -> Fault | None:
-        if stopped():
-            return None
-        path = fs.plain(run.files / entry.stored)
-        try:
-            for chunk in run.read(entry):
-                advance(len(chunk))
-        except FileNotFoundError:
-            return Fault(MISSING, path, "the manifest lists it")
-        except OSError as error:
-            return Fault(DAMAGED, path, cause(error))
-        return None
+        return None if stopped() else _fault_in(run.read(entry), run.files / entry.stored, "manifest", advance)
 
     with ThreadPoolExecutor(_CHECKERS) as pool:
         faults = list(filter(None, pool.map(one, run.manifest.files)))
     if not run.manifest.intact:
         faults.append(Fault(DAMAGED, run.manifest_path, "it was edited or damaged: its seal does not match"))
     if run.manifest.state != "running":  # an unfinished run has files that its journal does not list yet
-        faults += _strays(run)
+        listed = [manifest.NAME, journal.NAME, *(f"files/{entry.stored}" for entry in run.manifest.files)]
+        faults += _strays(run.folder, listed, "manifest")
     return faults
 
 
-def _strays(run: Run) -> Iterator[Fault]:
-    listed = {manifest.NAME, journal.NAME, *(fold_widely(f"files/{entry.stored}") for entry in run.manifest.files)}
-    for top, files in fs.walk(run.folder):
+def check_copies(copies: list[Copy], advance: Callable[[int], object], stopped: Callable[[], bool]) -> list[Fault]:
+    def one(copy: Copy) -> list[Fault]:
+        faults = [] if stopped() else list(_faults_of(copy, advance))
+        if not faults:
+            return []
+        # A session may have ended meanwhile, and its hook may have written to the copy.
+        try:
+            latest = copy.owner.open(copy.folder)
+        except RetainError:
+            return faults
+        if not latest:
+            return []
+        return faults if latest.record == copy.record else one(latest)
+
+    with ThreadPoolExecutor(_CHECKERS) as pool:
+        return [fault for faults in pool.map(one, copies) for fault in faults]
+
+
+def _faults_of(copy: Copy, advance: Callable[[int], object]) -> Iterator[Fault]:
+    record = copy.record
+    in_progress = [*(entry.stored for entry in record.coming), *record.leaving]
+    for entry in record.files:
+        place = copy.folder / entry.stored
+        if fault := _fault_in(copy.read(entry), place, "record", advance):
+            yield fault
+        elif entry.stored not in in_progress and place.stat().st_size != entry.stored_size:
+            yield Fault(DAMAGED, fs.plain(place), "it has more bytes than recorded; those before them are whole")
+    if not copy.intact:
+        yield Fault(DAMAGED, copy.record_path, "it was edited or damaged: its seal does not match")
+    strays = _strays(copy.folder, [RECORD, *(entry.stored for entry in record.files), *in_progress], "record")
+    yield from (fault for fault in strays if not fs.TEMPORARY.fullmatch(Path(fault.path).name))
+
+
+def _fault_in(data: Iterator[bytes], place: Path, lister: str, advance: Callable[[int], object]) -> Fault | None:
+    try:
+        for chunk in data:
+            advance(len(chunk))
+    except FileNotFoundError:
+        return Fault(MISSING, fs.plain(place), f"the {lister} lists it")
+    except OSError as error:
+        return Fault(DAMAGED, fs.plain(place), cause(error))
+    return None
+
+
+def _strays(folder: Path, names: list[str], lister: str) -> Iterator[Fault]:
+    listed = set(map(fold_widely, names))
+    for top, files in fs.walk(folder):
         for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
-            if fold_widely(path.relative_to(run.folder).as_posix()) not in listed:
-                yield Fault(STRAY, fs.plain(path), "the manifest does not list it")
+            if fold_widely(path.relative_to(folder).as_posix()) not in listed:
+                yield Fault(STRAY, fs.plain(path), f"the {lister} does not list it")
+
+
+def without_record(copies: Copies) -> list[Fault]:
+    """The files of each copy whose record is gone."""
+    folders = [folder for folder in copies.folders() if not fs.exists(folder / RECORD)]
+    strays = (fault for folder in folders for fault in _strays(folder, [], "record"))
+    return [f._replace(why="its copy has no record") for f in strays if not fs.TEMPORARY.fullmatch(Path(f.path).name)]
 
 
 def outside_runs(archive: Archive) -> list[Fault]:

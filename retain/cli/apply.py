@@ -27,6 +27,7 @@ def command(
     max_size: options.MaxSize = None,
     project: options.Project = None,
     keep_last: options.KeepLast = 0,
+    copy_recent: options.CopyRecent = None,
     files: options.Files = False,
     out: options.Out = None,
     archive: options.Archive = None,
@@ -42,7 +43,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Move old byproducts to the archive."""
-    selection = Selection(older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows)
+    selection = Selection(
+        older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
+    )
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
@@ -62,8 +65,9 @@ def command(
     question = plan_view.question(proposal)
     how = consent.require(page, question, yes=yes, as_json=as_json)
     approval = Approval(machine.user_at_host(), units.now(), how, f"{page.text}\n{question}", proposal.plan.digest)
-    size = sum(session.size for session in proposal.work.moves + proposal.work.copies)
-    with progress.working("Moving", size) as (stop, advance):
+    work = proposal.work
+    size = sum(session.size for session in work.moves) + sum(item.new_bytes for item in work.copies)
+    with progress.working("Moving" if work.moves else "Copying", size) as (stop, advance):
         applied = workflow.apply_proposal(proposal, approval, stop, advance)
     if as_json:
         emit(**apply_json(proposal, applied))
@@ -74,22 +78,31 @@ def command(
 
 def _show_result(proposal: Proposal, applied: Applied) -> None:
     page, record = Page(), applied.manifest
-    moved = f"{units.count(len(record.moved), 'file')} ({units.size(sum(entry.size for entry in record.moved))})"
-    copied = f", copied {len(record.copied):,}" if record.copied else ""
-    stopped = "Stopped. " if record.state == "interrupted" else ""
-    page.heading(f"{stopped}Moved {moved}{copied}, freed {units.size(record.freed_bytes)}.")
-    before, after = record.knowledge_before, record.knowledge_after
-    knowledge = f"{units.count(before.count, 'file')}, unchanged"
-    if after and after != before:
-        knowledge = f"{before.count:,} files before, {after.count:,} after; another program wrote there meanwhile"
-    page.facts([("Knowledge", knowledge), ("Run", record.run)])
-    page.raw(f"Manifest   {applied.path}")
+    stopped = applied.state == "interrupted"
+    page.heading(("Stopped. " if stopped else "") + _headline(applied))
+    if record:
+        before, after = record.knowledge_before, record.knowledge_after
+        knowledge = f"{units.count(before.count, 'file')}, unchanged"
+        if after and after != before:
+            knowledge = f"{before.count:,} files before, {after.count:,} after; another program wrote there meanwhile"
+        page.facts([("Knowledge", knowledge), ("Run", record.run)])
+        page.raw(f"Manifest   {applied.path}")
     if not stopped:
-        plan_view.skipped(page, [skip for skip in record.skipped if skip not in proposal.work.skipped])
+        plan_view.skipped(page, [skip for skip in applied.skipped if skip not in proposal.work.skipped])
     page.warnings(applied.warnings)
-    page.gap()
-    if record.skipped:
-        page.say("What did not move is whole and in place. A new apply takes it once nothing is in the way.")
-    if record.moved:
+    if applied.skipped:
+        page.gap()
+        page.say("What was skipped is whole and in place. A new apply takes it once nothing is in the way.")
+    if record and record.moved:
+        page.gap()
         page.say(f"To undo:\n  {shell.command('retain', 'undo', record.run, *proposal.folder.flags)}")
     page.show()
+
+
+def _headline(applied: Applied) -> str:
+    if not applied.manifest:
+        copied = f"{units.count(applied.copied_files, 'file')} ({units.size(applied.copied.bytes)} new)"
+        return f"Copied {copied}. Nothing has left the folder."
+    moved = f"{units.count(len(applied.moved), 'file')} ({units.size(sum(entry.size for entry in applied.moved))})"
+    copied = f", copied {applied.copied_files:,}" if applied.copied_files else ""
+    return f"Moved {moved}{copied}, freed {units.size(applied.freed_bytes)}."

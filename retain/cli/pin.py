@@ -13,10 +13,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Keep a session in place, with a copy in the archive."""
-    id, in_place = workflow.pin(open_folder(claude_dir, policy), session)
+    id, in_place, warnings = workflow.pin(open_folder(claude_dir, policy), session)
     if as_json:
-        emit(session=id, pinned=True, in_place=in_place)
+        emit(session=id, pinned=True, in_place=in_place, warnings=warnings)
     elif in_place:
-        tell(f"Pinned {id}. The client's own sweep can still delete it, so the next `retain apply` copies it too.")
+        tell(
+            f"Pinned {id}. The client's own sweep can still delete it, so the next `retain apply` copies it too.",
+            warnings,
+        )
     else:
-        tell(f"Pinned {id}. It is only in the archive, and `prune` now keeps its run.")
+        tell(f"Pinned {id}. It is only in the archive, and `prune` now keeps it.", warnings)

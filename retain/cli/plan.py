@@ -16,6 +16,7 @@ def command(
     max_size: options.MaxSize = None,
     project: options.Project = None,
     keep_last: options.KeepLast = 0,
+    copy_recent: options.CopyRecent = None,
     files: options.Files = False,
     out: options.Out = None,
     archive: options.Archive = None,
@@ -31,7 +32,9 @@ def command(
 ) -> None:
     """Show what would move. Changes nothing."""
     folder = open_folder(claude_dir, policy)
-    selection = Selection(older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows)
+    selection = Selection(
+        older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
+    )
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     proposal = workflow.propose(folder, selection, where)

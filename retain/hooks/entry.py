@@ -24,6 +24,9 @@ def main(arguments: list[str]) -> None:
     notices: list[str] = []
     try:
         own_folders.use(_option(arguments, "--config-dir"), _option(arguments, "--data-dir"))
+        if event == "SessionEnd":
+            _end_session(call)
+            return
         notices = _settle_changes(event)
         answer = _answer(event, call, arguments) if has_work else {}
     except Exception as error:
@@ -41,6 +44,14 @@ def _option(arguments: list[str], name: str) -> str | None:
     if name not in arguments[:-1]:
         return None
     return arguments[arguments.index(name) + 1]
+
+
+def _end_session(call: dict[str, object]) -> None:
+    """No change is settled here, since the client would not show what became of it."""
+    from retain.hooks import session_end
+
+    session_end.copy_session(str(call.get("session_id", "")))
+    gc.freeze()
 
 
 def _settle_changes(event: str) -> list[str]:

@@ -9,7 +9,7 @@ from retain.agents.claude import hook_call, hooks, store_layout
 from retain.agents.claude import stores as client_stores
 from retain.config import Checks
 from retain.errors import RetainError, cause
-from retain.hooks import messages
+from retain.hooks import messages, vanished_sessions
 from retain.memory.check.run import Report
 from retain.memory.history import recorder as recording
 from retain.memory.index.parsed import CATALOG, Index
@@ -77,6 +77,7 @@ def _session_start(call: _Call) -> Answer:
     for other in others[:_MOST_OTHER_STORES]:
         restore = stores.command("restore", other)
         lines.append(f"Another store has lost most of its notes. To bring them back: {restore}")
+    lines += vanished_sessions.news(stores.claude_dir)
     lines += _about_the_schedule()
     if not lines:
         return {}

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from retain.classify.scan import Byproduct
 from retain.classify.sessions import Session
-from retain.retention.decisions import COPIED, WHY, Decision, Reason
+from retain.retention import copying
+from retain.retention.copying import ToCopy
+from retain.retention.decisions import WHY, Decision, Reason
 from retain.retention.terms import Terms
 from retain.state import Instant
 from retain.system import formats
@@ -35,6 +37,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     terms: Terms
     files: list[Planned]
     copies: list[Planned]
+    copy_recent: bool | msgspec.UnsetType = msgspec.UNSET  # left out unless it is on
 
     def sealed(self) -> "Plan":
         return replace(self, digest=formats.digest(replace(self, digest="")))
@@ -58,11 +61,11 @@ class Skip(msgspec.Struct, frozen=True):
 
 class Work(NamedTuple):
     moves: list[Session]
-    copies: list[Session]
+    copies: list[ToCopy]
     skipped: list[Skip]
 
 
-def planned_files(sessions: list[Session]) -> list[Planned]:
+def planned_files(sessions: list[Session] | list[ToCopy]) -> list[Planned]:
     return [Planned(f.path, f.size, f.mtime_ns, f.rule, f.session) for session in sessions for f in session.files]
 
 
@@ -73,23 +76,22 @@ class _Found(NamedTuple):
     decision: Decision
 
 
-def narrow(plan: Plan, today: list[Decision]) -> Work:
-    """What both the plan and today's scan select, with no session that has changed in between."""
+def narrow(plan: Plan, today: list[Decision], to_copy: list[ToCopy]) -> Work:
+    """What both the plan and today's scan select. A session that has changed since does not move, but is copied."""
     found = {file.path: _Found(file, decision) for decision in today for file in decision.session.files}
-    moves, skipped_moves = _still_selected(plan.files, found, (Reason.MOVE,))
-    copies, skipped_copies = _still_selected(plan.copies, found, COPIED)
-    return Work(moves, copies, skipped_moves + skipped_copies)
+    moves, skipped = _still_moving(plan.files, found)
+    # With --copy-recent, what was to move and now stays is copied instead.
+    planned = [*plan.copies, *(plan.files if plan.copy_recent else [])]
+    return Work(moves, copying.only(to_copy, {item.path for item in planned}), skipped)
 
 
-def _still_selected(
-    planned: list[Planned], found: dict[str, _Found], reasons: tuple[Reason, ...]
-) -> tuple[list[Session], list[Skip]]:
+def _still_moving(planned: list[Planned], found: dict[str, _Found]) -> tuple[list[Session], list[Skip]]:
     groups: dict[str, list[Planned]] = defaultdict(list)
     for item in planned:
         groups[item.session or item.path].append(item)
     selected, skipped = [], []
     for items in groups.values():
-        skip = _first_fault(items, found, reasons)
+        skip = _first_fault(items, found)
         if skip:
             skipped.append(skip)
             continue
@@ -104,13 +106,13 @@ def _still_selected(
     return selected, skipped
 
 
-def _first_fault(items: list[Planned], found: dict[str, _Found], reasons: tuple[Reason, ...]) -> Skip | None:
+def _first_fault(items: list[Planned], found: dict[str, _Found]) -> Skip | None:
     for item in items:
         if item.path not in found:
             return Skip(item.session, item.path, "gone since the plan, or no longer a byproduct")
         file, decision = found[item.path]
         if (file.size, file.mtime_ns) != (item.size, item.mtime_ns):
             return Skip(item.session, item.path, "changed since the plan")
-        if decision.reason not in reasons:
+        if decision.reason is not Reason.MOVE:
             return Skip(item.session, item.path, f"now {WHY[decision.reason]}")
     return None

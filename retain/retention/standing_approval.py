@@ -23,6 +23,7 @@ class Scope(msgspec.Struct, frozen=True):
     chosen_policy: str | None
     policy: Policy
     allow_write_back: bool | msgspec.UnsetType = msgspec.UNSET
+    copy_recent: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class Standing(msgspec.Struct, frozen=True):

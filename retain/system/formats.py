@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from retain.errors import RetainError, cause
+from retain.errors import DamagedFileError, RetainError, cause
 from retain.system import fs
 
 VERSION = 1
@@ -41,7 +41,7 @@ def read_json(path: Path, kind: type[T], advice: str, limit: int = LARGEST_JSON)
     except OSError as error:
         raise RetainError(f"Cannot read {fs.plain(path)}: {cause(error)}. {advice}") from None
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise RetainError(f"{fs.plain(path)} is damaged ({error}). {advice}") from None
+        raise DamagedFileError(f"{fs.plain(path)} is damaged ({error}). {advice}") from None
 
 
 def write_json(path: Path, value: object) -> None:

@@ -2,30 +2,69 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from retain.archive import mover, names, settle
-from retain.archive.manifest import Manifest, Tally
+from retain.archive.copies import after_move
+from retain.archive.copies import settle as settle_copies
+from retain.archive.copies.stored import Copies
+from retain.archive.manifest import Entry, Manifest, State, Tally, freed_bytes
+from retain.archive.runs import Archive, Run
 from retain.classify import survey
+from retain.classify.policy import TRANSCRIPT
 from retain.classify.scan import Other
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, RetainError, UsageError, cause
-from retain.retention.plan import Approval
+from retain.retention.plan import Approval, Skip, Work
 from retain.system import formats, fs, machine, units
 from retain.workflows.plan import Proposal, Selection, propose, revisit
-from retain.workflows.steps import destination, saved_plans
+from retain.workflows.steps import census, copying, destination, saved_plans, sharing
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps.copying import Copied
 from retain.workflows.steps.destination import Choice, Destination
 from retain.workflows.steps.locking import exclusive
 
 
 class Applied(NamedTuple):
-    manifest: Manifest
-    path: str
+    """An apply that only copies recent sessions makes no run, and so has no manifest."""
+
+    manifest: Manifest | None
+    path: str | None
+    copied: Copied
+    skipped: list[Skip]
+    state: State
     warnings: list[str]
-    exit_code: int
+    left_open: bool = False  # the manifest could not be closed
+
+    @property
+    def moved(self) -> list[Entry]:
+        return self.manifest.moved if self.manifest else []
+
+    @property
+    def copied_files(self) -> int:
+        """With those of a session that was stored in the run, and then had to stay."""
+        stayed = len(self.manifest.files) - len(self.moved) if self.manifest else 0
+        return self.copied.files + stayed
+
+    @property
+    def freed_bytes(self) -> int:
+        return self.manifest.freed_bytes if self.manifest else 0
+
+    @property
+    def stored_something(self) -> bool:
+        return bool(self.moved or self.copied_files)
+
+    @property
+    def exit_code(self) -> int:
+        if self.state == "interrupted":
+            return INTERRUPTED
+        if not self.stored_something and any(skip.error for skip in self.skipped):
+            return FAILED
+        return PARTIAL if self.skipped or self.left_open else 0
 
 
 def prepare(folder: AgentFolder, selection: Selection, choice: Choice) -> Proposal:
@@ -63,12 +102,29 @@ def _required(folder: AgentFolder, where: Destination | None) -> Destination:
 def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[], Proposal]) -> Proposal:
     """Set right what a killed command left behind, and only then make the proposal."""
     with exclusive(where.archive):
-        said = settle.settle_all(where.archive, folder.tree) if where.archive.exists else []
+        said = []
+        if where.archive.exists:
+            said = settle.settle_all(where.archive, folder.tree)
+            _settle_copies(folder, where.archive)
+            said += sharing.publish_pins(where.archive)
         folder.shorten_impossible_holds()
         proposal = make_proposal()
         for path in proposal.survey.temporary:
             fs.discard(folder.tree.at(path))
+        folder.take_census(proposal.survey)
     return proposal._replace(warnings=said + proposal.warnings)
+
+
+def _settle_copies(folder: AgentFolder, archive: Archive) -> None:
+    """The last run may have been killed before it let the copies of its sessions go."""
+    copies = Copies.own(archive, folder.root)
+    if not fs.is_folder(copies.folder):
+        return
+    with suppress(OSError):
+        settle_copies.settle_all(copies)
+        own_runs = (run for run in archive.runs(lambda problem: None) if run.is_from(folder.root))
+        if last := next(own_runs, None):
+            after_move.let_go(copies, last, folder.tree)
 
 
 def apply_proposal(
@@ -83,56 +139,97 @@ def apply_proposal(
             proposal = revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)
         warnings = folder.snapshot("before apply")
         folder.remember(proposal.survey, where.archive.root)
-        started = units.now()
-        opening = Manifest(
-            version=formats.VERSION,
-            run=names.run_id(started),
-            state="running",
-            started=started,
-            machine=machine.machine_id(),
-            claude_dir=str(folder.root),
-            approval=approval,
-            cutoff=proposal.plan.terms.cutoff,
-            compress=where.compress,
-            same_volume=where.same_volume,
-            knowledge_before=_tally(proposal.survey.knowledge),
-            policy_digest=formats.digest(folder.policy),
-            policy=folder.policy,
-        )
+        if where.is_new:
+            warnings += sharing.publish_pins(where.archive)
         controls = mover.Controls(folder.holds, stop, advance)
-        try:
-            run, closing = mover.move(where.archive, opening, folder.tree, proposal.work, controls)
-        except OSError as error:
-            where.archive.require()
-            raise RetainError(
-                f"Cannot write to the archive {where.archive.root}: {cause(error)}. Nothing was moved.\n"
-                "Check the drive and its free space, and apply again."
+        work = proposal.work
+        # `undo RUN --to DIR` gives the pinned sessions of a run, so their copies need one too.
+        if work.moves or any(item.kept for item in work.copies):
+            return _make_run(proposal, where, approval, controls, warnings)
+        copied = copying.copy_all(folder, where, work.copies, stop, advance)
+        skipped = work.skipped + copied.faults
+        return Applied(None, None, copied, skipped, mover.closing_state(skipped, stop), warnings)
+
+
+def _make_run(
+    proposal: Proposal, where: Destination, approval: Approval, controls: mover.Controls, warnings: list[str]
+) -> Applied:
+    """The move comes before the copies, since on one volume it makes room for them."""
+    folder = proposal.folder
+    try:
+        run, closing = mover.move(
+            where.archive, _opening(proposal, where, approval), folder.tree, proposal.work, controls
+        )
+    except OSError as error:
+        where.archive.require()
+        raise RetainError(
+            f"Cannot write to the archive {where.archive.root}: {cause(error)}. Nothing was moved.\n"
+            "Check the drive and its free space, and apply again."
+        ) from None
+    census.forget(folder.root, {entry.key for entry in closing.moved if entry.role == TRANSCRIPT})
+    after = _tally(survey.knowledge_now(folder.tree, proposal.survey.classifier))
+    # The manifest is closed at once, while the room that was set aside for it is free.
+    left_open = not _close(run, replace(closing, knowledge_after=after), where, warnings)
+    released = 0 if left_open else after_move.let_go(Copies.own(where.archive, folder.root), run, folder.tree)
+    copied = copying.copy_all(folder, where, proposal.work.copies, controls.stop, controls.advance)
+    final = _with_copies(run.manifest, proposal.work, copied, released, controls.stop)
+    if final != run.manifest:
+        left_open = not _close(run, final, where, warnings)
+    return Applied(run.manifest, run.manifest_path, copied, final.skipped, final.state, warnings, left_open)
+
+
+def _opening(proposal: Proposal, where: Destination, approval: Approval) -> Manifest:
+    folder, started = proposal.folder, units.now()
+    return Manifest(
+        version=formats.VERSION,
+        run=names.run_id(started),
+        state="running",
+        started=started,
+        machine=machine.machine_id(),
+        claude_dir=str(folder.root),
+        approval=approval,
+        cutoff=proposal.plan.terms.cutoff,
+        compress=where.compress,
+        same_volume=where.same_volume,
+        knowledge_before=_tally(proposal.survey.knowledge),
+        policy_digest=formats.digest(folder.policy),
+        policy=folder.policy,
+    )
+
+
+def _with_copies(closed: Manifest, work: Work, copied: Copied, released: int, stop: threading.Event) -> Manifest:
+    """The manifest with the pinned sessions that were copied. `released` bytes of copies have made way for the run."""
+    kept = [result.copy for result in copied.results if result.wanted.kept and result.copy]
+    skipped = closed.skipped + copied.faults
+    freed = closed.freed_bytes
+    if closed.same_volume and (released or copied.stored_bytes):
+        unlinked = mover.unlinked_bytes(work.moves, {entry.path for entry in closed.moved})
+        freed = freed_bytes(unlinked + released - copied.stored_bytes, closed.files, same_volume=True)
+    return replace(
+        closed,
+        state=mover.closing_state(skipped, stop) if copied.faults else closed.state,
+        sessions=closed.sessions + [session for copy in kept for session in copy.sessions],
+        copies=[entry for copy in kept for entry in copy.entries] or msgspec.UNSET,
+        skipped=skipped,
+        freed_bytes=freed,
+    )
+
+
+def _close(run: Run, closing: Manifest, where: Destination, warnings: list[str]) -> bool:
+    try:
+        run.save(closing)
+    except OSError as error:
+        if not where.archive.exists:
+            raise ArchiveAbsentError(
+                f"Archive {where.archive.root} went away during the run. It holds the "
+                f"{units.count(len(closing.moved), 'file')} that had moved; all others are in place.\n"
+                "Connect the drive, and apply again."
             ) from None
-        after = _tally(survey.knowledge_now(folder.tree, proposal.survey.classifier))
-        closing = replace(closing, knowledge_after=after)
-        left_open = False
-        try:
-            run.save(closing)
-        except OSError as error:
-            if not where.archive.exists:
-                raise ArchiveAbsentError(
-                    f"Archive {where.archive.root} went away during the run. It holds the "
-                    f"{units.count(len(closing.moved), 'file')} that had moved; all others are in place.\n"
-                    "Connect the drive, and apply again."
-                ) from None
-            left_open = True
-            warnings.append(
-                f"Cannot close the manifest: {cause(error)}. The next apply or undo will, from the journal."
-            )
-        return Applied(closing, run.manifest_path, warnings, _exit_code(closing, left_open))
-
-
-def _exit_code(closing: Manifest, left_open: bool) -> int:
-    if closing.state == "interrupted":
-        return INTERRUPTED
-    if not closing.files and any(skip.error for skip in closing.skipped):
-        return FAILED
-    return PARTIAL if closing.skipped or left_open else 0
+        warning = f"Cannot close the manifest: {cause(error)}. The next apply or undo will, from the journal."
+        if warning not in warnings:
+            warnings.append(warning)
+        return False
+    return True
 
 
 def _tally(knowledge: list[Other]) -> Tally:

@@ -4,21 +4,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from retain.archive import manifest
-from retain.classify.scan import Byproduct
 from retain.classify.sessions import Session
 from retain.classify.survey import Survey
 from retain.errors import RetainError, UsageError
+from retain.retention import copying, terms
 from retain.retention import decisions as deciding
 from retain.retention import plan as plans
-from retain.retention import terms
+from retain.retention.copying import ToCopy
 from retain.retention.decisions import WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
 from retain.system import formats, fs, shell, units
+from retain.workflows.steps import copying as copy_steps
 from retain.workflows.steps import destination, folder_warnings, forks, space
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination
@@ -34,6 +36,7 @@ class Selection(NamedTuple):
     keep_last: int = 0
     as_of: str | None = None
     own_windows: bool = False
+    copy_recent: bool | None = None  # None leaves it to the configuration
 
     @property
     def flags(self) -> list[str]:
@@ -47,7 +50,14 @@ class Selection(NamedTuple):
         words = [word for flag, value in values.items() if value for word in (flag, str(value))]
         if self.own_windows:
             words.append("--own-windows")
+        if self.copy_recent is not None:
+            words.append("--copy-recent" if self.copy_recent else "--no-copy-recent")
         return words + [f"--project={name}" for name in self.projects]
+
+
+class CopyRule(NamedTuple):
+    recent: bool  # all that stays is copied, and not only what is pinned or kept
+    unapproved: frozenset[str] = frozenset()  # the paths that a standing approval does not cover
 
 
 class Proposal(NamedTuple):
@@ -90,7 +100,9 @@ class Proposal(NamedTuple):
         if saved:
             return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
         chosen = self.plan.terms
+        copy_recent = bool(self.plan.copy_recent)
         selection = Selection(
+            copy_recent=None if copy_recent == self.folder.config.copy_recent else copy_recent,
             before=units.iso(chosen.cutoff),
             projects=chosen.projects,
             keep_last=chosen.keep_last,
@@ -114,7 +126,8 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
         at_once = [decision for decision in at_once if decision.reason is not Reason.OTHER_PROJECT]
         chosen = replace(chosen, cutoff=deciding.cutoff_for_budget(at_once, budget, holds.now))
     decisions = deciding.decide(found.sessions, folder.policy, chosen, holds)
-    proposal = from_decisions(folder, found, holds, chosen, decisions, where)
+    copy_recent = folder.config.copy_recent if selection.copy_recent is None else selection.copy_recent
+    proposal = from_decisions(folder, found, holds, chosen, decisions, where, CopyRule(copy_recent))
     if budget is not None:
         decisions = proposal.decisions
         staying = [decision for decision in decisions if decision.reason not in (Reason.MOVE, Reason.OTHER_PROJECT)]
@@ -134,9 +147,10 @@ def from_decisions(
     chosen: Terms,
     decisions: list[Decision],
     where: Destination | None,
+    copy_rule: CopyRule,
 ) -> Proposal:
     decisions = forks.keep_referenced(folder.tree, decisions, chosen.cutoff)
-    work = Work(deciding.moving(decisions), not_yet_copied(deciding.kept_with_copy(decisions), where), [])
+    work = Work(deciding.moving(decisions), _to_copy(folder, found, decisions, where, copy_rule), [])
     plan = Plan(
         version=formats.VERSION,
         claude_dir=str(folder.root),
@@ -149,6 +163,7 @@ def from_decisions(
         terms=chosen,
         files=plans.planned_files(work.moves),
         copies=plans.planned_files(work.copies),
+        copy_recent=copy_rule.recent or msgspec.UNSET,
     )
     return _proposal(folder, found, holds, decisions, where, plan.sealed(), work)
 
@@ -158,15 +173,26 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
     found, holds = folder.survey(), folder.holds()
     decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
     decisions = forks.keep_referenced(folder.tree, decisions, plan.terms.cutoff)
-    work = plans.narrow(plan, decisions)
-    approved = {session.key for session in work.moves}
+    approved = {session.key for session in plans.narrow(plan, decisions, []).moves}
 
     def as_approved(decision: Decision) -> Decision:
         if decision.reason is Reason.MOVE and decision.session.key not in approved:
             return decision._replace(reason=Reason.NOT_APPROVED)
         return decision
 
-    return _proposal(folder, found, holds, list(map(as_approved, decisions)), where, plan, work)
+    narrowed = list(map(as_approved, decisions))
+    work = plans.narrow(plan, decisions, _to_copy(folder, found, narrowed, where, CopyRule(bool(plan.copy_recent))))
+    return _proposal(folder, found, holds, narrowed, where, plan, work)
+
+
+def _to_copy(
+    folder: AgentFolder, found: Survey, decisions: list[Decision], where: Destination | None, rule: CopyRule
+) -> list[ToCopy]:
+    swept = copy_steps.swept_files(found) if rule.recent else []
+    wanted = copying.wanted(decisions, swept, copy_recent=rule.recent)
+    if rule.unapproved:
+        wanted = copying.only(wanted, {file.path for item in wanted for file in item.files} - rule.unapproved)
+    return copy_steps.not_yet_copied(folder, wanted, where.archive if where else None)
 
 
 def _terms(folder: AgentFolder, selection: Selection) -> Terms:
@@ -202,8 +228,9 @@ def _proposal(
     plan: Plan,
     work: Work,
 ) -> Proposal:
-    ratio = space.stored_ratio(folder.tree, work.moves + work.copies) if where and where.compress else 1.0
-    copied = sum(session.size for session in work.copies)
+    ratio = space.stored_ratio(folder.tree, [*work.moves, *work.copies]) if where and where.compress else 1.0
+    copied = sum(item.new_bytes for item in work.copies)
+    warnings = []
     if where:
         destination.check_apart(where, found)
     if where and (work.moves or work.copies):
@@ -212,32 +239,21 @@ def _proposal(
         moved = min(sizes, default=0) if where.same_volume else sum(sizes)
         # The journal, the manifest, and the room that is set aside for the manifest.
         records = 3 * manifest.record_size(len(plan.files) + len(plan.copies))
-        destination.check_room(where, int((moved + copied) * ratio) + records)
+        # Recent sessions that do not fit must not stop the move, which may be what makes room.
+        kept = sum(item.new_bytes for item in work.copies if item.kept)
+        if work.moves or kept:
+            destination.check_room(where, int((moved + kept) * ratio) + records)
+        if (moved + copied) * ratio + records > where.volume.free:
+            warnings.append(f"The archive has {units.size(where.volume.free)} free, so some copies may not fit.")
     window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
-    warnings = [
+    # What is copied ahead of the client's sweep is not lost to it.
+    uncopied = [] if plan.copy_recent else decisions
+    warnings += [
         *folder_warnings.about_folder(folder, found, holds),
         *folder_warnings.about_moves(decisions),
         *(space.caveats(folder.tree.projects) if work.moves else []),
-        *folder_warnings.about_sweep(folder.sweep(found), decisions, window_days),
+        *folder_warnings.about_sweep(folder.sweep(found), uncopied, 0 if plan.copy_recent else window_days),
     ]
     return Proposal(
         folder, found, decisions, where, plan, work, space.freed_by(work.moves, copied, where, ratio), warnings
     )
-
-
-def not_yet_copied(sessions: list[Session], where: Destination | None) -> list[Session]:
-    """The sessions that have a file whose present state is in no run of the archive."""
-    if not where or not sessions:
-        return sessions
-    lacking = {_version(file) for session in sessions for file in session.files}
-    for run in where.archive.runs(lambda problem: None):
-        for entry in run.manifest.files:
-            if _version(entry) in lacking and run.holds_copy_of(entry):
-                lacking.discard(_version(entry))
-        if not lacking:
-            break
-    return [session for session in sessions if any(_version(file) in lacking for file in session.files)]
-
-
-def _version(file: Byproduct | manifest.Entry) -> tuple[str, int, int]:
-    return file.path, file.size, file.mtime_ns

@@ -11,15 +11,15 @@ from retain.classify.policy import BYPRODUCT, VERDICTS
 from retain.classify.survey import Survey
 from retain.errors import RetainError
 from retain.memory.check.run import Report
-from retain.retention import terms
+from retain.retention import copying, terms
 from retain.retention.decisions import COPIED, Decision, Holds, decide, kept_with_copy, moving
 from retain.workflows.memory.check import ONLY_URGENT, check_stores
 from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.memory.stores import open_stores
-from retain.workflows.plan import not_yet_copied
 from retain.workflows.schedule.status import Health, schedule_health
 from retain.workflows.steps import client_sweep, destination, folder_warnings, space
 from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.copying import not_yet_copied
 from retain.workflows.steps.destination import Choice, Destination
 
 WINDOWS = (7, 14, 30)  # days
@@ -129,7 +129,12 @@ def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destinatio
 def _without_copy(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Decision]:
     """Today's decisions, less those for kept sessions that are safe in the archive already."""
     decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
-    uncopied = {session.key for session in not_yet_copied(kept_with_copy(decisions), where)}
+    uncopied = {
+        session.key
+        for session in not_yet_copied(
+            folder, copying.of_sessions(kept_with_copy(decisions), kept=True), where.archive if where else None
+        )
+    }
     return [decision for decision in decisions if decision.reason not in COPIED or decision.session.key in uncopied]
 
 

@@ -12,18 +12,21 @@ from typing import NamedTuple
 
 from retain import state
 from retain.archive import journal, mover, restore, settle
+from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
 from retain.archive.runs import Archive, Run
-from retain.classify.policy import BYPRODUCT, KNOWLEDGE, Policy
+from retain.classify import swept
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, TRANSCRIPT, Policy
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
 from retain.retention import sweep_risk
 from retain.system import fs, shell, units
-from retain.workflows.steps import folder_warnings, lookup
+from retain.workflows.steps import census, contents, folder_warnings, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.census import Seen
 from retain.workflows.steps.locking import exclusive
 
 
@@ -32,12 +35,16 @@ class Restoration(NamedTuple):
 
     folder: AgentFolder
     survey: Survey
-    run: Run
+    source: Holder  # where most of it comes from
     target: Tree
-    entries: list[Entry]
+    files: list[Stored]
     refused: list[Restored]
     touch: bool
     warnings: list[str]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [file.entry for file in self.files]
 
     @property
     def is_home(self) -> bool:
@@ -71,11 +78,11 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
     else:
         archives = lookup.archives(folder, archive, warnings.append)
     warnings += settle_archives(folder, archives)
-    run = Run.open(path) if path else _last_run(folder, archives, warnings)
-    entries = run.manifest.files if to else _to_undo(run, folder.tree)
+    run = Run.open(path) if path else _last_run(folder, archives, warnings, or_copied=to is not None)
+    entries = run.manifest.files + (run.manifest.copies or []) if to else _to_undo(run, folder.tree)
     if not entries:
         warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
-    return for_entries(folder, run, entries, to, touch, warnings)
+    return for_files(folder, run, contents.of_run(run, entries), to, touch, warnings)
 
 
 def _to_undo(run: Run, tree: Tree) -> list[Entry]:
@@ -83,7 +90,7 @@ def _to_undo(run: Run, tree: Tree) -> list[Entry]:
         return run.manifest.moved
     # The client's sweep may have taken a session that the run only copied.
     kept = {session.id for session in run.manifest.sessions if session.kept}
-    return [entry for entry in run.manifest.files if entry.key in kept and not os.path.lexists(tree.at(entry.path))]
+    return [entry for entry in run.manifest.copied if entry.key in kept and not os.path.lexists(tree.at(entry.path))]
 
 
 def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
@@ -94,14 +101,20 @@ def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
     return said
 
 
-def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str]) -> Run:
+def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str], *, or_copied: bool) -> Run:
+    """The last that moved something. With `or_copied`, the last that copied a pinned session is next best."""
     damaged: list[str] = []
+    copying_runs = []
     for run in lookup.all_runs(archives, damaged.append):
         if damaged:  # it may be the one that the user means
             raise RetainError(f"{damaged[0]}\nTo undo another run, name it: `retain archive list` shows them.")
         if run.is_from(folder.root) and run.manifest.moved:
             warnings += lookup.wrong_clocks([path for archive in archives for path in archive.run_folders()])
             return run
+        if or_copied and run.is_from(folder.root) and run.manifest.copied:
+            copying_runs.append(run)
+    if copying_runs:
+        return copying_runs[0]
     no_run = (
         f"No run has moved anything from {folder.root} on this machine. "
         "To undo another, name it: `retain archive list` shows the runs."
@@ -109,29 +122,38 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str])
     raise RetainError("\n".join([*damaged, *warnings, no_run]))
 
 
-def for_entries(
-    folder: AgentFolder, run: Run, entries: list[Entry], to: Path | None, touch: bool, warnings: list[str]
+def for_files(
+    folder: AgentFolder, source: Holder, files: list[Stored], to: Path | None, touch: bool, warnings: list[str]
 ) -> Restoration:
-    record, found = run.manifest, folder.survey()
+    found = folder.survey()
     target = Tree(to, folder.policy) if to else folder.tree
     if target.root != folder.root and found.covers(target.root):
         raise RetainError(f"{target.root} is inside the Claude folder or a store. Restore to a folder outside.")
-    if not to and record.policy.projects_folder != folder.policy.projects_folder:
-        raise RetainError(f"Run {run.id} was made with the policy {record.policy.name}. Name it with --policy.")
-    intact = record.intact
-    if not intact:
-        warnings.append(f"{run.manifest_path} was edited or damaged. Only files that pass every check come back.")
-    if not to and record.claude_dir != str(folder.root):
-        warnings.append(f"These files came from {record.claude_dir}. They go to {folder.root}.")
-    as_recorded = _classifier_of(record.policy) if intact else None
+    holders = list(dict.fromkeys([source, *(file.holder for file in files)]))
+    if not to:
+        warnings += _about_their_origin(folder, holders)
+    damaged = [holder for holder in holders if not holder.intact]
+    warnings += [f"{h.record_path} was edited or damaged. Only files that pass every check come back." for h in damaged]
+    classifiers = {id: _classifier_of(policy) for id, policy in {h.id: h.policy for h in holders}.items()}
     allowed, refused = [], []
-    for entry in entries:
-        why = restore.refusal(entry, target) or _refusal_by_rules(entry, found, target, as_recorded)
+    for file in files:
+        as_recorded = None if file.holder in damaged else classifiers[file.holder.id]
+        why = restore.refusal(file, target) or _refusal_by_rules(file, found, target, as_recorded)
         if why:
-            refused.append(Restored(entry, Result.REFUSED, why))
+            refused.append(Restored(file.entry, Result.REFUSED, why))
         else:
-            allowed.append(entry)
-    return Restoration(folder, found, run, target, allowed, refused, touch, warnings)
+            allowed.append(file)
+    return Restoration(folder, found, source, target, allowed, refused, touch, warnings)
+
+
+def _about_their_origin(folder: AgentFolder, holders: list[Holder]) -> list[str]:
+    """Raises RetainError for files of a client whose folder has another layout."""
+    for holder in holders:
+        if holder.policy.projects_folder != folder.policy.projects_folder:
+            what = holder.label[0].upper() + holder.label[1:]
+            raise RetainError(f"{what} was made with the policy {holder.policy.name}. Name it with --policy.")
+    elsewhere = sorted({holder.claude_dir for holder in holders} - {str(folder.root)})
+    return [f"These files came from {origin}. They go to {folder.root}." for origin in elsewhere]
 
 
 def _classifier_of(recorded: Policy) -> Classifier | None:
@@ -141,37 +163,43 @@ def _classifier_of(recorded: Policy) -> Classifier | None:
         return None
 
 
-def _refusal_by_rules(entry: Entry, found: Survey, target: Tree, as_recorded: Classifier | None) -> str | None:
-    """A file comes back only if today's policy, or the run's own, names it as a byproduct."""
+def _refusal_by_rules(file: Stored, found: Survey, target: Tree, as_recorded: Classifier | None) -> str | None:
+    """A file comes back only if today's policy, or the run's own, names it as a byproduct.
+
+    From a copy, so does a plan, an upload or whatever else the client's sweep deletes.
+    """
+    entry = file.entry
     today = found.classifier.classify(entry.path)
     is_home = target.root == found.tree.root
+    if not is_home and found.covers(target.root / entry.path):
+        return "it would land in the Claude folder or a store"
+    if file.holder.may_hold_knowledge and swept.may_copy(found.tree, entry.path, today.rule):
+        return None
     # In another folder, what has become knowledge since may still be looked at, if the run's policy vouches for it.
     if today.verdict == KNOWLEDGE and (is_home or not as_recorded):
         return f"it is protected as knowledge ({today.rule})"
-    if not is_home and found.covers(target.root / entry.path):
-        return "it would land in the Claude folder or a store"
     was_byproduct = as_recorded is not None and as_recorded.classify(entry.path).verdict == BYPRODUCT
     return None if today.verdict == BYPRODUCT or was_byproduct else "no byproduct rule names it"
 
 
 def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], object]) -> RestoreOutcome:
-    sessions: dict[str, list[Entry]] = defaultdict(list)
-    for entry in job.entries:
-        sessions[entry.key].append(entry)
+    sessions: dict[str, list[Stored]] = defaultdict(list)
+    for file in job.files:
+        sessions[file.entry.key].append(file)
     warnings: list[str] = []
 
-    def bring(entries: list[Entry]) -> list[Restored]:
+    def bring(files: list[Stored]) -> list[Restored]:
         if stop.is_set():
             return []
         results = []
-        for entry in entries:  # in the manifest's order: the transcript last
-            results.append(restore.put_back(job.run, entry, job.target, touch=job.touch))
-            advance(entry.size)
+        for file in files:  # the transcript comes last
+            results.append(restore.put_back(file, job.target, touch=job.touch))
+            advance(file.entry.size)
         if job.touch:
             restore.touch_folders([done.entry for done in results], job.target)
         return results
 
-    with exclusive(lookup.archive_of(Path(job.run.manifest_path))):
+    with exclusive(job.source.archive):
         fs.extended(job.target.root).mkdir(0o700, parents=True, exist_ok=True)
         for folder in {Path(job.target.at(entry.path)).parent for entry in job.entries}:
             fs.discard_temporary(folder, deep=False)
@@ -179,6 +207,8 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
         with ThreadPoolExecutor(mover.WORKERS) as pool:
             results = [done for batch in pool.map(bring, sessions.values()) for done in batch]
     good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
+    if job.is_home:
+        _note_in_census(job, good)
     if job.is_home and not job.touch:
         warnings += _sweep_warning(job, good)
     if len(results) < len(job.entries):
@@ -194,19 +224,32 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
 
 def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
     """Keep the next run from taking these sessions again. It is done first, so that a kill cannot leave them unheld."""
-    keys = sorted({entry.key for entry in job.absent})
+    keys = {entry.key for entry in job.absent}
     if not keys:
         return None
     until = units.now() + job.folder.policy.window
-    with suppress(OSError):  # a read-only archive cannot be pruned either
-        job.run.journal.add(journal.RESTORED, names=keys)
+    keys_by_run: dict[Run, set[str]] = defaultdict(set)
+    for file in job.files:
+        if isinstance(file.holder, Run) and file.entry.key in keys:
+            keys_by_run[file.holder].add(file.entry.key)
+    for run, its_keys in keys_by_run.items():
+        with suppress(OSError):  # a read-only archive cannot be pruned either
+            run.journal.add(journal.RESTORED, names=sorted(its_keys))
     try:
         with state.editing() as known:
-            known.of(job.folder.root).holds.update(dict.fromkeys(keys, until))
+            known.of(job.folder.root).holds.update(dict.fromkeys(sorted(keys), until))
     except OSError as error:
         warnings.append(f"Cannot hold these sessions ({cause(error)}), so the next run may archive them again.")
         return None
     return until
+
+
+def _note_in_census(job: Restoration, entries: list[Entry]) -> None:
+    """The client's sweep may take these again before anything else has seen them."""
+    with suppress(OSError, RetainError), census.editing(job.folder.root) as known:
+        for entry in entries:
+            if entry.role == TRANSCRIPT:
+                known.sessions[entry.key] = Seen(entry.path, entry.size, copied=entry.size)
 
 
 def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
@@ -222,7 +265,7 @@ def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
                 doomed += 1
     if not doomed:
         return []
-    again = shell.command("retain", "undo", job.run.manifest_path, *job.folder.flags, "--touch")
+    again = shell.command("retain", "undo", job.source.record_path, *job.folder.flags, "--touch")
     return [
         f"{folder_warnings.describe_sweep(sweep)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
         f"The archive keeps its copies. To give them fresh times:\n  {again}"

@@ -1,7 +1,7 @@
 """`retain unpin`: letting a session move by its age again."""
 
 from retain import state
-from retain.workflows.steps import lookup
+from retain.workflows.steps import lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -14,4 +14,5 @@ def unpin(folder: AgentFolder, prefix: str) -> str:
         remembered.pins = [other for other in remembered.pins if other != id]
         remembered.holds.pop(id, None)
         remembered.released = sorted({*remembered.released, id})
+    sharing.announce_pins(folder)  # if that fails, another machine only keeps the session for longer
     return id

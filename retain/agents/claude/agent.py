@@ -1,6 +1,7 @@
 """Claude Code as an `Agent`."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -29,6 +30,8 @@ PROTECTED_FOLDERS = {
     "sessions": "sessions",  # the markers of open sessions
     "backups": "backups",
 }
+# "plans/a.md", "uploads/S/a.pdf", "projects/P/S.orphaned-1.jsonl" or "projects/P/S.jsonl.superseded-1".
+_ALSO_SWEPT = re.compile(r"(?:plans|uploads)/.+|projects/[^/]+/[^/]+\.jsonl(?:\.superseded-[^/]*)?", re.DOTALL)
 
 
 class ClaudeCode:
@@ -81,6 +84,9 @@ class ClaudeCode:
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         return sweep.read(root, projects)
+
+    def sweeps_too(self, path: str) -> bool:
+        return _ALSO_SWEPT.fullmatch(path) is not None
 
     def sweep_setting(self, root: Path) -> SweepSetting | None:
         return sweep.user_setting(root)

@@ -73,6 +73,9 @@ class GeminiCli:
         """Its sweep goes by the times inside a chat, which a forecast by mtime would get wrong."""
         return None
 
+    def sweeps_too(self, path: str) -> bool:
+        return False
+
     def sweep_setting(self, root: Path) -> SweepSetting | None:
         return None
 

@@ -14,28 +14,43 @@ from retain.workflows.steps.agent_folder import open_folder
 
 
 def command(
-    sessions: Annotated[bool, typer.Option("--sessions", help="List the sessions of all runs.")] = False,
+    sessions: Annotated[bool, typer.Option("--sessions", help="List each session, and each copied file.")] = False,
     archive: options.Archive = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the runs, newest first."""
-    found = workflow.find_runs(open_folder(None, must_exist=False), archive)
+    """List the runs, newest first, and the copies."""
+    found, copies = workflow.find(open_folder(None, must_exist=False), archive)
     if as_json:
-        emit(runs=[{**run_json(run), "sessions": run.manifest.sessions} for run in found.runs], warnings=found.problems)
+        emit(
+            runs=[{**run_json(run), "sessions": run.manifest.sessions} for run in found.runs],
+            copies=[of_folder._asdict() for of_folder in copies],
+            sessions=[session for _, session in found.sessions.values()],
+            warnings=found.problems,
+        )
         return
     page = Page()
-    if not found.runs:
+    if not found.runs and not copies:
         page.say("The archive has no runs yet. `retain apply` makes one.")
     elif sessions:
-        # Of a session that is in several runs, the newest record is shown.
-        by_id = {session.id: session for run in reversed(found.runs) for session in run.manifest.sessions}
-        session_table(page, list(by_id.values()))
+        session_table(page, [session for _, session in found.sessions.values()])
+        if paths := sorted({path for of_folder in copies for path in of_folder.other_files}):
+            page.heading("Other files that have a copy")
+            page.table([(path,) for path in paths], "l")
     else:
-        page.table(list(map(_row, found.runs)), "llrrrl", ("Run", "Date", "Sessions", "Files", "Size", "State"))
+        if found.runs:
+            page.table(list(map(_row, found.runs)), "llrrrl", ("Run", "Date", "Sessions", "Files", "Size", "State"))
+        if copies:
+            page.gap()
+            page.table(list(map(_copies_row, copies)), "<lrrr", ("Copies from", "Date", "Sessions", "Files", "Size"))
         page.gap()
         page.say("`retain archive show RUN` gives a run's approval and sessions; --sessions lists them all.")
     page.warnings(found.problems)
     page.show()
+
+
+def _copies_row(copies: workflow.CopiesOfFolder) -> tuple[str, ...]:
+    figures = f"{len(copies.sessions):,}", f"{copies.files:,}", units.size(copies.bytes)
+    return f"{copies.host}:{copies.claude_dir}", units.day(copies.updated), *figures
 
 
 def _row(run: Run) -> tuple[str, ...]:

@@ -5,13 +5,24 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options
+from retain.cli.ui.page import emit, tell
 from retain.cli.views.restore_view import bring_back
+from retain.errors import UsageError
 from retain.workflows.archive import restore as workflow
 from retain.workflows.steps.agent_folder import open_folder
 
 
 def command(
-    session: options.Session,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="SESSION|PATH", help="A session id or the start of one, or a file such as plans/a.md."),
+    ] = None,
+    vanished: Annotated[
+        bool, typer.Option("--vanished", help="All that has a copy, and that something else has deleted.")
+    ] = False,
+    earlier: Annotated[
+        int, typer.Option(min=0, metavar="N", help="N versions back, if it was rewritten.", show_default=False)
+    ] = 0,
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the newest that has it.")] = None,
     to: options.To = None,
     archive: options.Archive = None,
@@ -20,6 +31,27 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Bring back one session, ready to resume."""
-    job, resume = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), session, archive, run, to)
-    bring_back(job, yes=yes, as_json=as_json, resume=resume)
+    """Bring back one session, ready to resume, or a copied file."""
+    if vanished and (name is not None or run or earlier):
+        raise UsageError("--vanished takes no session, --run or --earlier.")
+    if not vanished and name is None:
+        raise UsageError("Name a session or a file, or give --vanished. `retain archive list --sessions` lists them.")
+    folder, request = open_folder(claude_dir, policy, must_exist=False), workflow.Request(archive, run, to, earlier)
+    if name is not None:
+        job, resume = workflow.prepare(folder, name, request)
+        bring_back(job, yes=yes, as_json=as_json, resume=resume)
+    elif everything := workflow.prepare_vanished(folder, request):
+        bring_back(everything, yes=yes, as_json=as_json)
+    elif as_json:
+        emit(
+            run=None,
+            into=folder.root,
+            restored=0,
+            present=0,
+            problems=[],
+            held_until=None,
+            resume_command=None,
+            warnings=[],
+        )
+    else:
+        tell("Nothing to restore: no file that has a copy is missing.")

@@ -10,9 +10,8 @@ from retain.errors import PARTIAL
 from retain.retention import projects
 from retain.system import units
 from retain.workflows.archive import search as workflow
-from retain.workflows.archive.list import find_runs
 from retain.workflows.archive.search import Match
-from retain.workflows.steps import lookup
+from retain.workflows.steps import contents, lookup
 from retain.workflows.steps.agent_folder import open_folder
 
 _USUAL_LIMIT = 20  # sessions
@@ -31,7 +30,7 @@ def command(
 ) -> None:
     """Find text in what was said in archived sessions."""
     start, end = (units.parse_date(date) if date else None for date in (since, before))
-    found = find_runs(open_folder(None, must_exist=False), archive)
+    found = contents.find(open_folder(None, must_exist=False), archive)
     matches = workflow.search(found, text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
@@ -43,7 +42,8 @@ def command(
         else:
             page.gap()
             runs = units.count(len(found.runs), "run")
-            page.say(f"No match in {runs}. Tool calls and their output are not searched.")
+            copies = f" and {units.count(len(found.copies), 'copy', 'copies')}" if found.copies else ""
+            page.say(f"No match in {runs}{copies}. Tool calls and their output are not searched.")
         page.warnings(problems)
         page.show()
     raise typer.Exit(PARTIAL if problems else 0)

@@ -21,8 +21,9 @@ def command(
     """Show what was approved, and what a run holds."""
     run = workflow.open_run(open_folder(None, must_exist=False), archive, name)
     record, approval = run.manifest, run.manifest.approval
+    files_and_copies = record.files + (record.copies or [])
     if as_json:
-        listed = {"sessions": record.sessions, "files": record.files, "skipped": record.skipped}
+        listed = {"sessions": record.sessions, "files": files_and_copies, "skipped": record.skipped}
         emit(**run_json(run), cutoff=record.cutoff, approval=approval, intact=record.intact, **listed)
         return
     page = Page()
@@ -44,7 +45,7 @@ def command(
         session_table(page, record.sessions)
     if files:
         page.gap()
-        page.table([(entry.outcome, units.size(entry.size), entry.path) for entry in record.files], "lrl")
+        page.table([(entry.outcome, units.size(entry.size), entry.path) for entry in files_and_copies], "lrl")
     page.warnings([f"Skipped {skip.path}: {skip.reason}." for skip in record.skipped])
     if not record.intact:
         page.warnings(["This manifest was edited or damaged since the run."])

@@ -1,29 +1,33 @@
 """`retain archive verify`."""
 
+import os
 from typing import Annotated
 
 import typer
 
+from retain.archive.copies import stored
+from retain.archive.verify import DAMAGED
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import RED, Page, emit
 from retain.errors import FAILED, INTERRUPTED
 from retain.system import units
 from retain.workflows.archive import verify as workflow
-from retain.workflows.archive.list import find_runs
+from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import open_folder
 
 
 def command(
-    name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: every run.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: every run and copy.")] = None,
     archive: options.Archive = None,
     as_json: options.Json = False,
 ) -> None:
     """Check every stored file against its hash."""
-    found = find_runs(open_folder(None, must_exist=False), archive, name)
+    found = contents.find(open_folder(None, must_exist=False), archive, name)
     entries = [entry for run in found.runs for entry in run.manifest.files]
+    entries += [entry for copy in found.copies for entry in copy.record.files]
     size = sum(entry.size for entry in entries)
     with progress.working("Verifying", size) as (stop, advance):
-        faults = workflow.check(found, stop, advance, whole_archives=not name)
+        faults = workflow.check(found, stop, advance)
     if stop.is_set():
         raise typer.Exit(INTERRUPTED)
     unfinished = [
@@ -35,7 +39,12 @@ def command(
     if as_json:
         problems = [fault._asdict() for fault in faults]
         emit(
-            ok=sound, runs=len(found.runs), files=len(entries), problems=problems, warnings=found.problems + unfinished
+            ok=sound,
+            runs=len(found.runs),
+            copies=len(found.copies),
+            files=len(entries),
+            problems=problems,
+            warnings=found.problems + unfinished,
         )
     else:
         page = Page()
@@ -43,11 +52,17 @@ def command(
             page.raw(f"{fault.kind}: {fault.path} ({fault.why})", RED)
         files, runs = units.count(len(entries), "file"), units.count(len(found.runs), "run")
         checked = f"Checked {files} ({units.size(size)}) in {runs}"
+        if found.copies:
+            checked += f" and {units.count(len(found.copies), 'copy', 'copies')}"
         if sound:
             page.say(f"{checked}: all whole.")
         else:
             count = units.count(len(faults) + len(found.problems), "problem")
-            page.say(f"{checked}: {count}. The other files are whole, and undo still restores them.")
+            page.say(f"{checked}: {count}. The other files are whole, and can be restored.")
+        if any(fault.kind == DAMAGED and f"{os.sep}{stored.FOLDER}{os.sep}" in fault.path for fault in faults):
+            page.say(
+                "If a damaged copy's source is still in place, delete the damaged file. The next copy writes it anew."
+            )
         page.warnings(found.problems + unfinished)
         page.show()
     raise typer.Exit(0 if sound else FAILED)

@@ -23,7 +23,8 @@ def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o
     if as_json:
         emit(**apply_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
     elif outcome.applied:
-        tell(f"{outcome.record.detail} Run {outcome.record.run}.", outcome.proposal.warnings + outcome.applied.warnings)
+        run = f" Run {outcome.record.run}." if outcome.record.run else ""
+        tell(outcome.record.detail + run, outcome.proposal.warnings + outcome.applied.warnings)
     else:
         tell(outcome.record.detail, outcome.proposal.warnings)
     raise typer.Exit(outcome.applied.exit_code if outcome.applied else 0)

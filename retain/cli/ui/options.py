@@ -33,6 +33,14 @@ Project = Annotated[
     list[str] | None, Option("--project", metavar="P", help="Only this project: its path or name. May be repeated.")
 ]
 KeepLast = Annotated[int, Option(min=0, metavar="N", help="Keep each project's N newest sessions.", show_default=False)]
+CopyRecent = Annotated[
+    bool | None,
+    Option(
+        "--copy-recent/--no-copy-recent",
+        help="Also copy all that stays in place, ahead of the client's own sweep. Default: as set by `retain init`.",
+        show_default=False,
+    ),
+]
 Files = Annotated[bool, Option("--files", help="List every file.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
 To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]

@@ -14,6 +14,7 @@ def apply_json(proposal: Proposal, applied: Applied | None) -> dict[str, object]
         "moved_files": 0,
         "moved_bytes": 0,
         "copied_files": 0,
+        "copied_bytes": 0,
         "freed_bytes": 0,
         "skipped": proposal.work.skipped,
         "next_eligible": proposal.next_eligible,
@@ -21,15 +22,15 @@ def apply_json(proposal: Proposal, applied: Applied | None) -> dict[str, object]
     }
     if not applied:
         return as_if_empty
-    record = applied.manifest
     return as_if_empty | {
-        "run": record.run,
+        "run": applied.manifest.run if applied.manifest else None,
         "manifest": applied.path,
-        "state": record.state,
-        "moved_files": len(record.moved),
-        "moved_bytes": sum(entry.size for entry in record.moved),
-        "copied_files": len(record.copied),
-        "freed_bytes": record.freed_bytes,
-        "skipped": record.skipped,
+        "state": applied.state,
+        "moved_files": len(applied.moved),
+        "moved_bytes": sum(entry.size for entry in applied.moved),
+        "copied_files": applied.copied_files,
+        "copied_bytes": applied.copied.bytes,
+        "freed_bytes": applied.freed_bytes,
+        "skipped": applied.skipped,
         "warnings": proposal.warnings + applied.warnings,
     }

@@ -1,11 +1,13 @@
 """A plan, for people and as JSON."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from retain.classify.sessions import Session
 from retain.cli.ui.page import Page
 from retain.retention import projects
+from retain.retention.copying import SWEPT, ToCopy
 from retain.retention.decisions import WHY, Reason
 from retain.retention.plan import Skip
 from retain.system import units
@@ -22,7 +24,7 @@ class _Totals(NamedTuple):
     size: int
 
 
-def _totals(sessions: list[Session]) -> _Totals:
+def _totals(sessions: Sequence[Session | ToCopy]) -> _Totals:
     return _Totals(
         sessions=sum(session.has_transcript for session in sessions),
         files=sum(len(session.files) for session in sessions),
@@ -30,9 +32,14 @@ def _totals(sessions: list[Session]) -> _Totals:
     )
 
 
-def amount(sessions: list[Session]) -> str:
+def amount(sessions: Sequence[Session | ToCopy]) -> str:
     total = _totals(sessions)
     return f"{units.count(total.sessions, 'session')}, {units.count(total.files, 'file')}, {units.size(total.size)}"
+
+
+def _amount_to_copy(copies: list[ToCopy]) -> str:
+    new = sum(item.new_bytes for item in copies)
+    return amount(copies) + ("" if new == _totals(copies).size else f", of which {units.size(new)} is new")
 
 
 def describe(where: Destination) -> str:
@@ -68,14 +75,17 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         page.heading("Nothing to move.")
         page.say(proposal.why_empty)
     if work.copies:
-        page.heading(f"To copy and leave in place (pinned or kept): {amount(work.copies)}")
+        which = "" if proposal.plan.copy_recent else " (pinned or kept)"
+        page.heading(f"To copy and leave in place{which}: {_amount_to_copy(work.copies)}")
         _breakdown(page, work.copies, every_file)
     if kept := proposal.kept:
         page.heading("Kept")
         rows = [(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()]
         page.table(rows, "l>rrr", ("Reason", "", "Sessions", "Files", "Size"))
     page.heading("Not covered by this approval, and not touched")
+    copied = {file.path for item in work.copies for file in item.files}
     stay = {"knowledge": proposal.survey.knowledge, "unknown": proposal.survey.unknown}
+    stay = {name: [file for file in files if file.path not in copied] for name, files in stay.items()}
     page.table(
         [
             (name, units.count(len(files), "file"), units.size(sum(f.size for f in files)))
@@ -111,15 +121,22 @@ def question(proposal: Proposal) -> str:
     if work.moves:
         acts.append(f"move {amount(work.moves)} out of {proposal.folder.root}")
     if work.copies:
-        acts.append(f"copy {amount(work.copies)}")
+        which = "all that stays in place, young and open sessions too: " if proposal.plan.copy_recent else ""
+        acts.append(f"copy {which}{amount(work.copies)}")
     text = ", and ".join(acts) + (f" into {where.archive.root}" if where and not where.is_new else " into it")
-    return f"{text[0].upper()}{text[1:]} (cutoff {units.iso(proposal.plan.terms.cutoff)}; byproducts only)?"
+    others = sum(item.lead.role == SWEPT for item in work.copies)
+    limit = (
+        f"only byproducts move; {others:,} of the copies are plans, uploads or the like"
+        if others
+        else "byproducts only"
+    )
+    return f"{text[0].upper()}{text[1:]} (cutoff {units.iso(proposal.plan.terms.cutoff)}; {limit})?"
 
 
 def as_json(proposal: Proposal) -> dict[str, object]:
     plan, where = proposal.plan, proposal.destination
 
-    def listed(sessions: list[Session]) -> list[dict[str, object]]:
+    def listed(sessions: Sequence[Session | ToCopy]) -> list[dict[str, object]]:
         return [
             {"path": file.path, "size": file.size, "rule": file.rule, "session": file.session}
             for session in sessions
@@ -137,6 +154,7 @@ def as_json(proposal: Proposal) -> dict[str, object]:
         "freed_bytes": proposal.freed,
         "files": listed(proposal.work.moves),
         "copies": listed(proposal.work.copies),
+        "copy_recent": bool(plan.copy_recent),
         "kept": [
             {"session": decision.session.id, "path": decision.session.lead.path, "reason": decision.reason.value}
             for decision in proposal.decisions
@@ -158,12 +176,12 @@ def _frees(proposal: Proposal) -> str:
     return f"Frees {size}."
 
 
-def _figures(sessions: list[Session]) -> tuple[str, str, str]:
+def _figures(sessions: Sequence[Session | ToCopy]) -> tuple[str, str, str]:
     total = _totals(sessions)
     return f"{total.sessions:,}", f"{total.files:,}", units.size(total.size)
 
 
-def _breakdown(page: Page, sessions: list[Session], every_file: bool) -> None:
+def _breakdown(page: Page, sessions: Sequence[Session | ToCopy], every_file: bool) -> None:
     by_project, by_rule = defaultdict(list), defaultdict(list)
     for session in sessions:
         by_project[projects.label(session.places)].append(session)

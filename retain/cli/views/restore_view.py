@@ -3,6 +3,7 @@
 import typer
 
 from retain.archive.restore import Result
+from retain.archive.runs import Run
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
 from retain.system import units
@@ -17,7 +18,7 @@ def bring_back(job: Restoration, *, yes: bool, as_json: bool, resume: str | None
         done = carry_out(job, stop, advance)
     if as_json:
         emit(
-            run=job.run.id,
+            run=job.source.id,
             into=job.target.root,
             restored=len(done.those(Result.RESTORED)),
             present=len(done.those(Result.PRESENT)),
@@ -43,7 +44,7 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool) -> None:
     page = Page()
     page.facts(
         [
-            ("Run", f"{job.run.id} ({units.when(job.run.manifest.started)})"),
+            _source(job),
             ("Into", str(job.target.root)),
             ("Files", files),
             ("Times", "fresh" if job.touch else "as they were"),
@@ -59,6 +60,15 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool) -> None:
     elif not as_json:
         page.gap()
         page.show()
+
+
+def _source(job: Restoration) -> tuple[str, str]:
+    source, count = job.source, len({entry.key for entry in job.entries})
+    if isinstance(source, Run):
+        return "Run", f"{source.id} ({units.when(source.made)})"
+    if count > 1:
+        return "From", f"the archive's copies of {count:,} sessions and other files"
+    return "From", f"{source.label} (last copied {units.when(source.made)})"
 
 
 def _show_outcome(job: Restoration, done: RestoreOutcome, resume: str | None, *, stopped: bool) -> None:

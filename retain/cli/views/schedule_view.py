@@ -9,7 +9,8 @@ from retain.workflows.schedule.install import Installation
 
 def question(plan: Installation) -> str:
     job = plan.job
-    return f"Let {job.backend} move these byproducts to this archive {job.timing}, without asking again?"
+    copies = ", and copy all that stays in place there," if plan.scope.copy_recent else ""
+    return f"Let {job.backend} move these byproducts to this archive{copies} {job.timing}, without asking again?"
 
 
 def approval(plan: Installation, shown: Page, how: str) -> Standing:
@@ -39,6 +40,11 @@ def terms(plan: Installation) -> Page:
         rows += [("", pattern) for pattern in others]
     page.table(rows, "ll")
     page.say("They never move knowledge or unknown files, and never prune.")
+    if scope.copy_recent:
+        page.say(
+            "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
+            "odd transcripts that the client's sweep deletes. They never copy settings or credentials."
+        )
     if scope.allow_write_back is True:
         page.say("They may unlink a file while its only copy is in the archive's write-back cache.")
     if plan.changes:

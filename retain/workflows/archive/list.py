@@ -1,22 +1,49 @@
 """`retain archive list`."""
 
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive.runs import Run
-from retain.workflows.steps import lookup
+from retain.archive.copies.stored import Copies, Copy
+from retain.archive.manifest import SessionRecord
+from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.contents import Contents
 
 
-class Runs(NamedTuple):
-    runs: list[Run]  # newest first
-    problems: list[str]
+class CopiesOfFolder(NamedTuple):
+    """The copies that come from one folder on one machine."""
+
+    id: str
+    host: str
+    claude_dir: str
+    updated: datetime
+    sessions: list[SessionRecord]
+    other_files: list[str]  # the paths of those that belong to no session
+    files: int
+    bytes: int
+    stored_bytes: int
 
 
-def find_runs(folder: AgentFolder, archive: Path | None, name: str | None = None) -> Runs:
-    """The named run, or else every run of every known archive."""
-    problems: list[str] = []
-    if name:
-        return Runs([Run.open(lookup.manifest_of(folder, name, archive, problems.append))], problems)
-    archives = lookup.archives(folder, archive, problems.append)
-    return Runs(list(lookup.all_runs(archives, problems.append)), problems)
+def find(folder: AgentFolder, archive: Path | None) -> tuple[Contents, list[CopiesOfFolder]]:
+    found = contents.find(folder, archive)
+    by_owner: dict[Copies, list[Copy]] = defaultdict(list)
+    for copy in found.copies:
+        by_owner[copy.owner].append(copy)
+    return found, [_summary(owner, copies) for owner, copies in by_owner.items()]
+
+
+def _summary(owner: Copies, copies: list[Copy]) -> CopiesOfFolder:
+    entries = [entry for copy in copies for entry in copy.record.files]
+    return CopiesOfFolder(
+        id=owner.id,
+        host=owner.origin.host,
+        claude_dir=owner.origin.claude_dir,
+        updated=max(copy.made for copy in copies),
+        sessions=[session for copy in copies for session in copy.sessions],
+        other_files=sorted(copy.record.key for copy in copies if not copy.sessions),
+        files=len(entries),
+        bytes=sum(entry.size for entry in entries),
+        stored_bytes=sum(entry.stored_size for entry in entries),
+    )

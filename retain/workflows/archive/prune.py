@@ -6,35 +6,56 @@ from typing import NamedTuple
 
 from retain import state
 from retain.archive import trash, volumes
+from retain.archive.copies.stored import Copy
+from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
-from retain.errors import RetainError, cause
+from retain.errors import RetainError, UsageError, cause
 from retain.system import fs, units
-from retain.workflows.steps import destination, lookup
+from retain.workflows.archive import prune_copies
+from retain.workflows.steps import destination, lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.locking import exclusive
 
 
 class Pruning(NamedTuple):
+    folder: AgentFolder
     archive: Archive
-    cutoff: datetime
+    cutoff: datetime | None  # None if only copies were named
     runs: list[Run]
     spared: list[tuple[Run, str]]
     problems: list[str]
+    copies: list[Copy]  # those that were named
+    old_copies: list[Copy]  # of what is no longer in place; they stay, since they were not named
+
+    @property
+    def entries(self) -> list[Entry]:
+        in_runs = [entry for run in self.runs for entry in run.entries]
+        return in_runs + [entry for copy in self.copies for entry in copy.record.files]
+
+    @property
+    def folders(self) -> list[Path]:
+        return [run.folder for run in self.runs] + [copy.folder for copy in self.copies]
 
     @property
     def size(self) -> int:
-        return sum(entry.stored_size for run in self.runs for entry in run.manifest.files)
+        return sum(entry.stored_size for entry in self.entries)
 
 
-def prepare(folder: AgentFolder, chosen: Path | None, older_than: str) -> Pruning:
-    cutoff = units.now() - units.parse_age(older_than)
-    job = _select(_archive_to_prune(folder, chosen), cutoff)
-    longest = max((len(entry.stored) for run in job.runs for entry in run.manifest.files), default=0)
-    why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs else None
+def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, names: list[str]) -> Pruning:
+    if older_than is None and not names:
+        raise UsageError("Give --older-than AGE to prune old runs, or --session to prune a copy.")
+    cutoff = None if older_than is None else units.now() - units.parse_age(older_than)
+    job = _select(folder, _archive_to_prune(folder, chosen), cutoff)
+    copies = prune_copies.all_in(job.archive, job.problems)
+    job.copies.extend(prune_copies.named(folder, job.archive, copies, names))
+    old = (copy for copy in copies if cutoff and copy.made < cutoff and copy not in job.copies)
+    job.old_copies.extend(copy for copy in old if prune_copies.is_the_only_one(folder, copy))
+    longest = max((len(entry.stored) for entry in job.entries), default=0)
+    why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
     if why:
         raise RetainError(
             f"Nothing was pruned: {why}, and retain never deletes. If you are sure, remove these folders yourself:\n"
-            + "\n".join(f"  {fs.plain(run.folder)}" for run in job.runs)
+            + "\n".join(f"  {fs.plain(place)}" for place in job.folders)
         )
     return job
 
@@ -47,10 +68,12 @@ def _archive_to_prune(folder: AgentFolder, chosen: Path | None) -> Archive:
     return lookup.archives(folder, chosen, lambda said: None)[0]
 
 
-def _select(archive: Archive, cutoff: datetime) -> Pruning:
-    job = Pruning(archive, cutoff, [], [], [])
+def _select(folder: AgentFolder, archive: Archive, cutoff: datetime | None) -> Pruning:
+    job = Pruning(folder, archive, cutoff, [], [], [], [], [])
+    if cutoff is None:
+        return job
     known = state.load().folders.values()
-    pins = {id for remembered in known for id in remembered.pins}
+    pins = sharing.all_pins(archive)
     released = {id for remembered in known for id in remembered.released}
     moved_later: dict[str, datetime] = {}  # when each session last moved, by the runs seen so far
     for run in archive.runs(job.problems.append):  # newest first
@@ -69,8 +92,9 @@ def _why_spared(run: Run, pins: set[str], released: set[str], moved_later: dict[
     record = run.manifest
     if record.state == "running":
         return "it is unfinished"
-    pinned = pins & {entry.key for entry in record.files}
-    copied = {session.id for session in record.sessions if session.kept}
+    held = {entry.key for entry in record.files}
+    pinned = pins & held
+    copied = {session.id for session in record.sessions if session.kept} & held  # only in a run of retain 0.1.0
     still_kept = {id for id in copied if id not in released and id not in moved_later}
     if pinned or still_kept:
         return f"it holds the pinned or kept {units.some(sorted(pinned | still_kept), 1)}"
@@ -81,12 +105,12 @@ def _why_spared(run: Run, pins: set[str], released: set[str], moved_later: dict[
     return None
 
 
-def carry_out(job: Pruning) -> tuple[list[str], list[str]]:
-    """The runs that went, and what stopped the others."""
+def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
+    """The runs that went, the copies that went, and what stopped the others."""
     gone, problems = [], []
     with exclusive(job.archive.require()):
         # The question may have waited for hours, so look again.
-        still = {run.folder for run in _select(job.archive, job.cutoff).runs}
+        still = {run.folder for run in _select(job.folder, job.archive, job.cutoff).runs}
         for run in reversed(job.runs):
             try:
                 if run.folder not in still:
@@ -95,4 +119,5 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str]]:
                 gone.append(run.id)
             except OSError as error:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
-    return gone, problems
+        copies_gone, copy_problems = prune_copies.send_to_trash(job.folder, job.archive, job.copies)
+    return gone, copies_gone, problems + copy_problems

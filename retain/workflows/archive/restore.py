@@ -1,56 +1,182 @@
-"""`retain archive restore`: one session, ready to resume."""
+"""`retain archive restore`: one session, ready to resume; one copied file; or all that has vanished."""
 
 import os
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
+from retain.archive.copies.stored import Copies, Copy
+from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import TRANSCRIPT
-from retain.system import shell, units
-from retain.workflows.archive.list import find_runs
-from retain.workflows.steps import lookup
+from retain.errors import RetainError
+from retain.system import fs, shell, units
+from retain.system.printable import printable
+from retain.workflows.steps import contents, lookup, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.undo import Restoration, for_entries, settle_archives
+from retain.workflows.steps.contents import Contents
+from retain.workflows.undo import Restoration, for_files, settle_archives
 
 
-def prepare(
-    folder: AgentFolder, prefix: str, archive: Path | None, run_name: str | None, to: Path | None
-) -> tuple[Restoration, str | None]:
-    """From the newest run that has its transcript. Also returns the command that resumes it."""
-    warnings = [] if run_name else settle_archives(folder, lookup.archives(folder, archive, lambda said: None))
-    found = find_runs(folder, archive, run_name)
-    ids = (entry.session for run in found.runs for entry in run.manifest.files if entry.session)
-    id = lookup.one_id(prefix, ids, " ".join([*found.problems, "`retain archive search TEXT` finds one."]))
-    holders = _runs_holding(id, found.runs)
-    with_transcript = [(run, entries) for run, entries in holders if entries[-1].role == TRANSCRIPT]
-    run, entries = (with_transcript or holders)[0]
-    if len(holders) > 1:
-        warnings += lookup.wrong_clocks([holder.folder for holder, _ in holders])
-    seen = {entry.path for entry in entries}
-    for other, listed in holders:
-        more = {entry.path for entry in listed} - seen
+class Request(NamedTuple):
+    """As given on the command line."""
+
+    archive: Path | None
+    run: str | None
+    to: Path | None
+    earlier: int  # how many versions back
+
+
+class _Holding(NamedTuple):
+    """What one run or copy has of a session."""
+
+    holder: Holder
+    files: list[Stored]  # the transcript last
+
+    @property
+    def lead(self) -> Entry:
+        return self.files[-1].entry
+
+    @property
+    def last_active(self) -> datetime:
+        dates = (session.last_active for session in self.holder.sessions if session.id == self.lead.key)
+        return next(dates, datetime.min.replace(tzinfo=UTC))
+
+
+def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restoration, str | None]:
+    """`name` is a session's id, the start of one, or a file's path. Also returns the command that resumes it."""
+    found, warnings = _contents(folder, request)
+    by_key = _holdings(found, with_references=request.run is not None)
+    key = _key_for(folder, name, by_key, found)
+    holdings = by_key[key]
+    chosen, files = _latest(holdings)
+    warnings += _about_other_runs(folder, key, holdings, files)
+    if len(holdings) > 1:
+        warnings += lookup.wrong_clocks([each.holder.folder for each in holdings if isinstance(each.holder, Run)])
+    earlier = _earlier_versions(holdings, chosen)
+    if request.earlier > len(earlier):
+        raise RetainError(f"The archive has {units.count(len(earlier), 'earlier version')} of {printable(key)}.")
+    if request.earlier:
+        files[-1] = earlier[request.earlier - 1]
+    elif earlier:
+        command = shell.command("retain", "archive", "restore", key, "--earlier", "1", "--to", "earlier", *folder.flags)
+        warnings.append(
+            f"{printable(chosen.lead.path)} was rewritten or cut short after it was copied. The archive also has "
+            f"{units.count(len(earlier), 'earlier version')}:\n  {command}"
+        )
+    job = for_files(folder, chosen.holder, files, request.to, touch=True, warnings=warnings + found.problems)
+    return job, _resume_command(job, key) if chosen.lead.role == TRANSCRIPT else None
+
+
+def prepare_vanished(folder: AgentFolder, request: Request) -> Restoration | None:
+    """All that has left this folder other than by a run, and that the archive has. None if there is nothing."""
+    found, warnings = _contents(folder, request)
+    survey = folder.survey()
+    in_place = {session.key for session in survey.sessions if session.has_transcript}
+    own = {Copies.own(archive, folder.root).id for archive in found.archives}
+    noticed = {session.session for session in vanished.look(folder, survey)}
+    copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
+    files: list[Stored] = []
+    for key, holdings in _holdings(found, with_references=False).items():
+        if key not in noticed and key not in copied:
+            continue
+        chosen, all_files = _latest(holdings)
+        if isinstance(chosen.holder, Run) and key not in noticed:
+            continue  # a run has moved it, and its copy has yet to go
+        was_moved_to_another_project = key in in_place and not os.path.lexists(folder.tree.at(chosen.lead.path))
+        if not was_moved_to_another_project:
+            files += [file for file in all_files if not os.path.lexists(folder.tree.at(file.entry.path))]
+    if not files:
+        return None
+    source = next((file.holder for file in files if isinstance(file.holder, Copy)), files[0].holder)
+    return for_files(folder, source, files, request.to, touch=True, warnings=warnings + found.problems)
+
+
+def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str]]:
+    archives = [] if request.run else lookup.archives(folder, request.archive, lambda said: None)
+    warnings = settle_archives(folder, archives)
+    return contents.find(folder, request.archive, request.run), warnings
+
+
+def _holdings(found: Contents, *, with_references: bool) -> dict[str, list[_Holding]]:
+    """By key: the runs, newest first, and then the copies. A run that was named also gives its pinned sessions."""
+    by_key: dict[str, list[_Holding]] = {}
+    for holder in found.holders:
+        files = [Stored(holder, entry) for entry in holder.entries]
+        if with_references and isinstance(holder, Run):
+            files += contents.of_run(holder, holder.manifest.copies or [])
+        own: dict[str, list[Stored]] = {}
+        for file in files:
+            own.setdefault(file.entry.key, []).append(file)
+        for key, its_files in own.items():
+            by_key.setdefault(key, []).append(_Holding(holder, its_files))
+    return by_key
+
+
+def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], found: Contents) -> str:
+    """A path may be whole, or relative to the agent's folder. A file's bare name will do if only one has it."""
+    place = fs.absolute(name)
+    for path in (name.replace("\\", "/"), folder.tree.relative(fs.real(place.parent) / place.name)):
+        if path in by_key and "/" in path:
+            return path
+    namesakes = [key for key in by_key if "/" in key and key.rpartition("/")[2] == name]
+    if len(namesakes) > 1:
+        raise RetainError(f"'{printable(name)}' fits {units.some(namesakes, 3)}. Give the whole path.")
+    if namesakes:
+        return namesakes[0]
+    ids = (key for key, holdings in by_key.items() if holdings[0].lead.session)
+    advice = "`retain archive search TEXT` finds one, and `retain archive list --sessions` lists the copied files too."
+    return lookup.one_id(name, ids, " ".join([*found.problems, advice]))
+
+
+def _latest(holdings: list[_Holding]) -> tuple[_Holding, list[Stored]]:
+    """The holding with the latest transcript, and its files with those that only a copy still has."""
+    candidates = [holding for holding in holdings if holding.lead.role == TRANSCRIPT] or holdings
+    newest_run = [holding for holding in candidates if isinstance(holding.holder, Run)][:1]
+    copies = [holding for holding in candidates if isinstance(holding.holder, Copy)]
+    chosen = max([*newest_run, *copies], key=_lateness)
+    files = {file.entry.path: file for file in chosen.files}
+    for holding in holdings:
+        if isinstance(holding.holder, Copy):
+            # The client's sweep takes old tool results even from a session that goes on.
+            sidecars = {file.entry.path: file for file in holding.files if file.entry.role != TRANSCRIPT}
+            files = sidecars | files
+    return chosen, sorted(files.values(), key=lambda file: file is chosen.files[-1])
+
+
+def _lateness(holding: _Holding) -> tuple[bool, datetime, int]:
+    """What a copy has left after its session has moved is older than the run."""
+    is_left_over = isinstance(holding.holder, Copy) and holding.holder.record.moved
+    return not is_left_over, holding.last_active, holding.lead.size
+
+
+def _earlier_versions(holdings: list[_Holding], chosen: _Holding) -> list[Stored]:
+    """The other versions of the transcript, or of the single file, that copies have. The newest comes first."""
+    lead, found = chosen.lead, []
+    for copy in (holding.holder for holding in holdings if isinstance(holding.holder, Copy)):
+        versions = reversed(copy.record.files) if copy.record.moved else copy.earlier
+        found += [Stored(copy, entry) for entry in versions if entry.path == lead.path and entry.sha256 != lead.sha256]
+    return found
+
+
+def _about_other_runs(folder: AgentFolder, key: str, holdings: list[_Holding], files: list[Stored]) -> list[str]:
+    seen, warnings = {file.entry.path for file in files}, []
+    for holding in holdings:
+        more = {file.entry.path for file in holding.files} - seen
         if more:
             seen |= more
-            command = shell.command("retain", "archive", "restore", id, "--run", other.id, *folder.flags)
-            warnings.append(f"Run {other.id} has {units.count(len(more), 'more file')} of this session:\n  {command}")
-    job = for_entries(folder, run, entries, to, touch=True, warnings=warnings + found.problems)
-    return job, _resume_command(job, id) if with_transcript else None
-
-
-def _runs_holding(id: str, runs: list[Run]) -> list[tuple[Run, list[Entry]]]:
-    """Each run that has files of this session, with those files."""
-    holders = []
-    for run in runs:
-        entries = [entry for entry in run.manifest.files if entry.session == id]
-        if entries:
-            holders.append((run, entries))
-    return holders
+            holder = holding.holder
+            command = shell.command("retain", "archive", "restore", key, "--run", holder.id, *folder.flags)
+            where = f"Run {holder.id}" if isinstance(holder, Run) else "A copy"
+            warnings.append(f"{where} has {units.count(len(more), 'more file')} of this session:\n  {command}")
+    return warnings
 
 
 def _resume_command(job: Restoration, id: str) -> str | None:
     resume = job.folder.agent.resume_command(job.target.root, id)
-    cwd = next((session.cwd for session in job.run.manifest.sessions if session.id == id), None)
+    cwd = next((session.cwd for session in job.source.sessions if session.id == id), None)
     if not resume or not cwd or not os.path.isdir(cwd):
         return resume
     # cmd and Windows PowerShell share no way to join two commands.

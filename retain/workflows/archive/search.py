@@ -1,4 +1,4 @@
-"""`retain archive search`: each run is read with the agent of its own policy."""
+"""`retain archive search`: each run and copy is read with the agent of its own policy."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from retain.agents.protocol import Agent
+from retain.archive.holders import Holder
 from retain.archive.manifest import Entry, SessionRecord
-from retain.archive.runs import Run
 from retain.archive.search import Hit, Query
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import RetainError, UsageError, cause
 from retain.retention import projects
-from retain.workflows.archive.list import Runs
+from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.lookup import places
 
 _SEARCHERS = 2  # each may hold a long line several times over
@@ -20,22 +20,22 @@ _SEARCHERS = 2  # each may hold a long line several times over
 
 class Match(NamedTuple):
     session: SessionRecord
-    run: str
+    run: str  # or the id of the copies
     hit: Hit
     total: int
 
 
 class _Stored(NamedTuple):
-    """The transcript and the logs of one session in one run."""
+    """The transcript and the logs of one session in one run or copy."""
 
-    run: Run
+    holder: Holder
     agent: Agent
     session: SessionRecord
     entries: list[Entry]
 
 
 def search(
-    found: Runs, text: str, names: tuple[str, ...], since: datetime | None, until: datetime | None
+    found: Contents, text: str, names: tuple[str, ...], since: datetime | None, until: datetime | None
 ) -> list[Match]:
     """The sessions that match, newest first, each with its first hit. Problems are added to `found`."""
     if not text.strip():
@@ -50,9 +50,13 @@ def search(
         first = next(hits, None)
         if not first:
             return None
-        return Match(stored.session, stored.run.id, first, total=1 + sum(1 for _ in hits))
+        return Match(stored.session, stored.holder.id, first, total=1 + sum(1 for _ in hits))
 
-    tasks = [stored for run in found.runs for stored in _sessions_of(run, found.problems)]
+    tasks = [stored for holder in found.holders for stored in _sessions_of(holder, holder.entries, found.problems)]
+    # A session's first match counts, so its latest state comes first and the versions that were rewritten come last.
+    tasks.sort(key=lambda stored: stored.session.last_active, reverse=True)
+    for copy in found.copies:
+        tasks += [stored for entry in copy.earlier for stored in _sessions_of(copy, [entry], found.problems)]
     if names:
         tasks = [stored for stored in tasks if projects.includes(names, places(stored.session), stored.agent)]
     if names and not tasks:
@@ -67,29 +71,27 @@ def search(
     return sorted(matches.values(), key=lambda match: match.session.last_active, reverse=True)
 
 
-def _sessions_of(run: Run, problems: list[str]) -> list[_Stored]:
+def _sessions_of(holder: Holder, entries: list[Entry], problems: list[str]) -> list[_Stored]:
     try:
-        agent = run.manifest.policy.client
+        agent = holder.policy.client
     except RetainError as error:
-        problems.append(f"Cannot search run {run.id}. {error}")
+        problems.append(f"Cannot search {holder.label}. {error}")
         return []
     spoken: dict[str, list[Entry]] = {}
-    for entry in run.manifest.files:
+    for entry in entries:
         if entry.role in (TRANSCRIPT, LOG):
             spoken.setdefault(entry.key, []).append(entry)
-    return [
-        _Stored(run, agent, session, spoken[session.id]) for session in run.manifest.sessions if session.id in spoken
-    ]
+    return [_Stored(holder, agent, session, spoken[session.id]) for session in holder.sessions if session.id in spoken]
 
 
 def _hits(stored: _Stored, query: Query, problems: list[str]) -> Iterator[Hit]:
-    run = stored.run
+    holder = stored.holder
     for entry in reversed(stored.entries):  # the transcript first
         try:
-            for line in query.lines(run.read(entry, check=False)):
+            for line in query.lines(holder.read(entry, check=False)):
                 if line is None:
                     problems.append(f"{entry.path} may match in a line of over 4 MiB, which was not read.")
                 else:
-                    yield from query.hits(line, stored.agent, run.manifest.policy.message_types)
+                    yield from query.hits(line, stored.agent, holder.policy.message_types)
         except OSError as error:
-            problems.append(f"Cannot search {entry.path} of run {run.id}: {cause(error)}.")
+            problems.append(f"Cannot search {entry.path} of {holder.label}: {cause(error)}.")

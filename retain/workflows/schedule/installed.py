@@ -52,11 +52,14 @@ def scope_of(folder: AgentFolder) -> Scope:
         allow_write_back=settings.allow_write_back or msgspec.UNSET,
         chosen_policy=folder.chosen_policy,
         policy=folder.policy,
+        copy_recent=settings.copy_recent or msgspec.UNSET,
     )
 
 
 def differences(approved: Scope, today: Scope) -> list[str]:
+    copies_are_new = today.copy_recent and not approved.copy_recent
     return [
+        *(["copies of what stays in place were turned on"] if copies_are_new else []),
         *standing_approval.blocking_changes(approved, today),
         *standing_approval.new_risks(approved, today),
         *standing_approval.widenings(approved.policy, today.policy),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from retain.classify.sessions import Session
 from retain.errors import ArchiveAbsentError, LockedError, RetainError, cause
 from retain.retention import standing_approval, terms
 from retain.retention.decisions import Reason, decide
@@ -19,7 +20,7 @@ from retain.schedule.run_log import LoggedRun
 from retain.system import formats, units
 from retain.workflows.apply import Applied, apply_proposal, settled
 from retain.workflows.memory.snapshot import mirror_history
-from retain.workflows.plan import Proposal, from_decisions
+from retain.workflows.plan import CopyRule, Proposal, from_decisions
 from retain.workflows.schedule import installed
 from retain.workflows.steps import destination
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
@@ -84,6 +85,10 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
         record = replace(record, widened=formats.digest(folder.policy))
         proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {_REAPPROVE}")
+    if folder.config.copy_recent and not scope.copy_recent:
+        proposal.warnings.append(
+            f"The approval does not cover copies of recent sessions, so none is made. {_REAPPROVE}"
+        )
     applied = None
     if not proposal.is_empty:
         cited = Approval(
@@ -103,21 +108,26 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
 def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> LoggedRun:
     if not applied:
         return replace(record, outcome=run_log.NOTHING, detail=f"Nothing to move. {proposal.why_empty}")
-    done, stopped = applied.manifest, applied.manifest.state == "interrupted"
-    faults = [f"{skip.path}: {skip.reason}" for skip in done.skipped if skip.error]
-    detail = f"Moved {units.count(len(done.moved), 'file')}, freed {units.size(done.freed_bytes)}."
+    stopped = applied.state == "interrupted"
+    faults = [f"{skip.path}: {skip.reason}" for skip in applied.skipped if skip.error]
+    detail = "Nothing to move."
+    if applied.manifest:
+        detail = f"Moved {units.count(len(applied.moved), 'file')}, freed {units.size(applied.freed_bytes)}."
+    if applied.copied.files:
+        detail += f" Copied {units.count(applied.copied.files, 'file')} ({units.size(applied.copied.bytes)} new)."
     if faults:
         detail += f" Left in place: {units.some(faults, 1)}."
     if stopped:
         detail += " It was stopped."
     if not faults and not stopped:
-        kind = run_log.MOVED
-    elif done.files:
+        kind = run_log.MOVED if applied.manifest else run_log.NOTHING
+    elif applied.stored_something:
         kind = run_log.PARTIAL
     else:
         kind = run_log.FAILED
+    run = applied.manifest.run if applied.manifest else None
     return replace(
-        record, outcome=kind, detail=detail, run=done.run, files=len(done.moved), freed_bytes=done.freed_bytes
+        record, outcome=kind, detail=detail, run=run, files=len(applied.moved), freed_bytes=applied.freed_bytes
     )
 
 
@@ -126,8 +136,14 @@ def _propose(folder: AgentFolder, approval: Standing, where: Destination) -> Pro
     today = terms.resolve(folder.policy, holds.now)
     decisions = decide(found.sessions, folder.policy, today, holds)
     approved = approval.scope.policy
+    copy_rule = CopyRule(recent=folder.config.copy_recent and bool(approval.scope.copy_recent))
     if approved != folder.policy:
         sessions = folder._replace(policy=approved).survey().sessions
         as_approved = decide(sessions, approved, terms.resolve(approved, holds.now), holds)
         decisions = standing_approval.restrict(decisions, as_approved)
-    return from_decisions(folder, found, holds, today, decisions, where)
+        copy_rule = copy_rule._replace(unapproved=_paths_of(found.sessions) - _paths_of(sessions))
+    return from_decisions(folder, found, holds, today, decisions, where, copy_rule)
+
+
+def _paths_of(sessions: list[Session]) -> frozenset[str]:
+    return frozenset(file.path for session in sessions for file in session.files)

@@ -16,7 +16,9 @@ from retain.classify.tree import Tree
 from retain.config import Config
 from retain.errors import RetainError
 from retain.retention.decisions import Holds
+from retain.state import Remembered
 from retain.system import fs, units
+from retain.workflows.steps import census
 
 # A hold may be this much longer than the window, which may have been shortened since the restore.
 _HOLD_MARGIN = timedelta(days=30)
@@ -47,11 +49,14 @@ class AgentFolder(NamedTuple):
     def agent(self) -> Agent:
         return self.tree.agent
 
+    def remembered(self) -> Remembered:
+        return state.load().of(self.root)
+
     def survey(self) -> Survey:
-        return survey.survey(self.tree, self.policy, state.load().of(self.root))
+        return survey.survey(self.tree, self.policy, self.remembered())
 
     def holds(self) -> Holds:
-        remembered = state.load().of(self.root)
+        remembered = self.remembered()
         return Holds(units.now(), self.agent.liveness(self.root), frozenset(remembered.pins), remembered.holds)
 
     def shorten_impossible_holds(self) -> None:
@@ -81,6 +86,17 @@ class AgentFolder(NamedTuple):
             remembered.projects = sorted({*remembered.projects, *found.projects})
             remembered.stores = sorted({*remembered.stores, *map(str, found.stores)})
             remembered.holds = {key: end for key, end in remembered.holds.items() if end > units.now()}
+        self.take_census(found)
+
+    def take_census(self, found: Survey) -> None:
+        with suppress(OSError, RetainError), census.editing(self.root) as known:
+            known.take(census.seen_in(found))
+
+
+def open_claude_folder() -> AgentFolder:
+    """For a hook of Claude Code. The configured policy may be for another client."""
+    folder = open_folder(None, must_exist=False)
+    return folder if folder.agent.has_managed_stores else open_folder(None, config.DEFAULT_POLICY, must_exist=False)
 
 
 def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> AgentFolder:

@@ -23,7 +23,10 @@ def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
         lines.append(f"Very large: {units.some(huge, 3)}.")
     copies = [file.path for file in found.unknown if file.rule == "user-copies" and ".jsonl" in file.path]
     if copies:
-        lines.append(f"Copies of transcripts stay, since one may be the only whole one: {units.some(copies, 3)}.")
+        lines.append(f"Copies of transcripts never move, since one may be the only whole one: {units.some(copies, 3)}.")
+    swept = [file.path for file in found.unknown if folder.agent.sweeps_too(file.path)]
+    if swept and not folder.config.copy_recent:
+        lines.append(f"The client's own sweep deletes {units.some(swept, 3)} in time. --copy-recent keeps a copy.")
     latest = units.latest_possible()
     ahead = [session.lead.path for session in found.sessions if session.last_active > latest]
     if ahead:

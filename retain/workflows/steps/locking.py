@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from retain.archive.runs import Archive, went_away
 from retain.errors import ArchiveAbsentError, LockedError, RetainError
 from retain.system import fs, locks, own_folders
+from retain.workflows.steps import census
 
 
 @contextmanager
@@ -34,7 +35,11 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
 def _discard_leftovers() -> None:
     """Remove the temporary files that a killed command left in our own folders, unless another is at work there."""
     history = own_folders.history_dir()
-    folders_by_lock = {"state": [own_folders.data_dir()], "history": [history, history / "refs/heads"]}
+    folders_by_lock = {
+        "state": [own_folders.data_dir()],
+        "history": [history, history / "refs/heads"],
+        census.LOCK: [census.folder()],
+    }
     for lock, folders in folders_by_lock.items():
         with suppress(OSError, LockedError), locks.hold(locks.own(lock)):
             for folder in folders:

@@ -34,6 +34,18 @@ def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[
     return [archive.require() for archive in known if archive.exists or archive is known[0]]
 
 
+def reachable(folder: AgentFolder) -> list[Archive]:
+    """Those of the known archives that are there now."""
+    usual = destination.configured(folder)
+    roots = dict.fromkeys([*([usual.root] if usual else []), *map(Path, state.load().archives)])
+    return [archive for archive in map(Archive, roots) if archive.exists]
+
+
+def usual_is_among(folder: AgentFolder, found: list[Archive]) -> bool:
+    usual = destination.configured(folder)
+    return usual is not None and any(archive.root == usual.root for archive in found)
+
+
 def all_runs(found: list[Archive], problem: Report) -> Iterator[Run]:
     """Newest first."""
     return newest_first(archive.runs(problem) for archive in found)

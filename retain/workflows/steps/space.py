@@ -1,27 +1,29 @@
 """The space that a move would take and free."""
 
 from bisect import bisect
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
 from retain.archive import blobs, volumes
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
+from retain.retention.copying import ToCopy
 from retain.workflows.steps.destination import WSL_KEEPS_SPACE, Destination
 
 _SAMPLES = 16
 
 
-def stored_ratio(tree: Tree, sessions: list[Session]) -> float:
+def stored_ratio(tree: Tree, sessions: Sequence[Session | ToCopy]) -> float:
     """What compression would leave of each byte, from samples spread evenly over the bytes."""
-    files = [file for session in sessions for file in session.files]
-    ends = list(accumulate(file.size for file in files))
+    files = [(file.path, file.size) for session in sessions for file in session.files]
+    ends = list(accumulate(size for _, size in files))
     if not ends or not ends[-1]:
         return 1.0
     # Cut all the bytes into equal parts, and take the file that holds the middle of each.
     middles = [ends[-1] * (2 * part + 1) // (2 * _SAMPLES) for part in range(_SAMPLES)]
     picks = [files[bisect(ends, middle)] for middle in middles]
-    return blobs.sampled_ratio((tree.at(file.path), file.size) for file in picks)
+    return blobs.sampled_ratio((tree.at(path), size) for path, size in picks)
 
 
 def caveats(source: Path) -> list[str]:

@@ -1,0 +1,30 @@
+"""A quick list of the transcripts in a Claude folder, for a hook that has no time for a scan."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from retain.system import fs
+
+# "0a1b2c3d-0000-4000-8000-00000000abcd.jsonl".
+_TRANSCRIPT = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\.jsonl")
+
+
+def in_folder(claude_dir: Path) -> Iterator[tuple[str, str, int]]:
+    """Each one's session, path and size. No link below `projects/` is followed."""
+    for project in _entries(fs.extended(claude_dir / "projects")):
+        for file in [] if fs.is_link_at(project.path) else _entries(project.path):
+            name = _TRANSCRIPT.fullmatch(file.name)
+            with suppress(OSError):
+                if name and file.is_file(follow_symlinks=False):
+                    yield name[1].lower(), f"projects/{project.name}/{file.name}", file.stat().st_size
+
+
+def _entries(folder: fs.AnyPath) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []

@@ -1,0 +1,213 @@
+"""Copies on the disk: `copies/<machine>-<folder>/<session>/<version>/<path>`."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from retain.archive import blobs, names
+from retain.archive.copies.record import ORIGIN, RECORD, Origin, Record
+from retain.archive.manifest import Entry, SessionRecord
+from retain.archive.runs import Archive
+from retain.classify.policy import TRANSCRIPT, Policy
+from retain.errors import DamagedFileError, RetainError, cause
+from retain.system import formats, fs, locks, machine
+
+FOLDER = "copies"
+# Four bytes of the machine's id and four of a digest of the folder's path: `86f2d28d-3fa9c01b`.
+_ORIGIN_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{8}")
+# A session id that can be a folder's name as it stands: `0a1b2c3d-0000-4000-8000-00000000abcd`.
+_PLAIN_KEY = re.compile(r"[0-9a-f][0-9a-f-]{7,63}")
+_ADVICE = "The copied files are in the numbered folders beside it: `cp` or `zstd -d` reads them."
+_LOCKS = 64  # Sessions share this many locks, so that a hook seldom has to wait for a run.
+_LOCK_WAIT = 15  # seconds; the client stops a hook after 20
+
+
+class Copy:
+    """The copy of one session, or of one file that belongs to no session."""
+
+    may_hold_knowledge = True
+    folder_modes: Mapping[str, int] = {}
+
+    def __init__(self, owner: "Copies", folder: Path, record: Record) -> None:
+        self.owner, self.folder, self.record = owner, folder, record
+
+    @property
+    def id(self) -> str:
+        return self.owner.id
+
+    @property
+    def label(self) -> str:
+        return f"the copy of {self.record.key}"
+
+    @property
+    def archive(self) -> Archive:
+        return self.owner.archive
+
+    @property
+    def made(self) -> datetime:
+        return self.record.updated
+
+    @property
+    def policy(self) -> Policy:
+        return self.owner.origin.policy
+
+    @property
+    def claude_dir(self) -> str:
+        return self.owner.origin.claude_dir
+
+    @property
+    def intact(self) -> bool:
+        return self.record.intact
+
+    @property
+    def record_path(self) -> str:
+        return fs.plain(self.folder / RECORD)
+
+    @property
+    def sessions(self) -> list[SessionRecord]:
+        return [self.record.session] if self.record.session else []
+
+    @property
+    def newest(self) -> dict[str, Entry]:
+        """The newest version of each file, by its path."""
+        return {entry.path: entry for entry in self.record.files}
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The newest versions, with the transcript last."""
+        return sorted(self.newest.values(), key=lambda entry: entry.role == TRANSCRIPT)
+
+    @property
+    def earlier(self) -> list[Entry]:
+        """The versions that were rewritten or cut short since, newest first."""
+        newest = self.newest
+        return [entry for entry in reversed(self.record.files) if newest[entry.path] is not entry]
+
+    def stored(self, entry: Entry) -> Path:
+        return self.place_of(entry.stored)
+
+    def place_of(self, stored_name: str) -> Path:
+        if not names.is_relative(stored_name):
+            raise blobs.DamagedError("the record puts it outside the copy")
+        return self.folder / stored_name
+
+    def read(self, entry: Entry, *, check: bool = True) -> Iterator[bytes]:
+        """A file's original bytes. An append that is under way, or was cut short, is not read."""
+        with fs.open_regular(self.stored(entry), follow=False) as file:
+            data = blobs.start_of(file, self.record.compress, entry.size)
+            yield from blobs.checked(data, entry.sha256) if check else data
+
+    def holds_copy_of(self, entry: Entry) -> bool:
+        try:
+            return self.stored(entry).stat().st_size >= entry.stored_size
+        except OSError:
+            return False
+
+    def save(self, record: Record) -> None:
+        sealed = record.sealed()
+        formats.write_json(self.folder / RECORD, sealed)
+        self.record = sealed
+
+
+class Copies:
+    """The copies from one folder on one machine. Only that machine writes them."""
+
+    def __init__(self, archive: Archive, name: str) -> None:
+        self.archive = archive
+        self.id = f"{FOLDER}/{name}"
+        self.folder = fs.extended(archive.root / FOLDER / name)
+
+    @classmethod
+    def own(cls, archive: Archive, root: Path) -> "Copies":
+        """Those of this machine, from the agent's folder at `root`."""
+        return cls(archive, f"{machine.machine_id()}-{_digest(str(root))[:8]}")
+
+    @classmethod
+    def all_in(cls, archive: Archive) -> list["Copies"]:
+        return [cls(archive, name) for name in _listed(archive.root / FOLDER) if _ORIGIN_NAME.fullmatch(name)]
+
+    @cached_property
+    def origin(self) -> Origin:
+        return formats.read_json(self.folder / ORIGIN, Origin, "The next copy from its machine writes it anew.")
+
+    def prepare(self, root: Path, policy: Policy) -> None:
+        """Make their folder, and say where they come from."""
+        origin = Origin(
+            version=formats.VERSION,
+            machine=machine.machine_id(),
+            host=machine.user_at_host(),
+            claude_dir=str(root),
+            policy=policy,
+        )
+        with self.locked(ORIGIN):
+            self.archive.require()  # its root may be the bare mount point of a drive that has gone
+            for made in fs.make_folders(fs.extended(self.archive.root), self.id):
+                fs.sync_folder(made.parent)
+            fs.discard_temporary(self.folder, deep=False)
+            if self._stored_origin() != origin:
+                formats.write_json(self.folder / ORIGIN, origin)
+        self.origin = origin
+
+    def _stored_origin(self) -> Origin | None:
+        try:
+            return self.origin if fs.exists(self.folder / ORIGIN) else None
+        except DamagedFileError:
+            return None
+
+    def locked(self, name: str) -> AbstractContextManager[None]:
+        """The lock of the copy whose folder has this name."""
+        number = int(_digest(name)[:4], 16) % _LOCKS
+        return locks.hold(locks.own(f"locks/copy-{number}"), _LOCK_WAIT, if_writable=True)
+
+    def folder_for(self, key: str) -> Path:
+        """A session's id, or for `plans/My plan.md` a name such as `my-plan-md-3fa9c01b2e44`."""
+        if _PLAIN_KEY.fullmatch(key):
+            return self.folder / key
+        readable = re.sub("[^a-z0-9]+", "-", key.rpartition("/")[2].lower())[:40].strip("-")
+        return self.folder / f"{readable or 'file'}-{_digest(key)[:12]}"
+
+    def open(self, folder: Path) -> Copy | None:
+        """None if nothing was copied there yet. Raises RetainError if its record cannot be read."""
+        if not os.path.lexists(folder / RECORD):
+            return None
+        return Copy(self, folder, formats.read_json(folder / RECORD, Record, _ADVICE))
+
+    def folders(self) -> list[Path]:
+        places = (self.folder / name for name in _listed(self.folder))
+        return [place for place in places if os.path.isdir(place)]
+
+    def each(self, problem: Callable[[str], object]) -> list[Copy]:
+        """One that cannot be read is reported, and does not hide the others."""
+        found = []
+        try:
+            folders = self.folders()
+            if folders:
+                _ = self.origin  # without its policy no copy can be searched or restored
+        except (RetainError, OSError) as error:
+            problem(f"The copies in {fs.plain(self.folder)} are left out. {cause(error)}")
+            return []
+        for folder in folders:
+            try:
+                copy = self.open(folder)
+            except RetainError as error:
+                problem(str(error))
+                continue
+            if copy and copy.record.files:
+                found.append(copy)
+        return found
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()
+
+
+def _listed(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(fs.extended(folder)))
+    except FileNotFoundError:
+        return []

@@ -1,0 +1,40 @@
+"""What a session start says of the sessions that have disappeared since the last one. Each is told once."""
+
+from pathlib import Path
+
+from retain.agents.claude import transcript_files
+from retain.errors import RetainError, cause
+from retain.system import units
+from retain.workflows.steps import census
+from retain.workflows.steps.census import Census, Seen
+
+_SHORT_ID = 8
+
+
+def news(root: Path) -> list[str]:
+    try:
+        with census.editing(root) as known:
+            known.take({id: Seen(path, size) for id, path, size in transcript_files.in_folder(root)})
+            has_news = any(not seen.told for seen in known.missing.values())
+            return _tell(known) if has_news else []
+    except (OSError, RetainError) as error:
+        return [f"It could not look for sessions that have disappeared: {cause(error)}"]
+
+
+def _tell(known: Census) -> list[str]:
+    """Its imports are slow, and are needed only once a session is missing."""
+    from retain.workflows.steps import vanished
+    from retain.workflows.steps.agent_folder import open_claude_folder
+
+    found = vanished.examine(open_claude_folder(), known)
+    untold = [session for session in found if not known.sessions[session.session].told]
+    for session in untold:
+        known.sessions[session.session].told = True
+    if not untold:
+        return []
+    text = vanished.summary(untold)
+    if lost := [session.session[:_SHORT_ID] for session in untold if not session.copied]:
+        text += f" Without a copy: {units.some(lost)}."
+    if any(session.copied for session in untold):
+        text += f" To bring back what has one: {vanished.restore_command([])}"
+    return [f"{text}\n`retain status` lists them, and says whether the client's own sweep is set to take more."]

@@ -1,0 +1,87 @@
+"""What the archives hold: their runs, and their copies."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.archive.copies import stored
+from retain.archive.copies.stored import Copies, Copy
+from retain.archive.holders import Holder, Stored
+from retain.archive.manifest import Entry, SessionRecord
+from retain.archive.runs import Archive, Run
+from retain.errors import RetainError
+from retain.workflows.steps import lookup
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+class Contents(NamedTuple):
+    archives: list[Archive]  # empty if one run was named
+    runs: list[Run]  # newest first
+    copies: list[Copy]
+    problems: list[str]
+
+    @property
+    def holders(self) -> list[Holder]:
+        return [*self.runs, *self.copies]
+
+    @property
+    def sessions(self) -> dict[str, tuple[Holder, SessionRecord]]:
+        """For each session, the run or copy that has its latest state."""
+        found: dict[str, tuple[Holder, SessionRecord]] = {}
+        for holder in self.holders:
+            with_files = {entry.key for entry in holder.entries}
+            for session in (session for session in holder.sessions if session.id in with_files):
+                if session.id not in found or session.last_active > found[session.id][1].last_active:
+                    found[session.id] = holder, session
+        return found
+
+
+def find(folder: AgentFolder, archive: Path | None, name: str | None = None) -> Contents:
+    """All that the known archives hold. With `name`, only that run, or those copies (`copies/86f2d28d-3fa9c01b`)."""
+    problems: list[str] = []
+    if name and not name.startswith(f"{stored.FOLDER}/"):
+        return Contents([], [Run.open(lookup.manifest_of(folder, name, archive, problems.append))], [], problems)
+    archives = lookup.archives(folder, archive, problems.append)
+    owners = [owner for each in archives for owner in Copies.all_in(each) if name in (None, owner.id)]
+    if name and not owners:
+        raise RetainError(f"There are no copies '{name}'. `retain archive list` shows what there is.")
+    copies = [copy for owner in owners for copy in owner.each(problems.append)]
+    if name:
+        return Contents([], [], copies, problems)
+    return Contents(archives, list(lookup.all_runs(archives, problems.append)), copies, problems)
+
+
+def of_run(run: Run, entries: list[Entry]) -> list[Stored]:
+    """Where these files of a run are. A pinned session's are in its copy, or in the run that has moved it since."""
+    elsewhere = set(run.manifest.copies or [])
+    archive = run.archive if elsewhere.intersection(entries) else None
+    if not archive:
+        return [Stored(run, entry) for entry in entries]
+    keys = {entry.key for entry in elsewhere}
+    by_path: dict[str, list[tuple[Holder, Entry]]] = {}
+    for holder, versions in _holders_of(archive, keys):
+        for version in versions:
+            by_path.setdefault(version.path, []).append((holder, version))
+    located = (_within(entry, by_path.get(entry.path, [])) if entry in elsewhere else None for entry in entries)
+    return [found or Stored(run, entry) for found, entry in zip(located, entries, strict=True)]
+
+
+def _holders_of(archive: Archive, keys: set[str]) -> list[tuple[Holder, list[Entry]]]:
+    found: list[tuple[Holder, list[Entry]]] = []
+    for owner in Copies.all_in(archive):
+        found += [(copy, copy.record.files) for copy in owner.each(lambda problem: None) if copy.record.key in keys]
+    for run in archive.runs(lambda problem: None):
+        found.append((run, [entry for entry in run.entries if entry.key in keys]))
+    return found
+
+
+def _within(entry: Entry, candidates: list[tuple[Holder, Entry]]) -> Stored | None:
+    """The first stored file that begins with these bytes."""
+    for holder, version in candidates:
+        if version.size >= entry.size:
+            found = Stored(holder, entry, longer=version)
+            with suppress(OSError):
+                for _ in found.read():
+                    pass
+                return found
+    return None

@@ -1,0 +1,179 @@
+"""Copying what stays in place: what the archive lacks of it, and writing that."""
+
+import errno
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from retain.archive.copies import writer
+from retain.archive.copies.stored import Copies, Copy
+from retain.archive.copies.writer import Updated, Writer
+from retain.archive.runs import Archive
+from retain.classify import swept
+from retain.classify.policy import TRANSCRIPT
+from retain.classify.scan import Other
+from retain.classify.survey import Survey
+from retain.errors import RetainError, cause
+from retain.retention import copying
+from retain.retention.copying import SourceFile, ToCopy
+from retain.retention.plan import Skip
+from retain.system import fs, units
+from retain.workflows.steps import census
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.census import Seen
+
+if TYPE_CHECKING:
+    from retain.workflows.steps.destination import Destination
+
+WORKERS = 4
+# On the agent's own volume, copies leave this much free: 2% of it, or 1 GiB if that is less.
+_SPARE_SHARE, _MOST_SPARE = 0.02, 1024 * fs.MIB
+
+
+class Copied(NamedTuple):
+    results: list[Updated]
+
+    @property
+    def files(self) -> int:
+        return sum(result.files for result in self.results)
+
+    @property
+    def bytes(self) -> int:
+        return sum(result.bytes for result in self.results)
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(result.stored_bytes for result in self.results)
+
+    @property
+    def faults(self) -> list[Skip]:
+        return [skip for result in self.results for skip in result.skipped]
+
+
+def swept_files(found: Survey) -> list[Other]:
+    """The plans, uploads and odd transcripts that the client's sweep deletes. A link is none of them."""
+    files = [file for file in found.knowledge + found.unknown if swept.may_copy(found.tree, file.path, file.rule)]
+    return [file for file in files if _is_regular(found.tree.at(file.path))]
+
+
+def lacking(folder: AgentFolder, found: Survey, where: "Destination | None") -> list[ToCopy]:
+    """All that is in place, and whose present state is not in the archive."""
+    everything = copying.of_sessions(found.sessions) + copying.of_files(swept_files(found))
+    return not_yet_copied(folder, everything, where.archive if where else None)
+
+
+def not_yet_copied(folder: AgentFolder, wanted: list[ToCopy], archive: Archive | None) -> list[ToCopy]:
+    """Those with a file that the archive does not have as it is now. No source is read."""
+    copies = Copies.own(archive, folder.root) if archive else None
+    missing: dict[tuple[str, int, int], int] = {}  # for each such file, about how many bytes it would add
+    for item in wanted:
+        copy = _opened(copies, item.key)
+        newest = copy.newest if copy else {}
+        for file in item.files:
+            if not writer.is_current(copy, file, newest):
+                held = newest[file.path].size if file.path in newest else 0
+                missing[_version(file)] = file.size - held if held <= file.size else file.size
+    if archive:
+        _strike_those_in_runs(folder, wanted, archive, missing)
+    result = []
+    for item in wanted:
+        versions = [version for version in map(_version, item.files) if version in missing]
+        if versions:
+            result.append(item._replace(new_bytes=sum(missing[version] for version in versions)))
+    return result
+
+
+def _strike_those_in_runs(
+    folder: AgentFolder, wanted: list[ToCopy], archive: Archive, missing: dict[tuple[str, int, int], int]
+) -> None:
+    """A run may have a session that is in place: one that was restored, or that retain 0.1.0 copied for its pin."""
+    restored = folder.remembered().holds
+    candidates = (file for item in wanted if item.kept or item.key in restored for file in item.files)
+    sought = missing.keys() & set(map(_version, candidates))
+    for run in archive.runs(lambda problem: None) if sought else []:
+        for entry in run.entries:
+            version = (entry.path, entry.size, entry.mtime_ns)
+            if version in sought and run.holds_copy_of(entry):
+                sought.remove(version)
+                del missing[version]
+        if not sought:
+            return
+
+
+def copy_all(
+    folder: AgentFolder,
+    where: "Destination",
+    wanted: list[ToCopy],
+    stop: threading.Event,
+    advance: Callable[[int], object],
+) -> Copied:
+    return copy_into(folder, where.archive, wanted, where.compress, stop, advance)
+
+
+def copy_into(
+    folder: AgentFolder,
+    archive: Archive,
+    wanted: list[ToCopy],
+    compress: bool,
+    stop: threading.Event,
+    advance: Callable[[int], object],
+) -> Copied:
+    """Each fault is in the result. The oldest go first, since the client's sweep takes those first."""
+    if not wanted:
+        return Copied([])
+    copies = Copies.own(archive, folder.root)
+    try:
+        copies.prepare(folder.root, folder.policy)
+    except OSError as error:
+        why = f"could not copy it: {cause(error)}"
+        return Copied([Updated(item, skipped=[Skip(item.session_id, item.lead.path, why, True)]) for item in wanted])
+    one = Writer(copies, folder.tree, compress, stop, advance, partial(_require_room, folder, archive))
+    with ThreadPoolExecutor(WORKERS) as pool:
+        results = list(pool.map(one.update, sorted(wanted, key=lambda item: item.written)))
+    _note_in_census(folder, results)
+    return Copied(results)
+
+
+def _require_room(folder: AgentFolder, archive: Archive, size: int) -> None:
+    """Copies must not fill the disk on which the client writes. On another, what does not fit just fails."""
+    if os.stat(archive.root).st_dev != os.stat(folder.root).st_dev:
+        return
+    usage = shutil.disk_usage(archive.root)
+    spare = int(min(usage.total * _SPARE_SHARE, _MOST_SPARE))
+    if usage.free - size < spare:
+        raise OSError(errno.ENOSPC, f"That would leave under {units.size(spare)} free on the agent's own volume")
+
+
+def _note_in_census(folder: AgentFolder, results: list[Updated]) -> None:
+    with suppress(OSError, RetainError), census.editing(folder.root) as known:
+        for copy in (result.copy for result in results if result.copy):
+            transcripts = [entry for entry in copy.entries if entry.role == TRANSCRIPT]
+            if transcripts and copy.record.session:
+                id, entry = copy.record.key, transcripts[-1]
+                seen = known.sessions.setdefault(id, Seen(entry.path, entry.size, copy.record.session.cwd))
+                seen.size = seen.copied = entry.size
+
+
+def _opened(copies: Copies | None, key: str) -> Copy | None:
+    try:
+        copy = copies.open(copies.folder_for(key)) if copies else None
+    except RetainError:  # the writer deals with a damaged record
+        return None
+    return copy if copy and copy.intact else None
+
+
+def _version(file: SourceFile) -> tuple[str, int, int]:
+    return file.path, file.size, file.mtime_ns
+
+
+def _is_regular(path: str) -> bool:
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except OSError:
+        return False

@@ -1,0 +1,117 @@
+"""The sessions that have disappeared other than by a run, and whether the archive has them."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from retain.archive.copies.stored import Copies
+from retain.archive.holders import Holder
+from retain.archive.manifest import Entry
+from retain.archive.runs import Archive, Run
+from retain.classify.policy import TRANSCRIPT
+from retain.classify.survey import Survey
+from retain.errors import RetainError
+from retain.system import shell
+from retain.workflows.steps import census, lookup
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.census import Census, Seen
+
+
+class Vanished(NamedTuple):
+    session: str
+    copied: bool
+    whole: bool  # the archive has all that the transcript held when it was last seen
+    cwd: str | None
+    title: str | None
+    noticed: datetime
+
+
+def look(folder: AgentFolder, found: Survey) -> list[Vanished]:
+    """Newest first. Before any set-up there is nothing to compare with, and nothing is written."""
+    if not census.exists(folder.root):
+        return []
+    try:
+        with census.editing(folder.root) as known:
+            known.take(census.seen_in(found))
+            return examine(folder, known)
+    except (OSError, RetainError):
+        return []
+
+
+def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
+    """Look for the missing sessions in each archive that is there. One that a run has moved is forgotten."""
+    if not known.missing:
+        return []
+    archives = lookup.reachable(folder)
+    runs = list(lookup.all_runs(archives, lambda problem: None))
+    in_runs = _transcripts_in(runs, known)
+    found = []
+    for id, seen in known.missing.items():
+        if _was_moved(folder, seen, in_runs.get(id, [])):
+            known.forget([id])
+            continue
+        held: list[tuple[Holder, Entry]] = [*in_runs.get(id, []), *_in_copies(folder, archives, id)]
+        held = [(holder, entry) for holder, entry in held if holder.holds_copy_of(entry)]
+        if held:
+            seen.copied = max(entry.size for _, entry in held)
+        elif lookup.usual_is_among(folder, archives):
+            seen.copied = None
+        titles = (record.title for holder, _ in held for record in holder.sessions if record.id == id)
+        assert seen.noticed
+        found.append(
+            Vanished(
+                session=id,
+                copied=seen.copied is not None,
+                whole=seen.copied is not None and seen.copied >= seen.size,
+                cwd=seen.cwd,
+                title=next(filter(None, titles), None),
+                noticed=seen.noticed,
+            )
+        )
+    return sorted(found, key=lambda vanished: vanished.noticed, reverse=True)
+
+
+def summary(vanished: list[Vanished]) -> str:
+    total, copied = len(vanished), sum(session.copied for session in vanished)
+    if total == 1:
+        what = "1 session has disappeared, and retain did not move it."
+        return f"{what} The archive has {'a' if copied else 'no'} copy."
+    what = f"{total:,} sessions have disappeared, and retain did not move them."
+    if copied == total:
+        return f"{what} The archive has a copy of each."
+    return f"{what} The archive has a copy of {copied or 'none'} of them."
+
+
+def restore_command(flags: list[str]) -> str:
+    return shell.command("retain", "archive", "restore", "--vanished", *flags)
+
+
+def _transcripts_in(runs: list[Run], known: Census) -> dict[str, list[tuple[Run, Entry]]]:
+    missing = known.missing
+    found: dict[str, list[tuple[Run, Entry]]] = {}
+    for run in runs:
+        for entry in run.entries:
+            if entry.role == TRANSCRIPT and entry.key in missing:
+                found.setdefault(entry.key, []).append((run, entry))
+    return found
+
+
+def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]) -> bool:
+    """A run that was killed, or ran on a full disk, could not strike its sessions from the census."""
+    for run, entry in in_runs:
+        has_all_of_it = entry.outcome == "moved" and entry.size >= seen.size
+        if has_all_of_it and run.claude_dir == str(folder.root) and entry.key not in run.restored():
+            return True
+    return False
+
+
+def _in_copies(folder: AgentFolder, archives: list[Archive], id: str) -> list[tuple[Holder, Entry]]:
+    found: list[tuple[Holder, Entry]] = []
+    for archive in archives:
+        copies = Copies.own(archive, folder.root)
+        try:
+            copy = copies.open(copies.folder_for(id))
+        except RetainError:  # `archive verify` reports it
+            continue
+        if copy:
+            found += [(copy, entry) for entry in copy.entries if entry.role == TRANSCRIPT]
+    return found

@@ -119,7 +119,7 @@ def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], 
     """A path may be whole, or relative to the agent's folder. A file's bare name will do if only one has it."""
     place = fs.absolute(name)
     for path in (name.replace("\\", "/"), folder.tree.relative(fs.real(place.parent) / place.name)):
-        if path in by_key and "/" in path:
+        if path and path in by_key:
             return path
     namesakes = [key for key in by_key if "/" in key and key.rpartition("/")[2] == name]
     if len(namesakes) > 1:

@@ -13,7 +13,7 @@ _VERDICTS = {True: "Working", False: "Not working", None: "Not known to work yet
 
 
 def command(claude_dir: options.ClaudeDir = None, as_json: options.Json = False) -> None:
-    """Show which hooks are installed, and whether they ran in the last sessions. Exits 1 if they cannot run."""
+    """Show which hooks are installed and working. Exits 1 if they cannot run."""
     found = workflow.hook_status(claude_dir)
     if as_json:
         listed = {

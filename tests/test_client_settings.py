@@ -121,6 +121,13 @@ def test_the_desktop_apps_transcripts_follow_their_own_rule(claude, home, put, f
     assert sweep()["sessions"] == taken
 
 
+@pytest.mark.parametrize(("entrypoint", "is_warned"), [("cli", True), ("claude-desktop", False)])
+def test_undo_warns_only_of_a_transcript_that_the_sweep_takes(claude, archive, entrypoint, is_warned):
+    claude.session(40, sidecars=False, entrypoint=entrypoint)
+    retain("apply", "--yes")
+    assert ("next sweep" in retain("undo", "--yes").out) == is_warned
+
+
 def test_no_advice_raises_a_managed_period(claude, home, put):
     managed = put(MANAGED, {DAYS: 7})
     claude.session(1)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import state
+from retain.agents.protocol import TranscriptFile
 from retain.archive import journal, mover, restore, settle
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
@@ -252,6 +253,14 @@ def _note_in_census(job: Restoration, entries: list[Entry]) -> None:
                 known.sessions[entry.key] = Seen(entry.path, entry.size, copied=entry.size)
 
 
+def _is_desktop_transcript(job: Restoration, entry: Entry) -> bool:
+    if entry.role != TRANSCRIPT:
+        return False
+    file = TranscriptFile(job.target.at(entry.path), None, is_main=True, message_types=job.folder.policy.message_types)
+    activity = job.folder.agent.last_activity(file, need_origin=True)
+    return activity is not None and activity.from_desktop
+
+
 def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
     sweep = job.folder.sweep(job.survey)
     if not sweep or not sweep.days:
@@ -261,7 +270,10 @@ def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
     for entry in entries:
         with suppress(OSError):
             mtime_ns = os.stat(job.target.at(entry.path)).st_mtime_ns
-            if sweep_risk.swept_at(mtime_ns, sweep.days) <= soon:
+            if sweep_risk.swept_at(mtime_ns, sweep.days) > soon:
+                continue
+            days = sweep.days_for(from_desktop=_is_desktop_transcript(job, entry))
+            if days and sweep_risk.swept_at(mtime_ns, days) <= soon:
                 doomed += 1
     if not doomed:
         return []

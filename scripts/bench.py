@@ -9,11 +9,13 @@ import tempfile
 from pathlib import Path
 
 import bench_archive
+import bench_copies
 import bench_growth
 import bench_memory
 from stopwatch import Bench
 
-CASES = {case.__name__: case for case in bench_archive.CASES + bench_memory.CASES + bench_growth.CASES}
+_MODULES = (bench_archive, bench_copies, bench_memory, bench_growth)
+CASES = {case.__name__: case for module in _MODULES for case in module.CASES}
 
 
 def main() -> None:

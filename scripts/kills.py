@@ -14,7 +14,7 @@ from itertools import cycle, product
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
-PARTS = ("archive", "knowledge", "faults")
+PARTS = ("archive", "copies", "knowledge", "faults")
 # The row of the table that a trial counts in, and the trial. It returns the call, or the calls, that it struck at.
 Trial = tuple[str, Callable[[], str | list[str]]]
 
@@ -31,6 +31,25 @@ def archive_trials(driver, count: int, seed: int) -> Iterator[Trial]:
     for trial in chosen:
         row = f"{trial.killed}, {'compressed' if trial.compress else 'plain'}, workers: {trial.workers}"
         yield row, partial(trials.run, driver, trial)
+
+
+def copy_trials(driver) -> Iterator[Trial]:
+    """What comes next takes turns: another apply, or first the client's sweep."""
+    import copying
+
+    for command, compress in product(copying.COMMANDS, (False, True)):
+        row = f"copies by {command}, {'compressed' if compress else 'plain'}"
+        with copying.fresh(driver, command, compress) as scene:
+            for step in scene.changing_steps():
+                then, otherwise = copying.NEXT[::-1] if (step + compress) % 2 else copying.NEXT
+                yield f"{row}, kill", partial(copying.kill, scene, step, then)
+                if "archive/copies" not in scene.steps[step - 1]:
+                    continue
+                yield f"{row}, kill", partial(copying.kill, scene, step, otherwise)
+                yield f"{row}, I/O error", partial(copying.fail, scene, step, "EIO", then)
+                yield f"{row}, disk stays full", partial(copying.fail, scene, step, "ENOSPC", otherwise, lasting=True)
+                if command == "apply":
+                    yield f"{row}, Ctrl-C", partial(copying.fail, scene, step, "SIGINT", then)
 
 
 def knowledge_trials(driver) -> Iterator[Trial]:
@@ -69,7 +88,7 @@ def main() -> int:
     parser.add_argument(
         "--only",
         choices=PARTS,
-        help="kills of apply and undo; kills of the knowledge commands; or errors and Ctrl-C in those",
+        help="kills of apply and undo; all faults in copies; kills of the knowledge commands; or errors in those",
     )
     parser.add_argument("--kills", type=int, default=1000, help="of apply and undo, at least (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="for the kills with four workers")
@@ -83,6 +102,7 @@ def main() -> int:
     with closing(rig.Driver()) as driver:
         parts = {
             "archive": archive_trials(driver, options.kills, options.seed),
+            "copies": copy_trials(driver),
             "knowledge": knowledge_trials(driver),
             "faults": fault_trials(driver),
         }

@@ -21,9 +21,11 @@ from retain.archive import flush, mover
 from retain.cli import app
 from retain.hooks import entry
 from retain.system import units
+from retain.workflows.steps import copying
 
 # Each call, and which of its arguments names the file.
 CALLS = {"fsync": 0, "rename": 1, "replace": 1, "link": 1, "unlink": 0, "mkdir": 0, "rmdir": 0, "utime": 0, "chmod": 0}
+CALLS["ftruncate"] = 0
 
 
 class Steps:
@@ -122,6 +124,7 @@ def command(request):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
     signal.alarm(60)  # a hang fails the trial
     mover.WORKERS, mover._BATCH_FILES = request["workers"], request["batch"]
+    copying.WORKERS = request["workers"]
     flush.can_sync_volume = lambda kind: request["syncfs"]
     if request["now"]:
         units.now = lambda: datetime.fromisoformat(request["now"])

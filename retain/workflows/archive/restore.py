@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -117,8 +118,11 @@ def _holdings(found: Contents, *, with_references: bool) -> dict[str, list[_Hold
 
 def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], found: Contents) -> str:
     """A path may be whole, or relative to the agent's folder. A file's bare name will do if only one has it."""
-    place = fs.absolute(name)
-    for path in (name.replace("\\", "/"), folder.tree.relative(fs.real(place.parent) / place.name)):
+    paths: list[str | None] = [name.replace("\\", "/")]
+    with suppress(FileNotFoundError):  # the current folder has been deleted
+        place = fs.absolute(name)
+        paths.append(folder.tree.relative(fs.real(place.parent) / place.name))
+    for path in paths:
         if path and path in by_key:
             return path
     namesakes = [key for key in by_key if "/" in key and key.rpartition("/")[2] == name]

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from notes import Memory
 from retain.system import units
+from setups import Drives
 from world import ANYWHERE, Claude, environment, retain
 
 settings.register_profile(
@@ -50,6 +51,11 @@ def archive(claude, home):
     """A configured archive."""
     retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
     return home / "archive"
+
+
+@pytest.fixture
+def drives(home, monkeypatch):
+    return Drives(home.parent, monkeypatch)
 
 
 @pytest.fixture

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from world import ANYWHERE, Keyboard, apply, configure, read_json, retain
+from schedules import state
+from setups import EVERYTHING
+from world import ANYWHERE, Claude, Keyboard, apply, configure, contents, read_json, retain
 
 
 def test_init_keeps_the_users_comments_and_rules(claude, home):
@@ -48,3 +50,44 @@ def test_init_asks_about_the_sweep_apart(claude, home, answers, values):
 def test_client_days_needs_no_archive(claude):
     retain("init", "--client-days", "365", "--yes")
     assert read_json(claude / "settings.json") == {"cleanupPeriodDays": 365}
+
+
+def test_yes_does_only_what_the_flags_name(claude, home):
+    claude.session(2)
+    first = init(home, "--yes", "--json").json
+    assert (first["changed"], first["copy_recent"], first["copied_files"]) == ([], False, 0)
+    assert retain("init", "--hooks", "--yes", "--json").json["changed"] == ["hooks"]
+    assert retain("init", "--copy-recent", "--yes", "--json").json["copied_files"] == 4
+    assert retain("init", "--schedule", "--yes", "--json").json["changed"] == ["schedule"]
+    assert list(read_json(claude / "settings.json")) == ["hooks"]
+    again = retain("init", *EVERYTHING, "--yes", "--json").json
+    assert (again["changed"], again["failed"], again["copy_recent"]) == ([], [], True)
+    assert retain("init", "--yes", "--json").json["copy_recent"] is True
+    retain("init", "--no-copy-recent", "--yes")
+    assert retain("init", "--yes", "--json").json["copy_recent"] is False
+
+
+def test_the_steps_need_consent_and_an_archive(claude, home):
+    retain("init", *EVERYTHING, "--yes", code=2)
+    init(home, *EVERYTHING, code=1)
+    assert contents(home) == {}
+
+
+def test_in_a_terminal_each_named_step_is_its_own_question(claude, home):
+    claude.settings(cleanupPeriodDays=999)
+    init(home, *EVERYTHING, stdin=Keyboard("y\nn\ny\n"))
+    assert state() == "not-installed"
+    assert "hooks" in read_json(claude / "settings.json")
+
+
+def test_a_failed_step_is_in_the_json_and_the_others_are_done(claude, home):
+    claude.session(2), claude.write("settings.json", "{,")
+    result = init(home, *EVERYTHING, "--client-days", "365", "--yes", "--json", code=3).json
+    assert [failure["step"] for failure in result["failed"]] == ["client-sweep", "hooks"]
+    assert (result["changed"], result["client_days"]) == (["schedule", "copies"], None)
+
+
+def test_the_hooks_are_left_out_for_another_agent(home):
+    gemini = Claude(home / ".gemini")
+    assert "left out" in init(home, "--policy", "gemini-cli", *EVERYTHING, "--yes").out
+    assert gemini.contents() == {}

@@ -27,4 +27,24 @@ def test_status_sets_the_three_kinds_side_by_side(claude):
     assert [window["sessions"] for window in seen["windows"]] == [2, 1, 1]
     planned = retain("plan", "--json").json["bytes"]
     assert seen["bytes_by_age"]["over 30 days"] == seen["windows"][2]["freed_bytes"] == planned
-    assert "Byproduct by age" in retain("status").out
+    assert "Byproduct by age" in retain("status", "--all").out
+
+
+def test_the_largest_unknown_folders_are_named(claude):
+    claude.write("plugins/cache/temp_git_1/.git/objects/pack/a.pack", "x" * 5000)
+    claude.write("plugins/cache/small/a.txt", "x" * 10)
+    for number in range(10):
+        claude.write(f"clones/{number}/a.txt", "x" * 100)
+    claude.write("stray.bin", "x" * 500)
+    seen = retain("status", "--json").json
+    named = [(folder["path"], folder["bytes"]) for folder in seen["unknown_folders"]]
+    assert named[:3] == [("plugins/cache/temp_git_1/", 5000), ("clones/", 1000), ("stray.bin", 500)]
+    assert sum(size for _, size in named) == seen["total"]["unknown"]["bytes"]
+    assert "plugins/cache/temp_git_1/ (5.0 kB)" in retain("status").out
+
+
+def test_two_hundred_projects_take_one_screen_and_all_has_the_rest(claude):
+    for number in range(200):
+        claude.session(40, cwd=f"/work/p{number}", sidecars=False)
+    assert len(retain("status").out.splitlines()) <= 24
+    assert retain("status", "--all").out.count("/work/p") == 200

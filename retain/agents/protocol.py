@@ -66,6 +66,7 @@ class Sweep(NamedTuple):
     problems: list[str]
     managed: bool = False  # whether an administrator sets the period, which no setting of the user's can then raise
     desktop_days: float | None = None  # the period for the desktop app's transcripts; None if it keeps them
+    days_set_elsewhere: float = math.inf  # the shortest period that the user's own setting does not decide
 
     def days_for(self, *, from_desktop: bool) -> float | None:
         """None if the client never deletes such a transcript."""

@@ -5,11 +5,16 @@ from typing import Annotated
 import typer
 
 from retain import config
+from retain.cli.setup import guided, steps
+from retain.cli.setup.steps import Ask, Outcome, describe_raise
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
-from retain.cli.views import plan_view
+from retain.cli.views import plan_view, protection_view
+from retain.errors import PARTIAL
 from retain.system import shell, units
 from retain.workflows import init as workflow
+from retain.workflows.init import Setup
+from retain.workflows.protection.check import CLIENT_SWEEP, init_command
 from retain.workflows.steps import client_sweep
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.client_sweep import LongerPeriod
@@ -26,56 +31,148 @@ def command(
     client_days: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
     ] = None,
+    copy_recent: Annotated[
+        bool | None,
+        typer.Option("--copy-recent/--no-copy-recent", help="Keep copies of what stays in place, and make them now."),
+    ] = None,
+    schedule: Annotated[bool, typer.Option("--schedule", help="Install the schedule, or approve it again.")] = False,
+    hooks: Annotated[bool, typer.Option("--hooks", help="Install the hooks, or bring them up to date.")] = False,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Choose the archive and the window."""
+    """Set up the archive, copies, the schedule and the hooks.
+
+    With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
+    """
     folder = open_folder(claude_dir, policy)
-    if client_days and not (archive or older_than or folder.config.archive):
+    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
+    names_a_step = copy_recent is not None or schedule or hooks
+    is_bare = choice == Choice() and older_than is None and not (client_days or names_a_step or yes)
+    if is_bare and consent.can_ask(as_json):
+        raise typer.Exit(guided.run(folder))
+    if client_days and not (archive or older_than or folder.config.archive or names_a_step):
         _raise_only(folder, client_days, yes=yes, as_json=as_json)
         return
-    setup = workflow.prepare(
-        folder, Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back), older_than
-    )
-    change = client_sweep.requested_raise(folder, client_days) if client_days else None
-    if change and change.is_in_place:
-        change = None
+
+    setup = workflow.prepare(folder, choice, older_than, copy_recent)
+    outcome = Outcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
+    change = _requested_raise(folder, client_days, outcome if names_a_step else None)
     verb = "Create this archive and save" if setup.destination.is_new else "Save"
     consent.require(_terms(setup, change), f"{verb} these settings? No file moves yet.", yes=yes, as_json=as_json)
-    notices = workflow.carry_out(setup)
-    offer = None if client_days else client_sweep.offered_raise(folder, setup.survey)
-    # The offer is a question of its own, which --yes does not answer.
-    if offer and not yes and _accepts(offer):
-        change = offer
-    elif offer:
-        notices.append(
-            f"The client deletes old transcripts itself. To stop it:\n  retain init --client-days {offer.days}"
-        )
-    if change:
-        client_sweep.carry_out(change)
-        notices += client_sweep.overrides(folder, setup.survey, change)
+    outcome.warnings += workflow.carry_out(setup)
+    if not client_days:
+        change = _offered_raise(setup, outcome, yes=yes)
+    if change and not names_a_step:
+        _raise(setup, change, outcome)
+    elif change:
+        with outcome.attempt(CLIENT_SWEEP):
+            _raise(setup, change, outcome)
+
+    folder = folder.reopened()
+    ask = _asking(yes=yes, as_json=as_json)
+    if schedule:
+        steps.install_schedule(folder, ask, outcome)
+    if hooks and folder.agent.has_managed_stores:
+        steps.install_hooks(folder, ask, outcome)
+    elif hooks:
+        outcome.warnings.append("The hooks are for Claude Code alone, so that step was left out.")
+    if copy_recent:
+        steps.make_copies(folder, setup.destination, outcome)
+
     if as_json:
-        values = {**setup.values, "older_than": setup.older_than, "client_days": change.days if change else None}
-        emit(config=config.path(), **values, warnings=setup.warnings + notices)
+        _emit(setup, change, outcome)
+    elif names_a_step:
+        steps.show_ending(steps.verdict(folder), outcome)
     else:
-        tell(f"Saved. Next, see what would move:\n  {shell.command('retain', 'plan', *folder.flags)}", notices)
+        plan = shell.command("retain", "plan", *folder.flags)
+        rest = f"To be asked about all else that protects you:\n  {init_command(folder)}"
+        tell(f"Saved. Next, see what would move:\n  {plan}\n{rest}", outcome.warnings)
+    if outcome.failed:
+        raise typer.Exit(PARTIAL)
 
 
-def _terms(setup: workflow.Setup, change: LongerPeriod | None) -> Page:
-    page = Page()
-    page.facts(
-        [
-            ("Archive", plan_view.describe(setup.destination)),
-            ("Window", units.age(units.parse_age(setup.older_than))),
-            ("Saved in", str(config.path())),
-        ]
-    )
+def _terms(setup: Setup, change: LongerPeriod | None) -> Page:
+    facts = [
+        ("Archive", plan_view.describe(setup.destination)),
+        ("Window", units.age(units.parse_age(setup.older_than))),
+    ]
+    if setup.copy_recent:
+        facts.append(("Copies", "on: the archive also holds what stays in place"))
+    elif "copy_recent" in setup.values:
+        facts.append(("Copies", "off; those that the archive has stay there"))
+    facts.append(("Saved in", str(config.path())))
     if change:
-        page.facts([("Client", _describe(change))])
+        facts.append(("Client", describe_raise(change)))
+    page = Page()
+    page.facts(facts)
     page.warnings(setup.warnings)
     return page
+
+
+def _asking(*, yes: bool, as_json: bool) -> Ask:
+    """For the steps after the first question. That one has shown that there is --yes, or someone to ask."""
+
+    def ask(page: Page, question: str) -> str | None:
+        if not as_json:
+            tell("")
+            page.show()
+        if yes:
+            return consent.BY_FLAG
+        return consent.TERMINAL if consent.agrees(question) else None
+
+    return ask
+
+
+def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:
+    values = {**setup.values, "older_than": setup.older_than, "copy_recent": setup.copy_recent}
+    emit(
+        config=config.path(),
+        **values,
+        client_days=change.days if change and CLIENT_SWEEP in outcome.changed else None,
+        changed=outcome.changed,
+        failed=[{"step": step, "why": why} for step, why in outcome.failed.items()],
+        copied_files=outcome.copied_files,
+        copied_bytes=outcome.copied_bytes,
+        protection=protection_view.as_json(steps.verdict(setup.folder)),
+        warnings=outcome.warnings,
+    )
+
+
+def _requested_raise(folder: AgentFolder, days: int | None, among_steps: Outcome | None) -> LongerPeriod | None:
+    """Among other steps, a refusal is one step that failed. Otherwise it ends the command before any change."""
+    change = None
+    if days and among_steps:
+        with among_steps.attempt(CLIENT_SWEEP):
+            change = client_sweep.requested_raise(folder, days)
+    elif days:
+        change = client_sweep.requested_raise(folder, days)
+    return change if change and not change.is_in_place else None
+
+
+def _offered_raise(setup: Setup, outcome: Outcome, *, yes: bool) -> LongerPeriod | None:
+    """The offer is a question of its own, which --yes does not answer."""
+    offer = client_sweep.offered_raise(setup.folder, setup.survey)
+    if not offer:
+        return None
+    if not yes:
+        tell(
+            f"\nThe client deletes old transcripts and {offer.setting.knowledge_folder} for good, even ones that you "
+            f"restore or pin. To prevent that, {describe_raise(offer)}. Every other key stays."
+        )
+        if consent.agrees("Make this change?"):
+            return offer
+    if not setup.copy_recent:
+        raise_it = init_command(setup.folder, "--client-days", str(offer.days))
+        outcome.warnings.append(f"The client deletes old transcripts itself. To stop it:\n  {raise_it}")
+    return None
+
+
+def _raise(setup: Setup, change: LongerPeriod, outcome: Outcome) -> None:
+    client_sweep.carry_out(change)
+    outcome.changed.append(CLIENT_SWEEP)
+    outcome.warnings += client_sweep.overrides(setup.folder, setup.survey, change)
 
 
 def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> None:
@@ -83,7 +180,7 @@ def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> 
     change = client_sweep.requested_raise(folder, days)
     if not change.is_in_place:
         page = Page()
-        page.facts([("Client", _describe(change))])
+        page.facts([("Client", describe_raise(change))])
         consent.require(page, "Make this change? Every other key stays.", yes=yes, as_json=as_json)
         client_sweep.carry_out(change)
     warnings = client_sweep.overrides(folder, folder.survey(), change)
@@ -91,17 +188,3 @@ def _raise_only(folder: AgentFolder, days: int, *, yes: bool, as_json: bool) -> 
         emit(archive=None, client_days=days, warnings=warnings)
     else:
         tell(f"{change.setting.name} is {days}. No archive is chosen yet; `retain init` suggests places.", warnings)
-
-
-def _describe(change: LongerPeriod) -> str:
-    setting = change.setting
-    was = f"its default of {setting.default_days}" if setting.days is None else f"{setting.days:g}"
-    return f"{setting.name} goes from {was} to {change.days} in {setting.file}"
-
-
-def _accepts(offer: LongerPeriod) -> bool:
-    tell(
-        f"\nThe client deletes old transcripts and {offer.setting.knowledge_folder} for good, even ones that you "
-        f"restore or pin. To prevent that, {_describe(offer)}. Every other key stays."
-    )
-    return consent.agrees("Make this change?")

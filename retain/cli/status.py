@@ -7,73 +7,156 @@ import typer
 
 from retain.agents.protocol import Sweep
 from retain.cli.ui import options
-from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
-from retain.cli.views import gauge_view, plan_view
-from retain.system import units
+from retain.cli.ui.page import YELLOW, Page, bar, emit
+from retain.cli.views import gauge_view, plan_view, protection_view, vanished_view
+from retain.errors import FAILED
+from retain.system import shell, units
 from retain.workflows import status as workflow
+from retain.workflows.protection import checklist
+from retain.workflows.protection.check import CLIENT_SWEEP
 from retain.workflows.status import Overview, ProjectUsage
 from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.client_sweep import HORIZON_DAYS, SUGGESTED_DAYS, Forecast
+from retain.workflows.steps.client_sweep import HORIZON_DAYS, Forecast
 
-_MOST_PROJECTS = 15
+# Without --all, so that all of it is about one screen.
+_MOST_PROJECTS = 4
+_MOST_STORES = 2
+_MOST_UNKNOWN = 3
+_MOST_WARNINGS = 3
+_MOST_UNKNOWN_IN_FULL = 20
 
 
 def command(
-    every: Annotated[bool, typer.Option("--all", help="List every project, not only the largest.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 unless every check is fine.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="List every project and store, and bytes by age and by window.")
+    ] = False,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what is in the Claude folder."""
+    """Say whether you are protected, and what is in the folder."""
     seen = workflow.overview(open_folder(claude_dir, policy))
     if as_json:
-        emit(
-            claude_dir=seen.folder.root,
-            archive=seen.folder.config.archive,
-            older_than=seen.folder.policy.older_than,
-            total=asdict(seen.total)["amounts"],
-            projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
-            bytes_by_age=seen.by_age,
-            windows=[window._asdict() for window in seen.windows],
-            stores=[gauge_view.report_json(report) for report in seen.stores],
-            schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
-            client_sweep=seen.forecast._asdict() if seen.forecast else None,
-            warnings=seen.warnings,
-        )
-        return
-    page = Page()
-    if seen.destination:
-        archive = plan_view.describe(seen.destination)
-    elif seen.folder.config.archive:
-        archive = f"{seen.folder.config.archive} (see the warning)"
+        _emit(seen)
     else:
-        archive = "none; `retain init` sets one"
+        page = Page()
+        protection_view.show(page, seen.checks)
+        vanished_view.show(page, seen.vanished, seen.folder.flags, every=every)
+        if every:
+            _in_full(page, seen)
+        else:
+            _in_short(page, seen)
+        page.show()
+    if check and not checklist.all_fine(seen.checks):
+        raise typer.Exit(FAILED)
+
+
+def _emit(seen: Overview) -> None:
+    emit(
+        protected=checklist.all_fine(seen.checks),
+        protection=protection_view.as_json(seen.checks),
+        vanished=vanished_view.as_json(seen.vanished),
+        claude_dir=seen.folder.root,
+        archive=seen.folder.config.archive,
+        older_than=seen.folder.policy.older_than,
+        total=asdict(seen.total)["amounts"],
+        projects=[{"folder": name, "path": p.path, **asdict(p)["amounts"]} for name, p in seen.projects.items()],
+        unknown_folders=[folder._asdict() for folder in seen.unknown[:_MOST_UNKNOWN_IN_FULL]],
+        bytes_by_age=seen.by_age,
+        windows=[window._asdict() for window in seen.windows],
+        stores=[gauge_view.report_json(report) for report in seen.stores],
+        schedule={"state": seen.schedule.state, "detail": seen.schedule.detail},
+        client_sweep=seen.forecast._asdict() if seen.forecast else None,
+        warnings=seen.warnings + seen.told_by_checks,
+    )
+
+
+def _in_short(page: Page, seen: Overview) -> None:
+    sweep_is_a_danger = any(check.check == CLIENT_SWEEP and check.ok is False for check in seen.checks)
+    if sweep_is_a_danger and seen.sweep and seen.forecast and (seen.forecast.first or seen.forecast.first_plan):
+        page.gap()
+        page.say(_losses(seen.sweep, seen.forecast), YELLOW)
+    page.gap()
+    page.say(f"In {seen.folder.root}, with a window of {units.age(seen.folder.policy.window)}:")
+    _projects(page, seen, _MOST_PROJECTS)
+    largest = [f"{folder.path} ({units.size(folder.bytes)})" for folder in seen.unknown[:_MOST_UNKNOWN]]
+    if largest:
+        page.say(f"Largest unknown: {', '.join(largest)}", indent="  ", hanging="  ")
+    with_findings = [report for report in seen.stores if report.findings]
+    if with_findings:
+        page.gap()
+        gauge_view.gauges(page, with_findings[:_MOST_STORES])
+    if len(with_findings) > _MOST_STORES:
+        page.say(f"{len(with_findings) - _MOST_STORES:,} more with findings", indent="  ")
+    page.warnings(seen.warnings[:_MOST_WARNINGS])
+    if len(seen.warnings) > _MOST_WARNINGS:
+        page.say(f"{len(seen.warnings) - _MOST_WARNINGS:,} more (--all lists them)", indent="  ")
+    in_full = shell.command("retain", "status", *seen.folder.flags, "--all")
+    page.say(f"`{in_full}` has the rest, and what each window would free.")
+
+
+def _in_full(page: Page, seen: Overview) -> None:
+    archive = plan_view.describe(seen.destination) if seen.destination else seen.folder.config.archive
+    page.gap()
     page.facts(
         [
             ("Folder", str(seen.folder.root)),
             ("Window", units.age(seen.folder.policy.window)),
-            ("Archive", archive),
+            ("Archive", archive or "none"),
+            ("Schedule", seen.schedule.state),
         ]
     )
-    _contents(page, seen, every)
-    _memory(page, seen, every)
-    page.heading(f"Schedule: {seen.schedule.state}")
-    page.say(seen.schedule.detail)
+    page.gap()
+    _projects(page, seen, len(seen.projects))
+    counts = [f"{amount.files:,} {verdict}" for verdict, amount in seen.total.amounts.items()]
+    page.say(f"Files: {', '.join(counts)}", indent="  ")
+    _unknown(page, seen)
+    _ages_and_windows(page, seen)
+    _memory(page, seen)
     if seen.sweep and seen.forecast:
         _sweep(page, seen.sweep, seen.forecast)
     page.warnings(seen.warnings)
-    page.show()
 
 
-def _memory(page: Page, seen: Overview, every: bool) -> None:
+def _projects(page: Page, seen: Overview, most: int) -> None:
+    def row(name: str, *projects: ProjectUsage) -> tuple[str, ...]:
+        return name, *(units.size(sum(p.amounts[verdict].bytes for p in projects)) for verdict in seen.total.amounts)
+
+    named = [(project.path or name or "(outside projects)", project) for name, project in seen.projects.items()]
+    if len(named) == most + 1:  # a row for the rest would take as much room as the last project
+        most += 1
+    rows = [row(name, project) for name, project in named[:most]]
+    if rest := [project for _, project in named[most:]]:
+        rows.append(row(f"{len(rest):,} more", *rest))
+    page.table([*rows, row("Total", seen.total)], "<rrr", ("Project", "Byproduct", "Knowledge", "Unknown"))
+
+
+def _unknown(page: Page, seen: Overview) -> None:
+    largest = seen.unknown[:_MOST_UNKNOWN_IN_FULL]
+    if largest:
+        page.heading("The largest of what is unknown, and stays")
+        rows = [(folder.path, units.count(folder.files, "file"), units.size(folder.bytes)) for folder in largest]
+        page.table(rows, "<rr")
+
+
+def _ages_and_windows(page: Page, seen: Overview) -> None:
+    page.heading("Byproduct by age")
+    largest = max(seen.by_age.values()) or 1
+    page.table([(age, units.size(size), bar(size / largest, 30)) for age, size in seen.by_age.items()], "lrl")
+    page.heading("What each window would free" + ("" if seen.destination else ", with an archive on another volume"))
+    page.table(
+        [(f"{w.days} days", f"{w.sessions:,}", units.size(w.bytes), units.size(w.freed_bytes)) for w in seen.windows],
+        "lrrr",
+        ("Window", "Sessions", "Moves", "Frees"),
+    )
+
+
+def _memory(page: Page, seen: Overview) -> None:
     if not seen.stores:
         return
     page.heading("Memory")
-    gauge_view.gauges(page, seen.stores if every else seen.stores[:_MOST_PROJECTS])
-    if not every and len(seen.stores) > _MOST_PROJECTS:
-        page.say(f"{len(seen.stores) - _MOST_PROJECTS} more (--all lists them)", indent="  ")
-    for finding in (f for report in seen.stores for f in report.findings if f.rule == "store-emptied"):
-        page.say(f"Error: {finding.subject}: {finding.message}", RED)
+    gauge_view.gauges(page, seen.stores)
     if any(report.findings for report in seen.stores):
         page.say("For the findings:\n  retain memory check --all")
 
@@ -84,47 +167,20 @@ def _sweep(page: Page, sweep: Sweep, forecast: Forecast) -> None:
         page.say(f"Set in {sweep.source}, for all projects.")
     else:
         page.say(f"That is the default of {sweep.setting}.")
-    if forecast.first:
-        unless = "before a run archives them" if forecast.scheduled else "unless you apply first"
-        sessions = units.count(forecast.sessions, "session")
-        page.say(f"It will take {sessions} {unless}, from {units.day(forecast.first)}.", YELLOW)
-    elif forecast.scheduled:
-        page.say("It takes no session before a run does.")
-    else:
-        page.say(f"It takes no session within {HORIZON_DAYS} days.")
-    plans = ""
-    if forecast.first_plan:
-        plans = f": {units.count(forecast.plans, 'file')}, from {units.day(forecast.first_plan)}"
-    page.say(f"It also takes {sweep.knowledge_folder}, which is knowledge and is not archived{plans}.")
-    if not forecast.first and not forecast.first_plan:
-        return
     if sweep.managed:
-        page.say("Only an administrator can raise it. To keep copies:\n  retain init --copy-recent")
-    elif sweep.by_project:
-        page.say("To raise it, edit that file.")
+        page.say("Only an administrator can raise it.")
+    if forecast.first or forecast.first_plan:
+        page.say(_losses(sweep, forecast), YELLOW)
     else:
-        page.say(f"To raise it:\n  retain init --client-days {SUGGESTED_DAYS}")
+        page.say(f"Within {HORIZON_DAYS} days, it takes no session or plan that the archive would not have by then.")
 
 
-def _contents(page: Page, seen: Overview, every: bool) -> None:
-    def row(name: str, *projects: ProjectUsage) -> tuple[str, ...]:
-        return name, *(units.size(sum(p.amounts[verdict].bytes for p in projects)) for verdict in seen.total.amounts)
-
-    named = [(project.path or name or "(outside projects)", project) for name, project in seen.projects.items()]
-    all_fit = len(named) <= _MOST_PROJECTS + 1  # a row for the rest would take as much room as the last project
-    most = len(named) if every or all_fit else _MOST_PROJECTS
-    rows = [row(name, project) for name, project in named[:most]]
-    if rest := [project for _, project in named[most:]]:
-        rows.append(row(f"{len(rest)} more (--all lists them)", *rest))
-    rows += [row("Total", seen.total), ("Files", *(f"{amount.files:,}" for amount in seen.total.amounts.values()))]
-    page.gap()
-    page.table(rows, "<rrr", ("Project", "Byproduct", "Knowledge", "Unknown"))
-    page.heading("Byproduct by age")
-    largest = max(seen.by_age.values()) or 1
-    page.table([(age, units.size(size), bar(size / largest, 30)) for age, size in seen.by_age.items()], "lrl")
-    page.heading("What each window would free" + ("" if seen.destination else ", with an archive on another volume"))
-    page.table(
-        [(f"{w.days} days", f"{w.sessions:,}", units.size(w.bytes), units.size(w.freed_bytes)) for w in seen.windows],
-        "lrrr",
-        ("Window", "Sessions", "Moves", "Frees"),
-    )
+def _losses(sweep: Sweep, forecast: Forecast) -> str:
+    """Only for a forecast that has some."""
+    taken = []
+    if forecast.first:
+        taken.append(f"{units.count(forecast.sessions, 'session')} from {units.day(forecast.first)}")
+    if forecast.first_plan:
+        files = units.count(forecast.plans, "file")
+        taken.append(f"{files} of {sweep.knowledge_folder} from {units.day(forecast.first_plan)}")
+    return f"The client will delete {', and '.join(taken)}. No copy of them is in sight."

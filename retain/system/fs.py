@@ -37,6 +37,13 @@ def absolute(path: AnyPath) -> Path:
     return Path(plain(place) if sys.platform == "win32" else place)
 
 
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise RetainError("The current folder has been deleted. Change to another, and try again.") from None
+
+
 def real(path: AnyPath) -> Path:
     """The one spelling of a place, so that two paths can be compared."""
     if sys.platform == "win32":

@@ -23,13 +23,17 @@ class Setup(NamedTuple):
         return str(self.values.get("older_than", self.folder.policy.older_than))
 
     @property
+    def copy_recent(self) -> bool:
+        return bool(self.values.get("copy_recent", self.folder.config.copy_recent))
+
+    @property
     def warnings(self) -> list[str]:
         if self.destination.same_volume and not self.destination.compress:
             return ["A plain move on one volume frees 0 B. --compress does free space."]
         return []
 
 
-def prepare(folder: AgentFolder, choice: Choice, older_than: str | None) -> Setup:
+def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_recent: bool | None = None) -> Setup:
     window = {}
     retry = ["init", *folder.flags]
     if older_than is not None:
@@ -52,13 +56,19 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None) -> Setu
     # The key is left out until it is needed. Once it is there, it must not carry over to another archive.
     if where.allow_write_back or folder.config.allow_write_back:
         values["allow_write_back"] = where.allow_write_back
+    if copy_recent is not None:
+        values["copy_recent"] = copy_recent
     return Setup(folder, found, where, values)
+
+
+def create_archive(setup: Setup) -> None:
+    if setup.destination.is_new and not setup.destination.archive.exists:
+        setup.destination.archive.create()
 
 
 def carry_out(setup: Setup) -> list[str]:
     """Returns warnings."""
-    if setup.destination.is_new:
-        setup.destination.archive.create()
+    create_archive(setup)
     config.update(setup.values)
     setup.folder.remember(setup.survey, setup.destination.archive.root)
     return setup.folder.snapshot("init")

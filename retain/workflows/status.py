@@ -1,4 +1,4 @@
-"""`retain status`: what is in the folder, and what each window would free."""
+"""`retain status`: the checklist, what is in the folder, and what each window would free."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -7,20 +7,22 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from retain.agents.protocol import Sweep
+from retain.classify import unknown_folders
 from retain.classify.policy import BYPRODUCT, VERDICTS
 from retain.classify.survey import Survey
-from retain.errors import RetainError
+from retain.classify.unknown_folders import UnknownFolder
 from retain.memory.check.run import Report
-from retain.retention import copying, terms
-from retain.retention.decisions import COPIED, Decision, Holds, decide, kept_with_copy, moving
-from retain.workflows.memory.check import ONLY_URGENT, check_stores
+from retain.retention import sweep_risk, terms
+from retain.retention.decisions import Holds, decide, moving
 from retain.workflows.memory.cut_short import settle_changes
-from retain.workflows.memory.stores import open_stores
-from retain.workflows.schedule.status import Health, schedule_health
-from retain.workflows.steps import client_sweep, destination, folder_warnings, space
+from retain.workflows.protection import checklist, facts
+from retain.workflows.protection.check import Check
+from retain.workflows.protection.facts import Facts
+from retain.workflows.schedule.status import Health
+from retain.workflows.steps import client_sweep, folder_warnings, space, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.copying import not_yet_copied
-from retain.workflows.steps.destination import Choice, Destination
+from retain.workflows.steps.destination import Destination
+from retain.workflows.steps.vanished import Vanished
 
 WINDOWS = (7, 14, 30)  # days
 # Each band of ages, with the number of days at which it ends.
@@ -57,47 +59,48 @@ class Overview(NamedTuple):
     sweep: Sweep | None
     forecast: client_sweep.Forecast | None
     stores: list[Report]
+    unknown: list[UnknownFolder]  # largest first
+    checks: list[Check]
+    vanished: list[Vanished]
     warnings: list[str]
+    told_by_checks: list[str]  # warnings for the JSON alone: a person reads the same in the checklist
 
 
 def overview(folder: AgentFolder) -> Overview:
     warnings = settle_changes()
-    found, holds = folder.survey(), folder.holds()
+    seen = facts.gather(folder)
+    found, holds = seen.found, seen.holds
     warnings += folder_warnings.about_folder(folder, found, holds)
     warnings += space.caveats(folder.tree.projects)
-    try:
-        where = destination.choose(folder, Choice(), ["init"])
-    except RetainError as error:
-        where = None
-        warnings.append(str(error).replace(" Nothing was changed.", ""))
-    sweep = folder.sweep(found)
-    if sweep:
-        warnings += sweep.problems
-    health = schedule_health()
-    period = None  # of the runs that can be counted on
-    if health.schedule:
-        scheduled_folder = health.schedule.approval.scope.claude_dir
-        if scheduled_folder != str(folder.root):
-            warnings.append(f"The schedule is for {scheduled_folder}, not for this folder.")
-        elif not health.needs_user:
-            period = health.schedule.job.period
-    forecast = None
-    if sweep:
-        forecast = client_sweep.forecast(sweep, found, _without_copy(folder, found, holds, where), period)
+    if seen.sweep:
+        warnings += seen.sweep.problems
     projects, total = _by_project(found)
     return Overview(
         folder=folder,
         projects=projects,
         total=total,
         by_age=_bytes_by_age(found, holds),
-        windows=_windows(folder, found, holds, where),
-        destination=where,
-        schedule=health,
-        sweep=sweep,
-        forecast=forecast,
-        stores=_stores(folder),
+        windows=_windows(folder, found, holds, seen.where),
+        destination=seen.where,
+        schedule=seen.health,
+        sweep=seen.sweep,
+        forecast=_forecast(seen),
+        stores=seen.reports,
+        unknown=unknown_folders.largest_first(found.unknown),
+        checks=checklist.judge(seen),
+        vanished=vanished.look(folder, found),
         warnings=warnings,
+        told_by_checks=_told_by_checks(seen),
     )
+
+
+def _told_by_checks(seen: Facts) -> list[str]:
+    lines = []
+    if seen.archive_fault:
+        lines.append(str(seen.archive_fault).replace(" Nothing was changed.", ""))
+    if seen.health.schedule and not seen.schedule:
+        lines.append(f"The schedule is for {seen.health.schedule.approval.scope.claude_dir}, not for this folder.")
+    return lines
 
 
 def _bytes_by_age(found: Survey, holds: Holds) -> dict[str, int]:
@@ -126,26 +129,23 @@ def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destinatio
     return windows
 
 
-def _without_copy(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Decision]:
-    """Today's decisions, less those for kept sessions that are safe in the archive already."""
-    decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, holds.now), holds)
-    uncopied = {
-        session.key
-        for session in not_yet_copied(
-            folder, copying.of_sessions(kept_with_copy(decisions), kept=True), where.archive if where else None
-        )
-    }
-    return [decision for decision in decisions if decision.reason not in COPIED or decision.session.key in uncopied]
-
-
-def _stores(folder: AgentFolder) -> list[Report]:
-    """Those with notes or findings, the gravest and fullest first."""
-    if not folder.agent.has_managed_stores:
-        return []
-    stores = open_stores(folder.root)
-    reports = check_stores(stores, stores.every_store(), ONLY_URGENT)
-    shown = [report for report in reports if report.index.store.files or report.findings]
-    return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)
+def _forecast(seen: Facts) -> client_sweep.Forecast | None:
+    """What the client's sweep takes that is not in the archive, and that no run will bring there in time."""
+    folder, found, now = seen.folder, seen.found, seen.holds.now
+    if not seen.sweep or seen.sweep.days is None:
+        return None
+    decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, now), seen.holds)
+    knowledge = found.knowledge
+    if seen.lacking is not None:
+        uncopied = {item.key for item in seen.lacking}
+        decisions = [decision for decision in decisions if decision.session.key in uncopied]
+        knowledge = [file for file in knowledge if file.path in uncopied]
+    if seen.period and folder.config.copy_recent:
+        # The next run copies all of it, whatever its age.
+        decisions = [decision._replace(eligible_at=now) for decision in decisions]
+        next_run = now + seen.period
+        knowledge = [file for file in knowledge if sweep_risk.swept_at(file.mtime_ns, seen.sweep.days) <= next_run]
+    return client_sweep.forecast(seen.sweep, found._replace(knowledge=knowledge), decisions, seen.period)
 
 
 def _by_project(found: Survey) -> tuple[dict[str | None, ProjectUsage], ProjectUsage]:

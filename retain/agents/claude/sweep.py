@@ -1,5 +1,6 @@
 """The client's own sweep of old files, and the setting that gives its period."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,7 @@ def read(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
     source = shortest.source if shortest else None
     is_managed = source is not None and source.is_managed
     faults = [layer.fault for session in sessions for layer in session if layer.fault]
+    set_elsewhere = [period.days for period in periods if period.source and period.source not in user]
     return Sweep(
         setting=SETTING,
         days=shortest.days if shortest else None,
@@ -40,6 +42,7 @@ def read(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
         problems=list(dict.fromkeys(faults)),
         managed=is_managed,
         desktop_days=_desktop_days([*user, *managed], shortest) if shortest else None,
+        days_set_elsewhere=min(set_elsewhere, default=math.inf),
     )
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import consent, options
-from retain.cli.ui.page import Page, emit, tell
-from retain.cli.views.hook_view import describe_hooks
+from retain.cli.ui.page import emit, tell
+from retain.cli.views import hook_view
 from retain.workflows.hooks import install as workflow
 from retain.workflows.hooks import settings_file
 from retain.workflows.hooks.settings_file import read_scope
@@ -32,11 +32,7 @@ def command(
     warnings = present.problems
     changed = sorted(wanted.hooks) != sorted(present.hooks)
     if changed:
-        page = Page()
-        page.say(f"These hooks go into {present.file}. All else in it stays.")
-        describe_hooks(page, wanted)
-        page.say(f"Each runs a command such as:\n  {wanted.hooks[0].command}")
-        consent.require(page, "Install them?", yes=yes, as_json=as_json)
+        consent.require(hook_view.terms(wanted), hook_view.QUESTION, yes=yes, as_json=as_json)
         warnings = settings_file.write(present.file, wanted.hooks)
     else:
         settings_file.begin_record(present)

@@ -6,6 +6,8 @@ import sys
 from retain.cli.ui.page import Page
 from retain.errors import RetainError
 
+BY_FLAG, TERMINAL = "--yes", "terminal"  # how consent was given, as an approval records it
+
 
 def can_ask(as_json: bool) -> bool:
     if as_json or sys.stdin is None or not sys.stdin.isatty():
@@ -22,11 +24,31 @@ def can_ask(as_json: bool) -> bool:
     return True
 
 
-def agrees(question: str) -> bool:
+def answer(prompt: str) -> str | None:
+    """What is typed, or None at the end of input."""
     page = Page(sys.stderr)
-    page.say(f"{question} [y/N]")
+    page.say(prompt)
     print(page.text, end=" ", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    line = sys.stdin.readline()
+    if not line:
+        print(file=sys.stderr)  # no Enter has ended the line
+        return None
+    return line.strip()
+
+
+def agrees(question: str, *, default: bool = False) -> bool:
+    """Enter alone gives the default. The end of input is always a no."""
+    while True:
+        typed = answer(f"{question} {'[Y/n]' if default else '[y/N]'}")
+        if typed is None:
+            return False
+        if not typed:
+            return default
+        if typed.lower() in ("y", "yes"):
+            return True
+        # Where yes is the safe answer, a slip of the finger must not cost the protection: ask again.
+        if not default or typed.lower() in ("n", "no"):
+            return False
 
 
 def require(page: Page, question: str, *, yes: bool, as_json: bool) -> str:
@@ -35,10 +57,10 @@ def require(page: Page, question: str, *, yes: bool, as_json: bool) -> str:
     if not as_json:
         page.show()
     if yes:
-        return "--yes"
+        return BY_FLAG
     if not can_ask(as_json):
         why = "--json never asks" if as_json else "there is no terminal to ask in"
         raise RetainError(f"Nothing was changed: this needs your consent, and {why}. To agree, add --yes.")
     if not agrees(question):
         raise RetainError("Nothing was changed.")
-    return "terminal"
+    return TERMINAL

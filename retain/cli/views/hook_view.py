@@ -5,6 +5,7 @@ from retain.cli.ui.page import Page
 from retain.workflows.hooks import settings_file
 from retain.workflows.hooks.settings_file import Installed
 
+QUESTION = "Install them?"
 _DOES = {
     hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
     hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
@@ -12,6 +13,14 @@ _DOES = {
     hooks.BEFORE_WRITE: "asks you before each memory write",
     hooks.PROMPT: "cues the relevant notes that did not load",
 }
+
+
+def terms(wanted: Installed) -> Page:
+    page = Page()
+    page.say(f"These hooks go into {wanted.file}. All else in it stays.")
+    describe_hooks(page, wanted)
+    page.say(f"Each runs a command such as:\n  {wanted.hooks[0].command}")
+    return page
 
 
 def describe_hooks(page: Page, installed: Installed) -> None:

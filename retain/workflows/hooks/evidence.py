@@ -1,6 +1,5 @@
 """Whether the hooks work, judged by the traces that they left and by the sessions that began without one."""
 
-import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -49,12 +48,22 @@ def _scopes_with_hooks(root: Path, sessions: list[Session]) -> list[Installed]:
     user = settings_file.read(settings.user_file(root))
     if user.hooks:
         return [user]
-    projects = {os.getcwd(), *filter(None, map(_project_of, sessions))}
+    projects = set(filter(None, map(_project_of, sessions)))
+    if here := _current_project():
+        projects.add(str(here))
     scopes = []
     for file in settings.existing_files(root, sorted(projects)):
         with suppress(RetainError):  # a project's broken file is named with the client's sweep
             scopes.append(settings_file.read(file))
     return [scope for scope in scopes if scope.hooks]
+
+
+def _current_project() -> Path | None:
+    """None in a folder that has been deleted, where the verdict must still be given."""
+    try:
+        return fs.current_folder()
+    except RetainError:
+        return None
 
 
 def _project_of(session: Session) -> str | None:
@@ -143,4 +152,4 @@ def _install_command(root: Path, file: Path) -> str:
         return shell.command(*words)
     command = shell.command(*words, "--project")
     project = file.parent.parent
-    return command if project == Path.cwd() else f"cd {shell.quote(project)} && {command}"
+    return command if project == _current_project() else f"cd {shell.quote(project)} && {command}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from retain.agents.claude import hook_switches, hooks, layers, settings, settings_places, stores
 from retain.agents.claude.hooks import Hook
 from retain.errors import RetainError
+from retain.system import fs
 from retain.workflows.hooks import traces
 
 MEND = "mend-index"
@@ -50,8 +51,8 @@ def file_for(claude_dir: Path, project: bool) -> Path:
     """For a project it is the local file: the commands name this machine's paths."""
     if not project:
         return settings.user_file(claude_dir)
-    here = Path(settings_places.local_in(os.getcwd()))
-    at_git_root = settings.project_files(Path.cwd())[-1]
+    here = Path(settings_places.local_in(str(fs.current_folder())))
+    at_git_root = settings.project_files(fs.current_folder())[-1]
     with suppress(RetainError):
         if not read(here).hooks and read(at_git_root).hooks:
             return at_git_root

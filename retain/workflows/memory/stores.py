@@ -59,7 +59,7 @@ class Stores(NamedTuple):
 
     def store(self, given: Path | None, cwd: Path | None = None, *, must_exist: bool = False) -> Path:
         """The given store, or else the project's."""
-        path = identity(given or client_stores.of_project(self.claude_dir, cwd or Path.cwd()))
+        path = identity(given or client_stores.of_project(self.claude_dir, cwd or fs.current_folder()))
         if given and os.path.isfile(fs.extended(path)):
             path = path.parent
         if store_layout.holds_transcripts(self.claude_dir, path):
@@ -95,7 +95,7 @@ class Stores(NamedTuple):
     def skill_file(self, store: Path, skill: str) -> Path:
         """A procedure in a project's store becomes that project's skill, where the project's folder is known."""
         if self.store(None) == store:
-            project: Path | None = paths.main_root(fs.real(Path.cwd()))
+            project: Path | None = paths.main_root(fs.real(fs.current_folder()))
         else:
             project = next((Path(path) for path in self.project_paths(store) if os.path.isdir(path)), None)
         return store_layout.skill_file(self.claude_dir, project, skill)

@@ -31,6 +31,11 @@ class Installation(NamedTuple):
         return probe.present and not probe.fault
 
 
+def require_scheduler(job: Job) -> None:
+    """Raises RetainError if the job's scheduler does not answer, as where cron is not installed."""
+    backends.scheduler(job.backend).probe(job)
+
+
 def prepare(folder: AgentFolder, job: Job) -> Installation:
     where = destination.choose(folder, Choice(), ["init", *folder.flags])
     if not where:

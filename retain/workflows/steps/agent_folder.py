@@ -52,6 +52,10 @@ class AgentFolder(NamedTuple):
     def remembered(self) -> Remembered:
         return state.load().of(self.root)
 
+    def reopened(self) -> "AgentFolder":
+        """The same folder, under the configuration as it is saved now."""
+        return open_folder(self.chosen_dir, self.chosen_policy)
+
     def survey(self) -> Survey:
         return survey.survey(self.tree, self.policy, self.remembered())
 

@@ -1,0 +1,1 @@
+"""The steps of `retain init`, and the questions that lead through them."""

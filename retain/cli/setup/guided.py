@@ -1,0 +1,139 @@
+"""A bare `retain init` in a terminal: one question for each thing that is missing, and then the verdict."""
+
+from retain import config
+from retain.cli.setup import place, steps
+from retain.cli.setup.steps import Ask, Outcome
+from retain.cli.ui import consent
+from retain.cli.ui.page import BOLD, Page, tell
+from retain.errors import PARTIAL, RetainError, StoppedError
+from retain.system import units
+from retain.workflows import init as workflow
+from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.protection import archive, checklist, copies, facts
+from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, init_command
+from retain.workflows.protection.facts import Facts
+from retain.workflows.schedule.status import schedule_health
+from retain.workflows.steps import client_sweep
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+def run(folder: AgentFolder) -> int:
+    """Returns the exit code."""
+    outcome = Outcome()
+    try:
+        _offer_archive(facts.gather(folder), outcome)
+        seen = facts.gather(folder.reopened())
+        _offer_the_rest(seen, outcome)
+        _record_and_copy(seen, outcome)
+    except KeyboardInterrupt:
+        raise StoppedError(f"\nStopped. What you agreed to is kept. To go on:\n  {init_command(folder)}") from None
+    steps.show_ending(steps.verdict(folder), outcome)
+    if seen.archive_fault:
+        return seen.archive_fault.exit_code
+    return PARTIAL if outcome.failed else 0
+
+
+def _offer_archive(seen: Facts, outcome: Outcome) -> None:
+    folder = seen.folder
+    if not folder.config.archive:
+        tell(f"This sets up retain for {folder.root}. Nothing is moved now.\n")
+    elif not _wants_another_archive(seen):
+        return
+    setup = place.choose(folder)
+    if setup:
+        outcome.warnings += setup.warnings + workflow.carry_out(setup)
+        outcome.did(ARCHIVE, f"The archive is {setup.destination.archive.root}.")
+    elif not folder.config.archive:
+        raise RetainError("Nothing was changed.")
+
+
+def _wants_another_archive(seen: Facts) -> bool:
+    there = archive.judge(seen)
+    if not there.ok:
+        tell(f"The archive cannot be used: {there.why}")
+        # Most often the drive is only unplugged, and a second archive would help nobody.
+        return consent.agrees("Choose another archive?")
+    apart = archive.judge_disk(seen)
+    if apart.ok is False and apart.fix:
+        tell(f"{apart.why} Another drive is connected now. What is archived already stays where it is, and is found.")
+        return consent.agrees("Choose a new place for the archive?", default=True)
+    return False
+
+
+def _offer_the_rest(seen: Facts, outcome: Outcome) -> None:
+    folder = seen.folder
+    fine = {check.check for check in checklist.judge(seen) if check.ok}
+    if CLIENT_SWEEP not in fine:
+        _offer_longer_period(seen, outcome)
+    if seen.where and not folder.config.copy_recent:
+        _offer_copies(seen, outcome)
+    if seen.where:
+        _offer_schedule(seen, outcome)
+    if folder.agent.has_managed_stores and HOOKS not in fine:
+        steps.install_hooks(folder, _asking("The hooks"), outcome)
+
+
+def _asking(heading: str, default: bool = True) -> Ask:
+    def ask(page: Page, question: str) -> str | None:
+        top = Page()
+        top.raw("")
+        top.say(heading, BOLD)
+        top.show()
+        page.show()
+        return consent.TERMINAL if consent.agrees(question, default=default) else None
+
+    return ask
+
+
+def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
+    offer = client_sweep.offered_raise(seen.folder, seen.found)
+    if not offer:
+        return
+    page = Page()
+    page.say(
+        f"The client deletes old transcripts and {offer.setting.knowledge_folder} for good. "
+        f"To put that off, {steps.describe_raise(offer)}. Every other key stays."
+    )
+    if _asking("The client's sweep")(page, "Make this change?"):
+        with outcome.attempt(CLIENT_SWEEP):
+            client_sweep.carry_out(offer)
+            outcome.warnings += client_sweep.overrides(seen.folder, seen.found, offer)
+            outcome.did(CLIENT_SWEEP, f"{offer.setting.name} is {offer.days}.")
+
+
+def _offer_copies(seen: Facts, outcome: Outcome) -> None:
+    page = Page()
+    page.say(
+        "With copies, the archive also holds what is still in place: every session, and the other files that the "
+        "client deletes. So nothing rests on the client's settings. Settings and credentials are never copied."
+    )
+    if seen.lacking:
+        size = units.size(sum(item.size for item in seen.lacking))
+        page.say(f"The first copies are of {copies.describe(seen.lacking)} ({size}).")
+    if _asking("Copies")(page, "Keep copies?"):
+        with outcome.attempt(COPIES):
+            config.update({"copy_recent": True})
+
+
+def _offer_schedule(seen: Facts, outcome: Outcome) -> None:
+    if seen.schedule and not schedule_health().needs_user:  # asked anew, since copies may have just been turned on
+        return
+    ask = _asking("The schedule")
+    if seen.health.schedule and not seen.schedule:
+        # A yes would take the protection from another folder, so here the safe answer is no.
+        other = seen.health.schedule.approval.scope.claude_dir
+        ask = _asking(f"There is one schedule, and this would end its runs for {other}", default=False)
+    steps.install_schedule(seen.folder.reopened(), ask, outcome)
+
+
+def _record_and_copy(seen: Facts, outcome: Outcome) -> None:
+    folder = seen.folder.reopened()
+    with outcome.attempt(HISTORY):
+        outcome.warnings += folder.snapshot("init")
+    if not seen.where:
+        return
+    folder.remember(seen.found, seen.where.archive.root)
+    if folder.config.copy_recent:
+        steps.make_copies(folder, seen.where, outcome)
+    else:
+        outcome.warnings += mirror_history(folder.root, seen.where.archive.root)

@@ -1,0 +1,121 @@
+"""The steps after the archive is chosen. Flags name them, or the guided set-up offers them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from retain.cli.ui import progress
+from retain.cli.ui.page import RED, Page, tell
+from retain.cli.views import hook_view, protection_view, schedule_view
+from retain.errors import RetainError, StoppedError, cause
+from retain.system import units
+from retain.workflows.hooks import install as hook_install
+from retain.workflows.hooks import settings_file
+from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.protection import checklist, copies, facts
+from retain.workflows.protection.check import COPIES, HOOKS, SCHEDULE, Check, init_command
+from retain.workflows.schedule import install as schedule_install
+from retain.workflows.schedule import installed
+from retain.workflows.steps import copying
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.client_sweep import LongerPeriod
+from retain.workflows.steps.destination import Destination
+
+# Shows a page and asks a question. It returns how consent was given, or None for a no.
+Ask = Callable[[Page, str], str | None]
+
+
+@dataclass
+class Outcome:
+    """What the steps have done so far."""
+
+    quiet: bool = False  # with --json, nothing is told along the way
+    changed: list[str] = field(default_factory=list)  # steps, by the names of their checks
+    failed: dict[str, str] = field(default_factory=dict)  # why, for each step that did
+    warnings: list[str] = field(default_factory=list)
+    copied_files: int = 0
+    copied_bytes: int = 0
+
+    def did(self, step: str, what: str) -> None:
+        self.changed.append(step)
+        if not self.quiet:
+            tell(what)
+
+    @contextmanager
+    def attempt(self, step: str) -> Iterator[None]:
+        """A step that fails is named at the end, and does not stop the others."""
+        try:
+            yield
+        except StoppedError:
+            raise
+        except RetainError as error:
+            self.failed[step] = str(error).replace(" Nothing was changed.", "")
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            self.failed[step] = f"{place}{cause(error)}. Check its permissions and the free space."
+
+
+def describe_raise(change: LongerPeriod) -> str:
+    setting = change.setting
+    was = f"its default of {setting.default_days}" if setting.days is None else f"{setting.days:g}"
+    return f"{setting.name} goes from {was} to {change.days} in {setting.file}"
+
+
+def install_schedule(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
+    with outcome.attempt(SCHEDULE):
+        job = installed.job_for(None, None, None)
+        schedule_install.require_scheduler(job)
+        plan = schedule_install.prepare(folder, job)
+        if plan.is_in_place:
+            return
+        page = schedule_view.terms(plan)
+        if how := ask(page, schedule_view.question(plan)):
+            outcome.warnings += schedule_install.install(plan, schedule_view.approval(plan, page, how))
+            outcome.did(SCHEDULE, f"The schedule is installed, and runs {job.timing}.")
+
+
+def install_hooks(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
+    """In the user's settings, with the options that they have."""
+    with outcome.attempt(HOOKS):
+        present = settings_file.read_scope(folder.root, project=False)
+        wanted = hook_install.wanted(present, {})
+        if sorted(wanted.hooks) == sorted(present.hooks):
+            settings_file.begin_record(present)
+        elif ask(hook_view.terms(wanted), hook_view.QUESTION):
+            outcome.warnings += settings_file.write(present.file, wanted.hooks)
+            outcome.did(HOOKS, "The hooks are installed. New sessions use them.")
+
+
+def make_copies(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
+    """Copy all that the archive lacks, and the history of the stores."""
+    with outcome.attempt(COPIES):
+        wanted = copying.lacking(folder, folder.survey(), where)
+        with progress.working("Copying", sum(item.new_bytes for item in wanted)) as (stop, advance):
+            copied = copying.copy_all(folder, where, wanted, stop, advance)
+        outcome.copied_files, outcome.copied_bytes = copied.files, copied.bytes
+        if stop.is_set():
+            again = init_command(folder, "--copy-recent")
+            raise StoppedError(f"Stopped. The copies so far are kept. To make the rest:\n  {again}")
+        if copied.faults:
+            faults = [f"{fault.path}: {fault.reason}" for fault in copied.faults]
+            outcome.failed[COPIES] = f"{units.some(faults, 2)}."
+        elif copied.files:
+            outcome.did(COPIES, f"Copied {copies.describe(wanted)} ({units.size(copied.bytes)}), and read them back.")
+        outcome.warnings += mirror_history(folder.root, where.archive.root)
+
+
+def verdict(folder: AgentFolder) -> list[Check]:
+    return checklist.judge(facts.gather(folder.reopened()))
+
+
+def show_ending(checks: list[Check], outcome: Outcome) -> None:
+    page = Page()
+    page.warnings(list(dict.fromkeys(outcome.warnings)))
+    for step, why in outcome.failed.items():
+        page.gap()
+        page.say(f"The step `{step}` failed: {why}", RED, hanging="  ")
+    page.gap()
+    protection_view.show(page, checks)
+    if not outcome.quiet:
+        print()
+    page.show()

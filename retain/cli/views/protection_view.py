@@ -1,0 +1,40 @@
+"""The checklist, for people and as JSON."""
+
+from retain.cli.ui.page import BOLD, GREEN, RED, YELLOW, Page
+from retain.system import units
+from retain.workflows.protection.check import ARCHIVE, MEMORY, SECOND_DISK, Check
+
+_MARKS = {True: ("ok", GREEN), False: ("NO", RED), None: ("?", YELLOW)}
+_MARK_WIDTH, _NAME_WIDTH = 4, 14
+
+
+def as_json(checks: list[Check]) -> list[dict[str, object]]:
+    return [check._asdict() for check in checks]
+
+
+def show(page: Page, checks: list[Check]) -> None:
+    page.say(_headline(checks), BOLD)
+    # With no archive, the guided set-up is the one next step, and a command under each line would bury it.
+    # It mends all but the stores.
+    set_up = next(check.fix for check in checks if check.check == ARCHIVE)
+    for check in checks:
+        mark, colour = _MARKS[check.ok]
+        label = f"{mark:<{_MARK_WIDTH}}{check.check:<{_NAME_WIDTH}}"
+        page.say(label + check.why, "" if check.ok else colour, hanging=" " * len(label))
+        if check.fix and (not set_up or check.check == MEMORY):
+            page.raw(" " * len(label) + check.fix, BOLD)
+    if set_up:
+        page.say(f"To set retain up:\n  {set_up}")
+
+
+def _headline(checks: list[Check]) -> str:
+    failing = [check.check for check in checks if check.ok is False]
+    unknown = [check.check for check in checks if check.ok is None]
+    if not failing and not unknown:
+        return "Protected: every check is fine."
+    if failing == [SECOND_DISK] and not unknown:
+        return "Protected, but not against the loss of a disk."
+    if not failing:
+        return f"No fault is seen, but {units.count(len(unknown), 'check is', 'checks are')} unknown."
+    verdict = f"Not fully protected: {units.count(len(failing), 'check is', 'checks are')} not fine"
+    return f"{verdict}, and {len(unknown)} unknown." if unknown else f"{verdict}."

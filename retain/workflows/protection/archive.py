@@ -1,0 +1,68 @@
+"""Whether there is an archive that can be written to, and whether it would outlive this disk."""
+
+import os
+
+from retain.archive import manifest, volumes
+from retain.system import fs, units
+from retain.workflows.protection.check import ARCHIVE, SECOND_DISK, Check, init_command
+from retain.workflows.protection.facts import Facts
+from retain.workflows.steps import destination
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Destination, Offer
+
+
+def judge(facts: Facts) -> Check:
+    folder, where = facts.folder, facts.where
+    if facts.is_away:
+        return Check(ARCHIVE, False, f"{folder.config.archive} is not there. Connect its drive.")
+    if facts.archive_fault:
+        return Check(ARCHIVE, False, str(facts.archive_fault).replace(" Nothing was changed.", ""))
+    if not where:
+        return Check(ARCHIVE, False, "None is chosen.", init_command(folder))
+    root, free = where.archive.root, units.size(where.volume.free)
+    if not os.access(fs.extended(root), os.W_OK):
+        return Check(ARCHIVE, False, f"{root} cannot be written to. Check its permissions, and how it is mounted.")
+    if where.volume.free < manifest.record_size(0):
+        return Check(ARCHIVE, False, f"{root} has only {free} free. Make room there.")
+    return Check(ARCHIVE, True, f"{root} has {free} free.")
+
+
+def judge_disk(facts: Facts) -> Check:
+    folder, where = facts.folder, facts.where
+    if not folder.config.archive:
+        return Check(SECOND_DISK, False, "All is on one disk.", init_command(folder))
+    if not where:
+        return Check(SECOND_DISK, None, "The archive cannot be looked at.")
+    is_apart = on_second_disk(folder, where)
+    if is_apart:
+        return Check(SECOND_DISK, True, "The archive is on another disk.")
+    if is_apart is None:
+        return Check(SECOND_DISK, None, "The archive is on another volume, which may be on the same disk.")
+    why = "The archive is on this disk, and would be lost with it."
+    if where.volume.volatile:
+        why = "The archive is on a RAM disk, which a restart empties."
+    drive = second_drive(folder)
+    if not drive:
+        return Check(SECOND_DISK, False, f"{why} Connect a drive, and run `{init_command(folder)}`.")
+    flags = ["--archive", str(drive.archive)]
+    if folder.config.copy_recent:
+        flags.append("--copy-recent")
+    if facts.schedule:  # its approval names the archive
+        flags.append("--schedule")
+    return Check(SECOND_DISK, False, why, init_command(folder, *flags))
+
+
+def on_second_disk(folder: AgentFolder, where: Destination) -> bool | None:
+    return volumes.on_another_disk(volumes.of(folder.tree.projects), where.volume)
+
+
+def second_drive(folder: AgentFolder) -> Offer | None:
+    """The roomiest drive that is known to be another disk, and that can take an archive."""
+    *drives, _ = destination.offers(folder)
+    return next((offer for offer in drives if offer.second_disk and is_writable(offer)), None)
+
+
+def is_writable(offer: Offer) -> bool:
+    """The top of a drive often belongs to root."""
+    place = offer.archive if fs.exists(offer.archive) else offer.archive.parent
+    return os.access(fs.extended(place), os.W_OK)

@@ -1,0 +1,32 @@
+"""One line of the checklist."""
+
+from typing import NamedTuple
+
+from retain.system import shell
+from retain.workflows.steps.agent_folder import AgentFolder
+
+ARCHIVE = "archive"
+SECOND_DISK = "second-disk"
+COPIES = "copies"
+CLIENT_SWEEP = "client-sweep"
+SCHEDULE = "schedule"
+HOOKS = "hooks"
+HISTORY = "history"
+MEMORY = "memory"
+
+
+class Check(NamedTuple):
+    check: str
+    ok: bool | None  # None where it cannot be known
+    why: str  # in whole sentences
+    fix: str | None = None  # a command to paste; None where no command mends it, and `why` says what does
+
+
+def init_command(folder: AgentFolder, *flags: str) -> str:
+    """With no flags, this is the guided set-up."""
+    return shell.command("retain", "init", *folder.flags, *flags)
+
+
+def folder_flags(folder: AgentFolder) -> list[str]:
+    """What the commands for hooks and memory need, to work on the same folder. They take no --policy."""
+    return ["--claude-dir", str(folder.root)] if folder.flags else []

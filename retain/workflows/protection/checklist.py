@@ -1,0 +1,30 @@
+"""The lines of the checklist, in their order."""
+
+from retain.workflows.hooks import evidence
+from retain.workflows.protection import archive, client_sweep, copies, history, memory, schedule
+from retain.workflows.protection.check import HOOKS, Check
+from retain.workflows.protection.facts import Facts
+
+
+def judge(facts: Facts) -> list[Check]:
+    copied = copies.judge(facts)
+    checks = [
+        archive.judge(facts),
+        archive.judge_disk(facts),
+        copied,
+        client_sweep.judge(facts, copied),
+        schedule.judge(facts),
+    ]
+    if facts.folder.agent.has_managed_stores:
+        checks += [_hooks(facts), history.judge(facts), memory.judge(facts)]
+    return checks
+
+
+def all_fine(checks: list[Check]) -> bool:
+    """What is unknown is not fine."""
+    return all(check.ok for check in checks)
+
+
+def _hooks(facts: Facts) -> Check:
+    seen = evidence.judge(facts.folder.root, facts.found.sessions)
+    return Check(HOOKS, seen.ok, seen.why, seen.fix)

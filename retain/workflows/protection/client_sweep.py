@@ -1,0 +1,53 @@
+"""Whether the client's own sweep can cost anything.
+
+It is harmless if its period is long, or if all that it can take has a copy by then.
+"""
+
+from datetime import timedelta
+
+from retain.agents.protocol import Sweep
+from retain.system import units
+from retain.workflows.protection import copies
+from retain.workflows.protection.check import CLIENT_SWEEP, Check, init_command
+from retain.workflows.protection.facts import Facts
+from retain.workflows.steps import client_sweep
+from retain.workflows.steps.client_sweep import LONG_ENOUGH_DAYS, SUGGESTED_DAYS
+
+_SESSION_ENDS_WITHIN = timedelta(hours=12)  # with no schedule, the next copy comes when a session ends
+
+
+def judge(facts: Facts, copied: Check) -> Check:
+    sweep = facts.sweep
+    if not sweep:
+        if copied.ok:
+            return Check(CLIENT_SWEEP, True, "Whatever this client deletes has a copy.")
+        return Check(CLIENT_SWEEP, None, "retain cannot tell when this client deletes sessions.", copied.fix)
+    if sweep.days is None:
+        return Check(CLIENT_SWEEP, None, "The client's settings cannot be read. See the warning.")
+    deletes = f"The client deletes after {units.count(int(sweep.days), 'day')}"
+    if sweep.days >= LONG_ENOUGH_DAYS:
+        return Check(CLIENT_SWEEP, True, f"{deletes}, by all settings in sight.")
+    if copied.ok is None:
+        return Check(CLIENT_SWEEP, None, f"{deletes}, and the copies cannot be looked at.")
+    if copied.ok and _all_is_copied_in_time(facts, sweep.days):
+        return Check(CLIENT_SWEEP, True, f"{deletes}, and what it takes has a copy.")
+    source = f"by {sweep.setting} in {sweep.source}" if sweep.source else "by default"
+    if sweep.managed:
+        source += ", which only an administrator can change"
+    return Check(CLIENT_SWEEP, False, f"{deletes}, {source}.", _fix(facts, sweep))
+
+
+def _all_is_copied_in_time(facts: Facts, days: float) -> bool:
+    """Whether what waits for its copy will get it before the sweep comes."""
+    next_copy = facts.holds.now + (facts.period or _SESSION_ENDS_WITHIN)
+    return all(item.written + timedelta(days=days) > next_copy for item in facts.lacking or [])
+
+
+def _fix(facts: Facts, sweep: Sweep) -> str | None:
+    folder = facts.folder
+    if facts.archive_fault:
+        return None  # `init` changes nothing without the archive that is configured
+    raising_is_enough = sweep.days_set_elsewhere >= LONG_ENOUGH_DAYS and not sweep.problems
+    if raising_is_enough and client_sweep.offered_raise(folder, facts.found):
+        return init_command(folder, "--client-days", str(SUGGESTED_DAYS))
+    return copies.fix(facts) if facts.where else init_command(folder)

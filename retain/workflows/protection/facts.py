@@ -1,0 +1,83 @@
+"""What several lines of the checklist rest on. It is looked up once."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from retain.agents.protocol import Sweep
+from retain.classify.survey import Survey
+from retain.errors import ArchiveAbsentError, RetainError
+from retain.memory.check.run import Report
+from retain.retention.copying import ToCopy
+from retain.retention.decisions import Holds
+from retain.workflows.memory.check import ONLY_URGENT, check_stores
+from retain.workflows.memory.stores import open_stores
+from retain.workflows.schedule.installed import Schedule
+from retain.workflows.schedule.status import Health, schedule_health
+from retain.workflows.steps import copying, destination
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Choice, Destination
+
+
+class Facts(NamedTuple):
+    folder: AgentFolder
+    found: Survey
+    holds: Holds
+    where: Destination | None  # None if no archive is chosen, or if it cannot be used
+    archive_fault: RetainError | None
+    lacking: list[ToCopy] | None  # what the archive does not hold as it is now; None if that could not be seen
+    copies_fault: str | None
+    sweep: Sweep | None
+    health: Health
+    reports: list[Report]  # of every store
+
+    @property
+    def is_away(self) -> bool:
+        return isinstance(self.archive_fault, ArchiveAbsentError)
+
+    @property
+    def schedule(self) -> Schedule | None:
+        """The installed schedule, if it is for this folder."""
+        schedule = self.health.schedule
+        return schedule if schedule and schedule.approval.scope.claude_dir == str(self.folder.root) else None
+
+    @property
+    def period(self) -> timedelta | None:
+        """The time between the runs that can be counted on."""
+        return self.schedule.job.period if self.schedule and not self.health.needs_user else None
+
+
+def gather(folder: AgentFolder) -> Facts:
+    found, holds = folder.survey(), folder.holds()
+    where, archive_fault = None, None
+    try:
+        where = destination.choose(folder, Choice(), ["init", *folder.flags])
+    except RetainError as error:
+        archive_fault = error
+    lacking, copies_fault = None, None
+    if where:
+        try:
+            lacking = copying.lacking(folder, found, where)
+        except (RetainError, OSError) as error:
+            copies_fault = str(error)
+    return Facts(
+        folder=folder,
+        found=found,
+        holds=holds,
+        where=where,
+        archive_fault=archive_fault,
+        lacking=lacking,
+        copies_fault=copies_fault,
+        sweep=folder.sweep(found),
+        health=schedule_health(),
+        reports=_reports(folder),
+    )
+
+
+def _reports(folder: AgentFolder) -> list[Report]:
+    """Of the stores with files or findings, the gravest and fullest first."""
+    if not folder.agent.has_managed_stores:
+        return []
+    stores = open_stores(folder.root)
+    reports = check_stores(stores, stores.every_store(), ONLY_URGENT)
+    shown = [report for report in reports if report.index.store.files or report.findings]
+    return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)

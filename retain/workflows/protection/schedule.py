@@ -1,0 +1,54 @@
+"""Whether scheduled runs happen."""
+
+import re
+
+from retain.errors import RetainError
+from retain.schedule import run_log
+from retain.system import shell
+from retain.workflows.protection.check import SCHEDULE, Check, init_command
+from retain.workflows.protection.facts import Facts
+from retain.workflows.schedule import install, installed
+
+_INSTALL = "retain schedule install"
+_RUN = "retain schedule run"
+# How the schedule's own report ends where a command is the next step: " To agree:\n  retain schedule install".
+_NEXT_STEP = re.compile(r" To [^.:]*:\n  (retain .*)\Z")
+
+
+def judge(facts: Facts) -> Check:
+    health = facts.health
+    if health.schedule and not facts.schedule:
+        other = health.schedule.approval.scope.claude_dir
+        return _to_install(facts, f"The one schedule is for {other}. Installing it here ends the runs there.")
+    step = _NEXT_STEP.search(health.detail)
+    why = health.detail[: step.start()] if step else health.detail
+    if health.state == run_log.WORKING:
+        return Check(SCHEDULE, True, why)
+    if health.state == run_log.NEVER_RAN:
+        return Check(SCHEDULE, None, f"{why} It has not run yet.", _RUN if facts.where else None)
+    if not health.schedule or (step and step[1] == _INSTALL):
+        return _to_install(facts, why)
+    if facts.where and _another_run_would_do(facts):
+        return Check(SCHEDULE, False, why, _RUN)
+    return Check(SCHEDULE, False, f"{why} Once that is put right, run `{_RUN}`.")
+
+
+def _to_install(facts: Facts, why: str) -> Check:
+    folder = facts.folder
+    if not folder.config.archive:
+        return Check(SCHEDULE, False, why, init_command(folder))
+    if not facts.where:
+        return Check(SCHEDULE, False, f"{why} Installing it needs the archive.")
+    try:
+        install.require_scheduler(installed.job_for(None, None, None))
+    except RetainError as error:
+        return Check(SCHEDULE, False, f"{why} {error}")
+    return Check(SCHEDULE, False, why, shell.command(*_INSTALL.split(), *folder.flags))
+
+
+def _another_run_would_do(facts: Facts) -> bool:
+    """A run that was missed, killed or without its drive needs only another. One that failed has a cause."""
+    if facts.health.state == run_log.OVERDUE:
+        return True
+    records = facts.health.records
+    return bool(records) and records[-1].outcome in (run_log.SKIPPED, run_log.STARTED)

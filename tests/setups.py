@@ -1,0 +1,56 @@
+"""Drives to plug in, and the commands that tests of the set-up and of the checklist run."""
+
+import shlex
+from pathlib import Path
+
+from retain.archive import volumes
+from world import WINDOWS, Keyboard, retain
+
+EVERYTHING = ("--copy-recent", "--schedule", "--hooks")
+
+
+class Drives:
+    """Stands in for the mount table, so that no drive of the machine is offered. At first there is one disk."""
+
+    def __init__(self, folder, monkeypatch):
+        self.second = folder / "drive"
+        self.free = 10**12
+        really = volumes.of
+
+        def of(path):
+            volume = really(path)._replace(device="/dev/first", kind="ext4", options="rw")
+            if Path(path).is_relative_to(self.second):
+                return volume._replace(mount=str(self.second), device="nas:/x", kind="nfs", number=1, free=self.free)
+            return volume
+
+        monkeypatch.setattr(volumes, "of", of)
+        monkeypatch.setattr(volumes, "others", lambda source: [of(self.second)] if self.second.exists() else [])
+
+    @property
+    def archive(self):
+        return self.second / "retain-archive"
+
+    def plug_in(self):
+        away = self.second.with_name("away")
+        away.rename(self.second) if away.exists() else self.second.mkdir()
+
+    def unplug(self):
+        self.second.rename(self.second.with_name("away"))
+
+
+def checks(*flags):
+    return {check["check"]: check for check in retain("status", "--json", *flags).json["protection"]}
+
+
+def verdicts(*flags):
+    return {name: check["ok"] for name, check in checks(*flags).items()}
+
+
+def run_fix(name, *flags):
+    """Run the command under a line that is not fine, as a person who agrees to all. Returns the line afterwards."""
+    check = checks(*flags)[name]
+    assert not check["ok"]
+    program, *words = shlex.split(check["fix"].replace("\\", "/") if WINDOWS else check["fix"])
+    assert program == "retain"
+    retain(*words, stdin=Keyboard("\n" * 9 if words == ["init"] else "y\n" * 9))
+    return checks(*flags)[name]

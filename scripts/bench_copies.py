@@ -9,7 +9,7 @@ from pathlib import Path
 import sample
 from stopwatch import RETAIN, YARDSTICK, Bench, compare, row
 
-_SET_UP = "init --archive $DISK/to --allow-same-volume --older-than 5200w --yes"
+_SET_UP = "init --archive $DISK/to --allow-same-volume --older-than 520w --yes"
 _DAYS = 10
 
 

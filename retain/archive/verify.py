@@ -70,8 +70,7 @@ def _faults_of(copy: Copy, advance: Callable[[int], object]) -> Iterator[Fault]:
             yield Fault(DAMAGED, fs.plain(place), "it has more bytes than recorded; those before them are whole")
     if not copy.intact:
         yield Fault(DAMAGED, copy.record_path, "it was edited or damaged: its seal does not match")
-    strays = _strays(copy.folder, [RECORD, *(entry.stored for entry in record.files), *in_progress], "record")
-    yield from (fault for fault in strays if not fs.TEMPORARY.fullmatch(Path(fault.path).name))
+    yield from _strays(copy.folder, [RECORD, *(entry.stored for entry in record.files), *in_progress], "record")
 
 
 def _fault_in(data: Iterator[bytes], place: Path, lister: str, advance: Callable[[int], object]) -> Fault | None:
@@ -89,7 +88,9 @@ def _strays(folder: Path, names: list[str], lister: str) -> Iterator[Fault]:
     listed = set(map(fold_widely, names))
     for top, files in fs.walk(folder):
         for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
-            if fold_widely(path.relative_to(folder).as_posix()) not in listed:
+            # A record that is being replaced, or was when its writer was killed. The next apply clears it away.
+            is_a_new_record = path.parent == folder and fs.TEMPORARY.fullmatch(path.name)
+            if not is_a_new_record and fold_widely(path.relative_to(folder).as_posix()) not in listed:
                 yield Fault(STRAY, fs.plain(path), f"the {lister} does not list it")
 
 
@@ -97,7 +98,7 @@ def without_record(copies: Copies) -> list[Fault]:
     """The files of each copy whose record is gone."""
     folders = [folder for folder in copies.folders() if not fs.exists(folder / RECORD)]
     strays = (fault for folder in folders for fault in _strays(folder, [], "record"))
-    return [f._replace(why="its copy has no record") for f in strays if not fs.TEMPORARY.fullmatch(Path(f.path).name)]
+    return [fault._replace(why="its copy has no record") for fault in strays]
 
 
 def outside_runs(archive: Archive) -> list[Fault]:

@@ -116,7 +116,7 @@ def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[],
 
 
 def _settle_copies(folder: AgentFolder, archive: Archive) -> None:
-    """The last run may have been killed before it let the copies of its sessions go."""
+    """The last run may have been killed before it let the copies of its sessions go, or as it recorded new ones."""
     copies = Copies.own(archive, folder.root)
     if not fs.is_folder(copies.folder):
         return
@@ -124,6 +124,7 @@ def _settle_copies(folder: AgentFolder, archive: Archive) -> None:
         settle_copies.settle_all(copies)
         own_runs = (run for run in archive.runs(lambda problem: None) if run.is_from(folder.root))
         if last := next(own_runs, None):
+            fs.discard_temporary(last.folder, deep=False)
             after_move.let_go(copies, last, folder.tree)
 
 

@@ -38,6 +38,11 @@ def test_a_kill_between_the_run_and_the_going_of_its_copies(driver, home):
     copying.kill(scene, numbers_of(scene, f"open archive/copies/*/{scene.moving}/*.tmp")[0])
 
 
+def test_a_kill_as_the_manifest_records_the_copy_of_a_pinned_session(driver, home):
+    scene = Scene(driver, home)
+    copying.kill(scene, numbers_of(scene, "write archive/runs/*/.retain-*.tmp")[-1])
+
+
 def test_an_append_that_is_whole_counts_after_a_kill_even_if_its_source_has_gone(driver, home):
     scene = Scene(driver, home, "hook")
     copying.kill(scene, numbers_of(scene, f"fsync */{scene.grown}.jsonl")[0], "sweep")

@@ -1,8 +1,11 @@
 """What version 1 of each format stored must open, whole, in every later release. Never regenerate these fixtures."""
 
+import json
 import os
 import shutil
+from datetime import datetime
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -11,10 +14,10 @@ from notes import line, note
 from retain import state
 from retain.memory.history.repository import branch_of
 from retain.schedule import run_log
-from retain.system import own_folders
+from retain.system import own_folders, units
 from retain.workflows.hooks import traces
 from retain.workflows.schedule import installed
-from retain.workflows.steps import saved_plans
+from retain.workflows.steps import census, saved_plans
 from world import posix, read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
@@ -42,6 +45,47 @@ def test_the_journal_of_a_run_that_was_killed(claude, old_archive):
     manifest = min(old_archive.glob("runs/*/manifest.json"))
     manifest.write_bytes(manifest.read_bytes().replace(b'"complete"', b'"running"'))
     assert retain("undo", manifest, "--yes", "--json").json["restored"] == 4
+
+
+def test_a_run_that_holds_the_files_of_a_pinned_session(old_archive, home):
+    manifest = max(old_archive.glob("runs/*/manifest.json"))
+    assert [file["outcome"] for file in read_json(manifest)["files"]] == ["copied"]
+    assert retain("undo", manifest, "--to", home / "back", "--yes", "--json").json["restored"] == 1
+
+
+@pytest.fixture
+def old_copies(home):
+    return shutil.copytree(V1 / "copies/archive", home / "old")
+
+
+def test_copies(claude, old_copies, home):
+    assert retain("archive", "verify", "--archive", old_copies, "--json").json["copies"] == 3
+    for words in (["aaaa"], ["bbbb"], ["plans/a.md"], ["bbbb", "--earlier", "1", "--to", home / "earlier"]):
+        retain("archive", "restore", *words, "--archive", old_copies, "--yes")
+    restored = b"".join(data for data, *_ in claude.contents().values())
+    assert all(text in restored for text in (b"its second line", b"the second wording", b"The plan."))
+    assert b"the first wording" in next(home.glob("earlier/projects/*/*.jsonl")).read_bytes()
+
+
+def test_a_run_that_refers_to_the_copy_of_a_pinned_session(old_copies, home):
+    retain("undo", min(old_copies.glob("runs/*/manifest.json")), "--to", home / "back", "--yes")
+    as_it_was_then = next(home.glob("back/projects/*/*.jsonl")).read_bytes()
+    assert b"the pinned one" in as_it_was_then
+    assert b"its second line" not in as_it_was_then
+
+
+def test_the_pins_of_another_machine(old_copies):
+    refusal = retain("archive", "prune", "--session", "aaaa", "--archive", old_copies, "--yes", code=1)
+    assert "it is pinned" in refusal.err
+
+
+def test_the_sessions_that_were_seen(claude, archive):
+    (place,) = census.folder().glob("*.json")
+    stored = read_json(V1 / "copies/census.json") | {"claude_dir": str(claude.root)}
+    place.write_text(json.dumps(stored))
+    noticed = datetime.fromisoformat(stored["sessions"]["bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"]["noticed"])
+    with mock.patch.object(units, "now", lambda: noticed):
+        assert {session["session"] for session in retain("status", "--json").json["vanished"]} == {*stored["sessions"]}
 
 
 def test_a_history(claude, old_archive):

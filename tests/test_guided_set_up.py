@@ -53,6 +53,7 @@ def test_the_approval_records_what_was_shown():
     terms, _, question = approval.question.rpartition("\n")
     assert (approval.how, approval.scope.copy_recent) == ("terminal", True)
     assert terms in result.out
+    assert "Today a run would move 1 session" in terms
     assert f"{question} [Y/n]" in result.err
 
 

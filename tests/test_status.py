@@ -40,7 +40,7 @@ def test_the_largest_unknown_folders_are_named(claude):
     named = [(folder["path"], folder["bytes"]) for folder in seen["unknown_folders"]]
     assert named[:3] == [("plugins/cache/temp_git_1/", 5000), ("clones/", 1000), ("stray.bin", 500)]
     assert sum(size for _, size in named) == seen["total"]["unknown"]["bytes"]
-    assert "plugins/cache/temp_git_1/ (5.0 kB)" in retain("status").out
+    assert "plugins/cache/temp_git_1/ 5.0 kB" in " ".join(retain("status").out.split())
 
 
 def test_two_hundred_projects_take_one_screen_and_all_has_the_rest(claude):

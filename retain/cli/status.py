@@ -80,9 +80,8 @@ def _in_short(page: Page, seen: Overview) -> None:
     page.gap()
     page.say(f"In {seen.folder.root}, with a window of {units.age(seen.folder.policy.window)}:")
     _projects(page, seen, _MOST_PROJECTS)
-    largest = [f"{folder.path} ({units.size(folder.bytes)})" for folder in seen.unknown[:_MOST_UNKNOWN]]
-    if largest:
-        page.say(f"Largest unknown: {', '.join(largest)}", indent="  ", hanging="  ")
+    if largest := seen.unknown[:_MOST_UNKNOWN]:
+        page.table([(folder.path, units.size(folder.bytes)) for folder in largest], "<r", ("Largest unknown", ""))
     with_findings = [report for report in seen.stores if report.findings]
     if with_findings:
         page.gap()

@@ -116,6 +116,8 @@ def show_ending(checks: list[Check], outcome: Outcome) -> None:
         page.say(f"The step `{step}` failed: {why}", RED, hanging="  ")
     page.gap()
     protection_view.show(page, checks)
+    if any(check.ok is None and check.check in outcome.changed for check in checks):
+        page.say("What was just installed is unknown until it has run. `retain status` will then say whether it works.")
     if not outcome.quiet:
         print()
     page.show()

@@ -45,6 +45,12 @@ def terms(plan: Installation) -> Page:
             "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
             "odd transcripts that the client's sweep deletes. They never copy settings or credentials."
         )
+    if due := [session for session in plan.due if session.has_transcript]:
+        size = units.size(sum(session.size for session in due))
+        page.say(
+            f"Today a run would move {units.count(len(due), 'session')} ({size}). The client cannot resume a session "
+            "that has moved until `retain archive restore` brings it back."
+        )
     if scope.allow_write_back is True:
         page.say("They may unlink a file while its only copy is in the archive's write-back cache.")
     if plan.changes:

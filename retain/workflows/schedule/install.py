@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+from retain.classify.sessions import Session
 from retain.errors import RetainError
 from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import backends
 from retain.schedule.job import Job
 from retain.system import formats, locks
+from retain.workflows.plan import Selection, propose
 from retain.workflows.schedule.installed import Schedule, differences, load_if_sound, path, scope_of
 from retain.workflows.steps import destination
 from retain.workflows.steps.agent_folder import AgentFolder
@@ -17,6 +19,7 @@ class Installation(NamedTuple):
     job: Job
     scope: Scope
     earlier: Schedule | None
+    due: list[Session]  # what a run would move today
 
     @property
     def changes(self) -> list[str]:
@@ -42,7 +45,8 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
         raise RetainError(
             "\n".join(["A schedule needs an archive. Choose one first.", *destination.suggestions(folder)])
         )
-    return Installation(job, scope_of(folder), load_if_sound())
+    due = propose(folder, Selection(copy_recent=False), None).work.moves
+    return Installation(job, scope_of(folder), load_if_sound(), due)
 
 
 def install(plan: Installation, approval: Standing) -> list[str]:

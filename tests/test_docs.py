@@ -51,6 +51,7 @@ def readers_machine(memory, home):
     memory.fill(["deploy-traps", "ticket-481"])
     with mock.patch.object(units, "now", lambda: datetime.now(UTC) - timedelta(days=3)):
         retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
+    claude.write("plans/launch.md")
     memory.write("deploy-traps.md", note("why deploys hang"))
     run = apply().parent.name
     claude.session(40)

@@ -8,9 +8,11 @@ import pytest
 
 from notes import line, note
 from retain.memory.history.repository import blob_id
+from retain.schedule import cron
+from retain.schedule.job import Probe
 from retain.system import own_folders
 from setups import EVERYTHING, checks, run_fix, verdicts
-from world import DAY, Claude, P, contents, not_root, posix, retain
+from world import ANYWHERE, DAY, Claude, Keyboard, P, contents, linux, not_root, posix, retain
 
 NAMES = ["archive", "second-disk", "copies", "client-sweep", "schedule", "hooks", "history", "memory"]
 
@@ -238,3 +240,37 @@ def test_a_vanished_session_is_shown_near_the_top(drives, claude):
     assert (vanished["session"], vanished["copied"]) == (id, True)
     shown = retain("status").out
     assert shown.index(id[:8]) < shown.index("Byproduct")
+
+
+@linux
+@pytest.mark.parametrize("path", [f"{P}2", "uploads", "plans/\udcff.md"])
+def test_copies_are_not_fine_while_something_is_out_of_their_reach(drives, claude, home, path):
+    set_up(drives, "--copy-recent")
+    claude.write(path) if path.endswith(".md") else (claude / path).symlink_to(Claude(home / "elsewhere").root)
+    assert verdicts()["copies"] is False
+    assert "No copy is made of" in checks()["copies"]["why"]
+
+
+def test_a_copy_that_verify_has_found_damaged_is_not_fine_until_it_is_made_anew(drives):
+    set_up(drives, *EVERYTHING)
+    (stored,) = drives.archive.glob("copies/**/out.txt")
+    stored.write_bytes(stored.read_bytes().upper())
+    retain("archive", "verify", code=1)
+    assert run_fix("copies")["ok"] is True
+    retain("archive", "verify")
+
+
+def test_a_run_by_hand_does_not_show_that_a_doubtful_job_fires(drives, monkeypatch):
+    set_up(drives)
+    monkeypatch.setattr(cron, "probe", lambda job: Probe(True, doubt="no cron daemon seems to be running"))
+    retain("schedule", "install", "--backend", "cron", "--yes")
+    retain("schedule", "run", stdin=Keyboard(""))
+    assert verdicts()["schedule"] is None
+    retain("schedule", "run")
+    assert verdicts()["schedule"] is True
+
+
+def test_an_earlier_archive_on_this_disk_is_named(drives, home):
+    retain("init", "--archive", home / "first", *ANYWHERE, "--copy-recent", "--yes")
+    set_up(drives, "--copy-recent")
+    assert str(home / "first") in checks()["second-disk"]["why"]

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from copies import add_line, bytes_of, copied_files, copy, transcript, turn_on
 from notes import install_hooks
+from retain.system import machine, own_folders
 from retain.workflows.steps import census
-from world import P, apply, contents, not_root, posix, retain
+from world import P, apply, contents, message, not_root, posix, retain
 
 
 def vanished():
@@ -42,9 +44,9 @@ def test_the_sweep_is_told_once_and_all_that_has_a_copy_comes_back(hooked, claud
     for name in (*swept, uncopied, "plans/"):
         sweep(claude, name)
 
-    message = told(hooked)
-    assert "4 sessions have disappeared" in message
-    assert f"a copy of 3 of them. Without a copy: {uncopied[:8]}" in message
+    news = told(hooked)
+    assert "4 sessions have disappeared" in news
+    assert f"a copy of 3 of them. Without a copy: {uncopied[:8]}" in news
     assert told(hooked) == ""
     assert vanished() == dict.fromkeys(swept, True) | {uncopied: False}
     assert "retain archive restore --vanished" in retain("status").out
@@ -185,3 +187,74 @@ def test_a_damaged_census_is_begun_anew(hooked, claude):
     path.write_text("{")
     assert told(hooked) == ""
     assert id in json.loads(path.read_text())["sessions"]
+
+
+def test_a_loss_is_reported_though_a_run_has_an_earlier_session_with_that_id(hooked, claude):
+    id = claude.session(40, "long " * 100)
+    apply()
+    claude.write(transcript(id), message(1), days=1)
+    assert told(hooked) == ""
+    sweep(claude, id)
+    assert vanished() == {id: False}
+
+
+@pytest.mark.parametrize("is_copied_again", [False, True])
+def test_a_transcript_that_was_deleted_while_open_is_told_once(hooked, claude, home, is_copied_again):
+    id = claude.session(1, "long " * 100)
+    whole = (claude / transcript(id)).read_bytes()
+    copy()
+    claude.write(transcript(id), message(0, "later"))
+    if is_copied_again:
+        hooked.hook("SessionEnd", session_id=id)
+    assert f"{id[:8]} shrank" in told(hooked)
+    assert told(hooked) == ""
+    (warning,) = (line for line in retain("status", "--json").json["warnings"] if "shrank" in line)
+    retain(*warning.partition("\n")[2].split()[1:], "--yes")
+    assert Path("earlier", transcript(id)).read_bytes() == whole
+
+
+def test_the_last_lines_that_no_copy_has_are_named_by_the_hook_and_by_the_restore(hooked, claude):
+    id = claude.session(1)
+    copy()
+    add_line(claude, id), told(hooked), sweep(claude, id)
+    assert f"The last lines of {id[:8]}" in told(hooked)
+    assert f"The last lines of {id[:8]}" in retain("archive", "restore", "--vanished", "--yes").out
+
+
+def test_after_the_machine_is_renamed_its_copies_still_count(hooked, claude, monkeypatch):
+    id = claude.session(1)
+    claude.write("plans/a.md")
+    before = bytes_of(claude)
+    copy()
+    monkeypatch.setattr(machine, "machine_id", lambda: "0000000b")
+    sweep(claude, id), sweep(claude, "plans/")
+    assert vanished() == {id: True}
+    retain("archive", "restore", "--vanished", "--yes")
+    for_the_rest = retain("archive", "restore", "--vanished").out.splitlines()[-1]
+    retain(*for_the_rest.split()[1:], "--yes")
+    assert bytes_of(claude) == before
+
+
+def test_a_renamed_project_folder_does_not_come_back(hooked, claude):
+    id = claude.session(1)
+    copy()
+    (claude / P).rename(claude / f"{P}2")
+    copy()
+    renamed = bytes_of(claude)
+    assert retain("archive", "restore", "--vanished", "--json").json["restored"] == 0
+    sweep(claude, id)
+    retain("archive", "restore", id, "--yes")
+    assert bytes_of(claude) == renamed
+
+
+def test_damaged_state_does_not_cost_the_copy_at_a_sessions_end(hooked, claude, archive):
+    id = claude.session(0, sidecars=False)
+    (own_folders.data_dir() / "state.json").write_text("{")
+    hooked.hook("SessionEnd", session_id=id)
+    assert list(copied_files(archive)) == [transcript(id)]
+
+
+def test_a_folder_that_has_gone_whole_leads_to_its_copies(hooked, claude):
+    claude.session(1), copy()
+    shutil.rmtree(claude.root)
+    assert "retain archive restore --vanished" in retain("status", code=1).err

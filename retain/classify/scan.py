@@ -69,7 +69,7 @@ class Scan:
         elif verdict != KNOWLEDGE and not stat.S_ISREG(status.st_mode):
             verdict, rule = UNKNOWN, "not-a-regular-file"
             self.problems.append(f"{path} is not a regular file. It stays.")
-        elif verdict != KNOWLEDGE and not _is_utf8(path):
+        elif verdict != KNOWLEDGE and not is_utf8(path):
             verdict, rule = UNKNOWN, "name-not-utf-8"
             self.problems.append(f"The name of {path} is not UTF-8. It stays; rename it to have it archived.")
         elif verdict != KNOWLEDGE and _is_our_temporary(path):
@@ -113,7 +113,7 @@ class Scan:
                 self.byproducts.append(file)
 
 
-def _is_utf8(path: str) -> bool:
+def is_utf8(path: str) -> bool:
     return path.isascii() or path.encode(errors="replace").decode() == path
 
 

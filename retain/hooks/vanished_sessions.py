@@ -8,17 +8,29 @@ from retain.system import units
 from retain.workflows.steps import census
 from retain.workflows.steps.census import Census, Seen
 
-_SHORT_ID = 8
+_MOST_SHRUNK = 3  # `status` has the others
 
 
 def news(root: Path) -> list[str]:
     try:
         with census.editing(root) as known:
-            known.take({id: Seen(path, size) for id, path, size in transcript_files.in_folder(root)})
+            listed = transcript_files.in_folder(root)
+            known.take({id: Seen(path, status.st_size, mtime_ns=status.st_mtime_ns) for id, path, status in listed})
             has_news = any(not seen.told for seen in known.missing.values())
-            return _tell(known) if has_news else []
+            return (_tell(known) if has_news else []) + _tell_of_shrunk(known)
     except (OSError, RetainError) as error:
         return [f"It could not look for sessions that have disappeared: {cause(error)}"]
+
+
+def _tell_of_shrunk(known: Census) -> list[str]:
+    lines = []
+    for id, seen in known.sessions.items():
+        if seen.shrunk and not seen.shrunk.told and not seen.noticed:
+            from retain.workflows.steps import vanished
+
+            seen.shrunk.told = True
+            lines.append(vanished.about_shrunk(id, seen, []))
+    return lines[:_MOST_SHRUNK]
 
 
 def _tell(known: Census) -> list[str]:
@@ -33,7 +45,7 @@ def _tell(known: Census) -> list[str]:
     if not untold:
         return []
     text = vanished.summary(untold)
-    if lost := [session.session[:_SHORT_ID] for session in untold if not session.copied]:
+    if lost := [session.session[: vanished.SHORT_ID] for session in untold if not session.copied]:
         text += f" Without a copy: {units.some(lost)}."
     if any(session.copied for session in untold):
         text += f" To bring back what has one: {vanished.restore_command([])}"

@@ -32,6 +32,7 @@ class ToCopy(NamedTuple):
     session: Session | None
     kept: bool = False  # pinned or kept on purpose, and so copied without --copy-recent too
     new_bytes: int = 0  # about what the archive lacks of it, once that has been looked up
+    is_damaged: bool = False  # its copy is known to be, whatever its sizes and times say
 
     @property
     def lead(self) -> SourceFile:

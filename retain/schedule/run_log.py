@@ -39,6 +39,7 @@ class LoggedRun(msgspec.Struct, frozen=True):
     freed_bytes: int = 0
     next_eligible: Instant | None = None
     widened: str | None = None  # the digest of a policy that selected more than the approved one
+    typed: bool = False  # a person began it in a terminal, so it does not show that the job fires
 
 
 class _Log(msgspec.Struct):

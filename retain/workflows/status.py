@@ -19,7 +19,7 @@ from retain.workflows.protection import checklist, facts
 from retain.workflows.protection.check import Check
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import Health
-from retain.workflows.steps import client_sweep, folder_warnings, space, vanished
+from retain.workflows.steps import census, client_sweep, folder_warnings, space, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination
 from retain.workflows.steps.vanished import Vanished
@@ -74,6 +74,10 @@ def overview(folder: AgentFolder) -> Overview:
     warnings += space.caveats(folder.tree.projects)
     if seen.sweep:
         warnings += seen.sweep.problems
+    gone = vanished.look(folder, found)
+    warnings += [
+        vanished.about_shrunk(id, was, folder.flags) for id, was in census.shrunk_sessions(folder.root).items()
+    ]
     projects, total = _by_project(found)
     return Overview(
         folder=folder,
@@ -88,7 +92,7 @@ def overview(folder: AgentFolder) -> Overview:
         stores=seen.reports,
         unknown=unknown_folders.largest_first(found.unknown),
         checks=checklist.judge(seen),
-        vanished=vanished.look(folder, found),
+        vanished=gone,
         warnings=warnings,
         told_by_checks=_told_by_checks(seen),
     )

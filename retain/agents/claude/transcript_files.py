@@ -12,14 +12,14 @@ from retain.system import fs
 _TRANSCRIPT = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\.jsonl")
 
 
-def in_folder(claude_dir: Path) -> Iterator[tuple[str, str, int]]:
-    """Each one's session, path and size. No link below `projects/` is followed."""
+def in_folder(claude_dir: Path) -> Iterator[tuple[str, str, os.stat_result]]:
+    """Each one's session, path and status. No link below `projects/` is followed."""
     for project in _entries(fs.extended(claude_dir / "projects")):
         for file in [] if fs.is_link_at(project.path) else _entries(project.path):
             name = _TRANSCRIPT.fullmatch(file.name)
             with suppress(OSError):
                 if name and file.is_file(follow_symlinks=False):
-                    yield name[1].lower(), f"projects/{project.name}/{file.name}", file.stat().st_size
+                    yield name[1].lower(), f"projects/{project.name}/{file.name}", file.stat()
 
 
 def _entries(folder: fs.AnyPath) -> list[os.DirEntry[str]]:

@@ -84,7 +84,7 @@ class Writer:
         try:
             self._check_stop()
             with self.copies.locked(folder.name):
-                faults = self._attempt(folder, wanted.files, result, distrust=False)
+                faults = self._attempt(folder, wanted.files, result, distrust=wanted.is_damaged)
                 # The source may have been rewritten just then, or the earlier bytes of the copy may be damaged.
                 again = [file for file in wanted.files if _is_worth_another_try(faults.get(file.path))]
                 if again:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from retain.archive.copies import stored
 from retain.cli.ui import options
 from retain.cli.ui.page import emit, tell
 from retain.cli.views.restore_view import bring_back
@@ -32,15 +33,17 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Bring back one session, ready to resume, or a copied file."""
-    if vanished and (name is not None or run or earlier):
-        raise UsageError("--vanished takes no session, --run or --earlier.")
+    if vanished and (name is not None or earlier or (run and not run.startswith(f"{stored.FOLDER}/"))):
+        raise UsageError("--vanished takes no session and no --earlier, and --run only with the id of some copies.")
     if not vanished and name is None:
         raise UsageError("Name a session or a file, or give --vanished. `retain archive list --sessions` lists them.")
     folder, request = open_folder(claude_dir, policy, must_exist=False), workflow.Request(archive, run, to, earlier)
     if name is not None:
         job, resume = workflow.prepare(folder, name, request)
         bring_back(job, yes=yes, as_json=as_json, resume=resume)
-    elif everything := workflow.prepare_vanished(folder, request):
+        return
+    everything, elsewhere = workflow.prepare_vanished(folder, request)
+    if everything:
         bring_back(everything, yes=yes, as_json=as_json)
     elif as_json:
         emit(
@@ -51,7 +54,7 @@ def command(
             problems=[],
             held_until=None,
             resume_command=None,
-            warnings=[],
+            warnings=elsewhere,
         )
     else:
-        tell("Nothing to restore: no file that has a copy is missing.")
+        tell("\n".join(["Nothing to restore: no file that was copied from this folder is missing.", *elsewhere]))

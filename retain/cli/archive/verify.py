@@ -60,9 +60,7 @@ def command(
             count = units.count(len(faults) + len(found.problems), "problem")
             page.say(f"{checked}: {count}. The other files are whole, and can be restored.")
         if any(fault.kind == DAMAGED and f"{os.sep}{stored.FOLDER}{os.sep}" in fault.path for fault in faults):
-            page.say(
-                "If a damaged copy's source is still in place, delete the damaged file. The next copy writes it anew."
-            )
+            page.say("If a damaged copy's source is still in place on this machine, the next copy writes it anew.")
         page.warnings(found.problems + unfinished)
         page.show()
     raise typer.Exit(0 if sound else FAILED)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options, progress
+from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import emit, tell
 from retain.cli.views.apply_view import apply_json
 from retain.system import own_folders
@@ -19,7 +19,7 @@ def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o
     own_folders.use(config_dir, data_dir)
     with progress.working("Moving", 0) as (stop, advance):
         by_scheduler = data_dir is not None  # only the installed job names our folders
-        outcome = workflow.run(by_scheduler, stop, advance)
+        outcome = workflow.run(stop, advance, by_scheduler=by_scheduler, typed=consent.can_ask(as_json=False))
     if as_json:
         emit(**apply_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
     elif outcome.applied:

@@ -6,7 +6,6 @@ from retain.workflows.steps import vanished as vanishing
 from retain.workflows.steps.vanished import Vanished
 
 _MOST_ROWS = 5
-_SHORT_ID = 8
 
 
 def as_json(vanished: list[Vanished]) -> list[dict[str, object]]:
@@ -32,4 +31,10 @@ def _row(session: Vanished) -> tuple[str, ...]:
     copy = "yes" if session.copied else "none"
     if session.copied and not session.whole:
         copy = "older"
-    return session.session[:_SHORT_ID], units.day(session.noticed), copy, session.cwd or "", session.title or ""
+    return (
+        session.session[: vanishing.SHORT_ID],
+        units.day(session.noticed),
+        copy,
+        session.cwd or "",
+        session.title or "",
+    )

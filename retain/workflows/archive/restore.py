@@ -54,6 +54,8 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     holdings = by_key[key]
     chosen, files = _latest(holdings)
     warnings += _about_other_runs(folder, key, holdings, files)
+    if not request.run:
+        files = _once_each(folder, files)
     if len(holdings) > 1:
         warnings += lookup.wrong_clocks([each.holder.folder for each in holdings if isinstance(each.holder, Run)])
     earlier = _earlier_versions(holdings, chosen)
@@ -71,13 +73,17 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     return job, _resume_command(job, key) if chosen.lead.role == TRANSCRIPT else None
 
 
-def prepare_vanished(folder: AgentFolder, request: Request) -> Restoration | None:
-    """All that has left this folder other than by a run, and that the archive has. None if there is nothing."""
+def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration | None, list[str]]:
+    """All that has left this folder other than by a run, or all that is missing of the copies that were named.
+
+    If there is nothing, it returns the commands for the copies that come from elsewhere.
+    """
     found, warnings = _contents(folder, request)
     survey = folder.survey()
-    in_place = {session.key for session in survey.sessions if session.has_transcript}
-    own = {Copies.own(archive, folder.root).id for archive in found.archives}
-    noticed = {session.session for session in vanished.look(folder, survey)}
+    in_place = {_name_in_project(folder, file.path) for session in survey.sessions for file in session.files}
+    own = {request.run} if request.run else {Copies.own(archive, folder.root).id for archive in found.archives}
+    gone = vanished.look(folder, survey)
+    noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
     files: list[Stored] = []
     for key, holdings in _holdings(found, with_references=False).items():
@@ -86,13 +92,42 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> Restoration | Non
         chosen, all_files = _latest(holdings)
         if isinstance(chosen.holder, Run) and key not in noticed:
             continue  # a run has moved it, and its copy has yet to go
-        was_moved_to_another_project = key in in_place and not os.path.lexists(folder.tree.at(chosen.lead.path))
-        if not was_moved_to_another_project:
-            files += [file for file in all_files if not os.path.lexists(folder.tree.at(file.entry.path))]
+        # A session that was moved to another project's folder has not vanished.
+        has_moved = _name_in_project(folder, chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
+        for file in [] if has_moved else _once_each(folder, all_files):
+            if _name_in_project(folder, file.entry.path) not in in_place and not _is_there(folder, file.entry):
+                files.append(file)
     if not files:
-        return None
+        return None, _copies_from_elsewhere(folder, found, own)
     source = next((file.holder for file in files if isinstance(file.holder, Copy)), files[0].holder)
-    return for_files(folder, source, files, request.to, touch=True, warnings=warnings + found.problems)
+    warnings += filter(None, [vanished.about_older_copies(gone)])
+    return for_files(folder, source, files, request.to, touch=True, warnings=warnings + found.problems), []
+
+
+def _copies_from_elsewhere(folder: AgentFolder, found: Contents, own: set[str]) -> list[str]:
+    owners = {copy.id: copy.owner.origin for copy in found.copies if copy.id not in own}
+    return [
+        f"The archive also has copies from {origin.claude_dir} on {origin.host}. To bring those here:\n"
+        f"  {vanished.restore_command(['--run', id, *folder.flags])}"
+        for id, origin in owners.items()
+    ]
+
+
+def _is_there(folder: AgentFolder, entry: Entry) -> bool:
+    return os.path.lexists(folder.tree.at(entry.path))
+
+
+def _name_in_project(folder: AgentFolder, path: str) -> str:
+    """A file's path without its project's folder, which the user may rename."""
+    project = folder.tree.project_of(path)
+    return path.replace(f"/{project}/", "//", 1) if project else path
+
+
+def _once_each(folder: AgentFolder, files: list[Stored]) -> list[Stored]:
+    """A copy has a file under each name that its project's folder has had. The name that it got last counts."""
+    in_copies = (file for file in files if isinstance(file.holder, Copy) and file.entry.session)
+    last = {_name_in_project(folder, file.entry.path): file for file in in_copies}
+    return [file for file in files if last.get(_name_in_project(folder, file.entry.path), file) is file]
 
 
 def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str]]:

@@ -2,10 +2,15 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from retain.archive import verify
-from retain.archive.copies.stored import Copies
+from retain.archive.copies.stored import Copies, Copy
 from retain.archive.verify import Fault
+from retain.errors import RetainError
+from retain.system import fs
+from retain.workflows.steps import census
 from retain.workflows.steps.contents import Contents
 
 
@@ -16,4 +21,17 @@ def check(found: Contents, stop: threading.Event, advance: Callable[[int], objec
     for archive in found.archives:
         faults += verify.outside_runs(archive)
         faults += [fault for copies in Copies.all_in(archive) for fault in verify.without_record(copies)]
+    if not stop.is_set():
+        _note_damaged_copies(found.copies, faults)
     return faults
+
+
+def _note_damaged_copies(copies: list[Copy], faults: list[Fault]) -> None:
+    """So that `status` does not count them, and the next copy from this machine writes them anew."""
+    damaged = {fault.path for fault in faults if fault.kind == verify.DAMAGED}
+    for copy in copies if damaged else []:
+        root = Path(copy.claude_dir)
+        is_own = copy.id == Copies.own(copy.archive, root).id
+        if is_own and any(fs.plain(copy.folder / entry.stored) in damaged for entry in copy.entries):
+            with suppress(OSError, RetainError), census.editing(root) as known:
+                known.damaged = sorted({*known.damaged, copy.record.key})

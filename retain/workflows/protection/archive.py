@@ -1,12 +1,14 @@
 """Whether there is an archive that can be written to, and whether it would outlive this disk."""
 
 import os
+from collections.abc import Iterator
 
 from retain.archive import manifest, volumes
+from retain.archive.copies.stored import Copies
 from retain.system import fs, units
 from retain.workflows.protection.check import ARCHIVE, SECOND_DISK, Check, init_command
 from retain.workflows.protection.facts import Facts
-from retain.workflows.steps import destination
+from retain.workflows.steps import destination, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination, Offer
 
@@ -35,7 +37,7 @@ def judge_disk(facts: Facts) -> Check:
         return Check(SECOND_DISK, None, "The archive cannot be looked at.")
     is_apart = on_second_disk(folder, where)
     if is_apart:
-        return Check(SECOND_DISK, True, "The archive is on another disk.")
+        return Check(SECOND_DISK, True, " ".join(["The archive is on another disk.", *_left_behind(folder, where)]))
     if is_apart is None:
         return Check(SECOND_DISK, None, "The archive is on another volume, which may be on the same disk.")
     why = "The archive is on this disk, and would be lost with it."
@@ -50,6 +52,16 @@ def judge_disk(facts: Facts) -> Check:
     if facts.schedule:  # its approval names the archive
         flags.append("--schedule")
     return Check(SECOND_DISK, False, why, init_command(folder, *flags))
+
+
+def _left_behind(folder: AgentFolder, where: Destination) -> Iterator[str]:
+    """An earlier archive stays where it is when another is chosen."""
+    this_disk = volumes.of(folder.tree.projects)
+    for earlier in lookup.reachable(folder):
+        is_in_use = earlier.root == where.archive.root
+        holds_something = not is_in_use and bool(earlier.run_folders() or Copies.all_in(earlier))
+        if holds_something and volumes.on_another_disk(this_disk, volumes.of(earlier.root)) is False:
+            yield f"What was archived earlier is still on this one, in {earlier.root}."
 
 
 def on_second_disk(folder: AgentFolder, where: Destination) -> bool | None:

@@ -8,6 +8,7 @@ from retain.system import units
 from retain.workflows.protection import archive
 from retain.workflows.protection.check import COPIES, Check, init_command
 from retain.workflows.protection.facts import Facts
+from retain.workflows.steps import copying
 
 # The client writes its last lines as a session ends, which can be after the hook has made the copy.
 _JUST_WRITTEN = timedelta(minutes=5)
@@ -32,8 +33,11 @@ def judge(facts: Facts) -> Check:
         return _not_fine(facts, f"The archive lacks the present state of {describe(late)}.")
     if facts.found.unreadable:
         return Check(COPIES, False, f"Cannot read {units.some(facts.found.unreadable, 2)}. Check the permissions.")
+    if left_out := copying.left_out(facts.found):
+        why = "retain follows no link, and records no name that is not UTF-8."
+        return Check(COPIES, False, f"No copy is made of {units.some(left_out, 2)}: {why}")
     if facts.lacking:
-        return Check(COPIES, True, f"All is copied but {describe(facts.lacking)}, open or newly written.")
+        return Check(COPIES, True, f"All is copied but {describe(facts.lacking)}, for which the next copy is due.")
     return Check(COPIES, True, "The archive holds every session as it is now.")
 
 
@@ -73,7 +77,7 @@ def _has_had_no_chance(facts: Facts, item: ToCopy) -> bool:
     """Whether nothing could have copied it yet, so that the lack is no sign of a fault."""
     now, liveness = facts.holds.now, facts.holds.liveness
     last_run = _last_good_run(facts)
-    if last_run and item.written < last_run:
+    if item.is_damaged or (last_run and item.written < last_run):
         return False
     if abs(now - item.written) < _JUST_WRITTEN:
         return True

@@ -4,7 +4,7 @@ import re
 
 from retain.errors import RetainError
 from retain.schedule import run_log
-from retain.system import shell
+from retain.system import shell, units
 from retain.workflows.protection.check import SCHEDULE, Check, init_command
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule import install, installed
@@ -23,7 +23,7 @@ def judge(facts: Facts) -> Check:
     step = _NEXT_STEP.search(health.detail)
     why = health.detail[: step.start()] if step else health.detail
     if health.state == run_log.WORKING:
-        return Check(SCHEDULE, True, why)
+        return _about_the_last_run(facts, why)
     if health.state == run_log.NEVER_RAN:
         return Check(SCHEDULE, None, f"{why} It has not run yet.", _RUN if facts.where else None)
     if not health.schedule or (step and step[1] == _INSTALL):
@@ -31,6 +31,16 @@ def judge(facts: Facts) -> Check:
     if facts.where and _another_run_would_do(facts):
         return Check(SCHEDULE, False, why, _RUN)
     return Check(SCHEDULE, False, f"{why} Once that is put right, run `{_RUN}`.")
+
+
+def _about_the_last_run(facts: Facts, why: str) -> Check:
+    health = facts.health
+    last = health.records[-1]
+    if health.doubt and last.typed:
+        return Check(SCHEDULE, None, f"The last run was begun by hand, and {health.doubt}.")
+    if last.outcome == run_log.SKIPPED and facts.where:
+        return Check(SCHEDULE, True, f"The run of {units.when(last.at)} was skipped. The next one catches up.")
+    return Check(SCHEDULE, True, why)
 
 
 def _to_install(facts: Facts, why: str) -> Check:

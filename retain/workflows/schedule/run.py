@@ -35,8 +35,8 @@ class Outcome(NamedTuple):
     applied: Applied | None
 
 
-def run(by_scheduler: bool, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
-    record = LoggedRun(units.now(), run_log.STARTED, "", os.getpid())
+def run(stop: threading.Event, advance: Callable[[int], object], *, by_scheduler: bool, typed: bool) -> Outcome:
+    record = LoggedRun(units.now(), run_log.STARTED, "", os.getpid(), typed=typed)
     if not by_scheduler and not os.path.lexists(installed.path()):
         raise RetainError("No schedule is approved, so nothing was moved. `retain schedule install` sets one up.")
     _note(record)

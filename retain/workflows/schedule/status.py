@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from retain.errors import RetainError
 from retain.schedule import backends, run_log
+from retain.schedule.job import Probe
 from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, LoggedRun
 from retain.system import formats, units
 from retain.workflows.schedule import installed
@@ -22,6 +23,7 @@ class Health(NamedTuple):
     detail: str
     schedule: Schedule | None = None
     records: tuple[LoggedRun, ...] = ()
+    doubt: str | None = None  # why the job may not fire, though it is installed
 
     @property
     def needs_user(self) -> bool:
@@ -36,7 +38,8 @@ def schedule_health() -> Health:
     try:
         log = run_log.records()
         if schedule:
-            return Health(*_judge(schedule, log), schedule, tuple(log))
+            probe = backends.scheduler(schedule.job.backend).probe(schedule.job)
+            return Health(*_judge(schedule, probe, log), schedule, tuple(log), probe.doubt)
     except RetainError as error:
         return Health(FAILING, str(error), schedule)
     fired_lately = bool(log) and abs(units.now() - log[-1].at) < _LONGEST_GAP
@@ -45,9 +48,8 @@ def schedule_health() -> Health:
     return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
 
 
-def _judge(schedule: Schedule, log: list[LoggedRun]) -> tuple[str, str]:
+def _judge(schedule: Schedule, probe: Probe, log: list[LoggedRun]) -> tuple[str, str]:
     job, approval = schedule.job, schedule.approval
-    probe = backends.scheduler(job.backend).probe(job)
     if not probe.present:
         return NOT_INSTALLED, f"It was installed, but {job.backend} no longer has the job. To put it back:{_INSTALL}"
     if probe.fault:

@@ -111,5 +111,8 @@ def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exis
     tree = Tree(claude_dir or rules.default_folder(), rules)
     if must_exist and not os.path.isdir(tree.root):
         variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
-        raise RetainError(f"There is no folder {tree.root}. Name the agent's folder with --claude-dir{variable}.")
+        advice = f"Name the agent's folder with --claude-dir{variable}."
+        if configured.copy_recent and census.exists(tree.root):
+            advice += " If it was deleted, `retain archive restore --vanished` brings back what has a copy."
+        raise RetainError(f"There is no folder {tree.root}. {advice}")
     return AgentFolder(configured, rules, tree, claude_dir, policy)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from retain.errors import DamagedFileError, RetainError
 from retain.state import Instant
@@ -21,8 +22,17 @@ if TYPE_CHECKING:
     from retain.classify.survey import Survey
 
 REPORTED_FOR = timedelta(days=30)  # after this, a vanished session is forgotten, and its copy stays
+_SHRUNK_REPORTED_FOR = timedelta(days=7)
 LOCK = "census"
 _LOCK_WAIT = 5  # seconds
+
+
+class Shrunk(msgspec.Struct, omit_defaults=True):
+    """A transcript that is deleted while its session is open comes back with only the later lines."""
+
+    size: int  # before
+    noticed: Instant
+    told: bool = False
 
 
 class Seen(msgspec.Struct, omit_defaults=True):
@@ -32,12 +42,15 @@ class Seen(msgspec.Struct, omit_defaults=True):
     copied: int | None = None  # the size of its copy, for when the archive's drive is away
     noticed: Instant | None = None  # when it was first found to be missing
     told: bool = False  # whether a session start has said so
+    mtime_ns: int = 0  # tells this transcript from an earlier one with the same id
+    shrunk: Shrunk | None = None
 
 
 class Census(msgspec.Struct):
     version: int
     claude_dir: str
     sessions: dict[str, Seen] = {}
+    damaged: list[str] = []  # the keys of the copies that `archive verify` has found damaged
 
     @property
     def missing(self) -> dict[str, Seen]:
@@ -48,9 +61,22 @@ class Census(msgspec.Struct):
         for id, now in present.items():
             known = self.sessions.get(id)
             if known and not known.noticed:
-                known.path, known.size, known.cwd = now.path, now.size, now.cwd or known.cwd
+                self.renew(known, now)
             elif os.path.lexists(self._place(now)):
-                self.sessions[id] = Seen(now.path, now.size, now.cwd, known.copied if known else None)
+                self.sessions[id] = replace(now, copied=known.copied if known else None)
+
+    def renew(self, known: Seen, now: Seen) -> None:
+        if now.mtime_ns < known.mtime_ns and now.size < known.size and now.path == known.path:
+            # Another command may have looked later than this one did.
+            with suppress(OSError):
+                now = replace(now, size=os.lstat(self._place(now)).st_size)
+        # The client itself takes back a last line now and then.
+        has_lost_most = now.path == known.path and now.size < known.size / 2
+        if has_lost_most:
+            known.shrunk = Shrunk(known.size, units.now())
+        elif known.shrunk and units.now() - known.shrunk.noticed > _SHRUNK_REPORTED_FOR:
+            known.shrunk = None
+        known.path, known.size, known.mtime_ns, known.cwd = now.path, now.size, now.mtime_ns, now.cwd or known.cwd
 
     def take(self, present: Mapping[str, Seen]) -> None:
         """Note the sessions of a scan of the whole folder, and which of the earlier ones are missing."""
@@ -83,7 +109,12 @@ class Census(msgspec.Struct):
 
 def seen_in(found: "Survey") -> dict[str, Seen]:
     return {
-        session.key: Seen(session.lead.path, session.lead.size, session.places[0].cwd if session.places else None)
+        session.key: Seen(
+            path=session.lead.path,
+            size=session.lead.size,
+            cwd=session.places[0].cwd if session.places else None,
+            mtime_ns=session.lead.mtime_ns,
+        )
         for session in found.sessions
         if session.has_transcript
     }
@@ -112,6 +143,14 @@ def forget(root: Path, ids: Iterable[str]) -> None:
     if exists(root):
         with suppress(OSError, RetainError), editing(root) as census:
             census.forget(ids)
+
+
+def damaged_copies(root: Path) -> set[str]:
+    return set(_load(root).damaged)
+
+
+def shrunk_sessions(root: Path) -> dict[str, Seen]:
+    return {id: seen for id, seen in _load(root).sessions.items() if seen.shrunk and not seen.noticed}
 
 
 def folder() -> Path:

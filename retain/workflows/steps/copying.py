@@ -15,8 +15,8 @@ from retain.archive.copies import writer
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.copies.writer import Updated, Writer
 from retain.archive.runs import Archive
-from retain.classify import swept
-from retain.classify.policy import TRANSCRIPT
+from retain.classify import scan, swept
+from retain.classify.policy import BYPRODUCT, TRANSCRIPT
 from retain.classify.scan import Other
 from retain.classify.survey import Survey
 from retain.errors import RetainError, cause
@@ -62,6 +62,22 @@ def swept_files(found: Survey) -> list[Other]:
     return [file for file in files if _is_regular(found.tree.at(file.path))]
 
 
+def left_out(found: Survey) -> list[str]:
+    """The paths that the client's sweep can reach and copies cannot: links, and names that are not UTF-8."""
+    tree, paths = found.tree, []
+    for file in found.knowledge + found.unknown:
+        is_swept = tree.agent.sweeps_too(file.path)
+        if not scan.is_utf8(file.path):
+            if is_swept or found.classifier.classify(file.path).verdict == BYPRODUCT:
+                paths.append(file.path)
+            continue
+        is_among_sessions = file.rule == scan.LINK and file.path.startswith(tree.prefix)
+        holds_swept_files = not is_swept and tree.agent.sweeps_too(f"{file.path}/any")
+        if (is_among_sessions or holds_swept_files) and os.path.isdir(tree.at(file.path)):
+            paths.append(file.path)
+    return paths
+
+
 def lacking(folder: AgentFolder, found: Survey, where: "Destination | None") -> list[ToCopy]:
     """All that is in place, and whose present state is not in the archive."""
     everything = copying.of_sessions(found.sessions) + copying.of_files(swept_files(found))
@@ -72,8 +88,9 @@ def not_yet_copied(folder: AgentFolder, wanted: list[ToCopy], archive: Archive |
     """Those with a file that the archive does not have as it is now. No source is read."""
     copies = Copies.own(archive, folder.root) if archive else None
     missing: dict[tuple[str, int, int], int] = {}  # for each such file, about how many bytes it would add
+    damaged = census.damaged_copies(folder.root)
     for item in wanted:
-        copy = _opened(copies, item.key)
+        copy = None if item.key in damaged else _opened(copies, item.key)
         newest = copy.newest if copy else {}
         for file in item.files:
             if not writer.is_current(copy, file, newest):
@@ -85,7 +102,8 @@ def not_yet_copied(folder: AgentFolder, wanted: list[ToCopy], archive: Archive |
     for item in wanted:
         versions = [version for version in map(_version, item.files) if version in missing]
         if versions:
-            result.append(item._replace(new_bytes=sum(missing[version] for version in versions)))
+            new_bytes = sum(missing[version] for version in versions)
+            result.append(item._replace(new_bytes=new_bytes, is_damaged=item.key in damaged))
     return result
 
 
@@ -156,8 +174,12 @@ def _note_in_census(folder: AgentFolder, results: list[Updated]) -> None:
             transcripts = [entry for entry in copy.entries if entry.role == TRANSCRIPT]
             if transcripts and copy.record.session:
                 id, entry = copy.record.key, transcripts[-1]
-                seen = known.sessions.setdefault(id, Seen(entry.path, entry.size, copy.record.session.cwd))
-                seen.size = seen.copied = entry.size
+                now = Seen(entry.path, entry.size, copy.record.session.cwd, mtime_ns=entry.mtime_ns)
+                seen = known.sessions.setdefault(id, now)
+                known.renew(seen, now)
+                seen.copied = entry.size
+        mended = {result.wanted.key for result in results if result.wanted.is_damaged and not result.skipped}
+        known.damaged = [key for key in known.damaged if key not in mended]
 
 
 def _opened(copies: Copies | None, key: str) -> Copy | None:

@@ -10,10 +10,12 @@ from retain.archive.runs import Archive, Run
 from retain.classify.policy import TRANSCRIPT
 from retain.classify.survey import Survey
 from retain.errors import RetainError
-from retain.system import shell
+from retain.system import shell, units
 from retain.workflows.steps import census, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Census, Seen
+
+SHORT_ID = 8  # characters, which are enough to name a session in a command
 
 
 class Vanished(NamedTuple):
@@ -49,7 +51,9 @@ def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
         if _was_moved(folder, seen, in_runs.get(id, [])):
             known.forget([id])
             continue
-        held: list[tuple[Holder, Entry]] = [*in_runs.get(id, []), *_in_copies(folder, archives, id)]
+        held: list[tuple[Holder, Entry]] = [*in_runs.get(id, [])]
+        if id not in known.damaged:
+            held += _in_copies(archives, id)
         held = [(holder, entry) for holder, entry in held if holder.holds_copy_of(entry)]
         if held:
             seen.copied = max(entry.size for _, entry in held)
@@ -71,6 +75,29 @@ def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
 
 
 def summary(vanished: list[Vanished]) -> str:
+    return " ".join(filter(None, [_how_many(vanished), about_older_copies(vanished)]))
+
+
+def about_older_copies(vanished: list[Vanished]) -> str | None:
+    older = [session.session[:SHORT_ID] for session in vanished if session.copied and not session.whole]
+    return (
+        f"The last lines of {units.some(older, 3)} were written after the last copy, and are lost." if older else None
+    )
+
+
+def about_shrunk(id: str, seen: Seen, flags: list[str]) -> str:
+    assert seen.shrunk
+    sizes = f"from {units.size(seen.shrunk.size)} on {units.day(seen.shrunk.noticed)}"
+    what = f"The transcript of {id[:SHORT_ID]} shrank {sizes}, as happens when one is deleted while it is open."
+    if seen.copied is None:
+        return f"{what} It has no copy."
+    # The copy gets a new version only with the next write. Until then, its newest is the long one.
+    which = ["--earlier", "1"] if seen.copied <= seen.size else []
+    command = shell.command("retain", "archive", "restore", id, *which, "--to", "earlier", *flags)
+    return f"{what} To get what its copy held:\n  {command}"
+
+
+def _how_many(vanished: list[Vanished]) -> str:
     total, copied = len(vanished), sum(session.copied for session in vanished)
     if total == 1:
         what = "1 session has disappeared, and retain did not move it."
@@ -90,9 +117,14 @@ def _transcripts_in(runs: list[Run], known: Census) -> dict[str, list[tuple[Run,
     found: dict[str, list[tuple[Run, Entry]]] = {}
     for run in runs:
         for entry in run.entries:
-            if entry.role == TRANSCRIPT and entry.key in missing:
+            if entry.role == TRANSCRIPT and entry.key in missing and not _is_a_namesake(run, entry, missing[entry.key]):
                 found.setdefault(entry.key, []).append((run, entry))
     return found
+
+
+def _is_a_namesake(run: Run, entry: Entry, seen: Seen) -> bool:
+    """An id can be used again once its transcript has moved."""
+    return entry.outcome == "moved" and entry.mtime_ns < seen.mtime_ns and entry.key not in run.restored()
 
 
 def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]) -> bool:
@@ -104,14 +136,14 @@ def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]
     return False
 
 
-def _in_copies(folder: AgentFolder, archives: list[Archive], id: str) -> list[tuple[Holder, Entry]]:
+def _in_copies(archives: list[Archive], id: str) -> list[tuple[Holder, Entry]]:
+    """Those of any machine, since this one passes for another once its name has changed."""
     found: list[tuple[Holder, Entry]] = []
-    for archive in archives:
-        copies = Copies.own(archive, folder.root)
+    for copies in (copies for archive in archives for copies in Copies.all_in(archive)):
         try:
             copy = copies.open(copies.folder_for(id))
         except RetainError:  # `archive verify` reports it
             continue
-        if copy:
+        if copy and not copy.record.moved:
             found += [(copy, entry) for entry in copy.entries if entry.role == TRANSCRIPT]
     return found

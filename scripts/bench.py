@@ -12,9 +12,10 @@ import bench_archive
 import bench_copies
 import bench_growth
 import bench_memory
+import bench_search
 from stopwatch import Bench
 
-_MODULES = (bench_archive, bench_copies, bench_memory, bench_growth)
+_MODULES = (bench_archive, bench_copies, bench_search, bench_memory, bench_growth)
 CASES = {case.__name__: case for module in _MODULES for case in module.CASES}
 
 

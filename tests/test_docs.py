@@ -51,7 +51,7 @@ def readers_machine(memory, home):
     memory.fill(["deploy-traps", "ticket-481"])
     with mock.patch.object(units, "now", lambda: datetime.now(UTC) - timedelta(days=3)):
         retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
-    claude.write("plans/launch.md")
+    claude.write("plans/launch.md"), claude.write(f"{P}/9f8e7d6c{S[8:]}.jsonl", message(1, "a leaked key"))
     memory.write("deploy-traps.md", note("why deploys hang"))
     run = apply().parent.name
     claude.session(40)

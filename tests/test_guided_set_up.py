@@ -165,3 +165,11 @@ def test_another_agent_gets_no_step_of_claudes_and_does_not_take_its_schedule(cl
     assert schedule.approval.scope.claude_dir == str(claude.root)
     assert backends.scheduler(schedule.job.backend).probe(schedule.job).present
     assert list(checks("--policy", "gemini-cli")) == ["archive", "second-disk", "copies", "client-sweep", "schedule"]
+
+
+def test_the_skill_is_a_question_of_its_own_and_enter_says_no(claude):
+    assert "Add the skill? [y/N]" in init(ENTER).err
+    assert not (claude / "skills").exists()
+    retain("hooks", "remove", "--yes")
+    init("y\ny\n")
+    assert (claude / "skills/retain/SKILL.md").exists()

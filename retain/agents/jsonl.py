@@ -9,7 +9,7 @@ from typing import Any
 
 from retain.system import fs
 
-LONGEST_LINE = 4 * fs.MIB  # a longer one is not parsed
+LONGEST_LINE = 4 * fs.MIB  # a longer one is not parsed whole
 _MOST_STARTS = 64  # the places on one line at which a record is tried
 # Where an object with a key may start, as in `{"type"`.
 _START = re.compile(r'\{\s*"')
@@ -36,6 +36,21 @@ def on_line(line: bytes) -> Iterator[Record]:
             yield record
 
 
+def encodable_on_line(line: bytes) -> Iterator[Record]:
+    """The records of `on_line`, with U+FFFD in place of each half of a UTF-16 pair."""
+    for record in on_line(line):
+        with suppress(ValueError, RecursionError):
+            yield json.loads(clean(json.dumps(record, ensure_ascii=False)))
+
+
+def is_whole(line: bytes) -> bool:
+    """Whether a line that has no line end is a whole record, and not one that is still being written."""
+    try:
+        return isinstance(json.loads(line.decode("utf-8-sig", errors="replace")), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def lines_with(marks: list[bytes], data: bytes, first: int = 0) -> Iterator[bytes]:
     """The lines from the offset `first` on that hold one of the marks.
 
@@ -58,15 +73,16 @@ def text_of(record: Record, key: str) -> str | None:
 def text_of_blocks(content: object) -> str:
     """The text of a message's content, which is one string or a list of blocks such as `{"text": "hello"}`."""
     if isinstance(content, str):
-        return clean(content)
+        return content
     if not isinstance(content, list):
         return ""
     texts = (block.get("text") for block in content if isinstance(block, dict))
-    return clean("\n".join(text for text in texts if isinstance(text, str)))
+    return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def clean(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text).replace("\0", "\ufffd")
+    encodable = text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    return encodable.replace("\0", "\ufffd")
 
 
 def parse_time(stamp: object) -> datetime | None:

@@ -4,24 +4,16 @@
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from retain.agents.jsonl import Record
-
-
-class Message(NamedTuple):
-    """Something that the user or the agent said."""
-
-    speaker: str  # in the client's own word, such as "user" or "assistant"
-    at: datetime | None
-    text: str
+from retain.agents.messages import Parser
 
 
 class TranscriptFile(NamedTuple):
-    """A transcript or a subagent's log, to be dated."""
+    """A transcript or a subagent's log, to be dated or read."""
 
     path: str  # the path to open
     project_folder: str | None  # the name of the project folder that holds it
@@ -122,11 +114,11 @@ class Agent(Protocol):
     def beginning(self, path: str) -> Beginning | None:
         """None if the transcript has no message near its start, or if this client has no hooks of ours."""
 
-    def messages(self, record: Record, types: Sequence[str]) -> Iterable[Message]:
-        """What was said in one record, if it has one of these types. Tool calls and their output are left out."""
+    def parser(self, file: TranscriptFile, saved: bytes) -> Parser:
+        """For the messages and the title of a file, which it does not open. `saved` is empty at the file's start."""
 
-    def title(self, path: str) -> str | None:
-        """A short line by which the user knows the session of this transcript."""
+    def is_spilled_output(self, path: str) -> bool:
+        """Whether this sidecar holds the text of an output that was too large for the transcript."""
 
     def sessions_named_in(self, path: str) -> set[str]:
         """The sessions of which this transcript names a file that `is_named_by_forks`."""

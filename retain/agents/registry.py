@@ -9,6 +9,10 @@ AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Gemini
 _UNNAMED: Agent = UnnamedClient()
 
 
+def named(name: str) -> Agent:
+    return AGENTS.get(name, _UNNAMED)
+
+
 def implied_by(policy_name: str, projects_folder: str) -> Agent:
     """The agent of a policy that names none. Stored manifests and approvals rely on these answers: never change one."""
     if projects_folder == "projects":

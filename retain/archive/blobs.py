@@ -2,16 +2,11 @@
 
 import errno
 import hashlib
-import sys
 from collections.abc import Iterable, Iterator
 from io import FileIO
 
 from retain.system import fs
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from retain.system.compression import zstd
 
 SUFFIX = ".zst"
 CHUNK = 256 * fs.KIB  # small enough to stay in the processor's cache between the read, the hash and the write

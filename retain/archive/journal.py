@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from retain.archive import layout
 from retain.archive.manifest import Entry, SessionRecord
 from retain.state import Instant
 from retain.system import formats, fs, units
 
-NAME = "journal.jsonl"
+NAME = layout.JOURNAL
 INTENT, STORED, REMOVED, RESTORED = "intent", "stored", "removed", "restored"
 LIMIT = 512 * fs.MIB
 

@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import replace
 
+from retain.archive import layout
 from retain.classify.policy import Policy
 from retain.retention.plan import Approval, Skip
 from retain.state import Instant
 from retain.system import formats, fs
 
-NAME = "manifest.json"
+NAME = layout.MANIFEST
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 State = Literal["running", "complete", "partial", "interrupted"]
 # The state of a run, as in `"state": "running"`. No nested object has a text under that key.
@@ -80,6 +81,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     copies: list[Entry] | msgspec.UnsetType = msgspec.UNSET
     folders: dict[str, Size] = {}  # the mode of each folder that held a file
     skipped: list[Skip] = []
+    forgotten: list[str] | msgspec.UnsetType = msgspec.UNSET  # the sessions that `archive forget` has taken out
+    # Left out by retain 0.1.0, whose titles may be another session's.
+    has_parsed_titles: bool | msgspec.UnsetType = msgspec.UNSET
     seal: str = ""  # the digest of all the rest, which shows damage and edits
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from retain.agents import reading
 from retain.archive import blobs, flush, journal, removal, volumes
 from retain.archive.copier import Copier, SessionJob, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes, record_size
@@ -97,7 +98,8 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
         for job in stored:
             if job.record and job.session.has_transcript:
                 with suppress(OSError):
-                    job.record = replace(job.record, title=tree.agent.title(tree.at(job.session.lead.path)))
+                    title = reading.title_at(tree.agent, tree.at(job.session.lead.path), run.policy.message_types)
+                    job.record = replace(job.record, title=title)
         if stored:
             entries = [entry for job in stored for entry in job.stored]
             run.journal.add(journal.STORED, files=entries, sessions=_records(stored))

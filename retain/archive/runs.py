@@ -11,13 +11,12 @@ from msgspec.structs import replace
 
 from retain.archive import blobs, journal, manifest, names
 from retain.archive.journal import Journal
+from retain.archive.layout import MARKER, RUNS
 from retain.archive.manifest import Entry, Manifest, SessionRecord
 from retain.classify.policy import Policy
 from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.state import Instant
 from retain.system import formats, fs, machine, units
-
-MARKER = "retain-archive.json"
 
 
 class Marker(msgspec.Struct):
@@ -112,8 +111,8 @@ class Run:
         """Whether it was made on this machine, of this folder."""
         return self.manifest.machine == machine.machine_id() and self.manifest.claude_dir == str(root)
 
-    def save(self, record: Manifest) -> None:
-        self.manifest = record.sealed()
+    def save(self, record: Manifest, *, sealed: bool = True) -> None:
+        self.manifest = record.sealed() if sealed else record
         formats.write_json(self.folder / manifest.NAME, self.manifest)
 
     def stored(self, entry: Entry) -> Path:
@@ -141,7 +140,7 @@ class Run:
 class Archive:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.runs_folder = fs.extended(root / "runs")
+        self.runs_folder = fs.extended(root / RUNS)
         self.lock = fs.extended(root / "retain.lock")
 
     @property

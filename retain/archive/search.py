@@ -3,13 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import product
 from typing import NamedTuple
 
 from retain.agents import jsonl
-from retain.agents.protocol import Agent
+from retain.agents.messages import AGENT, USER, Message
 
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _CONTEXT = 60  # characters on each side of a match
@@ -36,7 +36,7 @@ class Query:
     def __init__(self, text: str) -> None:
         text = _normalized(text)
         self._pattern = re.compile(re.escape(text), re.IGNORECASE)
-        # Parsing every line would take ten times as long, so lines are picked by bytes that any escaping must hold.
+        # Parsing every file would take five times as long, so one is picked by bytes that any escaping must hold.
         words = [word.encode() for word in _ASCII_WORD.findall(text.lower())]
         self._words = sorted(words, key=len, reverse=True)
         self._needles = _needles(text, self._words)
@@ -76,12 +76,11 @@ class Query:
                     spans.add((start, position))
         return (block[start:stop] for start, stop in sorted(spans))
 
-    def hits(self, line: bytes, agent: Agent, types: Sequence[str]) -> Iterator[Hit]:
-        for record in jsonl.on_line(line):
-            for message in agent.messages(record, types):
-                text = _normalized(message.text)
-                if match := self._pattern.search(text):
-                    yield Hit(message.at, message.speaker, _snippet(text, match))
+    def hits(self, messages: Iterable[Message]) -> Iterator[Hit]:
+        for message in (message for message in messages if message.kind in (USER, AGENT)):
+            text = _normalized(message.text)
+            if match := self._pattern.search(text):
+                yield Hit(message.at, message.speaker, _snippet(text, match))
 
 
 def _snippet(text: str, match: re.Match[str]) -> str:

@@ -17,6 +17,8 @@ from retain.workflows.memory.cut_short import settle_changes
 # The words of each command, and the arguments of its example. `memory log` is `command` in cli/memory/log.py.
 COMMANDS = {
     "status": "",
+    "search": "connection pool --since 90d",
+    "show": "0a1b2c3d --at 1",
     "plan": "--older-than 7d --files",
     "init": "--archive /mnt/backup/claude --older-than 14d",
     "apply": "--older-than 7d",
@@ -31,6 +33,7 @@ COMMANDS = {
     "archive restore": "0a1b2c3d",
     "archive verify": "",
     "archive prune": "--older-than 52w",
+    "archive forget": "9f8e7d6c",
     "schedule install": "--at 03:30",
     "schedule status": "",
     "schedule run": "",

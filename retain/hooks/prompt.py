@@ -9,6 +9,7 @@ from retain.agents.claude import hook_call, settings_places
 from retain.memory.recall import cache, freshness
 from retain.memory.recall.search import Found, Search
 from retain.system import own_folders
+from retain.system.derived_database import BusyError
 
 _MOST_CUES = 3  # for one prompt
 _CANDIDATES = 10  # the best notes, among which the cues are chosen
@@ -34,7 +35,7 @@ def answer(event: str, call: dict[str, object]) -> dict[str, object]:
         wanted = [note for note in found if note.is_relevant and not note.loads][:_MOST_CUES]
         if wanted and session:
             wanted = cache.use("prompts", _SCHEMA, lambda database: _claim(database, session, wanted))
-    except cache.BusyError:
+    except BusyError:
         return {}
     if not wanted:
         return {}

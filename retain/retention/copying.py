@@ -1,6 +1,6 @@
 """What is copied and left in place."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -80,6 +80,11 @@ def of_sessions(sessions: Iterable[Session], *, kept: bool = False) -> list[ToCo
 
 def of_files(swept: list[Other]) -> list[ToCopy]:
     return [ToCopy(f.path, [SourceFile(f.path, f.size, f.mtime_ns, f.rule, SWEPT, None)], None) for f in swept]
+
+
+def without(copies: list[ToCopy], sessions: Collection[str]) -> list[ToCopy]:
+    """An upload, or an orphaned transcript, has its session's id in its path."""
+    return [copy for copy in copies if not any(session in copy.key.lower() for session in sessions)]
 
 
 def only(copies: list[ToCopy], paths: Container[str]) -> list[ToCopy]:

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     UNSURE = "unsure"
     PINNED = "pinned"
     FOREVER = "forever"
+    FORGOTTEN = "forgotten"
     HELD = "held"
     NEWEST = "newest"
     DESKTOP = "desktop"
@@ -39,6 +40,7 @@ WHY = {
     Reason.UNSURE: "may be open in a client",
     Reason.PINNED: "pinned",
     Reason.FOREVER: "kept for ever by the policy",
+    Reason.FORGOTTEN: "forgotten, so never archived",
     Reason.HELD: "held after a restore",
     Reason.NEWEST: "among its project's newest",
     Reason.DESKTOP: "begun in the desktop app",
@@ -57,8 +59,11 @@ class Holds(NamedTuple):
     liveness: Liveness
     pins: frozenset[str]
     until: dict[str, datetime]  # when the hold of each restored session ends
+    forgotten: frozenset[str]
 
     def reason(self, session: Session) -> Reason | None:
+        if session.id in self.forgotten:
+            return Reason.FORGOTTEN
         if session.id in self.pins:
             return Reason.PINNED
         if session.id in self.liveness.live:
@@ -88,10 +93,11 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
             return Decision(session, Reason.OTHER_PROJECT, cutoff)
         if session.unreadable:
             return Decision(session, Reason.UNREADABLE, cutoff)
-        if cutoff is None:
+        if cutoff is None and held is not Reason.FORGOTTEN:
             return Decision(session, Reason.PINNED if held is Reason.PINNED else Reason.FOREVER, cutoff)
         if held and held is not Reason.HELD:
             return Decision(session, held, cutoff)
+        assert cutoff
         due = holds.now + (session.last_active - cutoff)
         if held:
             return Decision(session, held, cutoff, max(due, holds.until[session.key]))

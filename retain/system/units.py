@@ -65,6 +65,17 @@ def parse_date(text: str) -> datetime:
         raise UsageError(f"'{text}' is not a date. Use ISO 8601: 2026-03-31, or 2026-03-31T18:00+02:00.") from None
 
 
+def parse_when(text: str) -> datetime:
+    """A date such as `2026-03-31`, or an age such as `90d` or `2 days ago`."""
+    age = text.strip().lower().removesuffix("ago")
+    if re.search(r"\d\s*[a-z]+\s*\Z", age) and _AGE.fullmatch(age.strip()):
+        return now() - parse_age(age)
+    try:
+        return parse_date(text)
+    except UsageError:
+        raise UsageError(f"'{text}' is not a date or an age. Give one such as 2026-03-31, 90d or 12w.") from None
+
+
 def parse_size(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().lower())
     if not match:

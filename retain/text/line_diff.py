@@ -48,6 +48,13 @@ def hunks(old: list[str], new: list[str]) -> Iterator[str]:
                 yield from (f"+{line}" for line in new[new_start:new_end])
 
 
+def whole(old: list[str], new: list[str]) -> Iterator[str]:
+    """Every line of a short text, each behind a `-`, a `+` or a space."""
+    for kind, old_start, old_end, new_start, new_end in LineMatcher(old, new).get_opcodes():
+        yield from ((" " if kind == "equal" else "-") + line for line in old[old_start:old_end])
+        yield from (f"+{line}" for line in new[new_start:new_end] if kind != "equal")
+
+
 def _range(start: int, end: int) -> str:
     """`5,3` is three lines from line 5 on, `5` is line 5 alone, and `5,0` is the place below line 5."""
     length = end - start

@@ -14,7 +14,6 @@ _FRAGMENT_WEIGHT = 0.35  # `42`, or `請求`: a word of Japanese or Chinese come
 _GRAMMAR_WEIGHT = 0.1  # `the`, `x`, or `です`: hiragana is mostly grammar
 _LONGEST_SHORT_WORD = 4  # letters
 _LONGEST_SMALL_NUMBER = 2  # digits
-_FIRST_KATAKANA = "\u30a0"
 _FIRST_HANGUL = "\uac00"
 
 # For each stem of the query: the stem, the position of the first term that gave it, and how many notes have it.
@@ -59,7 +58,7 @@ def _is_common(term: str) -> bool:
 
 
 def _weight(term: str) -> float:
-    is_hiragana = all(words.FIRST_CJK <= character < _FIRST_KATAKANA for character in term)
+    is_hiragana = all(words.FIRST_CJK <= character < words.FIRST_KATAKANA for character in term)
     if _is_common(term) or is_hiragana:
         return _GRAMMAR_WEIGHT
     is_japanese_or_chinese = words.FIRST_CJK <= term[0] < _FIRST_HANGUL

@@ -23,11 +23,11 @@ def of(text: str) -> list[str]:
     text = _without_accents(text)
     terms = words.split(text)
     if not text.isascii():
-        terms += [character for character in text if _is_ideograph(character)]
+        terms += ideographs(text)
     for compound in _COMPOUND.findall(text):
-        parts = _PART.findall(compound)
-        if len(parts) > 1:
-            terms += _more_spellings(compound, parts)
+        its_parts = parts(compound)
+        if len(its_parts) > 1:
+            terms += _more_spellings(compound, its_parts)
     return [_shortened(term) for term in terms]
 
 
@@ -41,8 +41,17 @@ def identifiers(text: str) -> set[str]:
     return found
 
 
-def _is_ideograph(character: str) -> bool:
-    return "\u3400" <= character <= "\u9fff"
+def parts(compound: str) -> list[str]:
+    return _PART.findall(compound)
+
+
+def in_parts(text: str) -> str:
+    """The text with spaces between the parts of its compounds: `parseURLs` gives `parse URLs`."""
+    return _COMPOUND.sub(lambda compound: " ".join(parts(compound[0])), text)
+
+
+def ideographs(text: str) -> list[str]:
+    return [character for character in text if "\u3400" <= character <= "\u9fff"]
 
 
 def _more_spellings(compound: str, parts: list[str]) -> list[str]:

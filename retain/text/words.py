@@ -16,6 +16,7 @@ COMMON = frozenset(_COMMON.split())
 # The scripts of Chinese, Japanese and Korean, as ranges for a character class: kana, ideographs and hangul.
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 FIRST_CJK = "\u3040"
+FIRST_KATAKANA = "\u30a0"
 # A run of those scripts, or a run of other letters and digits: "請求書", "café" or "utf8".
 # It is not compiled here, since that takes milliseconds of the prompt hook and most prompts are ASCII.
 _WORD = f"[{CJK}]+|[^\\W_{CJK}]+"

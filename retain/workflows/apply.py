@@ -195,6 +195,7 @@ def _opening(proposal: Proposal, where: Destination, approval: Approval) -> Mani
         knowledge_before=_tally(proposal.survey.knowledge),
         policy_digest=formats.digest(folder.policy),
         policy=folder.policy,
+        has_parsed_titles=True,
     )
 
 

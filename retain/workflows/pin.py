@@ -16,7 +16,7 @@ def pin(folder: AgentFolder, prefix: str) -> tuple[str, bool, list[str]]:
     archived: set[str] = set()
     if prefix.lower() not in present:
         with suppress(RetainError):
-            archived = set(contents.find(folder, None).sessions)
+            archived = set({record.id for holder in contents.find(folder, None).holders for record in holder.sessions})
     id = lookup.one_id(prefix, present | archived, _ADVICE)
     with state.editing() as known:
         remembered = known.of(folder.root)

@@ -204,12 +204,12 @@ def _terms(folder: AgentFolder, selection: Selection) -> Terms:
     if selection.older_than is not None:
         window = units.parse_age(selection.older_than)
     elif selection.before is not None:
-        before = units.parse_date(selection.before)
+        before = units.parse_when(selection.before)
     elif selection.max_size:
         before = now  # the budget moves this cutoff back, once the sizes are known
     chosen = terms.resolve(folder.policy, now, window, before)
     if selection.as_of:
-        as_of = terms.resolve(folder.policy, now, before=units.parse_date(selection.as_of)).cutoff
+        as_of = terms.resolve(folder.policy, now, before=units.parse_when(selection.as_of)).cutoff
         chosen = replace(chosen, as_of=as_of)
     return replace(
         chosen,

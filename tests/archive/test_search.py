@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from archives import S, found
 from retain.archive.search import Query
+from transcripts import Transcript
 from world import P, apply, message, retain, stamp
 
 
@@ -41,8 +42,17 @@ def test_search_by_project_and_date_skips_tool_output(claude, archive):
     assert "user: the token expired" in retain("archive", "search", "token").out
 
 
+def test_search_takes_all_that_the_user_typed_and_no_notice(claude, archive):
+    typed = Transcript(claude, 40).user("go").queue("enqueue", "mind the gap").queue("remove").attached("mind the gap")
+    Transcript(claude, 40).user("<system-reminder>mind the gap</system-reminder>")
+    apply()
+    hits = retain("archive", "search", "mind the gap", "--json").json["results"]
+    assert [(hit["session"], hit["speaker"], hit["matches"]) for hit in hits] == [(typed.id, "user", 1)]
+    assert found("gap the") == []
+
+
 def test_search_says_what_it_could_not_read(claude, archive):
-    claude.session(40, "needle " * 700_000), claude.session(40, "needle", sidecars=False)
+    claude.session(40, "hay " * 700_000 + "needle " + "hay " * 700_000), claude.session(40, "needle " * 700_000)
     apply()
     assert len(found("needle", code=3)) == 1
     assert "over 4 MiB" in retain("archive", "search", "needle", code=3).out

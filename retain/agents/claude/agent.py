@@ -3,12 +3,12 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, tool_results, transcript
-from retain.agents.jsonl import Record
-from retain.agents.protocol import Activity, Beginning, Liveness, Message, Sweep, SweepSetting, TranscriptFile
+from retain.agents.messages import Parser
+from retain.agents.protocol import Activity, Beginning, Liveness, Sweep, SweepSetting, TranscriptFile
 from retain.system import shell
 
 PROTECTED_FILES = {
@@ -63,11 +63,13 @@ class ClaudeCode:
     def beginning(self, path: str) -> Beginning | None:
         return transcript.beginning(path)
 
-    def messages(self, record: Record, types: Sequence[str]) -> Iterable[Message]:
-        return transcript.messages(record, types)
+    def parser(self, file: TranscriptFile, saved: bytes) -> Parser:
+        from retain.agents.claude.parser import ClaudeParser  # late, since most commands read no message
 
-    def title(self, path: str) -> str | None:
-        return transcript.title(path)
+        return ClaudeParser(file, saved)
+
+    def is_spilled_output(self, path: str) -> bool:
+        return tool_results.is_text(path)
 
     def sessions_named_in(self, path: str) -> set[str]:
         return tool_results.sessions_named_in(path)

@@ -14,10 +14,24 @@ _BEFORE = re.compile(rb"[/\\]projects[/\\]+[^/\\]+[/\\]+(?P<session>[\w-]+)[/\\]
 _AFTER = re.compile(rb"[/\\]+[^/\\\s\"]")
 _REACH = 512  # bytes on each side of the mark; a project folder's name has up to 255
 _BLOCK = fs.MIB
+_NOT_TEXT = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".zip", ".bin")
+# "Full output saved to: /home/ann/.claude/projects/P/S/tool-results/a.txt".
+_NOTICE = re.compile(rf"(?:saved|written) to\b[^\n]*[/\\]{_FOLDER}[/\\]([\w.-]+)")
+_NOTICE_WITHIN = 1000  # characters from the start of the output
 
 
 def is_one(path: str) -> bool:
     return f"/{_FOLDER}/" in path
+
+
+def is_text(path: str) -> bool:
+    return is_one(path) and not path.lower().endswith(_NOT_TEXT)
+
+
+def file_named_by(output: str) -> str | None:
+    """The name of the file that has all of an output, of which the transcript has only the start."""
+    notice = _NOTICE.search(output, 0, _NOTICE_WITHIN) if _FOLDER in output[:_NOTICE_WITHIN] else None
+    return notice[1].rstrip(".") if notice else None
 
 
 def sessions_named_in(transcript: str) -> set[str]:

@@ -1,13 +1,13 @@
 """Gemini CLI as an `Agent`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retain.agents import jsonl, tail, titles
+from retain.agents import tail
 from retain.agents.claude import agent as claude
-from retain.agents.protocol import Activity, Beginning, Liveness, Message, Sweep, SweepSetting, TranscriptFile
-from retain.system import fs
+from retain.agents.messages import Parser
+from retain.agents.protocol import Activity, Beginning, Liveness, Sweep, SweepSetting, TranscriptFile
 
 PROTECTED_FILES = {"gemini.md": "instructions", "oauth_creds.json": "credentials"}
 # A chat's name ends in the first eight digits of its session's id: `session-2026-03-31T12-30-0a1b2c3d.jsonl`.
@@ -48,15 +48,13 @@ class GeminiCli:
     def beginning(self, path: str) -> Beginning | None:
         return None
 
-    def messages(self, record: jsonl.Record, types: Sequence[str]) -> Iterable[Message]:
-        if record.get("type") in types:
-            at = jsonl.parse_time(record.get("timestamp"))
-            yield Message(record["type"], at, jsonl.text_of_blocks(record.get("content")))
+    def parser(self, file: TranscriptFile, saved: bytes) -> Parser:
+        from retain.agents.gemini.parser import GeminiParser  # late, since most commands read no message
 
-    def title(self, path: str) -> str | None:
-        with fs.open_regular(path, follow=False) as file:
-            head = file.read(titles.HEAD)
-        return titles.shortened(titles.first_prompt(head, "user", self.messages))
+        return GeminiParser(file)
+
+    def is_spilled_output(self, path: str) -> bool:
+        return "/tool-outputs/" in path and path.endswith(".txt")
 
     def sessions_named_in(self, path: str) -> set[str]:
         return set()

@@ -3,12 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
+from retain.archive import layout
 from retain.archive.manifest import Entry, SessionRecord
 from retain.classify.policy import Policy
 from retain.state import Instant
 from retain.system import formats
 
-ORIGIN, RECORD = "origin.json", "record.json"
+ORIGIN, RECORD = "origin.json", layout.RECORD
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True):

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from retain.archive import blobs, names
+from retain.archive import blobs, layout, names
 from retain.archive.copies.record import ORIGIN, RECORD, Origin, Record
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Archive
@@ -17,7 +17,7 @@ from retain.classify.policy import TRANSCRIPT, Policy
 from retain.errors import DamagedFileError, RetainError, cause
 from retain.system import formats, fs, locks, machine
 
-FOLDER = "copies"
+FOLDER = layout.COPIES
 # Four bytes of the machine's id and four of a digest of the folder's path: `86f2d28d-3fa9c01b`.
 _ORIGIN_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{8}")
 # A session id that can be a folder's name as it stands: `0a1b2c3d-0000-4000-8000-00000000abcd`.
@@ -161,8 +161,11 @@ class Copies:
 
     def locked(self, name: str) -> AbstractContextManager[None]:
         """The lock of the copy whose folder has this name."""
-        number = int(_digest(name)[:4], 16) % _LOCKS
-        return locks.hold(locks.own(f"locks/copy-{number}"), _LOCK_WAIT, if_writable=True)
+        return locks.hold(locks.own(f"locks/copy-{self.lock_number(name)}"), _LOCK_WAIT, if_writable=True)
+
+    @staticmethod
+    def lock_number(name: str) -> int:
+        return int(_digest(name)[:4], 16) % _LOCKS
 
     def folder_for(self, key: str) -> Path:
         """A session's id, or for `plans/My plan.md` a name such as `my-plan-md-3fa9c01b2e44`."""
@@ -200,6 +203,17 @@ class Copies:
             if copy and copy.record.files:
                 found.append(copy)
         return found
+
+
+def opened_at(archive: Path, folder: Path) -> Copy | None:
+    """The copy in this folder of an archive. Raises RetainError."""
+    return _owner(archive, folder.parent.name).open(folder)
+
+
+@lru_cache(maxsize=8)
+def _owner(archive: Path, name: str) -> Copies:
+    """So that the origin of a thousand copies is read once."""
+    return Copies(Archive(archive), name)
 
 
 def _digest(text: str) -> str:

@@ -5,6 +5,7 @@ import os
 import stat
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import FileIO
 from itertools import count
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from retain.agents import reading
 from retain.archive import blobs
 from retain.archive.copies import settle
 from retain.archive.copies.record import RECORD, Record
@@ -187,10 +189,10 @@ class Writer:
         if not session or not session.id:
             return None
         folder, cwd = session.places[0] if session.places else (None, None)
-        try:
-            title = self.tree.agent.title(self.tree.at(session.lead.path)) if session.has_transcript else None
-        except OSError:
-            title = None
+        title, message_types = None, self.copies.origin.policy.message_types
+        if session.has_transcript:
+            with suppress(OSError):
+                title = reading.title_at(self.tree.agent, self.tree.at(session.lead.path), message_types)
         return SessionRecord(
             session.id, folder, cwd, session.last_active, session.dated_by, wanted.size, title, kept=wanted.kept
         )

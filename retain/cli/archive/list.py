@@ -4,13 +4,17 @@ from typing import Annotated
 
 import typer
 
+from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Run
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
-from retain.cli.views.run_view import run_json, session_table
+from retain.cli.views.run_view import run_json, session_table, with_true_titles
 from retain.system import units
 from retain.workflows.archive import list as workflow
+from retain.workflows.steps import listing
 from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps.listing import Listed
+from retain.workflows.steps.titles import Titles
 
 
 def command(
@@ -20,22 +24,25 @@ def command(
 ) -> None:
     """List the runs, newest first, and the copies."""
     found, copies = workflow.find(open_folder(None, must_exist=False), archive)
+    titles, warnings = Titles(), found.problems + found.about_away
     if as_json:
         emit(
-            runs=[{**run_json(run), "sessions": run.manifest.sessions} for run in found.runs],
+            runs=[{**run_json(run), "sessions": _records(listing.of(run), titles)} for run in found.runs],
             copies=[of_folder._asdict() for of_folder in copies],
-            sessions=[session for _, session in found.sessions.values()],
-            warnings=found.problems,
+            sessions=_records(listing.latest(found.holders), titles),
+            warnings=warnings,
         )
         return
     page = Page()
     if not found.runs and not copies:
         page.say("The archive has no runs yet. `retain apply` makes one.")
     elif sessions:
-        session_table(page, [session for _, session in found.sessions.values()])
+        session_table(page, with_true_titles(listing.latest(found.holders), titles))
         if paths := sorted({path for of_folder in copies for path in of_folder.other_files}):
             page.heading("Other files that have a copy")
             page.table([(path,) for path in paths], "l")
+        page.gap()
+        page.say("`retain show SESSION` reads one.")
     else:
         if found.runs:
             page.table(list(map(_row, found.runs)), "llrrrl", ("Run", "Date", "Sessions", "Files", "Size", "State"))
@@ -44,8 +51,12 @@ def command(
             page.table(list(map(_copies_row, copies)), "<lrrr", ("Copies from", "Date", "Sessions", "Files", "Size"))
         page.gap()
         page.say("`retain archive show RUN` gives a run's approval and sessions; --sessions lists them all.")
-    page.warnings(found.problems)
+    page.warnings(warnings)
     page.show()
+
+
+def _records(sessions: list[Listed], titles: Titles) -> list[SessionRecord]:
+    return [listed.record for listed in with_true_titles(sessions, titles)]
 
 
 def _copies_row(copies: workflow.CopiesOfFolder) -> tuple[str, ...]:
@@ -56,4 +67,4 @@ def _copies_row(copies: workflow.CopiesOfFolder) -> tuple[str, ...]:
 def _row(run: Run) -> tuple[str, ...]:
     record = run.manifest
     size = units.size(sum(entry.size for entry in record.files))
-    return run.id, units.day(record.started), f"{len(record.sessions):,}", f"{len(record.files):,}", size, record.state
+    return run.id, units.day(record.started), f"{len(listing.of(run)):,}", f"{len(record.files):,}", size, record.state

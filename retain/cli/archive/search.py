@@ -8,7 +8,7 @@ from retain.cli.ui import options
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.errors import PARTIAL
 from retain.retention import projects
-from retain.system import units
+from retain.system import shell, units
 from retain.workflows.archive import search as workflow
 from retain.workflows.archive.search import Match
 from retain.workflows.steps import contents, lookup
@@ -20,21 +20,21 @@ _USUAL_LIMIT = 20  # sessions
 def command(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="Words as they were said, in any letter case.")],
     project: options.Project = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="Only what was said from then on.")] = None,
-    before: Annotated[str | None, typer.Option(metavar="DATE", help="Only what was said before then.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Said since this date or age.")] = None,
+    before: Annotated[str | None, typer.Option(metavar="WHEN", help="Said before this date or age.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Default: 20 sessions; all with --json.")
     ] = None,
     archive: options.Archive = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find text in what was said in archived sessions."""
-    start, end = (units.parse_date(date) if date else None for date in (since, before))
+    """Find an exact phrase in archived sessions."""
+    start, end = (units.parse_when(date) if date else None for date in (since, before))
     found = contents.find(open_folder(None, must_exist=False), archive)
     matches = workflow.search(found, text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
-        emit(results=list(map(_as_json, matches[:limit])), total=len(matches), warnings=problems)
+        emit(results=list(map(_as_json, matches[:limit])), total=len(matches), warnings=problems + found.about_away)
     else:
         page = Page()
         if matches:
@@ -43,8 +43,8 @@ def command(
             page.gap()
             runs = units.count(len(found.runs), "run")
             copies = f" and {units.count(len(found.copies), 'copy', 'copies')}" if found.copies else ""
-            page.say(f"No match in {runs}{copies}. Tool calls and their output are not searched.")
-        page.warnings(problems)
+            page.say(f"No match in {runs}{copies}. `retain search` takes words in any order, and reads tool calls too.")
+        page.warnings(problems + found.about_away)
         page.show()
     raise typer.Exit(PARTIAL if problems else 0)
 
@@ -64,9 +64,11 @@ def _list_matches(page: Page, matches: list[Match], limit: int) -> None:
     for match in matches[:limit]:
         day = units.day(match.hit.at or match.session.last_active)
         page.raw(f"{match.session.id}  {day}  {projects.label(lookup.places(match.session))}", BOLD)
+        if match.restore_flags:
+            page.raw(f"  ({shell.command(*match.restore_flags)})")
         more = f" (+{match.total - 1:,} more)" if match.total > 1 else ""
         page.say(f"{match.hit.speaker}: {match.hit.snippet}{more}", indent="  ")
     page.gap()
     rest = f"; --limit shows more than these {limit}" if limit < len(matches) else ""
     page.say(f"{units.count(len(matches), 'session')}{rest}. To bring one back:")
-    page.raw(f"  retain archive restore {matches[0].session.id}")
+    page.raw("  " + shell.command("retain", "archive", "restore", matches[0].session.id, *matches[0].restore_flags))

@@ -9,7 +9,7 @@ from retain.archive.copies import stored
 from retain.archive.verify import DAMAGED
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import RED, Page, emit
-from retain.errors import FAILED, INTERRUPTED
+from retain.errors import FAILED, INTERRUPTED, PARTIAL
 from retain.system import units
 from retain.workflows.archive import verify as workflow
 from retain.workflows.steps import contents
@@ -44,7 +44,8 @@ def command(
             copies=len(found.copies),
             files=len(entries),
             problems=problems,
-            warnings=found.problems + unfinished,
+            warnings=found.problems + unfinished + found.about_away,
+            away=[archive.root for archive in found.away],
         )
     else:
         page = Page()
@@ -61,6 +62,8 @@ def command(
             page.say(f"{checked}: {count}. The other files are whole, and can be restored.")
         if any(fault.kind == DAMAGED and f"{os.sep}{stored.FOLDER}{os.sep}" in fault.path for fault in faults):
             page.say("If a damaged copy's source is still in place on this machine, the next copy writes it anew.")
-        page.warnings(found.problems + unfinished)
+        page.warnings(found.problems + unfinished + found.about_away)
         page.show()
-    raise typer.Exit(0 if sound else FAILED)
+    if not sound:
+        raise typer.Exit(FAILED)
+    raise typer.Exit(PARTIAL if found.away else 0)

@@ -4,6 +4,7 @@ from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views.hook_view import describe_hooks
 from retain.workflows.hooks import remove as workflow
+from retain.workflows.hooks import skill_file
 from retain.workflows.hooks.settings_file import read_scope
 
 
@@ -13,15 +14,21 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Take retain's hooks out of the client's settings."""
+    """Take away retain's hooks, and its skill."""
     present = read_scope(claude_dir, project)
-    if present.hooks:
+    skill = skill_file.read(claude_dir, present.file if project else None)
+    changed = bool(present.hooks) or skill.is_ours
+    if changed:
         page = Page()
-        page.say(f"These hooks leave {present.file}. All else in it stays.")
-        describe_hooks(page, present)
-        consent.require(page, "Remove them?", yes=yes, as_json=as_json)
-        workflow.remove(present)
+        if present.hooks:
+            page.say(f"These hooks leave {present.file}. All else in it stays.")
+            describe_hooks(page, present)
+        if skill.is_ours:
+            page.say(f"The skill {skill.file} is removed.")
+        consent.require(page, "Remove them?" if present.hooks else "Remove it?", yes=yes, as_json=as_json)
+        workflow.remove(present, skill)
+    warnings = [skill.why_it_stays] if skill.is_edited else []
     if as_json:
-        emit(file=present.file, changed=bool(present.hooks))
+        emit(file=present.file, changed=changed, warnings=warnings)
     else:
-        tell("Removed." if present.hooks else f"{present.file} has none of retain's hooks.")
+        tell("Removed." if changed else f"{present.file} has none of retain's hooks.", warnings)

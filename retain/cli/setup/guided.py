@@ -5,9 +5,11 @@ from retain.cli.setup import place, steps
 from retain.cli.setup.steps import Ask, Outcome
 from retain.cli.ui import consent
 from retain.cli.ui.page import BOLD, Page, tell
+from retain.cli.views import hook_view
 from retain.errors import PARTIAL, RetainError, StoppedError
 from retain.system import units
 from retain.workflows import init as workflow
+from retain.workflows.hooks import skill_file
 from retain.workflows.memory.snapshot import mirror_history
 from retain.workflows.protection import archive, checklist, copies, facts
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, init_command
@@ -15,6 +17,8 @@ from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import schedule_health
 from retain.workflows.steps import client_sweep
 from retain.workflows.steps.agent_folder import AgentFolder
+
+_SKILL = "skill"
 
 
 def run(folder: AgentFolder) -> int:
@@ -71,6 +75,9 @@ def _offer_the_rest(seen: Facts, outcome: Outcome) -> None:
         _offer_schedule(seen, outcome)
     if folder.agent.has_managed_stores and HOOKS not in fine:
         steps.install_hooks(folder, _asking("The hooks"), outcome)
+    # It protects nothing, so it is not asked about again each time.
+    if HOOKS in outcome.changed:
+        _offer_skill(folder, outcome)
 
 
 def _asking(heading: str, default: bool = True) -> Ask:
@@ -124,6 +131,18 @@ def _offer_schedule(seen: Facts, outcome: Outcome) -> None:
         other = seen.health.schedule.approval.scope.claude_dir
         ask = _asking(f"There is one schedule, and this would end its runs for {other}", default=False)
     steps.install_schedule(seen.folder.reopened(), ask, outcome)
+
+
+def _offer_skill(folder: AgentFolder, outcome: Outcome) -> None:
+    skill = skill_file.read(folder.root)
+    if skill.content is not None:
+        return
+    page = Page()
+    hook_view.describe_skill(page, skill)
+    if _asking("A skill for the agent", default=False)(page, "Add the skill?"):
+        with outcome.attempt(_SKILL):
+            skill_file.write(skill)
+            outcome.did(_SKILL, "The skill is added. New sessions are offered it.")
 
 
 def _record_and_copy(seen: Facts, outcome: Outcome) -> None:

@@ -25,8 +25,8 @@ AllowWriteBack = Annotated[
 ]
 
 OlderThan = Annotated[str | None, Option(metavar="AGE", help="The window: 12h, 14d, 2w. Default: as set, else 14d.")]
-Before = Annotated[str | None, Option(metavar="DATE", help="The cutoff, in ISO 8601. Local time if it has no offset.")]
-AsOf = Annotated[str | None, Option(metavar="DATE", help="Count the windows of projects and rules back from here.")]
+Before = Annotated[str | None, Option(metavar="WHEN", help="The cutoff: a date in ISO 8601, or an age.")]
+AsOf = Annotated[str | None, Option(metavar="WHEN", help="Count the windows of projects and rules back from here.")]
 OwnWindows = Annotated[bool, Option("--own-windows", help="Let shorter windows of projects and rules apply too.")]
 MaxSize = Annotated[str | None, Option(metavar="SIZE", help="Choose the cutoff that leaves this much, such as 2GB.")]
 Project = Annotated[

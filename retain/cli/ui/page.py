@@ -14,7 +14,9 @@ import msgspec
 from retain.system import formats, units
 from retain.system.printable import printable
 
-BOLD, RED, GREEN, YELLOW = "1", "31", "32", "33"
+BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+_HIGHLIGHT = "1;33"
+_ON, _OFF = "\1", "\2"  # they stand for a highlight while its line is wrapped; `printable` lets neither through
 _WIDEST = 110
 
 
@@ -48,6 +50,10 @@ class Page:
     def text(self) -> str:
         return "\n".join(line for line, _ in self._lines)
 
+    @property
+    def is_narrow(self) -> bool:
+        return self._width is not None and self._width < _WIDEST
+
     def raw(self, line: str, style: str = "") -> None:
         """One line that is never wrapped, such as a command to paste."""
         self._lines.append((printable(line), style))
@@ -67,6 +73,26 @@ class Page:
                 self._lines += [(part, style) for part in wrapped]
             else:
                 self.raw(indent + line, style)
+
+    def cut(self, text: str, style: str = "", end: str = "") -> None:
+        """One line that fits the terminal. `text` loses its end, or else `end` loses its start."""
+        text, end = printable(text), printable(end)
+        if self._width and end:
+            end = _fit(end, max(self._width - cells(text), 12), "<")
+        elif self._width:
+            text = _fit(text, self._width, ">")
+        self._lines.append(((text + end).rstrip(), style))
+
+    def highlighted(self, label: str, text: str, spans: Sequence[tuple[int, int]], indent: str) -> None:
+        marked, done = label, 0
+        for start, end in spans if self._colour else ():
+            marked += printable(text[done:start]) + _ON + printable(text[start:end]) + _OFF
+            done = end
+        marked += printable(text[done:])
+        # A wide character takes two cells.
+        width = (self._width - len(indent)) * len(marked) // max(cells(marked), len(marked)) if self._width else None
+        for line in textwrap.wrap(marked, max(width, 10), break_on_hyphens=False) if width else [marked]:
+            self._lines.append((indent + line.replace(_ON, f"\x1b[{_HIGHLIGHT}m").replace(_OFF, "\x1b[0m"), ""))
 
     def gap(self) -> None:
         if self._lines and self._lines[-1][0]:
@@ -100,10 +126,18 @@ class Page:
             line = "  ".join(_fit(cell, width, kind) for cell, width, kind in zip(row, widths, align, strict=True))
             self._lines.append((f"  {line}".rstrip(), BOLD if head and not number else ""))
 
+    def take(self) -> str:
+        """The lines so far, as they are to be printed. The page goes on empty."""
+        text, self._lines = self._styled(), []
+        return text
+
     def show(self) -> None:
-        lines = (f"\x1b[{style}m{line}\x1b[0m" if style and self._colour else line for line, style in self._lines)
-        self._stream.write("".join(f"{line}\n" for line in lines))
+        self._stream.write(self._styled())
         self._stream.flush()
+
+    def _styled(self) -> str:
+        lines = (f"\x1b[{style}m{line}\x1b[0m" if style and self._colour else line for line, style in self._lines)
+        return "".join(f"{line}\n" for line in lines)
 
 
 def _fit(cell: str, width: int, kind: str) -> str:
@@ -125,10 +159,13 @@ def tell(text: str, warnings: Sequence[str] = (), stream: TextIO | None = None) 
 
 def emit(**keys: object) -> None:
     """The one JSON object of a command."""
+    sys.stdout.write(as_json_text({"version": formats.VERSION, **keys}) + "\n")
 
+
+def as_json_text(value: object) -> str:
     def plain(value: object) -> object:
         if isinstance(value, datetime):
             return units.iso(value)
         return os.fspath(value) if isinstance(value, os.PathLike) else msgspec.to_builtins(value)
 
-    sys.stdout.write(json.dumps({"version": formats.VERSION, **keys}, default=plain) + "\n")
+    return json.dumps(value, default=plain)

@@ -4,7 +4,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+_LEAST_WORTH_A_BAR = 1_000_000  # bytes
 
 
 @contextmanager
@@ -15,16 +17,26 @@ def working(label: str, total: int) -> Iterator[tuple[threading.Event, Callable[
         for number in _stop_signals():
             earlier_handler = signal.signal(number, lambda *_: stop.set())
             stack.callback(signal.signal, number, earlier_handler)
-        if not total or not sys.stderr.isatty():
-            yield stop, lambda size: None
-            return
-        from rich import progress
-        from rich.console import Console
+        yield stop, stack.enter_context(_bar(label, total))
 
-        columns = (label, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
-        display = stack.enter_context(progress.Progress(*columns, console=Console(stderr=True), transient=True))
+
+def counting(label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
+    """For work that Ctrl-C may end at any point, and that is mostly too short for a bar."""
+    return _bar(label, total if total >= _LEAST_WORTH_A_BAR else 0)
+
+
+@contextmanager
+def _bar(label: str, total: int) -> Iterator[Callable[[int], object]]:
+    if not total or not sys.stderr.isatty():
+        yield lambda size: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (label, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as display:
         task = display.add_task(label, total=total)
-        yield stop, lambda size: display.advance(task, size)
+        yield lambda size: display.advance(task, size)
 
 
 def _stop_signals() -> list[signal.Signals]:

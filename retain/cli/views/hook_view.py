@@ -4,6 +4,7 @@ from retain.agents.claude import hooks
 from retain.cli.ui.page import Page
 from retain.workflows.hooks import settings_file
 from retain.workflows.hooks.settings_file import Installed
+from retain.workflows.hooks.skill_file import Skill
 
 QUESTION = "Install them?"
 _DOES = {
@@ -21,6 +22,13 @@ def terms(wanted: Installed) -> Page:
     describe_hooks(page, wanted)
     page.say(f"Each runs a command such as:\n  {wanted.hooks[0].command}")
     return page
+
+
+def describe_skill(page: Page, skill: Skill) -> None:
+    page.say(
+        "A skill tells the agent how to search and read this project's earlier sessions and notes. What it reads is "
+        f"sent to the model. The skill approves no command in advance. It is one file:\n  {skill.file}"
+    )
 
 
 def describe_hooks(page: Page, installed: Installed) -> None:

@@ -1,11 +1,14 @@
 """A run and its sessions, for people and as JSON."""
 
-from retain.archive.manifest import SessionRecord
+from collections import Counter
+
 from retain.archive.runs import Run
-from retain.cli.ui.page import Page
+from retain.cli.ui.page import BOLD, DIM, Page
 from retain.retention import projects
 from retain.system import units
 from retain.workflows.steps import lookup
+from retain.workflows.steps.listing import Listed
+from retain.workflows.steps.titles import Titles
 
 _SHORT_ID = 8  # characters, which are enough to name a session in a command
 
@@ -23,17 +26,23 @@ def run_json(run: Run) -> dict[str, object]:
     }
 
 
-def session_table(page: Page, sessions: list[SessionRecord]) -> None:
-    newest_first = sorted(sessions, key=lambda session: session.last_active, reverse=True)
-    page.table(list(map(_session_row, newest_first)), "llr<>", ("Session", "Date", "Size", "Project", "Title"))
+def with_true_titles(sessions: list[Listed], titles: Titles) -> list[Listed]:
+    return [listed._replace(record=titles.corrected(listed.holder, listed.record)) for listed in sessions]
 
 
-def _session_row(session: SessionRecord) -> tuple[str, ...]:
-    project = projects.label(lookup.places(session))
-    return (
-        session.id[:_SHORT_ID],
-        units.day(session.last_active),
-        units.size(session.size),
-        project,
-        session.title or "",
-    )
+def session_table(page: Page, sessions: list[Listed]) -> None:
+    """On a narrow terminal each session takes two lines, so that its title can be read."""
+    ids = Counter(listed.record.id for listed in sessions)
+    rows = []
+    for holder, record, _ in sorted(sessions, key=lambda listed: listed.record.last_active, reverse=True):
+        project = projects.label(lookup.places(record))
+        if ids[record.id] > 1:
+            project += f" (--run {holder.id})"
+        day, size = units.day(record.last_active), units.size(record.size)
+        rows.append((record.id[:_SHORT_ID], day, size, project, record.title or ""))
+    if not page.is_narrow:
+        page.table(rows, "llr<>", ("Session", "Date", "Size", "Project", "Title"))
+        return
+    for id, day, size, project, title in rows:
+        page.cut(f"{id}  {title or '(no title)'}", BOLD)
+        page.cut(f"{'':{_SHORT_ID}}  {day}  {size}  ", DIM, end=project)

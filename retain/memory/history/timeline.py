@@ -213,13 +213,8 @@ def _was_taken_by(snapshot: Snapshot, moment: datetime) -> bool:
 
 
 def _parse_moment(text: str) -> datetime:
-    """A date such as `2026-03-31`, or an age such as `2d` or `2 days ago`."""
     try:
-        return units.parse_date(text)
-    except UsageError:
-        pass
-    try:
-        return units.now() - units.parse_age(text.removesuffix("ago"))
+        return units.parse_when(text)
     except UsageError:
         raise RetainError(
             f"'{printable(text)}' is not a snapshot of this store, a date or an age. "

@@ -1,4 +1,4 @@
-"""SQLite files that hold only what can be derived. One that is damaged, or of another version, is made anew."""
+"""The SQLite files of recall, one for each store."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import os
 import sqlite3
 from collections.abc import Callable
 
-from retain.system import own_folders
+from retain.system import derived_database, own_folders
+from retain.system.derived_database import Layout
 
 # The prompt hook loads this module, and importing `typing` would slow its start.
 TYPE_CHECKING = False
@@ -16,54 +17,19 @@ if TYPE_CHECKING:
     Result = TypeVar("Result")
 
 VERSION = 1  # of the tables, and of how terms are made
-_WAIT = 8  # seconds, while another session indexes
-_ATTEMPTS = 3
 _MOST_FILES = 64  # there is one for each store that was searched
 _MOST_BYTES = 256 * 2**20
 _FILES_IN_USE = 2  # this store's and the prompt hook's, which stay however large they are
-# A damaged file can also give rows that make no sense, and the code that reads them then fails in any of these ways.
-_DAMAGE = (sqlite3.DatabaseError, ValueError, TypeError, LookupError, ArithmeticError, MemoryError)
-
-
-class BusyError(Exception):
-    """Another session has held the file for longer than we wait."""
 
 
 def use(name: str, schema: list[str], work: Callable[[sqlite3.Connection], Result]) -> Result:
-    """Do some work on the cache of this name, and return its result.
-
-    If the file proves damaged, `work` runs again on a new one. A transaction that it leaves open is committed.
-    """
+    """Do some work on the cache of this name, and return its result. Raises BusyError."""
     path = os.path.join(own_folders.cache_dir(), f"{name}.sqlite")
-    attempts_left = _ATTEMPTS
-    while True:
-        try:
-            _touch(path)
-            return run(path, schema, work)
-        except (*_DAMAGE, FileNotFoundError) as error:
-            if _is_busy(error):
-                raise BusyError from None
-            attempts_left -= 1
-            if not attempts_left:
-                raise
-            _discard(path)
+    return derived_database.use(path, Layout(VERSION, schema), work)
 
 
-def run(path: str, schema: list[str], work: Callable[[sqlite3.Connection], Result]) -> Result:
-    """Do the work once on a database, whose tables are made first if it is new."""
-    database = sqlite3.connect(path, timeout=_WAIT, isolation_level=None)
-    try:
-        database.execute("PRAGMA synchronous = OFF")
-        database.execute("PRAGMA temp_store = MEMORY")
-        if not _version(database):
-            _create_tables(database, schema)
-        if _version(database) != VERSION:
-            raise sqlite3.DatabaseError("the cache is of another version")
-        result = work(database)
-        database.commit()
-        return result
-    finally:
-        database.close()
+def in_memory(schema: list[str], work: Callable[[sqlite3.Connection], Result]) -> Result:
+    return derived_database.run(":memory:", Layout(VERSION, schema), work)
 
 
 def prune() -> None:
@@ -77,46 +43,7 @@ def prune() -> None:
             total_bytes += file.stat().st_size
             is_past_the_size = total_bytes > _MOST_BYTES and count > _FILES_IN_USE
             if count > _MOST_FILES or is_past_the_size:
-                _discard(file.path)
+                derived_database.discard(file.path)
     except OSError:
         # Another session is pruning too, and has taken a file from under us.
         return
-
-
-def _is_busy(error: Exception) -> bool:
-    # The low byte of an extended error code is its primary code.
-    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return primary_code == sqlite3.SQLITE_BUSY
-
-
-def _create_tables(database: sqlite3.Connection, schema: list[str]) -> None:
-    database.execute("PRAGMA auto_vacuum = FULL")
-    database.execute("BEGIN IMMEDIATE")
-    # Another session may have made them while we waited for the lock.
-    if not _version(database):
-        for statement in schema:
-            database.execute(statement)
-        database.execute(f"PRAGMA user_version = {VERSION}")
-    database.commit()
-
-
-def _version(database: sqlite3.Connection) -> int:
-    """0 for a new file."""
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _touch(path: str) -> None:
-    """Mark the file as used now. We create it ourselves, since SQLite would make it readable by all."""
-    if not os.path.exists(path):
-        for folder in (os.path.dirname(own_folders.cache_dir()), own_folders.cache_dir()):
-            os.makedirs(folder, 0o700, exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    os.utime(path)
-
-
-def _discard(path: str) -> None:
-    from contextlib import suppress
-
-    for file in (f"{path}-journal", path):
-        with suppress(FileNotFoundError):
-            os.unlink(file)

@@ -57,7 +57,7 @@ class Search:
         return cache.use(f"recall-{checksum:08x}", _SCHEMA, self._run)
 
     def uncached(self) -> list[Found]:
-        return cache.run(":memory:", _SCHEMA, self._run)
+        return cache.in_memory(_SCHEMA, self._run)
 
     def _run(self, database: sqlite3.Connection) -> list[Found]:
         self._begin_on_current_tables(database)

@@ -53,6 +53,38 @@ def spans(text: str, environment: Environment | None = None) -> "list[Token]":
     return paragraph.children or []
 
 
+def as_html(text: str, highlight: Callable[[str, str], str]) -> str:
+    """HTML, links and pictures in the text stay text. `highlight` takes code and its language, and escapes it."""
+    parser = _html_parser()
+    parser.options["highlight"] = lambda code, language, _attributes: str(highlight(code, language))
+    return str(parser.render(text))
+
+
+def is_only_text(text: str) -> bool:
+    """Whether a viewer would find no HTML and no picture in it."""
+    if "<" not in text and "![" not in text:
+        return True
+    tokens = _viewers_parser().parse(text)
+    inner = [child for token in tokens for child in token.children or []]
+    # A picture may name its address in another text of the same document.
+    may_be_a_picture = any(child.type == "text" and "![" in child.content for child in inner)
+    return not may_be_a_picture and not any(token.type.startswith(("html", "image")) for token in tokens + inner)
+
+
+@cache
+def _html_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("js-default", {"breaks": True}).disable(["link", "image", "autolink", "reference", "entity"])
+
+
+@cache
+def _viewers_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("js-default", {"html": True})
+
+
 class _Collector(list["Token"]):
     """Stands in for markdown-it's list of tokens, and stays empty. The tokens of 14 MB of lists would fill 1 GB."""
 

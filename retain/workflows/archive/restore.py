@@ -1,7 +1,6 @@
 """`retain archive restore`: one session, ready to resume; one copied file; or all that has vanished."""
 
 import os
-import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +14,7 @@ from retain.classify.policy import TRANSCRIPT
 from retain.errors import RetainError
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import contents, lookup, vanished
+from retain.workflows.steps import contents, lookup, resuming, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 from retain.workflows.undo import Restoration, for_files, settle_archives
@@ -131,9 +130,11 @@ def _once_each(folder: AgentFolder, files: list[Stored]) -> list[Stored]:
 
 
 def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str]]:
-    archives = [] if request.run else lookup.archives(folder, request.archive, lambda said: None)
+    archives = [] if request.run else lookup.to_read(folder, request.archive)[0]
     warnings = settle_archives(folder, archives)
-    return contents.find(folder, request.archive, request.run), warnings
+    found = contents.find(folder, request.archive, request.run)
+    found.problems.extend(found.about_away)
+    return found, warnings
 
 
 def _holdings(found: Contents, *, with_references: bool) -> dict[str, list[_Holding]]:
@@ -166,7 +167,7 @@ def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], 
     if namesakes:
         return namesakes[0]
     ids = (key for key, holdings in by_key.items() if holdings[0].lead.session)
-    advice = "`retain archive search TEXT` finds one, and `retain archive list --sessions` lists the copied files too."
+    advice = "`retain search WORDS` finds one, and `retain archive list --sessions` lists the copied files too."
     return lookup.one_id(name, ids, " ".join([*found.problems, advice]))
 
 
@@ -214,10 +215,5 @@ def _about_other_runs(folder: AgentFolder, key: str, holdings: list[_Holding], f
 
 
 def _resume_command(job: Restoration, id: str) -> str | None:
-    resume = job.folder.agent.resume_command(job.target.root, id)
     cwd = next((session.cwd for session in job.source.sessions if session.id == id), None)
-    if not resume or not cwd or not os.path.isdir(cwd):
-        return resume
-    # cmd and Windows PowerShell share no way to join two commands.
-    joint = "\n  " if sys.platform == "win32" else " && "
-    return shell.command("cd", cwd) + joint + resume
+    return resuming.command(job.folder.agent, job.target.root, id, cwd)

@@ -5,15 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import NamedTuple
 
-from retain.agents.protocol import Agent
+from retain.agents.protocol import Agent, TranscriptFile
+from retain.agents.reading import Reading
 from retain.archive.holders import Holder
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.search import Hit, Query
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import RetainError, UsageError, cause
 from retain.retention import projects
+from retain.workflows.steps import listing
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.lookup import places
+from retain.workflows.steps.titles import Titles
 
 _SEARCHERS = 2  # each may hold a long line several times over
 
@@ -23,6 +26,7 @@ class Match(NamedTuple):
     run: str  # or the id of the copies
     hit: Hit
     total: int
+    restore_flags: list[str]  # what `archive restore` needs to bring back this state, and not a later one
 
 
 class _Stored(NamedTuple):
@@ -32,6 +36,7 @@ class _Stored(NamedTuple):
     agent: Agent
     session: SessionRecord
     entries: list[Entry]
+    earlier: int = 0  # how many versions back it lies in a copy
 
 
 def search(
@@ -50,25 +55,42 @@ def search(
         first = next(hits, None)
         if not first:
             return None
-        return Match(stored.session, stored.holder.id, first, total=1 + sum(1 for _ in hits))
+        return Match(stored.session, stored.holder.id, first, 1 + sum(1 for _ in hits), _restore_flags(stored, latest))
 
     tasks = [stored for holder in found.holders for stored in _sessions_of(holder, holder.entries, found.problems)]
     # A session's first match counts, so its latest state comes first and the versions that were rewritten come last.
     tasks.sort(key=lambda stored: stored.session.last_active, reverse=True)
+    latest = {stored.session.id: stored for stored in reversed(tasks)}
     for copy in found.copies:
-        tasks += [stored for entry in copy.earlier for stored in _sessions_of(copy, [entry], found.problems)]
+        for entry in copy.earlier:
+            back = [each for each in copy.earlier if each.path == entry.path].index(entry) + 1
+            tasks += [stored._replace(earlier=back) for stored in _sessions_of(copy, [entry], found.problems)]
     if names:
         tasks = [stored for stored in tasks if projects.includes(names, places(stored.session), stored.agent)]
     if names and not tasks:
         raise RetainError(f"No archived session belongs to '{names[0]}'. `retain archive list --sessions` lists them.")
-    matches: dict[str, Match] = {}
+    # Two sessions that had one id in turn are told apart by the run that has the earlier.
+    apart = {(listed.record.id, listed.holder.id) for listed in listing.latest(found.holders)}
+    matches: dict[tuple[str, str | None], Match] = {}
     with ThreadPoolExecutor(_SEARCHERS) as pool:
         try:
             for match in filter(None, pool.map(one, tasks)):
-                matches.setdefault(match.session.id, match)
+                is_namesake = "--run" in match.restore_flags and (match.session.id, match.run) in apart
+                matches.setdefault((match.session.id, match.run if is_namesake else None), match)
         finally:
             pool.shutdown(cancel_futures=True)
-    return sorted(matches.values(), key=lambda match: match.session.last_active, reverse=True)
+    holders, titles = {holder.id: holder for holder in found.runs}, Titles()
+    titled = [
+        match._replace(session=titles.corrected(holders[match.run], match.session)) if match.run in holders else match
+        for match in matches.values()
+    ]
+    return sorted(titled, key=lambda match: match.session.last_active, reverse=True)
+
+
+def _restore_flags(stored: _Stored, latest: dict[str, _Stored]) -> list[str]:
+    if stored.earlier and stored.entries[-1].role == TRANSCRIPT:
+        return ["--earlier", str(stored.earlier)]
+    return [] if latest[stored.session.id].holder is stored.holder else ["--run", stored.holder.id]
 
 
 def _sessions_of(holder: Holder, entries: list[Entry], problems: list[str]) -> list[_Stored]:
@@ -88,10 +110,21 @@ def _hits(stored: _Stored, query: Query, problems: list[str]) -> Iterator[Hit]:
     holder = stored.holder
     for entry in reversed(stored.entries):  # the transcript first
         try:
-            for line in query.lines(holder.read(entry, check=False)):
-                if line is None:
-                    problems.append(f"{entry.path} may match in a line of over 4 MiB, which was not read.")
-                else:
-                    yield from query.hits(line, stored.agent, holder.policy.message_types)
+            yield from _hits_in(stored, entry, query, problems)
         except OSError as error:
             problems.append(f"Cannot search {entry.path} of {holder.label}: {cause(error)}.")
+
+
+def _hits_in(stored: _Stored, entry: Entry, query: Query, problems: list[str]) -> Iterator[Hit]:
+    """Only a file with a line that may match is parsed."""
+    holder = stored.holder
+    are_too_long = {line is None for line in query.lines(holder.read(entry, check=False))}
+    if not are_too_long:
+        return
+    file = TranscriptFile(entry.path, None, entry.role == TRANSCRIPT, holder.policy.message_types)
+    has_hit = False
+    for hit in query.hits(Reading(stored.agent, file).messages(holder.read(entry, check=False))):
+        has_hit = True
+        yield hit
+    if any(are_too_long) and not has_hit:
+        problems.append(f"{entry.path} may match in a line of over 4 MiB, which was read only in part.")

@@ -1,8 +1,12 @@
 """`retain hooks remove`."""
 
-from retain.workflows.hooks import settings_file
+from retain.workflows.hooks import settings_file, skill_file
 from retain.workflows.hooks.settings_file import Installed
+from retain.workflows.hooks.skill_file import Skill
 
 
-def remove(present: Installed) -> None:
-    settings_file.write(present.file, [])
+def remove(present: Installed, skill: Skill) -> None:
+    if present.hooks:
+        settings_file.write(present.file, [])
+    if skill.is_ours:
+        skill_file.remove(skill)

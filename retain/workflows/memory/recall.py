@@ -4,8 +4,8 @@ import sqlite3
 from pathlib import Path
 
 from retain.errors import RetainError
-from retain.memory.recall.cache import BusyError
 from retain.memory.recall.search import Found, Search
+from retain.system.derived_database import BusyError
 from retain.workflows.memory.stores import Stores
 
 

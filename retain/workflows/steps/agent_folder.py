@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from retain import config, state
 from retain.agents.protocol import Agent, Sweep
+from retain.archive import forgotten
 from retain.classify import policy as policies
 from retain.classify import survey
 from retain.classify.policy import Policy
@@ -61,7 +62,11 @@ class AgentFolder(NamedTuple):
 
     def holds(self) -> Holds:
         remembered = self.remembered()
-        return Holds(units.now(), self.agent.liveness(self.root), frozenset(remembered.pins), remembered.holds)
+        liveness = self.agent.liveness(self.root)
+        return Holds(units.now(), liveness, frozenset(remembered.pins), remembered.holds, self.forgotten())
+
+    def forgotten(self) -> frozenset[str]:
+        return frozenset(forgotten.sessions([fs.absolute(self.config.archive)] if self.config.archive else []))
 
     def shorten_impossible_holds(self) -> None:
         """A restore under a wrong clock can hold its sessions for years. Give them one window from now instead."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from retain.archive.copies import stored
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.holders import Holder, Stored
-from retain.archive.manifest import Entry, SessionRecord
+from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
 from retain.errors import RetainError
 from retain.workflows.steps import lookup
@@ -19,36 +19,30 @@ class Contents(NamedTuple):
     runs: list[Run]  # newest first
     copies: list[Copy]
     problems: list[str]
+    away: list[Archive]  # those that were used once, and are not there now
 
     @property
     def holders(self) -> list[Holder]:
         return [*self.runs, *self.copies]
 
     @property
-    def sessions(self) -> dict[str, tuple[Holder, SessionRecord]]:
-        """For each session, the run or copy that has its latest state."""
-        found: dict[str, tuple[Holder, SessionRecord]] = {}
-        for holder in self.holders:
-            with_files = {entry.key for entry in holder.entries}
-            for session in (session for session in holder.sessions if session.id in with_files):
-                if session.id not in found or session.last_active > found[session.id][1].last_active:
-                    found[session.id] = holder, session
-        return found
+    def about_away(self) -> list[str]:
+        return [f"Archive {archive.root} is not there, so what it holds is left out." for archive in self.away]
 
 
 def find(folder: AgentFolder, archive: Path | None, name: str | None = None) -> Contents:
     """All that the known archives hold. With `name`, only that run, or those copies (`copies/86f2d28d-3fa9c01b`)."""
     problems: list[str] = []
     if name and not name.startswith(f"{stored.FOLDER}/"):
-        return Contents([], [Run.open(lookup.manifest_of(folder, name, archive, problems.append))], [], problems)
-    archives = lookup.archives(folder, archive, problems.append)
+        return Contents([], [Run.open(lookup.manifest_of(folder, name, archive, problems.append))], [], problems, [])
+    archives, away = lookup.to_read(folder, archive)
     owners = [owner for each in archives for owner in Copies.all_in(each) if name in (None, owner.id)]
     if name and not owners:
         raise RetainError(f"There are no copies '{name}'. `retain archive list` shows what there is.")
     copies = [copy for owner in owners for copy in owner.each(problems.append)]
     if name:
-        return Contents([], [], copies, problems)
-    return Contents(archives, list(lookup.all_runs(archives, problems.append)), copies, problems)
+        return Contents([], [], copies, problems, [])
+    return Contents(archives, list(lookup.all_runs(archives, problems.append)), copies, problems, away)
 
 
 def of_run(run: Run, entries: list[Entry]) -> list[Stored]:

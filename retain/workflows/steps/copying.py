@@ -86,6 +86,7 @@ def lacking(folder: AgentFolder, found: Survey, where: "Destination | None") -> 
 
 def not_yet_copied(folder: AgentFolder, wanted: list[ToCopy], archive: Archive | None) -> list[ToCopy]:
     """Those with a file that the archive does not have as it is now. No source is read."""
+    wanted = copying.without(wanted, folder.forgotten())
     copies = Copies.own(archive, folder.root) if archive else None
     missing: dict[tuple[str, int, int], int] = {}  # for each such file, about how many bytes it would add
     damaged = census.damaged_copies(folder.root)
@@ -143,6 +144,7 @@ def copy_into(
     advance: Callable[[int], object],
 ) -> Copied:
     """Each fault is in the result. The oldest go first, since the client's sweep takes those first."""
+    wanted = copying.without(wanted, folder.forgotten())
     if not wanted:
         return Copied([])
     copies = Copies.own(archive, folder.root)

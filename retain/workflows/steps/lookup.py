@@ -17,28 +17,42 @@ from retain.workflows.steps.agent_folder import AgentFolder
 Report = Callable[[str], object]
 
 
+def known_roots(folder: AgentFolder) -> list[Path]:
+    """Of all archives that runs have used, the last first, and of the configured one."""
+    usual = destination.configured(folder)
+    return list(dict.fromkeys([*map(Path, reversed(state.load().archives)), *([usual.root] if usual else [])]))
+
+
 def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[Archive]:
     """The chosen archive, else the configured one and all that runs have used. The one used last must be there."""
     if chosen:
         return [Archive(fs.real(chosen)).require()]
-    usual = destination.configured(folder)
-    roots = [Path(root) for root in reversed(state.load().archives)]  # the last used first
-    if usual and usual.root not in roots:
-        roots.append(usual.root)
-    if not roots:
-        raise RetainError("No archive is known here. Name one with --archive DIR, or set one with `retain init`.")
-    known = [Archive(root) for root in roots]
+    usual, known = destination.configured(folder), _all_known(folder)
     for archive in known[1:]:
         if not archive.exists and usual and archive.root == usual.root:
             problem(f"Archive {archive.root} is not there, so its runs are left out.")
     return [archive.require() for archive in known if archive.exists or archive is known[0]]
 
 
+def to_read(folder: AgentFolder, chosen: Path | None) -> tuple[list[Archive], list[Archive]]:
+    """The archives that are there, and those that are away. The configured one must be there, or else any one."""
+    if chosen:
+        return [Archive(fs.real(chosen)).require()], []
+    known = _all_known(folder)
+    there = [archive.require() for archive in known if archive.exists]
+    (destination.configured(folder) or (there or known)[0]).require()
+    return there, [archive for archive in known if archive not in there]
+
+
+def _all_known(folder: AgentFolder) -> list[Archive]:
+    if roots := known_roots(folder):
+        return list(map(Archive, roots))
+    raise RetainError("No archive is known here. Name one with --archive DIR, or set one with `retain init`.")
+
+
 def reachable(folder: AgentFolder) -> list[Archive]:
     """Those of the known archives that are there now."""
-    usual = destination.configured(folder)
-    roots = dict.fromkeys([*([usual.root] if usual else []), *map(Path, state.load().archives)])
-    return [archive for archive in map(Archive, roots) if archive.exists]
+    return [archive for archive in map(Archive, known_roots(folder)) if archive.exists]
 
 
 def usual_is_among(folder: AgentFolder, found: list[Archive]) -> bool:
@@ -68,8 +82,11 @@ def manifest_of(folder: AgentFolder, name: str, chosen: Path | None, problem: Re
     is_a_path = fs.exists(path) or name.endswith(".json") or os.path.basename(name) != name
     if is_a_path:
         return fs.real(path / manifest.NAME if fs.is_folder(path) else path)
-    every_run = [run for archive in archives(folder, chosen, problem) for run in archive.run_folders()]
-    folders = [run for run in every_run if run.name.startswith(name)]
+    there = [] if chosen else reachable(folder)
+    folders = [run for archive in there for run in archive.run_folders() if run.name.startswith(name)]
+    if not folders:  # which raises if the archive that would have it is away
+        every_run = [run for archive in archives(folder, chosen, problem) for run in archive.run_folders()]
+        folders = [run for run in every_run if run.name.startswith(name)]
     if not folders:
         raise RetainError(f"There is no run '{name}'. `retain archive list` shows the runs.")
     if len(folders) > 1:
@@ -87,10 +104,14 @@ def places(session: SessionRecord) -> list[Place]:
     return [Place(session.project or "", session.cwd)] if session.project or session.cwd else []
 
 
+def ids_starting_with(prefix: str, ids: Iterable[str]) -> list[str]:
+    wanted = Path(prefix.strip().lower()).name.removesuffix(".jsonl")
+    return sorted({id for id in ids if wanted and id.startswith(wanted)})
+
+
 def one_id(prefix: str, ids: Iterable[str], advice: str) -> str:
     """The one id that starts with what the user typed, which may also be the path of a transcript."""
-    wanted = Path(prefix.strip().lower()).name.removesuffix(".jsonl")
-    found = sorted({id for id in ids if wanted and id.startswith(wanted)})
+    found = ids_starting_with(prefix, ids)
     if not found:
         raise RetainError(f"There is no session '{prefix}'. {advice}")
     if len(found) > 1:

@@ -41,6 +41,8 @@ def look(folder: AgentFolder, found: Survey) -> list[Vanished]:
 
 def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
     """Look for the missing sessions in each archive that is there. One that a run has moved is forgotten."""
+    if known.missing:
+        known.forget(folder.forgotten())
     if not known.missing:
         return []
     archives = lookup.reachable(folder)

@@ -1,0 +1,114 @@
+"""Reading a transcript from its start, or from where an earlier reading stopped. Each message comes once."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+import msgspec
+
+from retain.agents import jsonl, lines
+from retain.agents.messages import AGENT, TOOL, USER, Message
+from retain.agents.protocol import Agent, TranscriptFile
+from retain.system import fs
+
+_LONGEST_TITLE = 120  # characters
+_CHUNK = 64 * fs.KIB
+_REMEMBERED = 100_000  # messages; a repeat from further back is not known for one
+_TELLING_START = 200  # characters of a message, which with its id and its length tell it from others
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """How far a reading has come."""
+
+    offset: int = 0  # in bytes; a last line that is still being written lies beyond it
+    count: int = 0  # of messages
+    began: datetime | None = None
+    ended: datetime | None = None
+    prompt: str = ""  # the first that the user gave to the agent
+    order: str = ""  # the latest that the user gave to the client before that
+    seen: list[bytes] = []
+    parser: bytes = b""
+
+
+class Reading:
+    def __init__(self, agent: Agent, file: TranscriptFile, saved: bytes | None = None) -> None:
+        self.progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
+        self.parser = agent.parser(file, self.progress.parser)
+        self._seen = dict.fromkeys(self.progress.seen)
+
+    @property
+    def title(self) -> str | None:
+        return _on_one_line(self.parser.title or "") or self.progress.prompt or self.progress.order or None
+
+    def saved(self) -> bytes:
+        self.progress.seen, self.progress.parser = list(self._seen), self.parser.saved()
+        return msgspec.msgpack.encode(self.progress)
+
+    def messages(self, chunks: Iterable[bytes]) -> Iterator[Message]:
+        for block in lines.blocks(chunks):
+            yield from self.messages_in(block)
+
+    def messages_in(self, block: lines.Block) -> list[Message]:
+        if not block.is_whole and not jsonl.is_whole(block.lines):
+            return []
+        found = [message for line in io.BytesIO(block.lines) for message in self.parser.messages(line)]
+        new = [message for message in found if not message.id or self._is_new(message)]
+        for message in new:
+            self._note(message)
+        self.progress.offset += block.length
+        return new
+
+    def _is_new(self, message: Message) -> bool:
+        """A client writes records again, as when it resumes a session."""
+        traits = f"{message.id} {message.kind} {message.call_id} {len(message.text)} {message.text[:_TELLING_START]}"
+        digest = hashlib.blake2b(traits.encode(), digest_size=7).digest()
+        if digest in self._seen:
+            return False
+        if len(self._seen) >= _REMEMBERED:
+            self._seen = dict.fromkeys(list(self._seen)[_REMEMBERED // 2 :])
+        self._seen[digest] = None
+        return True
+
+    def _note(self, message: Message) -> None:
+        progress = self.progress
+        progress.count += 1
+        if message.at:
+            progress.began = progress.began or message.at
+            progress.ended = max(progress.ended or message.at, message.at)
+        if progress.prompt:
+            return
+        if message.kind == USER and message.is_order:
+            progress.order = _on_one_line(message.text)
+        elif message.kind == USER:
+            progress.prompt = _on_one_line(message.text)
+        elif message.kind in (AGENT, TOOL):
+            # An order that sets the agent to work, such as `/review PR 12`, is a prompt.
+            progress.prompt = progress.order
+
+
+def title_of(agent: Agent, file: TranscriptFile, chunks: Iterable[bytes]) -> str | None:
+    """A short line by which the user knows the session. Past the first prompt, most lines need no parsing."""
+    reading, passed_over = Reading(agent, file), None
+    for block in lines.blocks(chunks):
+        title_lines = reading.parser.title_lines(block.lines) if reading.progress.prompt else None
+        if title_lines is not None:
+            passed_over = block if block.lines else passed_over
+            reading.messages_in(block._replace(lines=b"".join(title_lines)))
+            continue
+        if passed_over:
+            reading.messages_in(passed_over)
+            passed_over = None
+        reading.messages_in(block)
+    return reading.title
+
+
+def title_at(agent: Agent, path: str, message_types: tuple[str, ...]) -> str | None:
+    """Raises OSError."""
+    with fs.open_regular(path, follow=False) as file:
+        return title_of(agent, TranscriptFile(path, None, True, message_types), iter(lambda: file.read(_CHUNK), b""))
+
+
+def _on_one_line(text: str) -> str:
+    start = text.lstrip()[: 10 * _LONGEST_TITLE]  # enough to fill a title, even if most of it is white space
+    return jsonl.clean(" ".join(start.split())[:_LONGEST_TITLE])

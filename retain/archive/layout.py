@@ -1,0 +1,5 @@
+"""The names in an archive. They stand apart so that a search can look at it without loading the code that opens it."""
+
+MARKER = "retain-archive.json"
+RUNS, MANIFEST, JOURNAL = "runs", "manifest.json", "journal.jsonl"
+COPIES, RECORD = "copies", "record.json"

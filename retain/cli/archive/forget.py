@@ -1,0 +1,76 @@
+"""`retain archive forget`."""
+
+import typer
+
+from retain.cli.ui import consent, options
+from retain.cli.ui.page import Page, emit
+from retain.errors import PARTIAL
+from retain.system import units
+from retain.workflows.archive import forget as workflow
+from retain.workflows.archive.forget import Forgetting
+from retain.workflows.steps.agent_folder import open_folder
+
+_MOST_PATHS = 5
+
+
+def command(
+    name: options.Session,
+    archive: options.Archive = None,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
+) -> None:
+    """Send one session to the trash, with its copies.
+
+    Its words leave the archive's records and the search index. It is never archived, copied or indexed again.
+    """
+    job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), name, archive)
+    only = " The archive may have the only copy." if job.files and not job.in_folder else ""
+    consent.require(_terms(job), f"Forget this session?{only}", yes=yes, as_json=as_json)
+    done, files, problems = workflow.carry_out(job)
+    problems = list(dict.fromkeys(job.problems + problems))
+    if as_json:
+        emit(
+            session=job.session,
+            trashed_files=files,
+            runs=[run.id for holdings in done for run in holdings.runs],
+            copies=sum(len(holdings.copies) for holdings in done),
+            in_trash=files > 0,
+            in_folder=job.in_folder,
+            warnings=problems,
+        )
+    else:
+        _show_outcome(job, files, problems)
+    raise typer.Exit(PARTIAL if problems else 0)
+
+
+def _terms(job: Forgetting) -> Page:
+    page = Page()
+    page.facts([("Session", job.session), *([("Title", job.title)] if job.title else [])])
+    for holdings in (holdings for holdings in job.holdings if not holdings.is_empty):
+        parts = [units.count(len(holdings.runs), "run"), units.count(len(holdings.copies), "copy", "copies")]
+        page.facts([("Archive", f"{holdings.archive.root}: {' and '.join(parts)}")])
+    page.facts([("To trash", units.count(len(job.files), "file"))])
+    page.say("Its words also leave the records and the search index. It is never archived, copied or indexed again.")
+    return page
+
+
+def _show_outcome(job: Forgetting, files: int, problems: list[str]) -> None:
+    page = Page()
+    page.heading(f"Forgot {job.session}{' in part' if problems else ''}.")
+    if files:
+        page.say(f"The trash still holds its {units.count(files, 'file')}, in a folder of that name. Empty the trash.")
+    if job.in_folder:
+        page.say(
+            f"The client's folder still holds {units.count(len(job.in_folder), 'file')} of it, which you can delete:"
+        )
+        for path in reversed(job.in_folder[-_MOST_PATHS:]):
+            page.raw(f"  {job.folder.root / path}")
+        if len(job.in_folder) > _MOST_PATHS:
+            page.raw(f"  and {len(job.in_folder) - _MOST_PATHS:,} more; --json lists all")
+    else:
+        page.say("The client's folder no longer holds its files.")
+    page.say("The client's own history of prompts, or a fork, may have the same words. Replace a key that has leaked.")
+    page.warnings(problems)
+    page.show()

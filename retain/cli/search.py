@@ -1,0 +1,144 @@
+"""`retain search`."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from retain.cli.ui import options, progress
+from retain.cli.ui.page import BOLD, DIM, Page, emit, tell
+from retain.errors import PARTIAL, StoppedError
+from retain.find.results import Result
+from retain.system import units
+from retain.workflows import search as workflow
+from retain.workflows.search import Answer, Request
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+
+Part = StrEnum("Part", list(workflow.PARTS))  # type: ignore[misc]
+_SHORT_ID = 8
+
+
+def command(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WORDS]", help="In any order. For a phrase, give two kinds of quotes: '\"like so\"'."),
+    ] = None,
+    parts: Annotated[
+        list[Part] | None, typer.Option("--in", case_sensitive=False, help="Only there. May be repeated.")
+    ] = None,
+    project: options.Project = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Active since this date or age, as 90d.")] = None,
+    before: Annotated[str | None, typer.Option(metavar="WHEN", help="Begun before this date or age.")] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many sessions.")] = 10,
+    archive: options.Archive = None,
+    claude_dir: options.ClaudeDir = None,
+    policy: options.Policy = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find sessions by their words, live or archived.
+
+    With no words, it lists the latest sessions.
+    """
+    folder = open_folder(claude_dir, policy, must_exist=claude_dir is not None)
+    request = Request(
+        words=" ".join(words or []),
+        parts=list(map(str, parts or [])),
+        projects=options.project_names(project),
+        since=units.parse_when(since) if since else None,
+        before=units.parse_when(before) if before else None,
+        limit=limit,
+        archive=archive,
+    )
+    try:
+        answer = workflow.search(folder, request, lambda size: progress.counting("Indexing", size), _say_it_waits)
+    except KeyboardInterrupt:
+        raise StoppedError("Stopped. The next search goes on with the index from here.") from None
+    warnings = answer.problems + [
+        f"Archive {root} is not there. Of its sessions, only those that were indexed before are found."
+        for root in answer.away
+    ]
+    if as_json:
+        results = [_as_json(folder, request, result) for result in answer.results]
+        emit(results=results, searched=answer.searched, away=answer.away, warnings=warnings)
+    else:
+        page = Page()
+        if not answer.results:
+            page.say(_why_none(request, answer))
+        elif request.words.strip():
+            _list_matches(page, folder, request, answer.results)
+        else:
+            _list_recent(page, folder, request, answer.results)
+        page.warnings(warnings)
+        page.show()
+    raise typer.Exit(PARTIAL if answer.problems else 0)
+
+
+def _say_it_waits() -> None:
+    tell("Waiting for another search, which is bringing the index up to date.", stream=sys.stderr)
+
+
+def _as_json(folder: AgentFolder, request: Request, result: Result) -> dict[str, object]:
+    lead, location = result.lead, result.location
+    return {
+        "session": lead.session,
+        "agent": lead.agent,
+        "title": lead.title,
+        "cwd": lead.cwd,
+        "at": result.ended if lead.ended else None,
+        "where": "archive" if location.archive else "live",
+        "away": location.is_away,
+        "run": location.run,
+        "matches": [
+            {"n": match.n, "kind": match.kind, "snippet": match.snippet.text, "highlights": match.snippet.highlights}
+            for match in result.matches
+        ],
+        "lacking": result.lacking,
+        "command": workflow.show_command(folder, request, result),
+    }
+
+
+def _why_none(request: Request, answer: Answer) -> str:
+    is_narrowed = bool(request.projects or request.since or request.before)
+    if not answer.searched:
+        if is_narrowed:
+            return "No session is in that project and time. `retain search` alone lists the latest."
+        return "There is no session to search, in the agent's folder or in an archive."
+    where = f" in {' or '.join(request.parts)}" if request.parts else ""
+    return f"No match{where} among {units.count(answer.searched, 'session')}. Try fewer words, or other ones."
+
+
+def _list_matches(page: Page, folder: AgentFolder, request: Request, results: list[Result]) -> None:
+    for result in results:
+        page.gap()
+        page.cut(result.lead.title or "(no title)", BOLD)
+        lacks = f"  lacks: {', '.join(result.lacking)}" if result.lacking else ""
+        page.cut(f"  {_day(result)}  {_where(result)}  ", DIM, end=_project(result) + lacks)
+        match = result.matches[0]
+        page.highlighted(f"{match.kind}: ", match.snippet.text, match.snippet.highlights, indent="  ")
+        page.raw(f"  {workflow.show_command(folder, request, result)}")
+    if len(results) == request.limit:
+        page.gap()
+        page.say(f"These are the best {request.limit}. --limit shows more.")
+
+
+def _list_recent(page: Page, folder: AgentFolder, request: Request, results: list[Result]) -> None:
+    for result in results:
+        page.cut(f"{result.lead.session[:_SHORT_ID]}  {result.lead.title or '(no title)'}", BOLD)
+        page.cut(f"{'':{_SHORT_ID}}  {_day(result)}  {_where(result)}  ", DIM, end=_project(result))
+    page.gap()
+    page.say(f"To read the latest:\n  {workflow.show_command(folder, request, results[0])}")
+
+
+def _day(result: Result) -> str:
+    return units.day(result.ended) if result.lead.ended else "(no date)"
+
+
+def _project(result: Result) -> str:
+    return result.lead.cwd or result.lead.project or "(no project)"
+
+
+def _where(result: Result) -> str:
+    if result.location.is_away:
+        return "archived, drive away"
+    return "archived" if result.location.archive else "live"

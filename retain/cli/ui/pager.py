@@ -1,0 +1,42 @@
+"""Long output, a screen at a time."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+
+def show(pieces: Iterable[str]) -> None:
+    """Through PAGER or less if this is a terminal. The pieces are made only as far as the user reads."""
+    command = _command()
+    if not command:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+        return
+    # With these, less ends at once if all fits on one screen, shows colours, and leaves the text in view.
+    variables = {"LESS": "FRX", **os.environ}
+    encoding = sys.stdout.encoding
+    pager = subprocess.Popen(
+        command, shell=True, stdin=subprocess.PIPE, env=variables, encoding=encoding, errors="backslashreplace"
+    )
+    assert pager.stdin
+    earlier_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the pager's
+    try:
+        with suppress(OSError), pager.stdin as pipe:  # the user has left before the end
+            pipe.writelines(pieces)
+    finally:
+        pager.wait()
+        signal.signal(signal.SIGINT, earlier_handler)
+
+
+def _command() -> str | None:
+    if not (sys.stdout.isatty() and sys.stdin and sys.stdin.isatty()) or os.environ.get("TERM") == "dumb":
+        return None
+    if "PAGER" in os.environ:
+        return os.environ["PAGER"].strip() or None
+    if shutil.which("less"):
+        return "less -R"
+    return "more" if shutil.which("more") else None

@@ -1,0 +1,87 @@
+"""The files of one session, out of all the sources that have some of it."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from retain.agents.reading import Reading
+from retain.classify.policy import LOG, TRANSCRIPT
+from retain.errors import RetainError, cause
+from retain.find.sources import SPILL, File, Report, Source
+
+_TELLING_START = 4096  # bytes; two transcripts that begin alike for so long are states of one session
+
+
+class Held(NamedTuple):
+    source: Source
+    file: File
+
+    @property
+    def session(self) -> str:
+        return self.file.session or self.file.name
+
+
+class Gathered(NamedTuple):
+    source: Source  # of its transcript
+    records: list[File]  # the transcript, and then the logs by name
+    spills: list[File]
+    others: list[Held]  # the transcripts of other sessions with this id
+
+
+def every_file(sources: list[Source], problem: Report) -> list[Held]:
+    found = []
+    for source in sources:
+        try:
+            found += [Held(source, file) for file in source.files(set())[0]]
+        except (OSError, RetainError) as error:
+            problem(f"{source.run} is left out. {cause(error)}")
+    return found
+
+
+def of_session(held: list[Held], session: str) -> list[Held]:
+    """Older clients put a subagent's log beside the transcript, and name its session only inside."""
+    own = [each for each in held if each.session == session]
+    projects = {each.file.project for each in own}
+    unnamed = (each for each in held if each.file.role == LOG and not each.file.session)
+    nearby = (each for each in unnamed if each.file.project in projects or not own)
+    return own + [each for each in nearby if each not in own and named_inside(each.file) == session]
+
+
+def named_inside(file: File) -> str | None:
+    reading = Reading(file.agent, file.as_transcript)
+    with suppress(OSError):
+        for _ in reading.messages(file.read(0)):
+            if reading.parser.session:
+                break
+    return reading.parser.session.lower() if reading.parser.session else None
+
+
+def gather(held: list[Held], run: str | None, earlier: int) -> Gathered | None:
+    """The session as it is in the agent's folder, or else its latest state. None if it has no such state."""
+    transcripts = [each for each in held if each.file.role == TRANSCRIPT]
+    wanted = [each for each in transcripts or held if (each.source.run or "").startswith(run or "")]
+    wanted = [each for each in wanted if each.file.earlier == earlier]
+    if not wanted:
+        return None
+    chosen = max(wanted, key=lambda each: (each.source.archive is None, each.file.mtime_ns, each.file.size))
+    start = _start_of(chosen.file)
+    alike = [each for each in transcripts if each is chosen or _begin_alike(_start_of(each.file), start)]
+    others = [each for each in transcripts if each not in alike]
+    foreign = {each.source.key for each in others} - {each.source.key for each in alike}
+    sidecars = [each.file for each in held if each.file.role != TRANSCRIPT and each.source.key not in foreign]
+    longest = {(file.role, file.name): file for file in sorted(sidecars, key=lambda file: file.size)}
+    logs = [file for (role, _), file in sorted(longest.items(), key=lambda item: item[0]) if role == LOG]
+    spills = [file for file in longest.values() if file.role == SPILL]
+    return Gathered(chosen.source, [chosen.file, *logs] if transcripts else logs, spills, others)
+
+
+def _start_of(file: File) -> bytes:
+    start = b""
+    with suppress(OSError):
+        for chunk in file.read(0):
+            if len(start := start + chunk[:_TELLING_START]) >= _TELLING_START:
+                break
+    return start[:_TELLING_START]
+
+
+def _begin_alike(one: bytes, other: bytes) -> bool:
+    return one.startswith(other) or other.startswith(one)

@@ -1,0 +1,1 @@
+"""The index of sessions: what it holds, and how it follows the files."""

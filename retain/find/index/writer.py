@@ -1,0 +1,58 @@
+"""Writing to the index in batches, on a second thread, so that SQLite works while the next files are parsed."""
+
+import sqlite3
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+
+Row = tuple[object, ...]
+_BATCH_BYTES = 4 * 2**20
+_MOST_ROWS = 8000  # in one statement
+
+
+class Writer:
+    """Each batch is one transaction, so an update that is cut short keeps all batches but the last."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._thread = ThreadPoolExecutor(1)
+        self._under_way: Future[None] | None = None
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+        self._bytes = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= _BATCH_BYTES
+
+    def add(self, statement: str, row: Row, size: int = 0) -> None:
+        """`statement` ends before its VALUES."""
+        self._rows[statement].append(row)
+        self._bytes += size + 100
+
+    def send(self) -> None:
+        """The rows so far must make a whole: nothing that they refer to may be missing."""
+        self.wait()
+        rows, self._rows, self._bytes = self._rows, defaultdict(list), 0
+        if rows:
+            self._under_way = self._thread.submit(self._write, rows)
+
+    def wait(self) -> None:
+        """Until the batch that was sent is written. The database is then the caller's."""
+        under_way, self._under_way = self._under_way, None
+        if under_way:
+            under_way.result()
+
+    def close(self) -> None:
+        """What was not sent is dropped."""
+        self._thread.shutdown()
+
+    def _write(self, batch: dict[str, list[Row]]) -> None:
+        # After each statement this thread waits for Python's lock, so one statement takes many rows.
+        most_values = self._database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+        self._database.execute("BEGIN")
+        for statement, rows in batch.items():
+            one_row = f"({','.join('?' * len(rows[0]))})"
+            step = min(_MOST_ROWS, most_values // len(rows[0]))
+            for part in (rows[start : start + step] for start in range(0, len(rows), step)):
+                self._database.execute(f"{statement} VALUES {','.join([one_row] * len(part))}", [*chain(*part)])
+        self._database.execute("COMMIT")

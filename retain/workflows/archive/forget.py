@@ -1,0 +1,134 @@
+"""`retain archive forget`: one session leaves each archive and the search index, and does not come back."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.archive import forgetting, forgotten, trash, volumes
+from retain.archive.copies.stored import Copies
+from retain.archive.forgetting import Holdings
+from retain.archive.runs import Archive
+from retain.errors import RetainError, cause
+from retain.find.index import removal, tables
+from retain.system import fs, own_folders, units
+from retain.workflows.steps import census, contents, copying, lookup
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.contents import Contents
+from retain.workflows.steps.locking import exclusive
+from retain.workflows.undo import settle_archives
+
+
+class Forgetting(NamedTuple):
+    folder: AgentFolder
+    session: str
+    title: str | None
+    holdings: list[Holdings]  # one for each archive that is there
+    in_folder: list[str]  # the paths of its files in the agent's folder, which stay
+    problems: list[str]  # each names a place that may still hold it
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for holdings in self.holdings for file in holdings.files]
+
+
+def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
+    if chosen or lookup.known_roots(folder):
+        settle_archives(folder, lookup.to_read(folder, chosen)[0])
+        found = contents.find(folder, chosen)
+    else:
+        found = Contents([], [], [], [], [])
+    survey = folder.survey()
+    ids = {record.id for holder in found.holders for record in holder.sessions}
+    ids |= {session.id for session in survey.sessions if session.id}
+    ids |= forgotten.sessions(archive.root for archive in found.archives)
+    for owner in (owner for archive in found.archives for owner in Copies.all_in(archive)):
+        # A copy whose record is damaged is still known by its folder's name.
+        ids |= {place.name for place in owner.folders() if place == owner.folder_for(place.name)}
+    if not lookup.ids_starting_with(name, ids):  # it may be on a drive that is away, or have been swept
+        ids = _indexed_sessions()
+    session = lookup.one_id(name, ids, " ".join([*found.problems, "`retain search WORDS` finds one."]))
+    if not forgotten.PLAIN_ID.fullmatch(session):
+        raise RetainError(f"The id '{session}' cannot be a file's name, so no record could be kept of it.")
+    problems = found.problems + found.about_away
+    holdings = [_held_in(archive, session, problems) for archive in found.archives]
+    for each in holdings:
+        _require_a_trash(each)
+    in_folder = [file.path for each in survey.sessions if each.id == session for file in each.files]
+    in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
+    titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
+    return Forgetting(folder, session, next(filter(None, titles), None), holdings, in_folder, problems)
+
+
+def carry_out(job: Forgetting) -> tuple[list[Holdings], int, list[str]]:
+    """What has left its archive, how many files that was, and what went wrong."""
+    done, files = [], 0
+    problems: list[str] = []
+    with exclusive(None):
+        # First, so that no hook copies it again meanwhile.
+        own_folders.data_dir().mkdir(0o700, parents=True, exist_ok=True)
+        forgotten.record(own_folders.data_dir(), job.session)
+    for archive in (holdings.archive for holdings in job.holdings):
+        try:
+            with exclusive(archive.require()):
+                forgotten.record(archive.root, job.session)
+                # The question may have waited for hours, so look again.
+                holdings = _held_in(archive, job.session, problems)
+                _require_a_trash(holdings)
+                count = len(holdings.files)
+                forgetting.carry_out(holdings)
+            done.append(holdings)
+            files += count
+        except (OSError, RetainError) as error:
+            problems.append(f"{archive.root} still holds it: {cause(error).rstrip('.')}. Run this command again.")
+    census.forget(job.folder.root, [job.session])
+    if fs.exists(tables.path()):
+        try:
+            tables.use(lambda database: removal.scrub(database, removal.texts_of(database, [job.session])))
+        except RetainError as error:
+            problems.append(f"The search index may still hold its words. {error}")
+    return done, files, problems
+
+
+def _indexed_sessions() -> set[str]:
+    if not fs.exists(tables.path()):
+        return set()
+    query = "SELECT DISTINCT session FROM texts WHERE session IS NOT NULL"
+    return tables.use(lambda database: {session for (session,) in database.execute(query)})
+
+
+def _held_in(archive: Archive, session: str, problems: list[str]) -> Holdings:
+    runs = []
+    for run in (run for run in archive.runs(lambda problem: None) if forgetting.mentions(run, session)):
+        if run.manifest.state == "running":
+            problems.append(f"Run {run.id} has it, and is unfinished. Let its machine close it, and run this again.")
+        else:
+            runs.append(run)
+    owned = ((owner, folder) for owner in Copies.all_in(archive) for folder in owner.folders())
+    return Holdings(
+        archive, session, runs, [(owner, folder) for owner, folder in owned if _is_of(owner, folder, session)]
+    )
+
+
+def _is_of(owner: Copies, folder: Path, session: str) -> bool:
+    """An upload, or an orphaned transcript, has its session's id in its path."""
+    if folder == owner.folder_for(session):
+        return True
+    with suppress(RetainError):
+        copy = owner.open(folder)
+        return copy is not None and not copy.sessions and session in copy.record.key.lower()
+    return False
+
+
+def _require_a_trash(holdings: Holdings) -> None:
+    files = holdings.files
+    if not files:
+        return
+    size = sum(file.lstat().st_size for file in files)
+    longest = max(len(file.relative_to(fs.extended(holdings.archive.root)).as_posix()) for file in files)
+    if why := trash.doubt(volumes.of(holdings.archive.root), size, longest):
+        places = holdings.places
+        raise RetainError(
+            f"Nothing was forgotten: {why}, and retain never deletes. If you are sure, remove "
+            f"{units.count(len(places), 'item')} yourself, and then run this again to clear the records:\n"
+            + "\n".join(f"  {fs.plain(place)}" for place in places or [holdings.gathered])
+        )

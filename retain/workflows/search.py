@@ -1,0 +1,98 @@
+"""`retain search`: the index is brought up to date, and then asked."""
+
+import sqlite3
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from retain.agents import registry
+from retain.classify.sessions import Place
+from retain.errors import UsageError
+from retain.find.index import freshness, passages, tables
+from retain.find.results import Finder, Lead, Result
+from retain.retention import projects
+from retain.system import shell
+from retain.system.printable import printable
+from retain.text import sought
+from retain.workflows.steps import search_scope
+from retain.workflows.steps.agent_folder import AgentFolder
+
+if TYPE_CHECKING:
+    from retain.find.index.update import Progress
+
+PARTS = {
+    "said": {passages.SAID_BY_USER, passages.SAID_BY_AGENT},
+    "commands": {passages.COMMAND},
+    "files": {passages.FILE_NAME},
+    "output": {passages.RESULT},
+}
+_LONGEST_QUERY = 1000  # characters
+
+
+class Request(NamedTuple):
+    words: str
+    parts: list[str]  # of `PARTS`; none means all
+    projects: tuple[str, ...]
+    since: datetime | None
+    before: datetime | None
+    limit: int
+    archive: Path | None
+
+
+class Answer(NamedTuple):
+    results: list[Result]
+    searched: int  # sessions
+    away: list[str]
+    problems: list[str]
+
+
+def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiting: Callable[[], object]) -> Answer:
+    wanted = _sought(request.words)
+    sorts = {sort for part in request.parts for sort in PARTS[part]} or set(passages.SORTS)
+
+    def ask(database: sqlite3.Connection) -> Answer:
+        problems: list[str] = []
+        scope = search_scope.scope_of(folder, request.archive, problems)
+        freshness.refresh(database, scope, problems.append, progress)
+        finder = Finder(database, scope, lambda lead: _is_wanted(lead, request))
+        results = finder.matching(wanted, sorts, request.limit) if wanted else finder.recent(request.limit)
+        searched = sum(1 for lead in finder.leads.values() if lead.ended)
+        return Answer(results, searched, scope.away, list(dict.fromkeys(problems)))
+
+    return tables.use(ask, on_waiting)
+
+
+def show_command(folder: AgentFolder, request: Request, result: Result) -> str:
+    """The command that shows the best match."""
+    lead, location = result.lead, result.location
+    words = ["retain", "show", lead.session]
+    if result.matches:
+        words += ["--at", str(result.matches[0].n)]
+    if result.has_namesakes and location.run:
+        words += ["--run", location.run]
+    if location.earlier:
+        words += ["--earlier", str(location.earlier)]
+    if request.archive and location.archive:
+        words += ["--archive", location.archive]
+    return shell.command(*words, *folder.flags)
+
+
+def _sought(words: str) -> list[sought.Sought]:
+    if len(words) > _LONGEST_QUERY:
+        raise UsageError(f"A search takes up to {_LONGEST_QUERY:,} characters. Give the few words that matter.")
+    wanted = sought.in_query(words.encode(errors="replace").decode())
+    if words.strip() and not wanted:
+        raise UsageError(
+            f"'{printable(words)}' has no letter or digit to look for. `retain archive search` finds any characters."
+        )
+    return wanted
+
+
+def _is_wanted(lead: Lead, request: Request) -> bool:
+    if request.since and lead.ended < request.since.timestamp():
+        return False
+    if request.before and lead.began >= request.before.timestamp():
+        return False
+    agent = registry.named(lead.agent)
+    return not request.projects or projects.includes(request.projects, [Place(lead.project or "", lead.cwd)], agent)

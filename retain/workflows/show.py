@@ -1,0 +1,132 @@
+"""`retain show`: one session, read where it lies."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.classify.policy import LOG, TRANSCRIPT
+from retain.errors import ArchiveAbsentError, RetainError, UsageError, cause
+from retain.find import conversation, gathering
+from retain.find.conversation import Conversation
+from retain.find.export.document import Document
+from retain.find.gathering import Gathered, Held
+from retain.system import fs, shell, units
+from retain.system.printable import printable
+from retain.workflows.steps import lookup, resuming, search_scope
+from retain.workflows.steps.agent_folder import AgentFolder
+
+_REACH = 3  # steps on each side of `--at`
+
+
+class Request(NamedTuple):
+    name: str
+    at: int | None
+    unfold_all: bool
+    is_brief: bool
+    archive: Path | None
+    run: str | None
+    earlier: int
+
+
+class Opened(NamedTuple):
+    document: Document
+    found: Gathered
+    remarks: list[str]
+    problems: list[str]  # it grows while the document is read
+
+
+def open_session(folder: AgentFolder, request: Request) -> Opened:
+    problems: list[str] = []
+    scope = search_scope.scope_of(folder, request.archive, problems)
+    held = gathering.every_file(scope.sources, problems.append)
+    session = _session_named(request.name, held, scope.away, problems)
+    found = gathering.gather(gathering.of_session(held, session), request.run, request.earlier)
+    if not found:
+        wanted = f"in '{printable(request.run)}'" if request.run else "that far back"
+        raise RetainError(f"The archive has no state of {session} {wanted}. Without --run and --earlier, it opens.")
+    messages = Conversation(found.records, found.spills, problems.append)
+    summary = messages.summary()
+    if request.at is not None and request.at > summary.messages:
+        raise UsageError(f"Session {session} has {units.count(summary.messages, 'message')}, so none is {request.at}.")
+    source = found.source
+    document = Document(
+        session=session,
+        summary=summary,
+        place=f"archived in {source.archive}, {source.run}" if source.archive else "live",
+        to_resume=_to_resume(folder, request, session, found, summary.cwd),
+        conversation=messages,
+        part=conversation.around(messages.steps(), request.at, _REACH) if request.at else None,
+        at=request.at,
+        unfold_all=request.unfold_all,
+        is_brief=request.is_brief,
+    )
+    return Opened(document, found, _about_others(folder, session, found.others), problems)
+
+
+def require_free(out: Path) -> None:
+    if fs.exists(out):
+        raise RetainError(f"{printable(out)} exists, and retain overwrites nothing. Give --out another name.")
+
+
+def export(out: Path, pieces: Iterable[str]) -> None:
+    """The file appears whole, or not at all. Like a transcript, it is for its owner alone."""
+    target = fs.extended(fs.absolute(out))
+    temporary = fs.temporary_beside(target)
+    try:
+        with open(temporary, "x", encoding="utf-8", newline="\n", opener=fs.open_direct) as file:
+            file.writelines(pieces)
+        fs.publish(temporary, target)
+    except OSError as error:
+        require_free(out)
+        raise RetainError(f"Cannot write {printable(out)}: {cause(error)}. Choose another place.") from None
+    finally:
+        fs.discard(temporary)
+
+
+def _session_named(name: str, held: list[Held], away: list[str], problems: list[str]) -> str:
+    ids = {each.session for each in held if each.file.session or each.file.role == TRANSCRIPT}
+    if name in ids:
+        return name
+    if not lookup.ids_starting_with(name, ids):
+        logs = (each.file for each in held if each.file.role == LOG and not each.file.session)
+        ids = {gathering.named_inside(log) or log.name for log in logs}
+    if name in ids:
+        return name
+    if away and not lookup.ids_starting_with(name, ids):
+        raise ArchiveAbsentError(
+            f"There is no session '{printable(name)}' within reach, and the archive {units.some(away, 2)} is not there."
+            "\nConnect its drive, and try again."
+        )
+    return lookup.one_id(name, ids, " ".join([*problems, "`retain search WORDS` finds one."]))
+
+
+def _to_resume(folder: AgentFolder, request: Request, session: str, found: Gathered, cwd: str | None) -> list[str]:
+    lead = found.records[0] if found.records else None
+    if not lead or lead.role != TRANSCRIPT:
+        return []
+    resume = resuming.command(lead.agent, folder.root, session, cwd)
+    commands = [line.strip() for line in resume.split("\n")] if resume else []
+    source = found.source
+    if not source.archive:
+        return commands
+    words = ["retain", "archive", "restore", session, *folder.flags]
+    if lead.agent.name != folder.agent.name:
+        words += ["--policy", lead.policy.name]
+    if request.run and source.run and not request.earlier:
+        words += ["--run", source.run]
+    if request.earlier:
+        words += ["--earlier", str(request.earlier)]
+    if request.archive:
+        words += ["--archive", source.archive]
+    return [shell.command(*words), *commands]
+
+
+def _about_others(folder: AgentFolder, session: str, others: list[Held]) -> list[str]:
+    remarks = []
+    for source, file in others:
+        which = ["--run", source.run] if source.run else []
+        which += ["--earlier", str(file.earlier)] if file.earlier else []
+        command = shell.command("retain", "show", session, *which, *folder.flags)
+        day = units.day(units.instant(file.mtime_ns / 1e9))
+        remarks.append(f"Another transcript, last written on {day}, has this id too:\n  {command}")
+    return remarks[:3]

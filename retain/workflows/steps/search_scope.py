@@ -1,0 +1,47 @@
+"""What `search` and `show` look at: the agent's folder, and each archive that is there."""
+
+import os
+from pathlib import Path
+
+from retain import state
+from retain.archive import forgotten, layout
+from retain.errors import ArchiveAbsentError, RetainError, cause
+from retain.find import sources
+from retain.find.index.freshness import Scope
+from retain.system import fs
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> Scope:
+    known = _known_archives(folder, problems)
+    archives = [str(fs.real(chosen))] if chosen else known
+    found, away = [sources.in_folder(folder.tree, folder.policy, problems.append)], []
+    for root in archives:
+        try:
+            os.lstat(fs.extended(Path(root, layout.MARKER)))
+            found += list(sources.in_archive(Path(root)))
+        except OSError as error:
+            if chosen:
+                raise ArchiveAbsentError(f"Archive {root} is not there. Connect its drive, and try again.") from None
+            if not isinstance(error, FileNotFoundError):
+                problems.append(f"Cannot read the archive {root}: {cause(error)}.")
+            away.append(root)
+    return Scope(
+        folder=str(folder.root),
+        sources=found,
+        away=away,
+        usual_away=known[0] if known and known[0] in away else None,
+        forgotten=forgotten.sessions(Path(root) for root in archives if root not in away),
+        passed_over=[root for root in known if root not in archives],
+    )
+
+
+def _known_archives(folder: AgentFolder, problems: list[str]) -> list[str]:
+    """The configured one, and then those that were used, the last first."""
+    configured = [str(fs.real(folder.config.archive))] if folder.config.archive else []
+    try:
+        used = state.load().archives
+    except RetainError as error:
+        problems.append(str(error))
+        used = []
+    return list(dict.fromkeys([*configured, *reversed(used)]))

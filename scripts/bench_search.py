@@ -1,0 +1,107 @@
+"""The benchmarks of search. agentsview is timed too if AGENTSVIEW names its program."""
+
+import json
+import os
+import shlex
+import shutil
+import statistics
+from pathlib import Path
+
+import sample_conversations
+from sample_conversations import Language
+from stopwatch import RETAIN, YARDSTICK, Bench, compare, row
+
+_GREP = "! grep -rilF 'kestrel migration' $CLAUDE_CONFIG_DIR/projects"
+_NO_INDEX = 'rm -rf "$RETAIN_DATA_DIR/search"'
+_QUIET_AGENTSVIEW = "AGENTSVIEW_TELEMETRY_ENABLED=0 AGENTSVIEW_DISABLE_UPDATE_CHECK=1 unshare -rn"
+_SESSIONS_IN_A_GB = 1500
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _clear(bench: Bench) -> None:
+    bench.run('rm -rf "$DISK/to" "$RETAIN_CONFIG_DIR" "$RETAIN_DATA_DIR" "$HOME/.agentsview"')
+    shutil.rmtree(bench.claude_dir)
+    bench.claude_dir.mkdir()
+
+
+def _queries(language: Language) -> dict[str, str]:
+    """By how often their words come."""
+    words = language.words
+    return {
+        "two rare words": f"{words[3000]} {words[5000]}",
+        "three everyday words": f"{words[100]} {words[200]} {words[400]}",
+        "two words that most sessions have often": f"{words[20]} {words[30]}",
+        "a phrase": f'"{words[100]} {words[200]}"',
+    }
+
+
+def _time_queries(bench: Bench, language: Language, what: str, most: float) -> None:
+    for kind, query in _queries(language).items():
+        search = f"{RETAIN} search {shlex.quote(query)}"
+        if not json.loads(bench.output(f"{search} --json"))["results"]:
+            raise RuntimeError(f"Nothing was found for {kind}.")
+        compare(f"{what}: {kind}", bench.race({"retain": search, "T": YARDSTICK}, rounds=15), "retain", "T", most)
+
+
+def _time_first_build(bench: Bench, what: str, rounds: int) -> float:
+    lines = {"retain": f"{RETAIN} search kestrel", "grep": _GREP}
+    times = bench.race(lines, lambda name: name == "retain" and bench.run(_NO_INDEX), rounds)
+    compare(f"The first search of {what}", times, "retain", "grep", 15)
+    index = _bytes_in(Path(bench.variables["RETAIN_DATA_DIR"], "search"))
+    share = index / _bytes_in(bench.claude_dir)
+    row(f"The index of {what}", "15%", f"{share:.1%} ({index / 1e6:.0f} MB)", share <= 0.15)
+    return statistics.median(times["retain"])
+
+
+def search_1gb(bench: Bench) -> None:
+    language = sample_conversations.build(bench.claude_dir, 1000, _SESSIONS_IN_A_GB)
+    seconds = _time_first_build(bench, "1 GB", bench.rounds)
+    if program := os.environ.get("AGENTSVIEW"):
+        peer = bench.run(f"{_QUIET_AGENTSVIEW} {shlex.quote(program)} sync")
+        size = _bytes_in(Path(bench.variables["HOME"], ".agentsview")) / 1e6
+        measured = f"{seconds / peer:.2f} x ({seconds:.1f} s against {peer:.0f} s, and its index has {size:.0f} MB)"
+        row("The first search of 1 GB", "0.25 x agentsview", measured, seconds / peer < 0.25)
+    _time_queries(bench, language, "1 GB, live", 3)
+
+    growing = shlex.quote(str(next(bench.claude_dir.glob("projects/*/*.jsonl"))))
+    said = shlex.quote(json.dumps({"type": "user", "message": {"content": "one more thing"}}))
+    lines = {"retain": f"{RETAIN} search {_queries(language)['two rare words']}", "T": YARDSTICK}
+    times = bench.race(lines, lambda name: bench.run(f"echo {said} >> {growing}"), rounds=15)
+    compare("1 GB, live, after a session has grown", times, "retain", "T", 3)
+
+    bench.run(f"{RETAIN} init --archive $DISK/to --allow-same-volume --compress --older-than 200d --copy-recent --yes")
+    bench.run(f"{RETAIN} apply --yes")
+    row("The search after half has moved and half is copied", "none", f"{bench.run(lines['retain']):.1f} s", holds=True)
+    _time_queries(bench, language, "1 GB, archived and copied", 3)
+    _clear(bench)
+
+
+def search_10gb(bench: Bench) -> None:
+    language = sample_conversations.build(bench.claude_dir, 10_000, 10 * _SESSIONS_IN_A_GB)
+    _time_first_build(bench, "10 GB", rounds=1)
+    _time_queries(bench, language, "10 GB, live", 30)
+    _clear(bench)
+
+
+def search_memory(bench: Bench) -> None:
+    def peaks(what: str) -> None:
+        (transcript,) = bench.claude_dir.glob("projects/*/*.jsonl")
+        for command in ("search one more thing", f"show {transcript.stem} --at 2", f"show {transcript.stem} --all"):
+            cost = bench.cost(f"{RETAIN} {command} | tail -n 1", limit_seconds=3600)
+            measured = f"{cost.peak_mib:.0f} MiB, {cost.cpu_seconds:.0f} s of CPU"
+            row(f"`{command.replace(transcript.stem, 'S')}`, {what}", "200 MiB", measured, cost.peak_mib < 200)
+        _clear(bench)
+
+    language = sample_conversations.build(bench.claude_dir, 1, sessions=1)
+    with next(bench.claude_dir.glob("projects/*/*.jsonl")).open("a", encoding="utf-8") as file:
+        text = "😀" + (language.code(2000) * 2**20)[: 2**26]
+        file.write(json.dumps({"type": "user", "message": {"content": text}}, ensure_ascii=False) + "\n")
+    peaks("a line of over 64 MiB")
+    sample_conversations.build(bench.claude_dir, 4000, sessions=1)
+    peaks("a transcript of 4 GB")
+
+
+CASES = [search_1gb, search_10gb, search_memory]

@@ -1,0 +1,132 @@
+"""What `search` finds, and in which order."""
+
+import pytest
+
+from transcripts import Transcript, hits, results, run_printed, shown
+from world import APP, apply, contents, retain
+
+
+@pytest.mark.parametrize(
+    ("written", "query"),
+    [
+        ("the connection pool ran dry", "pool connection"),
+        ("the connection pool ran dry", "how did we fix the pooled connections"),
+        ("we retried the deployment", "retry deploy"),
+        ("raise maxRetries", "max_retries"),
+        ("raise MAX_RETRIES", "maxRetries"),
+        ("raise maxRetries", "retries"),
+        ("the HTTPServer on GitHub", "github server"),
+        ("see src/db/pool.py:12", "pool.py"),
+        ("ticket PAY481", "pay-481"),
+        ("le Café de l'été", "cafe ete"),
+        ("cafe\u0301 an der Straße", "café strasse"),
+        ("Actigim dosya", "açtığım"),
+        ("ОШИБКА входа", "ошибка"),
+        ("昨日の認証エラーを直した", "認証 エラー"),
+        ("修改API的请求书", "求"),
+        ("ＡＰＩの設定", "api"),
+        ("नमस्ते दुनिया", "दुनिया"),
+        ("NEAR AND OR NOT", 'NEAR( OR * "NOT'),
+        ("to be or not to be", "to be"),
+    ],
+)
+def test_words_match_in_any_order_and_form(claude, written, query):
+    Transcript(claude).user("something else")
+    session = Transcript(claude).user(written)
+    (found,) = results(query)
+    assert found["session"] == session.id
+    assert found["matches"][0]["highlights"]
+
+
+def test_quotes_make_a_phrase_and_so_does_a_name(claude):
+    together = Transcript(claude).user("The Connection\npool, in pool.py; 認証エラー")
+    Transcript(claude).user("a pool for each connection, in py; エラー認証").user("connection").user("pool")
+    for query in ['"connection pool"', "“connection pool” py", "pool.py", '"認証エラー"']:
+        assert hits(query) == [together.id], query
+    assert len(hits("connection pool")) == 2
+    assert hits('"pool connection"') == []
+
+
+def test_each_part_is_searched_and_what_was_said_ranks_first(claude):
+    output = Transcript(claude, 1).user("go").bash("cat log", "kestrel\n" * 50).bash("cat log2", "kestrel")
+    command = Transcript(claude, 2).user("go").bash("kestrel --up")
+    file = Transcript(claude, 3).user("go").call("Read", file_path="/work/kestrel.py")
+    edit = Transcript(claude, 4).user("go").call("Edit", file_path="/a.py", old_string="x", new_string="kestrel")
+    said = Transcript(claude, 5).agent("A long answer. " * 2000 + "kestrel")
+    assert hits("kestrel") == [each.id for each in (said, command, file, edit, output)]
+    for part, session in {"said": said, "commands": command, "files": file, "output": output}.items():
+        assert hits("kestrel", "--in", part) == [session.id]
+    assert hits("kestrel", "--in", "said", "--in", "files") == [said.id, file.id]
+
+
+def test_words_that_stand_together_rank_above_scattered_ones(claude):
+    together = Transcript(claude, 9).user("the ledger export is slow")
+    scattered = Transcript(claude, 1).user("the ledger").agent("an export").user("slow")
+    Transcript(claude).user("the ledger export")
+    assert hits("slow ledger export") == [together.id, scattered.id]
+
+
+def test_if_no_session_has_all_the_words_those_with_most_are_given_and_say_what_they_lack(claude):
+    session = Transcript(claude).user("the ledger export")
+    assert [(found["session"], found["lacking"]) for found in results("ledger export crash")] == [
+        (session.id, ["crash"])
+    ]
+    assert "lacks: crash" in retain("search", "ledger export crash").out
+    assert hits("ledger crash") == []
+
+
+@pytest.mark.parametrize("flags", [None, (), ("--compress",)], ids=["live", "archived", "compressed"])
+def test_each_match_leads_to_its_message(claude, archive, flags):
+    session = Transcript(claude, 40).user("alpha").agent("bravo").bash("charlie", "delta")
+    session.spilled("filler line\n" * 30_000 + "echo").subagent().agent("foxtrot").spilled("x " * 50 + "golf", "b2.txt")
+    claude.write(f"{session.path.removesuffix('.jsonl')}/tool-results/stray.txt", "hotel", 40)
+    if flags is not None:
+        apply(*flags)
+    texts = {message["n"]: message for message in shown(session)["messages"]}
+    for word in ["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"]:
+        (found,) = results(word)
+        (match,) = found["matches"]
+        assert (found["where"], found["title"], found["cwd"]) == ("live" if flags is None else "archive", "alpha", APP)
+        assert word in texts[match["n"]]["text"]
+        assert match["kind"] == texts[match["n"]]["kind"]
+        assert [match["snippet"][start:end] for start, end in match["highlights"]] == [word]
+        assert word in run_printed(found["command"]).out
+
+
+def test_project_time_and_limit_narrow_it_and_no_words_list_the_latest(claude):
+    old, new = Transcript(claude, 100).user("token"), Transcript(claude, 2, cwd="/w/api").user("token again")
+    Transcript(claude).record("cost-state")
+    assert hits() == [new.id, old.id]
+    for words in ([], ["token"]):
+        assert hits(*words, "--project", "api") == hits(*words, "--since", "90d") == [new.id]
+        assert hits(*words, "--before", "12 weeks ago") == hits(*words, "--project", APP) == [old.id]
+        assert len(hits(*words, "--limit", "1")) == 1
+    assert f"retain show {new.id}" in retain("search").out
+
+
+def test_a_result_says_all_that_a_reader_needs_and_no_text_reaches_the_terminal(claude):
+    session = Transcript(claude).user("[bold]the\x1b]0;x\x07 title").agent("a needle \x1b[2J here")
+    out = retain("search", "needle").out
+    assert all(text in out for text in ("[bold]the", APP, "live", "a needle", f"retain show {session.id} --at 2"))
+    assert "\x1b" not in out
+
+
+def test_it_needs_no_set_up_and_leaves_the_folder_alone(claude):
+    assert "There is no session to search" in retain("search", "anything").out
+    Transcript(claude).user("hello")
+    before = contents(claude.root)
+    assert "No match among 1 session" in retain("search", "anything").out
+    assert contents(claude.root) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["?!"], "no letter"),
+        (["x" * 1001], "1,000"),
+        (["--since", "soon"], "not a date or an age"),
+        (["--in", "x"], "said"),
+    ],
+)
+def test_a_query_that_cannot_work_says_why(claude, words, named):
+    assert named in retain("search", *words, code=2).err

@@ -16,7 +16,8 @@ from sample import DAY, PROJECTS, Dice
 
 _SYLLABLES = [start + vowel + end for start in "bcdfglmnprstv" for vowel in "aeiou" for end in ("", "n", "r", "t")]
 _WORDS = 60_000
-_POOL_LINES = 400_000
+# A file keeps to a few words. These are set so that the index is at least as large a share as with real transcripts.
+_TOPICS, _TOPIC_WORDS, _TOPIC_LINES = 2000, 30, 200
 # The mean length of each part of one round, in characters.
 _SAID, _INPUT, _OUTPUT, _BOOKKEEPING = 340, 560, 2150, 3300
 
@@ -31,8 +32,9 @@ class Language:
         made = ("".join(dice.choices(_SYLLABLES, k=dice.choice((1, 2, 2, 3)))) for _ in range(2 * _WORDS))
         self.words = list(dict.fromkeys(made))[:_WORDS]
         self._weights = list(itertools.accumulate(1 / (rank + 3) ** 1.15 for rank in range(len(self.words))))
-        self._prose = " ".join(self._some(1_000_000))
-        self._code = "\n".join(self._line_of_code() for _ in range(_POOL_LINES))
+        self._prose = " ".join(word for _ in range(_TOPICS) for word in dice.choices(self._some(200), k=300))
+        topics = (self._some(_TOPIC_WORDS) for _ in range(_TOPICS))
+        self._code = "\n".join(self._line_of_code(topic) for topic in topics for _ in range(_TOPIC_LINES))
 
     def prose(self, mean: int) -> str:
         return self._slice(self._prose, mean)
@@ -44,8 +46,8 @@ class Language:
     def _some(self, count: int) -> list[str]:
         return self._dice.choices(self.words, cum_weights=self._weights, k=count)
 
-    def _line_of_code(self) -> str:
-        a, b, c, d, e, f = self._some(6)
+    def _line_of_code(self, topic: list[str]) -> str:
+        a, b, c, d, e, f = self._dice.choices(topic, k=6)
         number = self._dice.randrange(900)
         return self._dice.choice(
             [

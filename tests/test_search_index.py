@@ -7,12 +7,13 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from copies import copy
 from retain.find import sources
-from retain.find.index import tables, writer
+from retain.find.index import read_ahead, tables, update, writer
 from transcripts import Transcript, hits, messages, results, run_printed
 from world import P, apply, not_root, posix, retain
 
@@ -30,7 +31,7 @@ def reads(monkeypatch):
 
         return reading
 
-    for name in ("_read_in_place", "_read_stored"):
+    for name in ("_read_plain", "_read_compressed"):
         monkeypatch.setattr(sources, name, counted(getattr(sources, name)))
     return lengths
 
@@ -202,6 +203,21 @@ def test_ctrl_c_keeps_what_was_read_even_of_one_file(claude, reads, monkeypatch)
     reads.clear()
     assert [match["n"] for match in results("words")[0]["matches"]] == [1, 10]
     assert sum(reads) < session.file.stat().st_size * 0.6
+
+
+@pytest.mark.parametrize("can_start_processes", [True, False])
+def test_a_large_first_index_is_the_same_from_other_processes(claude, archive, monkeypatch, can_start_processes):
+    for days in (1, 40, 41):
+        long_session(claude, days).spilled("first spill").subagent().agent("first log")
+    apply("--compress", "--copy-recent")
+    expected = results("first")
+    tables.path().unlink()
+    monkeypatch.setattr(read_ahead, "_LEAST_WORTH_IT", 0), monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    if can_start_processes:
+        monkeypatch.setattr(update, "Intake", None)  # so that this process can read nothing
+    else:
+        monkeypatch.setattr("concurrent.futures.ProcessPoolExecutor.submit", mock.Mock(side_effect=PermissionError))
+    assert results("first") == expected
 
 
 def test_eight_searches_at_once_all_answer(claude):

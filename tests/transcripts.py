@@ -62,7 +62,7 @@ class Transcript:
         return self.turn("attachment", attachment={"type": "queued_command", "prompt": prompt, "commandMode": "prompt"})
 
     def spilled(self, whole, name="b1.txt"):
-        file = self.claude.write(f"{self.path.removesuffix('.jsonl')}/tool-results/{name}", whole, self.days)
+        file = self.claude.write(f"projects/{slug(self.cwd)}/{self.id}/tool-results/{name}", whole, self.days)
         notice = f"<persisted-output>\nOutput too large. Full output saved to: {file}\n\nPreview:\n{whole[:20]}"
         return self.call("Bash", command="make logs").output(notice)
 

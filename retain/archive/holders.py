@@ -41,6 +41,9 @@ class Holder(Protocol):
     def intact(self) -> bool: ...
 
     @property
+    def is_compressed(self) -> bool: ...
+
+    @property
     def record_path(self) -> str: ...
 
     @property

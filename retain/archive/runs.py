@@ -92,6 +92,10 @@ class Run:
         return self.manifest.intact
 
     @property
+    def is_compressed(self) -> bool:
+        return self.manifest.compress
+
+    @property
     def record_path(self) -> str:
         return self.manifest_path
 

@@ -84,7 +84,7 @@ def in_folder(tree: Tree, policy: Policy, problem: Report) -> Source:
             verdict, rule, session = classifier.classify(path)
             role = _role(policy, path, policy.rules[rule].role) if verdict == BYPRODUCT else None
             if role and path.encode(errors="replace").decode() == path:
-                read = partial(_read_in_place, tree.at(path), size)
+                read = partial(_read_plain, tree.at(path), size)
                 found.append(File(path, path, size, mtime_ns, role, session, policy, read))
         return found, {path for path, _, _ in known.intersection(listed)}
 
@@ -103,12 +103,14 @@ def in_archive(root: Path) -> Iterator[Source]:
 
 
 def held_by(holder: "Holder", earlier: Iterable["Entry"] = ()) -> list[File]:
-    """`earlier` are the versions that a copy has left behind, newest first. Raises RetainError for an unknown agent."""
+    """`earlier` are the versions that a copy has left behind, newest first. Raises OSError and RetainError."""
     found, back = [], dict[str, int]()
     for entry in [*holder.entries, *earlier]:
         back[entry.path] = back.get(entry.path, -1) + 1
         if role := _role(holder.policy, entry.path, entry.role):
-            read = partial(_read_stored, holder, entry)
+            read = partial(
+                _read_compressed if holder.is_compressed else _read_plain, str(holder.stored(entry)), entry.size
+            )
             facts = entry.path, entry.size, entry.mtime_ns, role, entry.session
             found.append(File(entry.stored, *facts, holder.policy, read, back[entry.path]))
     return found
@@ -152,17 +154,23 @@ def _files_of_copy(root: Path, record: str, known: object) -> tuple[list[File], 
     return held_by(copy, copy.earlier) if copy else [], set()
 
 
-def _read_in_place(path: str, size: int, start: int) -> Iterator[bytes]:
-    """Up to the size that was seen, since an open session goes on growing."""
+def _read_plain(path: str, size: int, start: int) -> Iterator[bytes]:
+    """Up to the size that was seen, since an open session goes on growing, and its copy too."""
     with fs.open_regular(path, follow=False) as file:
         file.seek(start)
-        while start < size and (chunk := file.read(min(_CHUNK, size - start))):
+        while start < size:
+            chunk = file.read(min(_CHUNK, size - start))
+            if not chunk:
+                raise OSError("it is shorter than it was")
             start += len(chunk)
             yield chunk
 
 
-def _read_stored(holder: "Holder", entry: "Entry", start: int) -> Iterator[bytes]:
-    for chunk in holder.read(entry, check=False):
-        if start < len(chunk):
-            yield chunk[start:]
-        start = max(0, start - len(chunk))
+def _read_compressed(path: str, size: int, start: int) -> Iterator[bytes]:
+    from retain.archive import blobs
+
+    with fs.open_regular(path, follow=False) as file:
+        for chunk in blobs.start_of(file, is_compressed=True, size=size):
+            if start < len(chunk):
+                yield chunk[start:]
+            start = max(0, start - len(chunk))

@@ -65,6 +65,10 @@ class Copy:
         return self.record.intact
 
     @property
+    def is_compressed(self) -> bool:
+        return self.record.compress
+
+    @property
     def record_path(self) -> str:
         return fs.plain(self.folder / RECORD)
 

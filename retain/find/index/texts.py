@@ -12,7 +12,7 @@ from retain.find.index import passages
 from retain.find.index.likeness import Trail
 from retain.find.index.passages import Passage
 from retain.find.index.tables import NUMBER_BITS
-from retain.find.index.writer import Writer
+from retain.find.index.writer import Rows
 from retain.find.sources import SPILL, File
 from retain.text import bulk_terms
 
@@ -40,7 +40,7 @@ class Text(msgspec.Struct):
 
 
 class Intake:
-    def __init__(self, writer: Writer, text: Text, file: File, trail: Trail, bookmark: bytes | None) -> None:
+    def __init__(self, writer: Rows, text: Text, file: File, trail: Trail, bookmark: bytes | None) -> None:
         self._writer, self._text, self._file, self._trail = writer, text, file, trail
         self._reading = Reading(file.agent, file.as_transcript, bookmark)
         self._traits = bytearray(text.traits)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from retain.errors import RetainError, cause
-from retain.find.index import leads, likeness, removal
+from retain.find.index import leads, likeness, read_ahead, removal
 from retain.find.index.likeness import Trail
 from retain.find.index.texts import Intake, Text
 from retain.find.index.writer import Writer
@@ -42,19 +42,20 @@ class Update:
             self._by_name[(text := Text(*row)).name].append(text)
         last_id = database.execute("SELECT seq FROM sqlite_sequence WHERE name = 'texts'").fetchone()
         self._last_id: int = last_id[0] if last_id else 0
+        self._in_folder: set[int] = set()  # the source that is the agent's folder, if it has changed
         self._left: list[Place] = []
         self._unread: set[int] = set()  # sources with a fault, which the next search tries again
 
     def run(self, changed: dict[int, Source], gone: list[int], may_hold_them: int | None) -> None:
         """A file that has left the agent's folder for no place in sight is put down to the source `may_hold_them`."""
+        self._in_folder = {id for id, source in changed.items() if source.archive is None}
         new = [(file, id) for id, source in changed.items() for file in self._new_files(id, source)]
         # The shorter of two states of a file comes first, so that the longer one only adds to it.
         new.sort(key=lambda pair: (pair[0].session or "", pair[0].name, pair[0].size))
         self._read(new)
         self._database.execute("BEGIN")
-        in_folder = {id for id, source in changed.items() if source.archive is None}
         for place in self._left + [place for id in gone for place in self._places[id].values()]:
-            self._leave(place, may_hold_them if place.source in in_folder else None)
+            self._leave(place, may_hold_them if place.source in self._in_folder else None)
         self._database.executemany("DELETE FROM sources WHERE id = ?", [(id,) for id in gone])
         stamps = [(source.stamp, id) for id, source in changed.items() if id not in self._unread]
         self._database.executemany("UPDATE sources SET stamp = ? WHERE id = ?", stamps)
@@ -83,22 +84,52 @@ class Update:
         return new
 
     def _read(self, new: list[tuple[File, int]]) -> None:
-        with closing(Writer(self._database)) as writer, self._progress(self._bytes_to_read(new)) as advance:
-            for file, source in new:
+        ahead = self._to_read_ahead(new)
+        with (
+            closing(Writer(self._database)) as writer,
+            closing(read_ahead.results([(text, new[position][0]) for position, text in ahead.items()])) as results,
+            self._progress(self._bytes_to_read(new)) as advance,
+        ):
+            for position, (file, source) in enumerate(new):
+                if result := next(results) if position in ahead else None:
+                    text, rows = result
+                    writer.add_all(rows)
+                    self._by_name[file.name].append(text)
+                    advance(file.size)
+                    self._add_place(writer, source, file, text)
+                    continue
                 try:
                     text = self._known_text(file) or self._take_in(file, writer, advance)
                 except OSError as error:
-                    # A file in the folder may just have been moved or swept.
-                    if not isinstance(error, FileNotFoundError) or file.slot != file.path:
-                        self._problem(f"Cannot read {file.path}: {cause(error)}. Its words are left out.")
-                    self._unread.add(source)
-                    continue
-                self._states[text.id].add((file.size, file.mtime_ns))
-                writer.add("REPLACE INTO places", (source, file.slot, file.size, file.mtime_ns, file.earlier, text.id))
-                if writer.is_full:
-                    writer.send()
+                    self._note_fault(source, file, error)
+                else:
+                    self._add_place(writer, source, file, text)
             writer.send()
             writer.wait()
+
+    def _to_read_ahead(self, new: list[tuple[File, int]]) -> dict[int, Text]:
+        """A new text for each file that can be no other state of one before it, by the file's position."""
+        found: dict[int, Text] = {}
+        sessions_by_name: dict[str, set[str | None]] = defaultdict(set)
+        for position, (file, _) in enumerate(new):
+            earlier = sessions_by_name[file.name]
+            is_first = not (earlier & {file.session, None} if file.session else earlier)
+            if is_first and not self._namesakes(file) and file.size <= read_ahead.LARGEST_FILE:
+                found[position] = self._new_text(file)
+            earlier.add(file.session)
+        return found
+
+    def _add_place(self, writer: Writer, source: int, file: File, text: Text) -> None:
+        self._states[text.id].add((file.size, file.mtime_ns))
+        writer.add("REPLACE INTO places", (source, file.slot, file.size, file.mtime_ns, file.earlier, text.id))
+        if writer.is_full:
+            writer.send()
+
+    def _note_fault(self, source: int, file: File, error: OSError) -> None:
+        has_just_left_the_folder = isinstance(error, FileNotFoundError) and source in self._in_folder
+        if not has_just_left_the_folder:
+            self._problem(f"Cannot read {file.path}: {cause(error)}. Its words are left out.")
+        self._unread.add(source)
 
     def _bytes_to_read(self, new: list[tuple[File, int]]) -> int:
         """An estimate, which takes every file for a longer state of its namesake."""
@@ -129,12 +160,15 @@ class Update:
             if trail := likeness.trail_if_it_begins_with(file, text.size, checksum, edges):
                 Intake(writer, text, file, trail, bookmark).run(advance)
                 return text
-        self._last_id += 1
-        session = file.session or (file.path if file.role == SPILL else None)
-        text = Text(self._last_id, None, file.agent.name, session, file.role, file.name, file.project)
+        text = self._new_text(file)
         self._by_name[file.name].append(text)
         Intake(writer, text, file, Trail(), None).run(advance)
         return text
+
+    def _new_text(self, file: File) -> Text:
+        self._last_id += 1
+        session = file.session or (file.path if file.role == SPILL else None)
+        return Text(self._last_id, None, file.agent.name, session, file.role, file.name, file.project)
 
     def _leave(self, place: Place, may_hold_it: int | None) -> None:
         self._database.execute("DELETE FROM places WHERE source = ? AND slot = ?", (place.source, place.slot))

@@ -10,29 +10,47 @@ _BATCH_BYTES = 4 * 2**20
 _MOST_ROWS = 8000  # in one statement
 
 
-class Writer:
-    """Each batch is one transaction, so an update that is cut short keeps all batches but the last."""
+class Rows:
+    """Rows that wait to be written."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._thread = ThreadPoolExecutor(1)
-        self._under_way: Future[None] | None = None
-        self._rows: dict[str, list[Row]] = defaultdict(list)
-        self._bytes = 0
+    def __init__(self) -> None:
+        self.by_statement: dict[str, list[Row]] = defaultdict(list)  # each statement ends before its VALUES
+        self.size = 0  # roughly, in bytes
 
     @property
     def is_full(self) -> bool:
-        return self._bytes >= _BATCH_BYTES
+        return False
 
     def add(self, statement: str, row: Row, size: int = 0) -> None:
-        """`statement` ends before its VALUES."""
-        self._rows[statement].append(row)
-        self._bytes += size + 100
+        self.by_statement[statement].append(row)
+        self.size += size + 100
+
+    def add_all(self, other: "Rows") -> None:
+        for statement, rows in other.by_statement.items():
+            self.by_statement[statement] += rows
+        self.size += other.size
+
+    def send(self) -> None:
+        """Only a `Writer` has somewhere to send them."""
+
+
+class Writer(Rows):
+    """Each batch is one transaction, so an update that is cut short keeps all batches but the last."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        super().__init__()
+        self._database = database
+        self._thread = ThreadPoolExecutor(1)
+        self._under_way: Future[None] | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return self.size >= _BATCH_BYTES
 
     def send(self) -> None:
         """The rows so far must make a whole: nothing that they refer to may be missing."""
         self.wait()
-        rows, self._rows, self._bytes = self._rows, defaultdict(list), 0
+        rows, self.by_statement, self.size = self.by_statement, defaultdict(list), 0
         if rows:
             self._under_way = self._thread.submit(self._write, rows)
 

@@ -11,9 +11,12 @@ import sample_conversations
 from sample_conversations import Language
 from stopwatch import RETAIN, YARDSTICK, Bench, compare, row
 
-_GREP = "! grep -rilF 'kestrel migration' $CLAUDE_CONFIG_DIR/projects"
 _NO_INDEX = 'rm -rf "$RETAIN_DATA_DIR/search"'
-_QUIET_AGENTSVIEW = "AGENTSVIEW_TELEMETRY_ENABLED=0 AGENTSVIEW_DISABLE_UPDATE_CHECK=1 unshare -rn"
+# It gets no network but loopback, and the server that it starts ends with it.
+_AGENTSVIEW_SYNC = (
+    "AGENTSVIEW_TELEMETRY_ENABLED=0 AGENTSVIEW_DISABLE_UPDATE_CHECK=1 unshare -rnpf --mount-proc "
+    """sh -c 'ip link set lo up && "$0" sync 2>&1' """
+)
 _SESSIONS_IN_A_GB = 1500
 
 
@@ -46,8 +49,9 @@ def _time_queries(bench: Bench, language: Language, what: str, most: float) -> N
         compare(f"{what}: {kind}", bench.race({"retain": search, "T": YARDSTICK}, rounds=15), "retain", "T", most)
 
 
-def _time_first_build(bench: Bench, what: str, rounds: int) -> float:
-    lines = {"retain": f"{RETAIN} search kestrel", "grep": _GREP}
+def _time_first_build(bench: Bench, words: str, what: str, rounds: int) -> float:
+    grep = f"grep -rilF '{words}' $CLAUDE_CONFIG_DIR/projects || [ $? = 1 ]"
+    lines = {"retain": f"{RETAIN} search {words}", "grep": grep}
     times = bench.race(lines, lambda name: name == "retain" and bench.run(_NO_INDEX), rounds)
     compare(f"The first search of {what}", times, "retain", "grep", 15)
     index = _bytes_in(Path(bench.variables["RETAIN_DATA_DIR"], "search"))
@@ -58,9 +62,9 @@ def _time_first_build(bench: Bench, what: str, rounds: int) -> float:
 
 def search_1gb(bench: Bench) -> None:
     language = sample_conversations.build(bench.claude_dir, 1000, _SESSIONS_IN_A_GB)
-    seconds = _time_first_build(bench, "1 GB", bench.rounds)
+    seconds = _time_first_build(bench, _queries(language)["two rare words"], "1 GB", bench.rounds)
     if program := os.environ.get("AGENTSVIEW"):
-        peer = bench.run(f"{_QUIET_AGENTSVIEW} {shlex.quote(program)} sync")
+        peer = bench.run(_AGENTSVIEW_SYNC + shlex.quote(program))
         size = _bytes_in(Path(bench.variables["HOME"], ".agentsview")) / 1e6
         measured = f"{seconds / peer:.2f} x ({seconds:.1f} s against {peer:.0f} s, and its index has {size:.0f} MB)"
         row("The first search of 1 GB", "0.25 x agentsview", measured, seconds / peer < 0.25)
@@ -81,7 +85,7 @@ def search_1gb(bench: Bench) -> None:
 
 def search_10gb(bench: Bench) -> None:
     language = sample_conversations.build(bench.claude_dir, 10_000, 10 * _SESSIONS_IN_A_GB)
-    _time_first_build(bench, "10 GB", rounds=1)
+    _time_first_build(bench, _queries(language)["two rare words"], "10 GB", rounds=1)
     _time_queries(bench, language, "10 GB, live", 30)
     _clear(bench)
 

@@ -18,6 +18,7 @@ _SYLLABLES = [start + vowel + end for start in "bcdfglmnprstv" for vowel in "aei
 _WORDS = 60_000
 # A file keeps to a few words. These are set so that the index is at least as large a share as with real transcripts.
 _TOPICS, _TOPIC_WORDS, _TOPIC_LINES = 2000, 30, 200
+_AT_HAND, _ROUNDS_ON_A_SUBJECT = 200_000, 50
 # The mean length of each part of one round, in characters.
 _SAID, _INPUT, _OUTPUT, _BOOKKEEPING = 340, 560, 2150, 3300
 
@@ -35,13 +36,19 @@ class Language:
         self._prose = " ".join(word for _ in range(_TOPICS) for word in dice.choices(self._some(200), k=300))
         topics = (self._some(_TOPIC_WORDS) for _ in range(_TOPICS))
         self._code = "\n".join(self._line_of_code(topic) for topic in topics for _ in range(_TOPIC_LINES))
+        self.change_subject()
 
     def prose(self, mean: int) -> str:
         return self._slice(self._prose, mean)
 
     def code(self, mean: int) -> str:
         """With an id that no other text has, so that the vocabulary keeps growing."""
-        return f"{self._slice(self._code, mean)} {self._dice.hex(12)}"
+        return f"{self._slice(self._at_hand, mean)} {self._dice.hex(12)}"
+
+    def change_subject(self) -> None:
+        """Work keeps to a few files for a while, and reads them again and again."""
+        start = self._dice.randrange(len(self._code) - _AT_HAND)
+        self._at_hand = self._code[start : start + _AT_HAND]
 
     def _some(self, count: int) -> list[str]:
         return self._dice.choices(self.words, cum_weights=self._weights, k=count)
@@ -60,7 +67,7 @@ class Language:
 
     def _slice(self, pool: str, mean: int) -> str:
         length = min(int(self._dice.lognormvariate(-0.72, 1.2) * mean) + 1, 60_000)
-        start = pool.find(" ", self._dice.randrange(len(pool) - 70_000)) + 1
+        start = pool.find(" ", self._dice.randrange(len(pool) - length)) + 1
         return pool[start : start + length]
 
 
@@ -89,6 +96,8 @@ def _records(dice: Dice, language: Language, id: str, cwd: str) -> Iterator[Reco
         return {**common, **ids, "type": role, "message": {"role": role, "content": content}, **more}
 
     for number in itertools.count():
+        if number % _ROUNDS_ON_A_SUBJECT == 0:
+            language.change_subject()
         if number % 7 == 0:
             yield turn("user", language.prose(_SAID * 2))
         if number % 2 == 0:

@@ -40,6 +40,12 @@ def questions(each: int, dice: random.Random) -> dict[str, list[tuple[str, str]]
     return {kind: dice.sample(found, min(each, len(found))) for kind, found in by_kind.items()}
 
 
+def with_a_stray_word(asked: dict[str, list[tuple[str, str]]], dice: random.Random) -> dict[str, list[tuple[str, str]]]:
+    """As when the user's memory is partly wrong."""
+    strays = [word for pairs in asked.values() for _, words in pairs for word in words.split()]
+    return {kind: [(id, f"{words} {dice.choice(strays)}") for id, words in pairs] for kind, pairs in asked.items()}
+
+
 def report(place: str, asked: dict[str, list[tuple[str, str]]]) -> None:
     for kind, pairs in asked.items():
         found = [
@@ -63,6 +69,7 @@ def main() -> None:
         asked = questions(options.each, random.Random(options.seed))
         print("| Where | Kind | Queries | First | In the top ten |\n|---|---|--:|--:|--:|")
         report("live", asked)
+        report("live, and a word of another message", with_a_stray_word(asked, random.Random(options.seed)))
         archive = ["--archive", str(Path(home, "archive")), "--compress", "--allow-same-volume", "--allow-volatile"]
         answer("apply", *archive, "--older-than", "0h", "--yes")
         shutil.rmtree(Path(os.environ["RETAIN_DATA_DIR"], "search"))

@@ -31,9 +31,10 @@ _SHORT = 256  # characters; a longer passage has more words by chance
 _LOSS_BY_LENGTH = 0.03  # of its weight, for each doubling beyond that
 _LEAST_BY_LENGTH = 0.7  # so a long thing that was said still ranks above a short output
 _TOGETHER = 3  # a passage with half of the words scores an eighth
-_SCATTERED = 0.25  # the most that a session gets for having the words anywhere
-_OFTEN = 0.05  # and for having them often
-_LACKING = 0.5  # what is left of the score of a session that lacks a word
+_INCOMPLETE = 0.35  # and of that, this much is left to a passage that lacks any word, however common
+_SCATTERED = 0.12  # the most that a session gets for having the words anywhere
+_OFTEN = 0.03  # and for having them often
+_LACKING = 0.25  # what is left of the score of a session that lacks a word
 _LONGEST_CONVINCING = 8192  # characters; all words in a passage no longer than this are no accident
 _PROOFS = 3  # passages that are proven for each phrase in a session
 _NUMBER_MASK = (1 << NUMBER_BITS) - 1
@@ -108,16 +109,17 @@ class Ranking:
         shares: dict[int, float] = {}
         for share, ids in zip(self._shares, hits, strict=True):
             shares.update({id: shares.get(id, 0) + share for id in ids})
+        its_words = sum(share for share, ids in zip(self._shares, hits, strict=True) if ids)
         traits, weights = self._traits, self._weights
         weight = {id: weights[traits[id >> NUMBER_BITS][id & _NUMBER_MASK]] for id in shares}
-        scores = {id: share**_TOGETHER * weight[id] for id, share in shares.items()}
+        scores = {id: _worth(share / its_words) * weight[id] for id, share in shares.items()}
         best = sorted(scores, key=scores.__getitem__, reverse=True)
         scattered = sum(
             share * max(map(weight.__getitem__, ids), default=0) for share, ids in zip(self._shares, hits, strict=True)
         )
         often = 1 - scores[best[0]] / sum(scores.values())
         lacking = [word for word, ids in zip(self._sought, hits, strict=True) if not ids]
-        score = (scores[best[0]] + _SCATTERED * scattered + _OFTEN * often) * (_LACKING if lacking else 1)
+        score = (scores[best[0]] + _SCATTERED * scattered + _OFTEN * often) * (_LACKING * its_words if lacking else 1)
         is_short = passages.length_of(traits[best[0] >> NUMBER_BITS][best[0] & _NUMBER_MASK]) <= _LONGEST_CONVINCING
         return Ranked(lead, score, best, lacking, is_convincing=is_short and math.isclose(shares[best[0]], 1))
 
@@ -139,6 +141,11 @@ class Ranking:
             return ids
         traits = self._traits[text]
         return [id for id in ids if self._weights[traits[id & _NUMBER_MASK]]]
+
+
+def _worth(share: float) -> float:
+    """Of a passage that has this share of the words which its session has."""
+    return 1 if share > 1 - 1e-9 else _INCOMPLETE * share**_TOGETHER
 
 
 def _weight(trait: int) -> float:

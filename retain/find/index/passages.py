@@ -13,7 +13,7 @@ from retain.system.compression import zstd
 SAID_BY_USER, SAID_BY_AGENT, COMMAND, FILE_NAME, CALL, RESULT = SORTS = range(6)
 _SORT_OF_KIND = {USER: SAID_BY_USER, AGENT: SAID_BY_AGENT, TOOL: CALL, OUTPUT: RESULT}
 _LENGTH_BITS = 5
-_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 2, zstd.CompressionParameter.checksum_flag: 1}
 
 
 class Passage(msgspec.Struct, array_like=True, gc=False):

@@ -45,7 +45,8 @@ LAYOUT = Layout(
         # Without the places of words, which would double its size.
         f"""CREATE VIRTUAL TABLE words USING fts5(terms, content = '', detail = none, columnsize = 0,
             tokenize = '{bulk_terms.TOKENIZER}')""",
-        "INSERT INTO words (words, rank) VALUES ('automerge', 12)",
+        # Fewer and larger pieces, which are merged less often, make the first build faster.
+        "INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 32), ('hashsize', 8388608)",
     ],
 )
 

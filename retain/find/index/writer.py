@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 
 Row = tuple[object, ...]
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 8 * 2**20
 _MOST_ROWS = 8000  # in one statement
 
 

@@ -37,7 +37,7 @@ def _queries(language: Language) -> dict[str, str]:
         "two rare words": f"{words[3000]} {words[5000]}",
         "three everyday words": f"{words[100]} {words[200]} {words[400]}",
         "two words that most sessions have often": f"{words[20]} {words[30]}",
-        "a phrase": f'"{words[100]} {words[200]}"',
+        "a phrase": f'"{language.phrase}"',
     }
 
 

@@ -34,6 +34,7 @@ class Language:
         self.words = list(dict.fromkeys(made))[:_WORDS]
         self._weights = list(itertools.accumulate(1 / (rank + 3) ** 1.15 for rank in range(len(self.words))))
         self._prose = " ".join(word for _ in range(_TOPICS) for word in dice.choices(self._some(200), k=300))
+        self.phrase = " ".join(self._prose.split(maxsplit=5003)[5000:5003])
         topics = (self._some(_TOPIC_WORDS) for _ in range(_TOPICS))
         self._code = "\n".join(self._line_of_code(topic) for topic in topics for _ in range(_TOPIC_LINES))
         self.change_subject()

@@ -9,7 +9,7 @@ import math
 import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -106,22 +106,34 @@ class Ranking:
         return has_the_phrases and sum(map(bool, hits)) >= least_words
 
     def _scored(self, lead: int, hits: Hits) -> Ranked:
-        shares: dict[int, float] = {}
-        for share, ids in zip(self._shares, hits, strict=True):
-            shares.update({id: shares.get(id, 0) + share for id in ids})
-        its_words = sum(share for share, ids in zip(self._shares, hits, strict=True) if ids)
-        traits, weights = self._traits, self._weights
-        weight = {id: weights[traits[id >> NUMBER_BITS][id & _NUMBER_MASK]] for id in shares}
-        scores = {id: _worth(share / its_words) * weight[id] for id, share in shares.items()}
-        best = sorted(scores, key=scores.__getitem__, reverse=True)
-        scattered = sum(
-            share * max(map(weight.__getitem__, ids), default=0) for share, ids in zip(self._shares, hits, strict=True)
-        )
+        present = [(share, ids) for share, ids in zip(self._shares, hits, strict=True) if ids]
+        its_words = sum(share for share, _ in present)
+        complete = set(present[0][1]).intersection(*(ids for _, ids in present[1:]))
+        if complete:
+            scores = self._weights_of(complete)
+            scattered = max(scores.values())
+        else:
+            scores, scattered = self._scores_of_incomplete([(share / its_words, ids) for share, ids in present])
+        best = sorted(scores, key=lambda id: (-scores[id], id))
         often = 1 - scores[best[0]] / sum(scores.values())
         lacking = [word for word, ids in zip(self._sought, hits, strict=True) if not ids]
         score = (scores[best[0]] + _SCATTERED * scattered + _OFTEN * often) * (_LACKING * its_words if lacking else 1)
-        is_short = passages.length_of(traits[best[0] >> NUMBER_BITS][best[0] & _NUMBER_MASK]) <= _LONGEST_CONVINCING
-        return Ranked(lead, score, best, lacking, is_convincing=is_short and math.isclose(shares[best[0]], 1))
+        trait = self._traits[best[0] >> NUMBER_BITS][best[0] & _NUMBER_MASK]
+        is_short = passages.length_of(trait) <= _LONGEST_CONVINCING
+        return Ranked(lead, score, best, lacking, is_convincing=bool(complete) and is_short and not lacking)
+
+    def _scores_of_incomplete(self, present: list[tuple[float, list[int]]]) -> tuple[dict[int, float], float]:
+        """The score of each passage, where none has all the words, and the score for having the words anywhere."""
+        shares: dict[int, float] = {}
+        for share, ids in present:
+            shares.update({id: shares.get(id, 0) + share for id in ids})
+        weights = self._weights_of(shares)
+        scores = {id: _INCOMPLETE * share**_TOGETHER * weights[id] for id, share in shares.items()}
+        return scores, sum(share * max(map(weights.__getitem__, ids)) for share, ids in present)
+
+    def _weights_of(self, ids: Iterable[int]) -> dict[int, float]:
+        traits, weights = self._traits, self._weights
+        return {id: weights[traits[id >> NUMBER_BITS][id & _NUMBER_MASK]] for id in ids}
 
     def _proven(self, guess: Ranked) -> Hits:
         """For each phrase and name, the best few passages in which its words do stand together."""
@@ -129,7 +141,8 @@ class Ranking:
         for word, ids in zip(self._sought, self._hits[guess.lead], strict=True):
             if word.needs_proof:
                 candidates = set(ids)
-                ids = list(islice((id for id in guess.passages if id in candidates and self._holds(id, word)), _PROOFS))
+                best_first = dict.fromkeys([*(id for id in guess.passages if id in candidates), *ids])
+                ids = list(islice((id for id in best_first if self._holds(id, word)), _PROOFS))
             proven.append(ids)
         return proven
 
@@ -141,11 +154,6 @@ class Ranking:
             return ids
         traits = self._traits[text]
         return [id for id in ids if self._weights[traits[id & _NUMBER_MASK]]]
-
-
-def _worth(share: float) -> float:
-    """Of a passage that has this share of the words which its session has."""
-    return 1 if share > 1 - 1e-9 else _INCOMPLETE * share**_TOGETHER
 
 
 def _weight(trait: int) -> float:

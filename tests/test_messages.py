@@ -213,3 +213,8 @@ def test_the_lines_do_not_depend_on_where_chunks_end(parts, size):
     assert b"".join(block.lines for block in blocks) == data
     assert sum(block.length for block in blocks) == len(data)
     assert all(block.lines.endswith(b"\n") for block in blocks if block.is_whole and block.lines)
+
+
+def test_a_prompt_with_no_word_is_the_title_only_if_there_is_no_other(session, archive):
+    assert shown(session.user(".").agent("How can I help?"))["title"] == "."
+    assert titles_of(session.user("review the change")) == {"review the change"}

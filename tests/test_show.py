@@ -8,8 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 from test_first_use import read_all
 
+from retain.cli.ui.page import Page, cells
 from transcripts import Transcript, hostile_session, run_printed, shown
-from world import APP, apply, contents, posix, retain
+from world import APP, Keyboard, apply, contents, posix, retain
 
 
 @pytest.fixture
@@ -141,3 +142,11 @@ def test_in_a_terminal_it_goes_through_the_pager(session, home):
         assert read_all(reader) == b""
     assert process.returncode == 0
     assert "fix the build" in (home / "paged").read_text()
+
+
+def test_wide_characters_are_wrapped_to_the_terminals_width(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    page, text = Page(Keyboard("")), "缓存 is a cache, " + "请求" * 50
+    page.say(text, indent="  "), page.highlighted("", text, [], indent="  ")
+    assert max(map(cells, page.text.splitlines())) == 40
+    assert "".join(page.text.split()) == "".join(text.split()) * 2

@@ -18,7 +18,7 @@ from retain.system import own_folders, units
 from retain.workflows.hooks import traces
 from retain.workflows.schedule import installed
 from retain.workflows.steps import census, saved_plans
-from world import posix, read_json, retain
+from world import message, posix, read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
 
@@ -162,3 +162,14 @@ def test_the_traces_of_the_hooks():
     placed("hook-traces.json", own_folders.data_dir())
     assert [trace.at.day for trace in traces.of(Path("/work/claude"))] == [2]
     assert traces.installed_at(Path("/work/claude/settings.json")).day == 1
+
+
+def test_an_archive_with_a_forgotten_session(claude, home):
+    old = shutil.copytree(V1 / "forgotten", home / "old")
+    assert retain("archive", "verify", "--archive", old, "--json").json["files"] == 1
+    (record,) = old.glob("forgotten/*.json")
+    another = record.stem.replace("a", "c")
+    for session in (record.stem, another):
+        claude.write(f"projects/-work-app/{session}.jsonl", message(1, "a leaked key"))
+    found = retain("search", "leaked", "--archive", old, "--json").json["results"]
+    assert [result["session"] for result in found] == [another]

@@ -27,6 +27,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     ended: datetime | None = None
     prompt: str = ""  # the first that the user gave to the agent
     order: str = ""  # the latest that the user gave to the client before that
+    sign: str = ""  # a prompt with no word, such as the `.` that wakes the agent
     seen: list[bytes] = []
     parser: bytes = b""
 
@@ -39,7 +40,8 @@ class Reading:
 
     @property
     def title(self) -> str | None:
-        return _on_one_line(self.parser.title or "") or self.progress.prompt or self.progress.order or None
+        progress = self.progress
+        return _on_one_line(self.parser.title or "") or progress.prompt or progress.order or progress.sign or None
 
     def saved(self) -> bytes:
         self.progress.seen, self.progress.parser = list(self._seen), self.parser.saved()
@@ -80,6 +82,8 @@ class Reading:
             return
         if message.kind == USER and message.is_order:
             progress.order = _on_one_line(message.text)
+        elif message.kind == USER and not any(map(str.isalnum, _on_one_line(message.text))):
+            progress.sign = _on_one_line(message.text)
         elif message.kind == USER:
             progress.prompt = _on_one_line(message.text)
         elif message.kind in (AGENT, TOOL):

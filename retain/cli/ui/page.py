@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -17,6 +18,7 @@ from retain.system.printable import printable
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _HIGHLIGHT = "1;33"
 _ON, _OFF = "\1", "\2"  # they stand for a highlight while its line is wrapped; `printable` lets neither through
+_SECOND_CELL = "\3"
 _WIDEST = 110
 
 
@@ -32,6 +34,18 @@ def bar(share: float, width: int = 20, *, frame: bool = False) -> str:
     full, empty = "█░" if "utf" in (sys.stdout.encoding or "").lower() else "#."
     filled = min(width, max(round(share * width), share > 0))
     return full * filled + empty * (width - filled) * frame
+
+
+class _Wrapper(textwrap.TextWrapper):
+    """A wide character counts as two, and a line may end after one, since such scripts have no spaces."""
+
+    wordsep_simple_re = re.compile(f"( +|.{_SECOND_CELL})")
+
+    def lines(self, text: str) -> list[str]:
+        self.break_on_hyphens = False
+        if not text.isascii():
+            text = "".join(character + _SECOND_CELL * (cells(character) - 1) for character in text)
+        return [line.replace(_SECOND_CELL, "") for line in self.wrap(text)]
 
 
 class Page:
@@ -62,15 +76,8 @@ class Page:
         """Prose. A line of it that starts with two spaces is a command."""
         for line in text.split("\n"):
             if self._width and line and not line.startswith("  "):
-                wrapped = textwrap.wrap(
-                    printable(line),
-                    self._width,
-                    initial_indent=indent,
-                    subsequent_indent=indent + hanging,
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-                self._lines += [(part, style) for part in wrapped]
+                wrapper = _Wrapper(self._width, indent, indent + hanging, break_long_words=False)
+                self._lines += [(part, style) for part in wrapper.lines(printable(line))]
             else:
                 self.raw(indent + line, style)
 
@@ -89,9 +96,7 @@ class Page:
             marked += printable(text[done:start]) + _ON + printable(text[start:end]) + _OFF
             done = end
         marked += printable(text[done:])
-        # A wide character takes two cells.
-        width = (self._width - len(indent)) * len(marked) // max(cells(marked), len(marked)) if self._width else None
-        for line in textwrap.wrap(marked, max(width, 10), break_on_hyphens=False) if width else [marked]:
+        for line in _Wrapper(max(self._width - len(indent), 10)).lines(marked) if self._width else [marked]:
             self._lines.append((indent + line.replace(_ON, f"\x1b[{_HIGHLIGHT}m").replace(_OFF, "\x1b[0m"), ""))
 
     def gap(self) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from transcripts import Transcript, hits, results, run_printed, shown
-from world import APP, apply, contents, retain
+from world import APP, apply, contents, posix, retain
 
 
 @pytest.mark.parametrize(
@@ -130,3 +130,9 @@ def test_it_needs_no_set_up_and_leaves_the_folder_alone(claude):
 )
 def test_a_query_that_cannot_work_says_why(claude, words, named):
     assert named in retain("search", *words, code=2).err
+
+
+@posix
+def test_words_with_accents_under_an_ascii_locale(claude):
+    session = Transcript(claude).user("the café is closed")
+    assert hits("café".encode().decode("ascii", "surrogateescape")) == [session.id]

@@ -150,3 +150,11 @@ def test_wide_characters_are_wrapped_to_the_terminals_width(monkeypatch):
     page.say(text, indent="  "), page.highlighted("", text, [], indent="  ")
     assert max(map(cells, page.text.splitlines())) == 40
     assert "".join(page.text.split()) == "".join(text.split()) * 2
+
+
+def test_the_opening_has_a_limit_and_says_when_it_is_reached(claude, monkeypatch):
+    monkeypatch.setattr("retain.find.conversation.MOST_LISTED", 2)
+    session = Transcript(claude).bash("a").bash("b").bash("a")
+    assert shown(session)["warnings"] == []
+    answer = shown(session.bash("c"))
+    assert (answer["commands"], len(answer["warnings"])) == (["a", "b"], 1)

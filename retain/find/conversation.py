@@ -12,6 +12,7 @@ from retain.find.sources import File, Report
 from retain.system import fs
 
 LONGEST_SPILL = 16 * fs.MIB  # of a spilled output, this much is shown
+MOST_LISTED = 10_000  # commands, and files, in a summary
 _MOST_WAITING = 50  # messages that are held back while a call waits for its output
 _MOST_WAITING_LENGTH = 8_000_000  # characters
 
@@ -42,6 +43,13 @@ class Summary:
     messages: int = 0
     commands: dict[str, None] = field(default_factory=dict)  # each once, in the order of its first run
     files: dict[str, None] = field(default_factory=dict)  # those that a tool changed
+    is_cut_short: bool = False
+
+    def add(self, listed: dict[str, None], item: str) -> None:
+        if len(listed) < MOST_LISTED:
+            listed[item] = None
+        elif item not in listed:
+            self.is_cut_short = True
 
 
 class Conversation:
@@ -57,9 +65,9 @@ class Conversation:
             summary.messages += 2 if step.output else 1
             call = step.message.call
             if call and call.is_command and not _was_refused(step):
-                summary.commands[call.subject] = None
+                summary.add(summary.commands, call.subject)
             elif call and call.changes and not step.failed:
-                summary.files[call.subject] = None
+                summary.add(summary.files, call.subject)
         if self._readings:
             first = self._readings[0]
             summary.title, summary.cwd = first.title, first.parser.cwd

@@ -1,6 +1,7 @@
 """`retain search`: the index is brought up to date, and then asked."""
 
 import sqlite3
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -81,7 +82,8 @@ def show_command(folder: AgentFolder, request: Request, result: Result) -> str:
 def _sought(words: str) -> list[sought.Sought]:
     if len(words) > _LONGEST_QUERY:
         raise UsageError(f"A search takes up to {_LONGEST_QUERY:,} characters. Give the few words that matter.")
-    wanted = sought.in_query(words.encode(errors="replace").decode())
+    # Under an ASCII locale, Python passes on the bytes of `café` as escapes.
+    wanted = sought.in_query(words.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="replace"))
     if words.strip() and not wanted:
         raise UsageError(
             f"'{printable(words)}' has no letter or digit to look for. `retain archive search` finds any characters."

@@ -60,7 +60,10 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         unfold_all=request.unfold_all,
         is_brief=request.is_brief,
     )
-    return Opened(document, found, _about_others(folder, session, found.others), problems)
+    remarks = _about_others(folder, session, found.others)
+    if summary.is_cut_short:
+        remarks.append(f"The opening lists only the first {conversation.MOST_LISTED:,} commands or files.")
+    return Opened(document, found, remarks, problems)
 
 
 def require_free(out: Path) -> None:

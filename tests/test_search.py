@@ -136,3 +136,7 @@ def test_a_query_that_cannot_work_says_why(claude, words, named):
 def test_words_with_accents_under_an_ascii_locale(claude):
     session = Transcript(claude).user("the café is closed")
     assert hits("café".encode().decode("ascii", "surrogateescape")) == [session.id]
+
+
+def test_an_absurd_limit_is_refused(claude):
+    retain("search", "x", "--limit", 10**30, code=2)

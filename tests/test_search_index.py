@@ -227,3 +227,38 @@ def test_eight_searches_at_once_all_answer(claude):
     answers = [json.loads(search.communicate()[0]) for search in searches]
     assert [{found["session"] for found in answer["results"]} for answer in answers] == [sessions] * 8
     assert {len(found["matches"]) for answer in answers for found in answer["results"]} == {1}
+
+
+def shown_by_search(word):
+    (result,) = results(word)
+    assert word in run_printed(result["command"], "--all").out
+    return result["where"], result["title"]
+
+
+def test_a_log_that_was_rewritten_is_shown_in_the_state_that_matched(claude, archive):
+    session = Transcript(claude).user("the task")
+    session.subagent().agent("oldword, in a longer text")
+    copy()
+    session.subagent().agent("newword")
+    for _ in range(2):
+        assert [shown_by_search(word)[0] for word in ("newword", "oldword")] == ["live", "archive"]
+        copy()
+
+
+def test_one_id_in_two_projects(claude, archive):
+    first = Transcript(claude, 50).user("oneword")
+    Transcript(claude, 40, id=first.id, cwd="/work/other").user("twoword")
+    for place in ("live", "archive"):
+        assert [shown_by_search(word) for word in ("oneword", "twoword")] == [(place, "oneword"), (place, "twoword")]
+        retain("apply", "--yes")
+
+
+def test_a_session_does_not_inherit_the_subagent_of_an_earlier_one_with_its_id(claude, archive):
+    first = Transcript(claude, 5).user("the first")
+    log = first.subagent().agent("oldword")
+    copy()
+    log.file.unlink()
+    second = Transcript(claude, 1, id=first.id).user("the second")
+    copy()
+    assert shown_by_search("oldword") == ("archive", "the first")
+    assert messages(second) == [("user", "the second")]

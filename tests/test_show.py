@@ -2,12 +2,15 @@ import os
 import stat
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from html.parser import HTMLParser
+from unittest import mock
 
 import pytest
 from markdown_it import MarkdownIt
 from test_first_use import read_all
 
+from retain.cli.app import run
 from retain.cli.ui.page import Page, cells
 from transcripts import Transcript, hostile_session, run_printed, shown
 from world import APP, Keyboard, apply, contents, posix, retain
@@ -150,6 +153,13 @@ def test_wide_characters_are_wrapped_to_the_terminals_width(monkeypatch):
     page.say(text, indent="  "), page.highlighted("", text, [], indent="  ")
     assert max(map(cells, page.text.splitlines())) == 40
     assert "".join(page.text.split()) == "".join(text.split()) * 2
+
+
+def test_a_pager_that_is_not_installed_is_passed_over(session, monkeypatch):
+    monkeypatch.setenv("PAGER", "no-such-pager"), monkeypatch.setenv("PATH", "")
+    with redirect_stdout(Keyboard("")) as terminal, mock.patch("sys.stdin", Keyboard("")):
+        run(["show", session.id])
+    assert session.id in terminal.getvalue()
 
 
 def test_the_opening_has_a_limit_and_says_when_it_is_reached(claude, monkeypatch):

@@ -30,7 +30,7 @@ def command(
     project: options.Project = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help="Active since this date or age, as 90d.")] = None,
     before: Annotated[str | None, typer.Option(metavar="WHEN", help="Begun before this date or age.")] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many sessions.")] = 10,
+    limit: Annotated[int, typer.Option(min=1, max=options.MOST, metavar="N", help="How many sessions.")] = 10,
     archive: options.Archive = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
@@ -140,5 +140,6 @@ def _project(result: Result) -> str:
 
 def _where(result: Result) -> str:
     if result.location.is_away:
-        return "archived, drive away"
+        # With no run, it has left the agent's folder for no place that could be seen.
+        return "archived, drive away" if result.location.run else "archived or gone, drive away"
     return "archived" if result.location.archive else "live"

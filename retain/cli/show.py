@@ -43,6 +43,9 @@ def command(
     earlier: Annotated[
         int, typer.Option(min=0, metavar="N", help="N versions back, if it was rewritten.", show_default=False)
     ] = 0,
+    project: Annotated[
+        list[str] | None, typer.Option(metavar="P", help="If two projects have this id: the path of one.")
+    ] = None,
     archive: options.Archive = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
@@ -52,7 +55,8 @@ def command(
     if out:
         workflow.require_free(out)
     folder = open_folder(claude_dir, policy, must_exist=claude_dir is not None)
-    opened = workflow.open_session(folder, Request(name, at, unfold_all, brief, archive, run, earlier))
+    request = Request(name, at, unfold_all, brief, archive, run, earlier, options.project_names(project))
+    opened = workflow.open_session(folder, request)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TEXT)
     if out:
         workflow.export(out, _pieces(opened.document, form, io.StringIO()))

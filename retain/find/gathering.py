@@ -8,6 +8,7 @@ from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import RetainError, cause
 from retain.find.sources import SPILL, File, Report, Source
 
+_SLACK = 60  # seconds
 _TELLING_START = 4096  # bytes; two transcripts that begin alike for so long are states of one session
 
 
@@ -59,19 +60,48 @@ def gather(held: list[Held], run: str | None, earlier: int) -> Gathered | None:
     """The session as it is in the agent's folder, or else its latest state. None if it has no such state."""
     transcripts = [each for each in held if each.file.role == TRANSCRIPT]
     wanted = [each for each in transcripts or held if (each.source.run or "").startswith(run or "")]
-    wanted = [each for each in wanted if each.file.earlier == earlier]
+    in_run = [each for each in held if (each.source.run or "").startswith(run or "")]
+    # A log may have been rewritten more often than its transcript.
+    deep_enough = {each.source.key for each in in_run if each.file.earlier == earlier}
+    wanted = [each for each in wanted if each.source.key in deep_enough and each.file.earlier <= earlier]
     if not wanted:
         return None
-    chosen = max(wanted, key=lambda each: (each.source.archive is None, each.file.mtime_ns, each.file.size))
+    chosen = max(wanted, key=_preference)
     start = _start_of(chosen.file)
     alike = [each for each in transcripts if each is chosen or _begin_alike(_start_of(each.file), start)]
     others = [each for each in transcripts if each not in alike]
     foreign = {each.source.key for each in others} - {each.source.key for each in alike}
-    sidecars = [each.file for each in held if each.file.role != TRANSCRIPT and each.source.key not in foreign]
-    longest = {(file.role, file.name): file for file in sorted(sidecars, key=lambda file: file.size)}
-    logs = [file for (role, _), file in sorted(longest.items(), key=lambda item: item[0]) if role == LOG]
-    spills = [file for file in longest.values() if file.role == SPILL]
+    sidecars = [each for each in held if each.file.role != TRANSCRIPT and each.source.key not in foreign]
+    if others:  # a copy may hold the sidecars of an earlier session with this id
+        shared, began = {each.source.key for each in others}, _began_ns(chosen.file)
+        sidecars = [each for each in sidecars if each.source.key not in shared or each.file.mtime_ns >= began]
+    files = _one_of_each(sidecars, chosen.source, earlier)
+    logs = sorted((file for file in files if file.role == LOG), key=lambda file: file.name)
+    spills = [file for file in files if file.role == SPILL]
     return Gathered(chosen.source, [chosen.file, *logs] if transcripts else logs, spills, others)
+
+
+def _preference(held: Held) -> tuple[int, bool, int, int]:
+    return held.file.earlier, held.source.archive is None, held.file.mtime_ns, held.file.size
+
+
+def _one_of_each(sidecars: list[Held], source: Source, earlier: int) -> list[File]:
+    """Each as the source has it, so many versions back. One that it lacks comes in its latest state."""
+
+    def preference(held: Held) -> tuple[bool, int, int, int]:
+        is_asked_for = held.source.key == source.key and held.file.earlier <= earlier
+        return is_asked_for, held.file.earlier * (1 if is_asked_for else -1), held.file.mtime_ns, held.file.size
+
+    return list({(file.role, file.name): file for _, file in sorted(sidecars, key=preference)}.values())
+
+
+def _began_ns(file: File) -> float:
+    """A little before its first message, since some volumes round the times of files."""
+    with suppress(OSError):
+        for message in Reading(file.agent, file.as_transcript).messages(file.read(0)):
+            if message.at:
+                return (message.at.timestamp() - _SLACK) * 1e9
+    return 0
 
 
 def _start_of(file: File) -> bytes:

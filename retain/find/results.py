@@ -21,6 +21,9 @@ SELECT id, agent, coalesce(session, name), project, cwd, title, coalesce(began, 
 FROM texts WHERE lead = id
 """
 _IN_ORDER = "SELECT id, role, name, messages FROM texts WHERE lead = ? ORDER BY role != ?, role != ?, name, size DESC"
+_OTHER_STATES = """
+SELECT 1 FROM texts one JOIN texts other USING (lead, name) WHERE one.id = ? AND other.id != one.id
+"""
 _PLACES = """
 SELECT key, archive, run, earlier, size FROM places JOIN sources ON id = source WHERE text = ? ORDER BY run DESC
 """
@@ -56,7 +59,8 @@ class Match(NamedTuple):
 class Result(NamedTuple):
     lead: Lead
     location: Location
-    has_namesakes: bool  # the index has other transcripts with its id
+    has_namesakes: bool  # the index has other states of it, or other transcripts with its id
+    needs_project: bool  # one of those is in another project
     matches: list[Match]
     lacking: list[str]  # the words that it does not have
 
@@ -77,13 +81,18 @@ class Finder:
         spoken = (lead for lead in self.leads.values() if lead.ended and lead.role == TRANSCRIPT)
         for lead in sorted(spoken, key=lambda lead: lead.ended, reverse=True):
             if len(found) < limit and self._is_new(lead.id):
-                found.append(self._result(lead, [], []))
+                found.append(self._result(lead, lead.id, [], []))
         return found
 
     def matching(self, sought: list[Sought], sorts: set[int], limit: int) -> list[Result]:
         ranking = Ranking(self._database, sought, sorts, {id: lead.ended for id, lead in self.leads.items()})
         return [
-            self._result(self.leads[ranked.lead], self._matches(ranking, ranked, sought), ranked.lacking)
+            self._result(
+                self.leads[ranked.lead],
+                ranked.passages[0] >> NUMBER_BITS,
+                self._matches(ranking, ranked, sought),
+                ranked.lacking,
+            )
             for ranked in ranking.best(limit, self._is_new)
         ]
 
@@ -95,11 +104,15 @@ class Finder:
         self._given.add((lead.session, lead.began))
         return True
 
-    def _result(self, lead: Lead, matches: list[Match], lacking: list[Sought]) -> Result:
-        location = self._location(lead.id)
+    def _result(self, lead: Lead, text: int, matches: list[Match], lacking: list[Sought]) -> Result:
+        """`text` has the best match. If that is a log or an output that was rewritten, it says where to look."""
+        was_rewritten = self._database.execute(_OTHER_STATES, (text,)).fetchone() is not None
+        location = (self._location(text) if was_rewritten else None) or self._location(lead.id)
         assert location
-        has_namesakes = any(other.session == lead.session and other.id != lead.id for other in self._every_lead)
-        return Result(lead, location, has_namesakes, matches, [word.text for word in lacking])
+        namesakes = [other for other in self._every_lead if other.session == lead.session and other.id != lead.id]
+        needs_project = any(other.project != lead.project for other in namesakes)
+        lacks = [word.text for word in lacking]
+        return Result(lead, location, was_rewritten or bool(namesakes), needs_project, matches, lacks)
 
     def _location(self, text: int) -> Location | None:
         """The agent's folder, or else the place within reach that has most of it."""

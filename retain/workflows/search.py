@@ -72,6 +72,8 @@ def show_command(folder: AgentFolder, request: Request, result: Result) -> str:
         words += ["--at", str(result.matches[0].n)]
     if result.has_namesakes and location.run:
         words += ["--run", location.run]
+    if result.needs_project and lead.project:
+        words += [f"--project={lead.project}"]
     if location.earlier:
         words += ["--earlier", str(location.earlier)]
     if request.archive and location.archive:

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.classify.policy import LOG, TRANSCRIPT
+from retain.classify.sessions import Place
 from retain.errors import ArchiveAbsentError, RetainError, UsageError, cause
 from retain.find import conversation, gathering
 from retain.find.conversation import Conversation
 from retain.find.export.document import Document
 from retain.find.gathering import Gathered, Held
+from retain.find.sources import File
+from retain.retention import projects
 from retain.system import fs, shell, units
 from retain.system.printable import printable
 from retain.workflows.steps import lookup, resuming, search_scope
@@ -26,6 +29,7 @@ class Request(NamedTuple):
     archive: Path | None
     run: str | None
     earlier: int
+    projects: tuple[str, ...]
 
 
 class Opened(NamedTuple):
@@ -39,6 +43,8 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
     problems: list[str] = []
     scope = search_scope.scope_of(folder, request.archive, problems)
     held = gathering.every_file(scope.sources, problems.append)
+    if request.projects:
+        held = [each for each in held if _is_in(request.projects, each.file)]
     session = _session_named(request.name, held, scope.away, problems)
     found = gathering.gather(gathering.of_session(held, session), request.run, request.earlier)
     if not found:
@@ -60,7 +66,7 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         unfold_all=request.unfold_all,
         is_brief=request.is_brief,
     )
-    remarks = _about_others(folder, session, found.others)
+    remarks = _about_others(folder, session, found)
     if summary.is_cut_short:
         remarks.append(f"The opening lists only the first {conversation.MOST_LISTED:,} commands or files.")
     return Opened(document, found, remarks, problems)
@@ -84,6 +90,10 @@ def export(out: Path, pieces: Iterable[str]) -> None:
         raise RetainError(f"Cannot write {printable(out)}: {cause(error)}. Choose another place.") from None
     finally:
         fs.discard(temporary)
+
+
+def _is_in(names: tuple[str, ...], file: File) -> bool:
+    return projects.includes(names, [Place(file.project or "", None)], file.agent)
 
 
 def _session_named(name: str, held: list[Held], away: list[str], problems: list[str]) -> str:
@@ -124,10 +134,11 @@ def _to_resume(folder: AgentFolder, request: Request, session: str, found: Gathe
     return [shell.command(*words), *commands]
 
 
-def _about_others(folder: AgentFolder, session: str, others: list[Held]) -> list[str]:
+def _about_others(folder: AgentFolder, session: str, found: Gathered) -> list[str]:
     remarks = []
-    for source, file in others:
+    for source, file in found.others:
         which = ["--run", source.run] if source.run else []
+        which += [f"--project={file.project}"] if file.project != found.records[0].project else []
         which += ["--earlier", str(file.earlier)] if file.earlier else []
         command = shell.command("retain", "show", session, *which, *folder.flags)
         day = units.day(units.instant(file.mtime_ns / 1e9))

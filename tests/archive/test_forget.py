@@ -160,3 +160,34 @@ def test_a_manifest_that_was_damaged_before_does_not_pass_for_whole_after(claude
     manifest.write_bytes(manifest.read_bytes().replace(b'"hello"', b'"jello"'))
     forget(session)
     verify(code=1)
+
+
+def test_a_session_that_is_nowhere_any_more_still_leaves_the_indexs_file(claude):
+    session = Transcript(claude).user(KEY)
+    assert hits(KEY)
+    session.file.unlink()
+    assert not hits(KEY)
+    retain("archive", "forget", session.id, "--yes")
+    assert places_with_the_key(own_folders.data_dir()) == []
+
+
+def test_an_archive_that_was_passed_over_is_named(claude, archive, home, bin):
+    session = leak(claude)
+    apply("--archive", home / "usb", *ANYWHERE)
+    assert str(archive) in forget(session, "--archive", home / "usb", code=3)["warnings"][0]
+
+
+def test_with_the_configured_drive_away_the_index_is_cleared_all_the_same(claude, archive, home):
+    session = leak(claude)
+    assert hits(KEY)
+    archive.rename(home / "away")
+    assert "is not there" in forget(session, code=3)["warnings"][0]
+    assert places_with_the_key(own_folders.data_dir()) == []
+
+
+def test_deleting_the_record_has_it_found_again(claude):
+    session = leak(claude)
+    forget(session)
+    assert not hits(KEY)
+    (own_folders.data_dir() / f"forgotten/{session.id}.json").unlink()
+    assert hits(KEY) == [session.id]

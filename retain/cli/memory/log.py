@@ -19,7 +19,9 @@ _USUAL_LIMIT = 20
 def command(
     note: o.Note = None,
     pointer: Annotated[str | None, typer.Option(metavar="NAME", help="Only when this pointer came or went.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: 20; all with --json.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=o.MOST, metavar="N", help="Default: 20; all with --json.")
+    ] = None,
     store: o.Store = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,

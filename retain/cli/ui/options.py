@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+MOST = 10**9  # the largest --limit
+
 ClaudeDir = Annotated[
     Path | None, Option(metavar="DIR", help="The Claude folder. Default: CLAUDE_CONFIG_DIR, else ~/.claude.")
 ]

@@ -35,8 +35,13 @@ def show(pieces: Iterable[str]) -> None:
 def _command() -> str | None:
     if not (sys.stdout.isatty() and sys.stdin and sys.stdin.isatty()) or os.environ.get("TERM") == "dumb":
         return None
-    if "PAGER" in os.environ:
-        return os.environ["PAGER"].strip() or None
+    chosen = os.environ.get("PAGER", "less").strip()
+    if not chosen:
+        return None
+    # A program in quotes, or after a variable as in `LESS=R less`, is left to the shell.
+    program = chosen.split()[0]
+    if "PAGER" in os.environ and (shutil.which(os.path.expanduser(program)) or set(program) & set("\"'=$")):
+        return chosen
     if shutil.which("less"):
         return "less -R"
     return "more" if shutil.which("more") else None

@@ -12,13 +12,16 @@ class _Row(NamedTuple):
     lead: int | None
     role: str
     name: str
+    began: float
     ended: float
 
 
 def renew(database: sqlite3.Connection) -> None:
     """A transcript leads itself. Another text goes with the latest transcript that lies beside it, or else of all."""
     by_session: dict[tuple[str, str], list[_Row]] = defaultdict(list)
-    query = "SELECT agent, coalesce(session, name), id, lead, role, name, coalesce(ended, 0) FROM texts"
+    query = """
+    SELECT agent, coalesce(session, name), id, lead, role, name, coalesce(began, 0), coalesce(ended, 0) FROM texts
+    """
     for agent, session, *row in database.execute(query):
         by_session[agent, session].append(_Row(*row))
     changes = []
@@ -38,7 +41,9 @@ def _lead_of(database: sqlite3.Connection, row: _Row, transcripts: list[_Row]) -
         return transcripts[0]
     own = _sources_of(database, row)
     beside = [transcript for transcript in transcripts if own & _sources_of(database, transcript)]
-    return max(beside or transcripts, key=lambda transcript: (transcript.ended, transcript.id))
+    # A log belongs to no transcript that began after it had ended.
+    begun = [transcript for transcript in beside or transcripts if transcript.began <= row.ended]
+    return max(begun or beside or transcripts, key=lambda transcript: (transcript.ended, transcript.id))
 
 
 def _stand_in(rows: list[_Row]) -> _Row:

@@ -1,5 +1,6 @@
 """`retain archive forget`: one session leaves each archive and the search index, and does not come back."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.locking import exclusive
 from retain.workflows.undo import settle_archives
 
+_WHOLE_ID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 class Forgetting(NamedTuple):
     folder: AgentFolder
@@ -32,11 +35,7 @@ class Forgetting(NamedTuple):
 
 
 def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
-    if chosen or lookup.known_roots(folder):
-        settle_archives(folder, lookup.to_read(folder, chosen)[0])
-        found = contents.find(folder, chosen)
-    else:
-        found = Contents([], [], [], [], [])
+    found = _contents(folder, chosen)
     survey = folder.survey()
     ids = {record.id for holder in found.holders for record in holder.sessions}
     ids |= {session.id for session in survey.sessions if session.id}
@@ -46,10 +45,15 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
         ids |= {place.name for place in owner.folders() if place == owner.folder_for(place.name)}
     if not lookup.ids_starting_with(name, ids):  # it may be on a drive that is away, or have been swept
         ids = _indexed_sessions()
+        if _WHOLE_ID.fullmatch(name.lower()):  # the index's file may keep words of a session that has long gone
+            ids.add(name.lower())
     session = lookup.one_id(name, ids, " ".join([*found.problems, "`retain search WORDS` finds one."]))
     if not forgotten.PLAIN_ID.fullmatch(session):
         raise RetainError(f"The id '{session}' cannot be a file's name, so no record could be kept of it.")
     problems = found.problems + found.about_away
+    for root in lookup.known_roots(folder) if chosen else []:
+        if fs.real(root) != found.archives[0].root:
+            problems.append(f"Archive {root} may hold it too. Without --archive, it is forgotten there as well.")
     holdings = [_held_in(archive, session, problems) for archive in found.archives]
     for each in holdings:
         _require_a_trash(each)
@@ -57,6 +61,14 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
     titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
     return Forgetting(folder, session, next(filter(None, titles), None), holdings, in_folder, problems)
+
+
+def _contents(folder: AgentFolder, chosen: Path | None) -> Contents:
+    """An archive that is away, even the configured one, does not stop the work on all else."""
+    known = [Archive(fs.real(chosen)).require()] if chosen else list(map(Archive, lookup.known_roots(folder)))
+    there = [archive.require() for archive in known if archive.exists]
+    settle_archives(folder, there)
+    return contents.of_archives(there, away=[archive for archive in known if archive not in there])
 
 
 def carry_out(job: Forgetting) -> tuple[list[Holdings], int, list[str]]:

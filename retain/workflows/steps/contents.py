@@ -36,12 +36,18 @@ def find(folder: AgentFolder, archive: Path | None, name: str | None = None) -> 
     if name and not name.startswith(f"{stored.FOLDER}/"):
         return Contents([], [Run.open(lookup.manifest_of(folder, name, archive, problems.append))], [], problems, [])
     archives, away = lookup.to_read(folder, archive)
-    owners = [owner for each in archives for owner in Copies.all_in(each) if name in (None, owner.id)]
-    if name and not owners:
+    if not name:
+        return of_archives(archives, away)
+    owners = [owner for each in archives for owner in Copies.all_in(each) if name == owner.id]
+    if not owners:
         raise RetainError(f"There are no copies '{name}'. `retain archive list` shows what there is.")
     copies = [copy for owner in owners for copy in owner.each(problems.append)]
-    if name:
-        return Contents([], [], copies, problems, [])
+    return Contents([], [], copies, problems, [])
+
+
+def of_archives(archives: list[Archive], away: list[Archive]) -> Contents:
+    problems: list[str] = []
+    copies = [copy for archive in archives for owner in Copies.all_in(archive) for copy in owner.each(problems.append)]
     return Contents(archives, list(lookup.all_runs(archives, problems.append)), copies, problems, away)
 
 

@@ -8,7 +8,7 @@ from retain.archive import forgotten, layout
 from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.find import sources
 from retain.find.index.freshness import Scope
-from retain.system import fs
+from retain.system import formats, fs
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -26,12 +26,16 @@ def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> S
             if not isinstance(error, FileNotFoundError):
                 problems.append(f"Cannot read the archive {root}: {cause(error)}.")
             away.append(root)
+    forgotten_ids = forgotten.sessions(Path(root) for root in archives if root not in away)
+    if forgotten_ids:  # so that a session is read again once its record is deleted
+        mark = formats.digest(sorted(forgotten_ids))
+        found = [source._replace(stamp=f"{source.stamp} {mark}") for source in found]
     return Scope(
         folder=str(folder.root),
         sources=found,
         away=away,
         usual_away=known[0] if known and known[0] in away else None,
-        forgotten=forgotten.sessions(Path(root) for root in archives if root not in away),
+        forgotten=forgotten_ids,
         passed_over=[root for root in known if root not in archives],
     )
 

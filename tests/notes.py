@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shlex
 import shutil
 import subprocess
@@ -97,3 +98,10 @@ class Memory:
 
 def install_hooks(*words, **options):
     return retain("hooks", "install", "--yes", *words, **options)
+
+
+def prose(subject, lines=40):
+    """A text that has no pair of words in common with that of another subject."""
+    dice = random.Random(subject)
+    words = ("".join(dice.choices("bdfgklmnprstaeiou", k=6)) for _ in range(8 * lines))
+    return "".join(f"{' '.join(sentence)}.\n" for sentence in zip(*[words] * 8, strict=True))

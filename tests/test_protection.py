@@ -197,7 +197,8 @@ def test_the_history_must_hold_the_notes_and_be_readable(drives, memory):
     id = blob_id((memory / "a.md").read_bytes()).decode()
     stored = own_folders.history_dir() / "objects" / id[:2] / id[2:]
     stored.chmod(0o600), stored.write_bytes(b"garbled")
-    assert (verdicts()["history"], checks()["history"]["fix"]) == (False, None)
+    assert verdicts()["history"] is False
+    assert run_fix("history")["ok"] is True
 
 
 def empty_the_store(memory):

@@ -10,12 +10,15 @@ from unittest import mock
 import pytest
 
 from histories import history, log
-from notes import line, note
+from notes import line, note, prose
 from retain import state
-from retain.memory.history.repository import branch_of
+from retain.memory.history import repair
+from retain.memory.history.branches import branch_of
+from retain.memory.history.repository import History
 from retain.schedule import run_log
 from retain.system import own_folders, units
 from retain.workflows.hooks import traces
+from retain.workflows.memory import told
 from retain.workflows.schedule import installed
 from retain.workflows.steps import census, saved_plans
 from world import message, posix, read_json, retain
@@ -173,3 +176,16 @@ def test_an_archive_with_a_forgotten_session(claude, home):
         claude.write(f"projects/-work-app/{session}.jsonl", message(1, "a leaked key"))
     found = retain("search", "leaked", "--archive", old, "--json").json["results"]
     assert [result["session"] for result in found] == [another]
+
+
+@posix
+def test_a_history_with_lost_text_and_the_record_of_what_was_told(memory):
+    recorded_store(memory, "gutted")
+    with mock.patch.object(units, "now", lambda: datetime.fromisoformat("2026-01-03T00:00Z")):
+        assert memory.findings("--disable", "dangling-pointer") == [("note-vanished", "b.md"), ("note-gutted", "a.md")]
+        retain("memory", "restore", "--yes")
+    assert memory.files()["a.md"] == note(body=prose("a", 6)).encode()
+    placed("gutted/told-losses.json", own_folders.data_dir())
+    since = {"a.md": datetime.fromisoformat("2026-01-02T00:00Z")}
+    assert told.news(Path("/work/claude"), {"/work/store": since}) == {}
+    assert repair.given_up_in(History(history())) == {b"0" * 40}

@@ -46,6 +46,7 @@ COMMANDS = {
     "memory log": "--pointer deploy-traps",
     "memory diff": "--from 2d",
     "memory restore": "deploy-traps.md --at 2d",
+    "memory rescue": "",
     "memory index": "--rebuild --lift",
     "memory report": "",
     "memory retire": 'ticket-481 --reason "shipped in 2.3"',

@@ -50,7 +50,11 @@ def _end_session(call: dict[str, object]) -> None:
     """No change is settled here, since the client would not show what became of it."""
     from retain.hooks import session_end
 
-    session_end.copy_session(str(call.get("session_id", "")))
+    session = str(call.get("session_id", ""))
+    try:
+        session_end.copy_session(session)
+    finally:
+        session_end.record_memory(session, hook_call.project_folder(call))
     gc.freeze()
 
 

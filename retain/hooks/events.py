@@ -9,20 +9,21 @@ from retain.agents.claude import hook_call, hooks, store_layout
 from retain.agents.claude import stores as client_stores
 from retain.config import Checks
 from retain.errors import RetainError, cause
-from retain.hooks import messages, vanished_sessions
+from retain.hooks import lost_text, messages, vanished_sessions
 from retain.memory.check.run import Report
 from retain.memory.history import recorder as recording
+from retain.memory.history.snapshots import SESSION_START
 from retain.memory.index.parsed import CATALOG, Index
 from retain.system import fs, own_folders
 from retain.system.printable import printable
 from retain.workflows.hooks import traces
 from retain.workflows.memory import check
 from retain.workflows.memory.snapshot import Recorded, record_store
-from retain.workflows.memory.stores import Stores, open_stores
+from retain.workflows.memory.stores import Stores, identity, open_stores_in_any_case
 
 Answer = dict[str, Any]
 _AFTER_A_WRITE = check.only([*check.URGENT, "dead-link", "file-unreadable", "duplicate-pointer"])
-_MOST_FAULTS, _MOST_OTHER_STORES = 2, 3  # in one message
+_MOST_FAULTS = 2  # in one message
 
 
 class _Call(NamedTuple):
@@ -40,6 +41,7 @@ class _Visit(NamedTuple):
     report: Report
     mended: list[str]  # the notes whose lines were mended
     faults: list[str]
+    newly_lost: list[str]
 
 
 def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
@@ -48,7 +50,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
     if event == hooks.START:
         # This comes first: a hook that goes on to report a fault has still run.
         traces.leave(client_stores.claude_folder(), session)
-    context = _Call(open_stores(None), project, session, "--mend-index" in flags)
+    context = _Call(open_stores_in_any_case(None), project, session, "--mend-index" in flags)
     if event == hooks.START:
         return _session_start(context)
     if event not in (hooks.BEFORE_WRITE, hooks.AFTER_WRITE):
@@ -58,25 +60,27 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
     if not store:
         return {}
     if event == hooks.BEFORE_WRITE:
+        if store == context.stores.claude_dir:
+            return {}
         why = f"This writes {printable(name)} in the memory store {printable(store)}."
         asking = {"hookEventName": event, "permissionDecision": "ask", "permissionDecisionReason": why}
         return {"hookSpecificOutput": asking}
     visit = _visit(context, store, "write", _AFTER_A_WRITE, only_notes=[name])
-    return hook_call.context_answer(event, messages.after_write(visit.report, name, visit.mended, visit.faults))
+    losses = lost_text.after_write(context.stores, store, visit.report.findings, {name, *visit.newly_lost})
+    text = messages.after_write(visit.report, name, visit.mended, visit.faults, losses)
+    return hook_call.context_answer(event, text) if text else {}
 
 
 def _session_start(call: _Call) -> Answer:
     stores, own = call.stores, call.stores.store(None, call.project)
-    lines, cut_from_index = [], ""
+    lines, cut_from_index = list(stores.faults), ""
     memory_is_off = client_stores.why_off(client_stores.settings_for(stores.claude_dir, call.project))
     if not memory_is_off:
-        visit = _visit(call, own, "session start", check.ONLY_URGENT)
+        visit = _visit(call, own, SESSION_START, check.ONLY_URGENT)
         lines += [*messages.problems(visit.report), *visit.faults[:_MOST_FAULTS], *messages.about_mending(visit.mended)]
         cut_from_index = messages.cut_lines(visit.report)
-    others = [path for path in stores.recorded(only_alarmed=True) if path != own]
-    for other in others[:_MOST_OTHER_STORES]:
-        restore = stores.command("restore", other)
-        lines.append(f"Another store has lost most of its notes. To bring them back: {restore}")
+    lines += _record_the_rest(call)[:_MOST_FAULTS]
+    lines += lost_text.at_session_start(stores, own)
     lines += vanished_sessions.news(stores.claude_dir)
     lines += _about_the_schedule()
     if not lines:
@@ -88,13 +92,28 @@ def _session_start(call: _Call) -> Answer:
     }
 
 
+def _record_the_rest(call: _Call) -> list[str]:
+    """The user's instructions, and the stores of the subagents that this session may start. Returns notices."""
+    claude_dir = call.stores.claude_dir
+    owners = (claude_dir, fs.real(call.project) / ".claude")
+    paths = [claude_dir, *(identity(store) for owner in owners for store in store_layout.subagent_stores(owner))]
+    # A store that has gone as a whole is known only to the history.
+    paths += [path for path in call.stores.newest_records() if path.parent.parent in owners]
+    with recording.opened(claude_dir, call.session) as recorder:
+        recorded = [record_store(recorder, path, SESSION_START)[0] for path in dict.fromkeys(paths)]
+    return [notice for done in recorded for notice in done.notices]
+
+
 def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: list[str] | None = None) -> _Visit:
     """Take a snapshot, mend the index if that is asked for, and check the store. It is read once for all three."""
     with recording.opened(call.stores.claude_dir, call.session) as recorder:
         recorded, index = record_store(recorder, store, reason)
         faults = recorded.notices + recorded.problems
+        if recorder.history.mended:
+            faults.append("The history of the notes was damaged, and what it had lost has been recorded again.")
+        newly_lost = recorder.first_lost_in(recorded.new) if recorded.new else []
         if index is None or not fs.is_folder(store):
-            return _Visit(check.check_path(call.stores, recorder, store, rules), [], faults)
+            return _Visit(check.check_path(call.stores, recorder, store, rules), [], faults, newly_lost)
         mended: list[str] = []
         if call.mends and not recorded.problems and _may_need_mending(index, recorded):
             from retain.workflows.memory.index import mend_from_hook
@@ -104,14 +123,16 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
             except (RetainError, OSError) as error:
                 faults.append(f"The index was not mended. {cause(error)}")
         report = check.check_index(call.stores, recorder, index, rules, only_notes)
-        return _Visit(report, mended, list(dict.fromkeys(faults)))
+        return _Visit(report, mended, list(dict.fromkeys(faults)), newly_lost)
 
 
 def _may_need_mending(index: Index, recorded: Recorded) -> bool:
     """Whether the store has one of the faults that a hook mends. Most have none, and that code is slow to load."""
     store = index.store
     catalog_lacks_a_note = CATALOG in store.files and not index.in_catalog.issuperset(store.notes)
-    return bool(recorded.dropped or index.dangling or index.unreferenced or catalog_lacks_a_note)
+    if store.are_instructions:
+        return False
+    return bool(recorded.lost.dropped or index.dangling or index.unreferenced or catalog_lacks_a_note)
 
 
 def _locate(call: _Call, written: Path) -> tuple[Path | None, str]:
@@ -122,6 +143,8 @@ def _locate(call: _Call, written: Path) -> tuple[Path | None, str]:
         return own, place.relative_to(fs.real(own)).as_posix()
     if folder := store_layout.store_around(call.stores.claude_dir, written):
         return call.stores.store(folder), written.relative_to(folder).as_posix()
+    if name := hook_call.instruction_named(str(written)):
+        return call.stores.claude_dir, name
     return None, ""
 
 

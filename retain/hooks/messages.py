@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from retain.agents.claude.loader import Cap
+from retain.hooks import lost_text
 from retain.memory.check.rules import RULES, Finding
 from retain.memory.check.run import Report
 from retain.memory.index.gauge import CLIENT_NUDGE
@@ -26,15 +27,16 @@ _KEEP = "Do not drop or merge pointers to make room: `retain memory index --rebu
 
 
 def problems(report: Report) -> list[str]:
-    return _one_line_a_rule(_worth_telling(report))
+    return _one_line_a_rule(report, _worth_telling(report))
 
 
 def _worth_telling(report: Report) -> list[Finding]:
     """An index near its cap is left out: nothing is lost yet, and an agent that hears of it may drop entries."""
-    return [finding for finding in report.distinct if finding.rule != "index-near-cap"]
+    left_out = ("index-near-cap", *lost_text.RULES)  # a loss is told only once
+    return [finding for finding in report.distinct if finding.rule not in left_out]
 
 
-def _one_line_a_rule(found: list[Finding]) -> list[str]:
+def _one_line_a_rule(report: Report, found: list[Finding]) -> list[str]:
     lines = []
     for name, group in groupby(found, lambda finding: finding.rule):
         findings = list(group)
@@ -43,7 +45,8 @@ def _one_line_a_rule(found: list[Finding]) -> list[str]:
         else:
             messages = " ".join(finding.message for finding in findings[:_MOST_MESSAGES])
             detail = printable(" ".join(messages.split()))
-        lines.append(f"{RULES[name].what}: {detail} {RULES[name].step}".strip())
+        next_step = " ".join(map(str.strip, report.next_step(name).splitlines()))
+        lines.append(f"{RULES[name].what}: {detail} {next_step}".strip())
     return lines
 
 
@@ -67,21 +70,22 @@ def about_mending(names: list[str]) -> list[str]:
     return [f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."]
 
 
-def after_write(report: Report, name: str, mended: list[str], faults: list[str]) -> str:
+def after_write(report: Report, name: str, mended: list[str], faults: list[str], losses: list[str]) -> str:
     """What the agent hears after it wrote the file `name` in the store."""
     wrote_the_index = name == report.index.store.index_name
     found = [finding for finding in _worth_telling(report) if _concerns(finding, name, wrote_the_index)]
     was_read = not any(finding.rule == "store-broken" for finding in report.findings)
-    lines = [f"The memory index has {report.gauge.summary}."] if was_read else []
+    has_an_index = was_read and not report.index.store.are_instructions
+    lines = [*losses, *([f"The memory index has {report.gauge.summary}."] if has_an_index else [])]
     lines += [*about_mending(mended), *faults[:_MOST_FAULTS]]
     unreferenced = Finding("unreferenced-note", name)
     if unreferenced in found:
         found.remove(unreferenced)
         lines.append(f"{printable(name)} has no pointer in the index yet. Add one, or no session will find it.")
-    lines += _one_line_a_rule(found)
+    lines += _one_line_a_rule(report, found)
     if report.gauge.share >= CLIENT_NUDGE:
         lines.append(_KEEP)
-    return fit("retain: " + "\n".join(lines))
+    return fit("retain: " + "\n".join(lines)) if lines else ""
 
 
 def _concerns(finding: Finding, written: str, wrote_the_index: bool) -> bool:

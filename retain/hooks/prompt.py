@@ -19,7 +19,8 @@ _SCHEMA = [
     "CREATE TABLE told (key TEXT UNIQUE)",
 ]
 # The variables that decide which store a project has, beside the Claude folder.
-_VARIABLES = ("HOME", "USERPROFILE", hook_call.MEMORY_OFF_VARIABLE, own_folders.CONFIG_VARIABLE)
+_CLIENTS_VARIABLES = (hook_call.MEMORY_OFF_VARIABLE, hook_call.PROJECT_NAME_VARIABLE)
+_VARIABLES = ("HOME", "USERPROFILE", own_folders.CONFIG_VARIABLE, *_CLIENTS_VARIABLES)
 _PREFACE = "retain: these memory notes did not load, and may bear on this prompt. Read one if it applies."
 
 

@@ -1,13 +1,18 @@
-"""The hook that copies a session as it ends. The client shows nothing of its answer, so it gives none."""
+"""The hook at the end of a session. The client shows nothing of its answer, so it gives none."""
 
+import os
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from retain import config, state
 from retain.agents.claude import stores as client_stores
 from retain.archive.runs import Archive
 from retain.errors import RetainError
-from retain.system import fs
+from retain.memory.history.branches import branch_of, ref_file
+from retain.system import fs, own_folders
+
+_MOST_IN_EIGHT_FOLDERS = 32
 
 
 def copy_session(id: str) -> None:
@@ -19,6 +24,39 @@ def copy_session(id: str) -> None:
     archive = Archive(fs.real(settings.archive)) if settings.archive else None
     if archive and archive.exists and (settings.copy_recent or is_pinned):
         _copy(archive, id, is_pinned)
+
+
+def record_memory(session: str, project: str) -> None:
+    """What the session did to its store through the shell fired no hook. Most have done nothing, and end here."""
+    root = client_stores.claude_folder()
+    store = client_stores.of_project(root, Path(project))
+    if os.path.exists(own_folders.changes_dir()):  # taking the lock would settle that change, unseen
+        return
+    with suppress(OSError):  # it has no history yet
+        history = own_folders.history_dir()
+        recorded_at = ref_file(history, branch_of(store)).stat().st_mtime_ns
+        if not fs.is_folder(store) or _last_change(store) >= recorded_at or _has_many_loose_objects(history):
+            _record(root, Path(project), session)
+
+
+def _has_many_loose_objects(history: Path) -> bool:
+    """They spread evenly over 256 folders, so a few of those tell."""
+    return len(list(history.glob("objects/0[0-7]/*"))) > _MOST_IN_EIGHT_FOLDERS
+
+
+def _last_change(store: Path) -> int:
+    with os.scandir(fs.extended(store)) as entries:
+        return max(place.stat().st_mtime_ns for place in (store, *entries))
+
+
+def _record(root: Path, project: Path, session: str) -> None:
+    from retain.memory.history import recorder as recording
+    from retain.workflows.memory import snapshot, stores, upkeep
+
+    store = stores.open_stores_in_any_case(root).store(None, project)
+    with recording.opened(root, session) as recorder:
+        snapshot.record_store(recorder, store, "session end")
+        upkeep.pack(recorder)
 
 
 def _copy(archive: Archive, id: str, is_pinned: bool) -> None:

@@ -77,7 +77,8 @@ def test_no_fault_blocks_a_session(claude, event, data):
     configure("not toml")
     done = subprocess.run([sys.executable, "-m", "retain", "hook", event], input=data, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert set(json.loads(done.stdout or "{}")) <= {"systemMessage"}
+    assert set(json.loads(done.stdout or "{}")) <= {"systemMessage", "hookSpecificOutput"}
+    assert "permissionDecision" not in done.stdout
 
 
 def test_after_a_write_the_agent_hears_of_a_dead_link_and_of_an_emptied_note(memory):

@@ -232,7 +232,7 @@ def test_a_deleted_notes_line_is_not_pointed_at_another_note(memory):
     retain("memory", "snapshot")
     (memory / "deploy.md").unlink()
     index()
-    assert memory.findings() == [("dangling-pointer", "deploy.md")]
+    assert memory.findings() == [("dangling-pointer", "deploy.md"), ("note-vanished", "deploy.md")]
 
 
 def test_an_indented_line_travels_with_its_entry(memory):

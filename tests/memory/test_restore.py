@@ -3,7 +3,8 @@ from contextlib import closing
 
 from histories import STEMS, history, log, restore, snapshot
 from notes import line, note
-from retain.memory.history.repository import History, blob_id, branch_of
+from retain.memory.history.branches import branch_of
+from retain.memory.history.repository import History, blob_id
 from world import retain
 
 
@@ -50,7 +51,7 @@ def test_a_note_and_its_line_that_both_vanish(memory):
     snapshot()
     (memory / "b.md").unlink()
     memory.index = line("a") + line("c")
-    assert memory.findings() == []
+    assert memory.findings() == [("note-vanished", "b.md")]
     assert log()[0]["removed"] == ["b.md"]
     snapshot()
     for words in ([], ["b"]):
@@ -82,8 +83,11 @@ def test_the_mirror_outlives_the_disk_and_a_history_begun_anew(memory, archive):
     retain("schedule", "install", "--backend", "schtasks", "--yes")
     retain("schedule", "run")
     shutil.rmtree(history()), shutil.rmtree(memory.path)
+    archive.rename(archive.with_name("away"))
     assert "--from ARCHIVE" in restore(code=1).err
     memory.fill(["new"])
+    snapshot()
+    archive.with_name("away").rename(archive)
     retain("schedule", "run")
     restore("--from", archive)
     assert memory.files() == before | {

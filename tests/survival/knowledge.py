@@ -15,6 +15,7 @@ from unittest import mock
 from rig import KILLED
 
 from notes import Memory, line, note
+from transcripts import Transcript
 from world import Claude, contents, environment, retain
 
 SECTIONS = "# Handbook\n\n## Deploy\n\nCarefully.\n\n## Test\n\nOften.\n"
@@ -25,6 +26,16 @@ COMPLETE, TAKEN_BACK = "It is now complete", "It was taken back"
 def lose_notes(memory):
     retain("memory", "snapshot")
     shutil.rmtree(memory.path)
+
+
+def gut_a_skill(memory):
+    retain("memory", "snapshot")
+    memory.claude.write("skills/handbook/SKILL.md", "")
+
+
+def leave_a_note_in_a_transcript(memory):
+    result = {"filePath": str(memory / "lost.md"), "content": note()}
+    Transcript(memory.claude).output("Written.", result=result)
 
 
 def add_unlisted_note(memory):
@@ -53,6 +64,8 @@ COMMANDS = {
     "mending hook": Command("hook", None, add_unlisted_note),
     "restore": Command("restore", "restore --undo", lose_notes),
     "restore --undo": Command("restore --undo", "restore", lose_notes, first="restore"),
+    "restore --instructions": Command("restore --instructions", "restore --undo --instructions", gut_a_skill),
+    "rescue": Command("rescue", "restore --undo", leave_a_note_in_a_transcript),
     "retire": Command(RETIRE, "retire --undo"),
     "retire --into": Command(MERGE, "retire --undo"),
     "retire --undo": Command("retire --undo", RETIRE, first=RETIRE),

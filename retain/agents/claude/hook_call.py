@@ -6,10 +6,11 @@ Every call of a hook loads this module, so it imports nothing heavier than `json
 import json
 import os
 
-from retain.agents.claude import settings_places
+from retain.agents.claude import instruction_files, settings_places
 
 FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 MEMORY_OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+PROJECT_NAME_VARIABLE = "CLAUDE_CODE_PROJECT_DIR_NAME"
 _PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
@@ -24,9 +25,11 @@ def project_folder(call: dict[str, object]) -> str:
 
 
 def may_be_memory(path: str, cwd: str) -> bool:
-    """A quick first look at a written file. False means that it is in no store."""
+    """A quick first look at a written file. False means that it is in no store, and is no instruction."""
+    if instruction_named(os.path.join(cwd, path)):
+        return True
     path = os.path.normcase(os.path.join(cwd, path))
-    if "memory" + os.sep in path.lower():
+    if "memory" + os.sep in path.lower() or "agent-memory-local" + os.sep in path.lower():
         return True
     # Settings can put a store anywhere.
     project = os.path.realpath(os.environ.get(_PROJECT_VARIABLE) or cwd)
@@ -35,6 +38,16 @@ def may_be_memory(path: str, cwd: str) -> bool:
         if store is not None and _resolved(path).startswith(_resolved(store)):
             return True
     return False
+
+
+def instruction_named(path: str) -> str | None:
+    """If a file is one of the user's own instructions, its name below the Claude folder."""
+    path = os.path.abspath(path)
+    for folder in (os.path.abspath(claude_folder()), os.path.realpath(claude_folder())):
+        if os.path.normcase(path).startswith(os.path.normcase(folder) + os.sep):
+            name = path[len(folder) + 1 :].replace(os.sep, "/")
+            return name if instruction_files.is_one(name) else None
+    return None
 
 
 def context_answer(event: str, text: str) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """How the client names its folders."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -52,3 +53,12 @@ def main_root(cwd: Path) -> Path:
     """The folder that memory goes by: the main checkout of the git repository, else `cwd`."""
     root = Path(settings_places.main_root(str(cwd)))
     return root if cwd.is_relative_to(root) else fs.real(root)
+
+
+def checkouts(folder: Path) -> list[Path]:
+    """The folder itself, its repository's main checkout, and that one's linked worktrees."""
+    found = [folder, main_root(folder)]
+    for private in found[-1].glob(".git/worktrees/*"):
+        with suppress(OSError, ValueError):
+            found.append(Path(settings_places.worktree_of(str(private))))
+    return list(dict.fromkeys(found))

@@ -67,9 +67,17 @@ def _main_root_of_worktree(worktree: str) -> str:
     try:
         private = os.path.join(worktree, _git_file(worktree, ".git").removeprefix("gitdir:").strip())
         common = os.path.realpath(os.path.join(private, _git_file(private, "commondir").strip()))
+        # One that was moved with `mv` is still known by its old place, and the client then takes it for a project.
+        if os.path.exists(os.path.join(private, "gitdir")) and worktree_of(private) != os.path.realpath(worktree):
+            return worktree
     except (OSError, ValueError):  # a submodule has no common folder
         return worktree
     return os.path.dirname(common) if os.path.basename(common) == ".git" else common
+
+
+def worktree_of(private: str) -> str:
+    """Where git believes a worktree to be, by its folder in `.git/worktrees`. Raises OSError and ValueError."""
+    return os.path.dirname(os.path.realpath(os.path.join(private, _git_file(private, "gitdir").strip())))
 
 
 def _git_file(folder: str, name: str) -> str:

@@ -70,5 +70,10 @@ def is_unedited(content: str) -> bool:
     return sealed is not None and _digest(sealed[1]) == sealed[2]
 
 
+def is_ours(name: str, data: bytes) -> bool:
+    """Whether a file below the Claude folder is this skill, unedited."""
+    return name == f"skills/{NAME}/{store_layout.SKILL_FILE}" and is_unedited(data.decode(errors="replace"))
+
+
 def _digest(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:16]

@@ -8,7 +8,7 @@ from retain.system import fs
 
 SKILL_FILE = "SKILL.md"
 _PROJECT_STORE = "memory"
-_SUBAGENT_STORES = "agent-memory"  # a project also has `agent-memory-local`
+_SUBAGENT_STORES = ("agent-memory", "agent-memory-local")  # in the Claude folder, or in a project's `.claude`
 
 
 def is_project_store(store: Path) -> bool:
@@ -33,19 +33,33 @@ def linked_stores(claude_dir: Path) -> list[Path]:
 
 
 def store_around(claude_dir: Path, file: Path) -> Path | None:
-    """The store in the Claude folder that holds a file. A `memory` folder in someone's source code is none."""
-    projects, subagents = fs.real(claude_dir / "projects"), fs.real(claude_dir / _SUBAGENT_STORES)
+    """The store that holds a file, by its place. A `memory` folder in someone's source code is none."""
+    projects, subagents = fs.real(claude_dir / "projects"), fs.real(claude_dir / _SUBAGENT_STORES[0])
     for folder in file.parents:
         if is_project_store(folder) and fs.real(folder.parent.parent) == projects:
             return folder
-        if fs.real(folder.parent) == subagents:
+        if fs.real(folder.parent) == subagents or _is_a_subagents(folder):
             return folder
     return None
 
 
+def subagent_stores(owner: Path) -> list[Path]:
+    """`owner` is the Claude folder, or a project's `.claude`."""
+    return [folder for kind in _SUBAGENT_STORES for folder in sorted((owner / kind).glob("*")) if fs.is_folder(folder)]
+
+
+def has_left_with_its_project(store: Path) -> bool:
+    """A subagent's store in a project whose folder was moved or removed. That is no loss of ours to mend."""
+    return _is_a_subagents(store) and not fs.is_folder(store.parents[2])
+
+
+def _is_a_subagents(store: Path) -> bool:
+    return store.parent.name in _SUBAGENT_STORES and store.parent.parent.name == ".claude"
+
+
 def looks_like_a_store(folder: Path) -> bool:
     """Whether a folder, anywhere, is named as a store is and has an index."""
-    has_the_name = is_project_store(folder) or folder.parent.name.startswith(_SUBAGENT_STORES)
+    has_the_name = is_project_store(folder) or folder.parent.name in _SUBAGENT_STORES
     return has_the_name and os.path.isfile(fs.extended(folder / INDEX))
 
 

@@ -1,13 +1,16 @@
 """Where the client keeps memory stores."""
 
 import os
+import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from retain.agents.claude import hook_call, layers, paths, settings, transcript
+from retain.agents.claude import hook_call, layers, paths, settings, store_layout, transcript
 from retain.system import fs
 
+_FOLDER_NAME = re.compile("[A-Za-z0-9_-]{1,64}")
 _MOST_TRANSCRIPTS = 3  # that are read to learn a project's path
 
 
@@ -35,11 +38,31 @@ def why_off(values: dict[str, Any]) -> str | None:
     return None
 
 
-def of_project(claude_dir: Path, cwd: Path) -> Path:
-    """The store of a session that starts in `cwd`. It need not exist."""
+def of_project(claude_dir: Path, cwd: Path, *, as_usual: bool = False) -> Path:
+    """The store of a session that starts in `cwd`. It need not exist. `as_usual` ignores this shell's variables."""
     cwd = fs.real(cwd)
     named = settings.memory_folder(settings_for(claude_dir, cwd).get("autoMemoryDirectory"))
-    return named or claude_dir / "projects" / paths.slug(paths.main_root(cwd)) / "memory"
+    folder_name = None if as_usual else _name_by_variable()
+    return named or claude_dir / "projects" / (folder_name or paths.slug(paths.main_root(cwd))) / "memory"
+
+
+def _name_by_variable() -> str | None:
+    """The client takes it only beside CLAUDE_CONFIG_DIR, and not from its settings."""
+    name = os.environ.get(hook_call.PROJECT_NAME_VARIABLE, "")
+    return name if os.environ.get(hook_call.FOLDER_VARIABLE) and _FOLDER_NAME.fullmatch(name) else None
+
+
+def folders_named_as(project_folder: Path, remembered: list[str]) -> list[Path]:
+    """The folders on this machine that have this project folder's name as their slug."""
+    name = project_folder.name
+    known = [Path(path) for path in project_paths(project_folder, remembered) if paths.slug(path) == name]
+    known = known or [folder for folder in _checkouts(tuple(remembered)) if paths.slug(folder) == name]
+    return [folder for folder in known if folder.is_absolute() and fs.is_folder(folder) and fs.real(folder) == folder]
+
+
+@lru_cache(maxsize=1)
+def _checkouts(projects: tuple[str, ...]) -> list[Path]:
+    return [folder for project in projects if os.path.isdir(project) for folder in paths.checkouts(Path(project))]
 
 
 def project_paths(project_folder: Path, remembered: list[str]) -> list[str]:
@@ -60,5 +83,6 @@ def every(claude_dir: Path, remembered: list[str]) -> list[Path]:
     folders = sorted((claude_dir / "projects").glob("*"))
     projects = [*remembered, *(path for folder in folders for path in project_paths(folder, remembered))]
     named = settings.memory_folders(settings.existing_files(claude_dir, projects))
-    agents = [folder for folder in sorted((claude_dir / "agent-memory").glob("*")) if os.path.isdir(folder)]
+    owners = [claude_dir, *(Path(project, ".claude") for project in dict.fromkeys(projects) if os.path.isabs(project))]
+    agents = [store for owner in owners for store in store_layout.subagent_stores(owner)]
     return [store for store in [*(folder / "memory" for folder in folders), *named, *agents] if fs.exists(store)]

@@ -1,15 +1,17 @@
 """`retain archive search`."""
 
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from retain.cli.ui import options
 from retain.cli.ui.page import BOLD, Page, emit
-from retain.errors import PARTIAL
+from retain.errors import PARTIAL, UsageError
 from retain.retention import projects
 from retain.system import shell, units
+from retain.workflows.archive import raw_search
 from retain.workflows.archive import search as workflow
+from retain.workflows.archive.raw_search import Holding
 from retain.workflows.archive.search import Match
 from retain.workflows.steps import contents, lookup
 from retain.workflows.steps.agent_folder import open_folder
@@ -25,12 +27,22 @@ def command(
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Default: 20 sessions; all with --json.")
     ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="List every file with these very characters, to purge a secret.")
+    ] = False,
     archive: options.Archive = None,
     as_json: options.Json = False,
 ) -> None:
     """Find an exact phrase in archived sessions."""
     start, end = (units.parse_when(date) if date else None for date in (since, before))
-    found = contents.find(open_folder(None, must_exist=False), archive)
+    folder = open_folder(None, must_exist=False)
+    if raw and (project or since or before or limit):
+        raise UsageError("--raw looks at every file, and takes no project, time or limit.")
+    if raw:
+        has_an_archive = archive or lookup.known_roots(folder)
+        found = contents.find(folder, archive) if has_an_archive else contents.of_archives([], [])
+        _list_files(raw_search.search(folder, found, text), found.problems + found.about_away, as_json)
+    found = contents.find(folder, archive)
     matches = workflow.search(found, text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
@@ -45,6 +57,22 @@ def command(
             copies = f" and {units.count(len(found.copies), 'copy', 'copies')}" if found.copies else ""
             page.say(f"No match in {runs}{copies}. `retain search` takes words in any order, and reads tool calls too.")
         page.warnings(problems + found.about_away)
+        page.show()
+    raise typer.Exit(PARTIAL if problems else 0)
+
+
+def _list_files(holdings: list[Holding], problems: list[str], as_json: bool) -> NoReturn:
+    if as_json:
+        emit(files=[holding._asdict() for holding in holdings], warnings=problems)
+    else:
+        page = Page()
+        page.say(f"{units.count(len(holdings), 'file')} with that text, among the sessions, runs and copies.")
+        for command in dict.fromkeys(holding.command for holding in holdings):
+            page.gap()
+            for holding in (holding for holding in holdings if holding.command == command):
+                page.raw(holding.file)
+            page.say(f"  {command}" if command else "These are of no session. Delete them by hand.")
+        page.warnings(problems)
         page.show()
     raise typer.Exit(PARTIAL if problems else 0)
 

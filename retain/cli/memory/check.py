@@ -64,23 +64,24 @@ def _show_every_store(page: Page, reports: list[Report]) -> None:
 def _show_store(page: Page, report: Report) -> None:
     store = report.index.store
     page.gap()
-    page.raw(str(store.path), BOLD)
+    page.raw(f"Your instructions, in {store.path}" if store.are_instructions else str(store.path), BOLD)
     if not fs.exists(store.path) and not report.findings:
         page.say("This project has no store yet. --all checks every store, and --store DIR another.")
+        page.say("If it had notes once, `retain memory rescue` looks for them in transcripts.")
         return
-    if store.files:
+    if store.files and not store.are_instructions:
         notes = units.count(len(store.notes), "note")
         if report.index.elsewhere:
             notes += f", {len(report.index.elsewhere):,} listed elsewhere"
         page.say(notes, indent="  ")
         both_axes(page, report.gauge)
     for name, group in groupby(report.distinct, lambda finding: finding.rule):
-        _show_rule(page, name, list(group))
+        _show_rule(page, name, list(group), report.next_step(name))
     if not report.findings:
         page.say("No findings.", indent="  ")
 
 
-def _show_rule(page: Page, name: str, found: list[Finding]) -> None:
+def _show_rule(page: Page, name: str, found: list[Finding], next_step: str) -> None:
     rule = RULES[name]
     count = f" ({len(found):,})" if len(found) > 1 else ""
     page.gap()
@@ -94,14 +95,12 @@ def _show_rule(page: Page, name: str, found: list[Finding]) -> None:
             page.say(_described(finding), indent="  ", hanging="  ")
         if len(shown) < len(found):
             page.say(f"and {len(found) - len(shown):,} more; --json lists all", indent="  ")
-    if rule.step:
-        page.say(rule.step, indent="  ")
+    if next_step:
+        page.say(next_step, indent="  ")
 
 
 def _described(finding: Finding) -> str:
-    if finding.rule == "store-emptied":  # Its message has several lines, one of which is a command.
-        return finding.message
-    if finding.rule == "store-broken":  # Its subject is the store, whose path is the title above.
+    if finding.rule.startswith("store-") and finding.rule != "store-stranded":  # Its subject is the title above.
         return printable(finding.message)
     message = finding.message
     if finding.severity != ERROR and len(message) > _LONGEST_MESSAGE:

@@ -6,11 +6,10 @@ import typer
 
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
-from retain.cli.views import diff_view
+from retain.cli.views import change_view, diff_view
 from retain.cli.views.step_view import show_step, step_json
 from retain.workflows.memory import diff as workflow
 from retain.workflows.memory.reading import open_timeline
-from retain.workflows.memory.stores import open_stores
 
 
 def command(
@@ -18,12 +17,13 @@ def command(
     since: Annotated[str | None, typer.Option("--from", metavar="WHEN", help=o.WHEN)] = None,
     until: Annotated[str | None, typer.Option("--to", metavar="WHEN", help="Default: now.")] = None,
     store: o.Store = None,
+    instructions: o.Instructions = False,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Show the latest change line by line, or all since some time."""
-    stores = open_stores(claude_dir)
-    with open_timeline(stores, stores.store(store)) as timeline:
+    stores = change_view.stores_in_any_case(claude_dir)
+    with open_timeline(stores, stores.store_or_instructions(store, instructions)) as timeline:
         file = timeline.name(note) if note else None
         step = workflow.difference(timeline, file, since, until)
         lines: list[str] = []

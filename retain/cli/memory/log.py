@@ -7,11 +7,11 @@ import typer
 
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
+from retain.cli.views import change_view
 from retain.cli.views.step_view import show_step, step_json
 from retain.system.printable import printable
 from retain.workflows.memory import log as workflow
 from retain.workflows.memory.reading import open_timeline
-from retain.workflows.memory.stores import open_stores
 
 _USUAL_LIMIT = 20
 
@@ -23,12 +23,13 @@ def command(
         int | None, typer.Option(min=1, max=o.MOST, metavar="N", help="Default: 20; all with --json.")
     ] = None,
     store: o.Store = None,
+    instructions: o.Instructions = False,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what changed in a store, newest first."""
-    stores = open_stores(claude_dir)
-    with open_timeline(stores, stores.store(store)) as timeline:
+    stores = change_view.stores_in_any_case(claude_dir)
+    with open_timeline(stores, stores.store_or_instructions(store, instructions)) as timeline:
         file = timeline.name(note) if note else None
         target = timeline.name(pointer) if pointer else None
         steps = workflow.changes(timeline, file, target)

@@ -11,7 +11,6 @@ from retain.cli.views import change_view
 from retain.system import units
 from retain.workflows.memory import restore as workflow
 from retain.workflows.memory.restore import RestoreRequest
-from retain.workflows.memory.stores import open_stores
 
 
 def command(
@@ -19,30 +18,39 @@ def command(
     snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", help="The same as --at.")] = None,
     at: Annotated[str | None, typer.Option(metavar="WHEN", help=o.WHEN)] = None,
     archive: Annotated[Path | None, typer.Option("--from", metavar="ARCHIVE", help="Read its mirror.")] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Reverse the last restore.")] = False,
+    session: Annotated[
+        str | None, typer.Option("--session", metavar="SESSION", help="Take back this session's changes alone.")
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Reverse the last restore or rescue.")] = False,
     store: o.Store = None,
+    instructions: o.Instructions = False,
     claude_dir: o.ClaudeDir = None,
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
-    """Bring back what is missing, one note, or the store as it was."""
-    stores, request = open_stores(claude_dir), RestoreRequest(note, at or snapshot)
-    path = stores.store(store)
+    """Bring back lost text, one note, or the store as it was."""
+    stores, request = change_view.stores_in_any_case(claude_dir), RestoreRequest(note, at or snapshot, session)
+    path = stores.store_or_instructions(store, instructions)
+    for remark in workflow.mend_the_history_first(stores, path):
+        change_view.notify(remark)
     if undo:
-        change, staying = workflow.prepare_undo(stores, path, request)
+        change, staying, problems = workflow.prepare_undo(stores, path, request)
     else:
-        change, staying = workflow.prepare(stores, path, request, archive), []
+        change, staying, problems = workflow.prepare(stores, path, request, archive)
     question = f"Write {units.count(len(change.effective), 'file')}? Notes written since stay."
     keys, interference = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
-    warnings = staying + interference
+    warnings = staying + problems + interference
     if as_json:
         emit(**keys, warnings=warnings)
     elif staying and not change.effective:
         tell("Nothing was undone.", warnings)
     elif not change.effective:
-        tell("Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`.")
+        tell(
+            "Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`. "
+            f"For a note from before the first snapshot:\n  {stores.command('rescue', path)}"
+        )
     elif undo:
         tell("Undone.", warnings)
     else:
         tell(f"Restored, and read back. To undo:\n  {stores.command('restore', path, '--undo')}", warnings)
-    change_view.finish(interference)
+    change_view.finish(problems + interference)

@@ -10,40 +10,53 @@ from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED, PARTIAL
 from retain.system import own_folders, units
 from retain.workflows.memory import snapshot as workflow
-from retain.workflows.memory.snapshot import Recorded
-from retain.workflows.memory.stores import open_stores
+from retain.workflows.memory.snapshot import Recorded, Request, Snapshots
+from retain.workflows.memory.stores import open_stores_in_any_case
 
 
 def command(
     store: Annotated[Path | None, typer.Option(metavar="DIR", help="Only this store. Default: all.")] = None,
     every: Annotated[bool, typer.Option("--all", help="With --accept: in every store.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="Accept this store's loss, and end its alarm.")] = False,
+    instructions: o.Instructions = False,
+    accept_damage: Annotated[
+        bool, typer.Option("--accept-damage", help="Stop reporting what the history has lost for good.")
+    ] = False,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
-    """Record every store in the history."""
-    stores = open_stores(claude_dir)
-    results = workflow.snapshot(stores, store, every, accept)
+    """Record every store and your instructions, and mend the history."""
+    stores = open_stores_in_any_case(claude_dir)
+    done = workflow.snapshot(stores, Request(store, instructions, every, accept, accept_damage))
+    of_stores = [each for each in done.recorded if each.store != stores.claude_dir]
+    of_instructions = next((each for each in done.recorded if each.store == stores.claude_dir), None)
+    about_the_history = done.remarks + done.problems
     if as_json:
-        listed = [
-            {"path": done.store, "snapshot": done.new.short if done.new else None, "alarm": done.alarm}
-            for done in results
-        ]
-        warnings = [line for done in results for line in (*done.notices, *done.problems)]
-        emit(history=own_folders.history_dir(), stores=listed, warnings=warnings)
+        emit(
+            history=own_folders.history_dir(),
+            stores=list(map(_as_json, of_stores)),
+            instructions=_as_json(of_instructions) if of_instructions else None,
+            warnings=[line for each in done.recorded for line in (*each.notices, *each.problems)] + about_the_history,
+        )
     else:
         page = Page()
-        new = [(done.new.short, str(done.store)) for done in results if done.new]
-        page.table(new, "l<")
+        page.table([(each.new.short, str(each.store)) for each in done.recorded if each.new], "l<")
+        new = sum(1 for each in of_stores if each.new)
         did = "Accepted the loss in" if accept else "Recorded"
-        page.say(f"{did} {units.count(len(new), 'store')}; {len(results) - len(new):,} unchanged.")
-        page.warnings(workflow.warnings_of(stores, results))
+        also = " and your instructions" if of_instructions and of_instructions.new else ""
+        page.say(f"{did} {units.count(new, 'store')}{also}; {len(of_stores) - new:,} unchanged.")
+        page.warnings(workflow.warnings_of(stores, done.recorded) + about_the_history)
         page.show()
-    raise typer.Exit(_exit_code(results))
+    raise typer.Exit(_exit_code(of_stores or done.recorded, done))
 
 
-def _exit_code(results: list[Recorded]) -> int:
-    if not any(done.problems for done in results):
+def _as_json(done: Recorded) -> dict[str, object]:
+    snapshot = done.new.short if done.new else None
+    return {"path": done.store, "snapshot": snapshot, "alarm": done.lost.alarm, "lost": sorted(done.lost.lost)}
+
+
+def _exit_code(results: list[Recorded], done: Snapshots) -> int:
+    if not done.problems and not any(each.problems for each in done.recorded):
         return 0
-    something_is_recorded = any(done.new or not done.problems for done in results)
+    something_is_recorded = any(each.new or not each.problems for each in results)
     return PARTIAL if something_is_recorded else FAILED

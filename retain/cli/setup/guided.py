@@ -10,7 +10,7 @@ from retain.errors import PARTIAL, RetainError, StoppedError
 from retain.system import units
 from retain.workflows import init as workflow
 from retain.workflows.hooks import skill_file
-from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.protection import archive, checklist, copies, facts
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, init_command
 from retain.workflows.protection.facts import Facts
@@ -155,4 +155,4 @@ def _record_and_copy(seen: Facts, outcome: Outcome) -> None:
     if folder.config.copy_recent:
         steps.make_copies(folder, seen.where, outcome)
     else:
-        outcome.warnings += mirror_history(folder.root, seen.where.archive.root)
+        outcome.warnings += mirror_history(folder.root, seen.where.archive.root).problems

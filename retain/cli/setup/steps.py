@@ -11,7 +11,7 @@ from retain.errors import RetainError, StoppedError, cause
 from retain.system import units
 from retain.workflows.hooks import install as hook_install
 from retain.workflows.hooks import settings_file
-from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.protection import checklist, copies, facts
 from retain.workflows.protection.check import COPIES, HOOKS, SCHEDULE, Check, init_command
 from retain.workflows.schedule import install as schedule_install
@@ -101,7 +101,7 @@ def make_copies(folder: AgentFolder, where: Destination, outcome: Outcome) -> No
             outcome.failed[COPIES] = f"{units.some(faults, 2)}."
         elif copied.files:
             outcome.did(COPIES, f"Copied {copies.describe(wanted)} ({units.size(copied.bytes)}), and read them back.")
-        outcome.warnings += mirror_history(folder.root, where.archive.root)
+        outcome.warnings += mirror_history(folder.root, where.archive.root).problems
 
 
 def verdict(folder: AgentFolder) -> list[Check]:

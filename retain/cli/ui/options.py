@@ -48,6 +48,9 @@ Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
 To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]
 
 Store = Annotated[Path | None, Option(metavar="DIR", help="The memory folder. Default: this project's.")]
+Instructions = Annotated[
+    bool, Option("--instructions", help="Your own CLAUDE.md, rules, skills, commands and agents, in place of a store.")
+]
 AllStores = Annotated[bool, Option("--all", help="Every store.")]
 Note = Annotated[str | None, Argument(metavar="[NOTE]", help="One note, or MEMORY.md.")]
 WHEN = "A snapshot's id, a date, or an age such as 2d."

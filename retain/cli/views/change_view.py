@@ -1,6 +1,7 @@
 """Showing a change to a store, asking, and having it written."""
 
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import typer
@@ -10,12 +11,14 @@ from retain.cli.ui.page import Page, tell
 from retain.cli.views import diff_view, gauge_view
 from retain.errors import PARTIAL
 from retain.memory.change.change import Change
+from retain.memory.history import losses
+from retain.memory.history.snapshots import RESCUE, RESTORE
 from retain.memory.index import gauge
 from retain.memory.index.gauge import Gauge
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import GENERATED
 from retain.system import units
-from retain.workflows.memory.stores import Stores
+from retain.workflows.memory.stores import Stores, open_stores_in_any_case
 from retain.workflows.memory.writing import write_change
 
 _MOST_NAMES = 12
@@ -29,6 +32,13 @@ class ChangeResult(NamedTuple):
 def notify(notice: str) -> None:
     """Say what became of an earlier change. It goes to standard error, so that it never spoils a JSON answer."""
     tell(notice, stream=sys.stderr)
+
+
+def stores_in_any_case(claude_dir: Path | None) -> Stores:
+    stores = open_stores_in_any_case(claude_dir)
+    for fault in stores.faults:
+        notify(f"Warning: {fault}")
+    return stores
 
 
 def finish(warnings: list[str]) -> None:
@@ -64,15 +74,29 @@ def _names_by_kind(change: Change) -> dict[str, list[str]]:
     }
 
 
+def _regrows(change: Change, name: str) -> bool:
+    """Whether a restore gives a gutted note its text back. A diff would show little but all of that text."""
+    now, then = (losses.wording(name, data or b"") for data in (change.base.files[name], change.effective[name]))
+    return change.reason in (RESTORE, RESCUE) and name != change.base.index_name and losses.is_most_of_it_cut(then, now)
+
+
 def _render(page: Page, change: Change, afterwards: Gauge) -> None:
     """New and removed files by name, the others as a diff, and then the room that the index has left."""
     base, edits, by_kind = change.base, change.effective, _names_by_kind(change)
-    page.raw(f"Store      {base.path}")
+    page.raw(f"{'Folder' if base.are_instructions else 'Store':<11}{base.path}")
     page.facts((kind.capitalize(), units.some(names, _MOST_NAMES)) for kind, names in by_kind.items() if names)
-    for name in sorted({*by_kind["changed"], base.index_name} & edits.keys()):
+    regrown = [name for name in by_kind["changed"] if _regrows(change, name)]
+    if regrown:
+        page.gap()
+        sizes = [(name, units.size(len(base.files[name])), units.size(len(edits[name] or b""))) for name in regrown]
+        page.table(sizes[:_MOST_NAMES], "<rr", ("Cut short", "Now", "Then"))
+        page.say("The present text stays in the history.", indent="  ")
+    for name in sorted(({*by_kind["changed"], base.index_name} & edits.keys()) - set(regrown)):
         if not name.startswith(GENERATED):
             page.gap()
             diff_view.show(page, diff_view.lines(name, base.files.get(name, b""), edits[name] or b""))
+    if base.are_instructions:
+        return
     page.heading("The index afterwards")
     gauge_view.both_axes(page, afterwards)
     if not afterwards.loaded.is_whole:

@@ -4,7 +4,6 @@ from retain.agents.claude import loader
 from retain.agents.claude.loader import Loaded
 from retain.cli.ui.page import BOLD, Page
 from retain.memory.history.timeline import Step, Timeline
-from retain.memory.notes.store import INDEX
 from retain.system import units
 from retain.workflows.memory.stores import Stores
 
@@ -14,6 +13,7 @@ _MOST_NAMES = 8
 def step_json(stores: Stores, timeline: Timeline, step: Step) -> dict[str, object]:
     snapshot, loaded = step.new.snapshot, _index_after(stores, timeline, step)
     gained, lost = step.pointers
+    sizes = {name: _sizes(timeline, step, name) for name in step.touched}
     return {
         "snapshot": snapshot.short if snapshot else None,
         "at": snapshot.meta.at if snapshot else None,
@@ -23,6 +23,8 @@ def step_json(stores: Stores, timeline: Timeline, step: Step) -> dict[str, objec
         "added": step.added,
         "changed": step.changed,
         "removed": step.removed,
+        "sizes": {name: {"before": before, "after": after} for name, (before, after) in sizes.items()},
+        "gutted": sorted(snapshot.meta.gutted or {}) if snapshot else [],
         "outside": step.outside,
         "pointers_gained": gained,
         "pointers_lost": lost,
@@ -52,11 +54,27 @@ def show_step(page: Page, stores: Stores, timeline: Timeline, step: Step, focus:
     for label, names in lists.items():
         if names:
             focus_first = sorted(names, key=lambda name: name != focus)
+            if label in ("added", "changed", "removed"):
+                focus_first[:_MOST_NAMES] = [_with_sizes(timeline, step, name) for name in focus_first[:_MOST_NAMES]]
             page.say(f"{label}: {units.some(focus_first, _MOST_NAMES)}", indent="  ", hanging="  ")
+    if timeline.store.are_instructions:
+        return
     loaded = _index_after(stores, timeline, step)
     alarm = "; alarm raised" if snapshot and snapshot.meta.alarm else ""
     page.raw(f"  index: {units.count(len(loaded.counted), 'line')}, size {loaded.size:,}{alarm}")
 
 
+def _sizes(timeline: Timeline, step: Step, name: str) -> tuple[int | None, int | None]:
+    """In bytes, before and after. One that is damaged is None."""
+    return timeline.size(step.old, name), timeline.size(step.new, name)
+
+
+def _with_sizes(timeline: Timeline, step: Step, name: str) -> str:
+    """`a.md (2.1 kB to 40 B)`, or one size for a file that came or went."""
+    sizes = zip((step.old, step.new), _sizes(timeline, step, name), strict=True)
+    known = ["damaged" if size is None else units.size(size) for version, size in sizes if name in version.files]
+    return f"{name} ({' to '.join(known)})"
+
+
 def _index_after(stores: Stores, timeline: Timeline, step: Step) -> Loaded:
-    return loader.load(timeline.data(step.new, INDEX), stores.cap)
+    return loader.load(timeline.index_text(step.new.index_id), stores.cap)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from retain.agents.claude import instruction_files
 from retain.errors import RetainError
 from retain.memory.change.change import Change, FileEdit, StaleError
 from retain.memory.change.changing_file import content_id
@@ -16,7 +17,7 @@ from retain.memory.change.intent import ChangePlan, PlannedFile
 from retain.memory.history import losses
 from retain.memory.history.recorder import Recorder, new_contents
 from retain.memory.history.repository import OUTSIDE, blob_id
-from retain.memory.history.snapshots import OutsideFile, Snapshot, as_utf8, to_record
+from retain.memory.history.snapshots import RESCUE, RESTORE, OutsideFile, Snapshot, as_utf8, to_record
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
@@ -24,6 +25,7 @@ from retain.system import formats, fs, names
 from retain.system.printable import printable
 
 _PRIVATE = 0o600  # the mode of a new file in a store
+_PRIVATE_SCRIPT = 0o700
 
 
 class _Turn(IntEnum):
@@ -53,6 +55,7 @@ def prepare(recorder: Recorder, change: Change, found: Index) -> Prepared:
 
     recorder.record(found, f"before {change.reason}")
     snapshot = _snapshot_after(recorder, change, store)
+    recorder.make_sure_of(data for edit in edits for data in (edit.before, edit.after) if data is not None)
     plan = ChangePlan(
         version=formats.VERSION,
         reason=change.reason,
@@ -73,14 +76,20 @@ def changed_meanwhile(path: Path) -> str:
 def _edits_in_store(change: Change, store: Store) -> Iterator[FileEdit]:
     for name, data in change.effective.items():
         _require_a_place_in(store, name)
-        yield _through_link(FileEdit(store.path / name, change.base.files.get(name), data, _PRIVATE))
+        is_a_script = store.are_instructions and data is not None and data.startswith(b"#!")
+        mode = _PRIVATE_SCRIPT if is_a_script else _PRIVATE
+        yield _through_link(FileEdit(store.path / name, change.base.files.get(name), data, mode))
 
 
 def _require_a_place_in(store: Store, name: str) -> None:
     """A name may come from a history or a mirror, so it is not trusted to stay inside the store."""
     path = store.path / name
     climbs_out = ".." in name.replace("\\", "/").split("/")
-    if climbs_out or not fs.real(path.parent).is_relative_to(fs.real(store.path)):
+    if store.are_instructions:  # their folders may be links
+        is_inside = instruction_files.is_one(name)
+    else:
+        is_inside = fs.real(path.parent).is_relative_to(fs.real(store.path))
+    if climbs_out or not is_inside:
         raise RetainError(f"Cannot write {printable(path)}: it lies outside the store. Nothing was written.")
     if os.name == "nt" and any(map(names.is_forbidden_on_windows, name.split("/"))):
         raise RetainError(f"Cannot write {printable(path)}: Windows does not allow that name. Nothing was written.")
@@ -157,7 +166,8 @@ def _snapshot_after(recorder: Recorder, change: Change, store: Store) -> Snapsho
     result = store.edited(change.effective)
     before = recorder.history.files(head)
     after = losses.ids(result, before)
-    meta = recorder.describe(head, Index(result), after, change.reason, ours=change.edits)
+    ours = losses.Ours(change.edits, are_restored=change.reason in (RESTORE, RESCUE))
+    meta = recorder.describe(head, Index(result), after, change.reason, ours)
 
     outside = {
         f"{OUTSIDE}/{number}.{side}": data

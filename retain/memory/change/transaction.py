@@ -24,8 +24,9 @@ from retain.memory.change.changing_file import ChangedMeanwhileError
 from retain.memory.change.intent import Intent, Phase
 from retain.memory.change.preparation import Prepared
 from retain.memory.change.settle import Ending, Settlement
+from retain.memory.history.branches import branch_of
 from retain.memory.history.recorder import Recorder
-from retain.memory.history.repository import History, branch_of
+from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Snapshot, from_record
 from retain.memory.index.parsed import Index
 from retain.system import fs

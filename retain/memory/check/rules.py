@@ -38,8 +38,11 @@ RULES = {
     "dangling-pointer": CheckRule(
         ERROR,
         "Pointers to nothing",
-        "`retain memory index` repairs a half-name; `retain memory restore NOTE` brings a note back.",
+        "`retain memory index` repairs a half-name; `retain memory restore NOTE` or `rescue` brings a note back.",
     ),
+    "note-vanished": CheckRule(WARNING, "Notes that have vanished, and whose text is in no other"),
+    "note-gutted": CheckRule(WARNING, "Notes that have lost most of their text"),
+    "store-never-loaded": CheckRule(WARNING, "No session loads this store", "Copy its notes to that store."),
     "index-near-cap": CheckRule(
         WARNING, "The index is near the cap", "`retain memory report` shows what could go elsewhere."
     ),

@@ -1,7 +1,7 @@
 """All findings for one store."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 
 from retain.agents.claude.loader import Cap
@@ -17,6 +17,7 @@ class Report:
     index: Index
     gauge: Gauge
     findings: list[Finding]  # The gravest come first.
+    advice: Mapping[str, str] = field(default_factory=dict)  # For a rule, what to do about it in this store.
 
     @property
     def distinct(self) -> list[Finding]:
@@ -25,6 +26,10 @@ class Report:
             Finding("unreferenced-note", finding.subject) for finding in self.findings if finding.rule == "pointer-lost"
         }
         return [finding for finding in self.findings if finding not in told_already]
+
+    def next_step(self, rule: str) -> str:
+        """It may have several lines, of which those that begin with two spaces are commands."""
+        return self.advice.get(rule, RULES[rule].step)
 
     def fails(self, strict: bool) -> bool:
         failing = (ERROR, WARNING) if strict else (ERROR,)
@@ -46,13 +51,12 @@ def run_checks(
     store = index.store
     gauge = measure(index, Cap.of(settings))
     names = [*store.notes, *store.unread] if only_notes is None else list(only_notes)
-    found = [
-        *known,
-        *_about_the_index(index, gauge, settings, selection),
-        *note_rules.in_notes(index, names, selection, today),
-        *note_rules.sync_conflicts(store),
-    ]
-    if selection.has_an_opt_in_rule:
+    found = list(known)
+    if not store.are_instructions:
+        found += _about_the_index(index, gauge, settings, selection)
+        found += note_rules.in_notes(index, names, selection, today)
+        found += note_rules.sync_conflicts(store)
+    if selection.has_an_opt_in_rule and not store.are_instructions:
         from retain.memory.check import opt_in_rules  # late, so that the hooks need not load it
 
         found += opt_in_rules.in_notes(index, names, settings.required_fields)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from retain.errors import RetainError
 from retain.memory.edit import mend
 from retain.memory.edit.line_editor import LineEditor, bare_line
-from retain.memory.history.losses import has_text
-from retain.memory.history.snapshots import ACCEPT
+from retain.memory.history.losses import Since, before_the_loss, has_text
+from retain.memory.history.repository import DamagedHistoryError
+from retain.memory.history.snapshots import ACCEPT, Snapshot
 from retain.memory.history.timeline import Timeline, Version
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import INDEX, Edits, Store, decode, is_note
@@ -14,41 +15,77 @@ from retain.system import shell
 from retain.system.printable import printable
 
 
-def missing(timeline: Timeline, gone: Iterable[str]) -> Edits:
-    """The files that vanished, each as it was last seen, and all else that went with them.
+class Restoration:
+    """Edits in the making. A file whose text is damaged in the history costs only that file."""
 
-    If none is named as gone, these are the files that vanished last, however long ago.
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self.edits: Edits = {}
+        self.damaged: list[str] = []
+
+    def take(self, version: Version, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.edits and name not in self.damaged:
+                try:
+                    self.edits[name] = self._timeline.data(version, name)
+                except DamagedHistoryError:
+                    self.damaged.append(name)
+
+
+def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
+    """The files that vanished or were gutted, each as it last was whole, and all else that went with them.
+
+    If none is named, these are the files that vanished last, however long ago.
     """
-    wanted = set(gone) or _vanished_last(timeline)
-    edits: Edits = {}
+    result, store = Restoration(timeline), timeline.store
+    wanted = set(gone) if gone or gutted else _vanished_last(timeline)
     oldest = None  # of the versions that gave a file
+    for name, version in _whole_versions(timeline, timeline.head, gutted).items():
+        result.take(version, [name])
+    if INDEX in result.edits:
+        result.edits[INDEX] = with_all_of_todays_lines(result.edits[INDEX] or b"", Index(store))
     for version in timeline.recorded():
         if not wanted:
             break
         found = {name for name in wanted if has_text(version.files, name)}
         if not found:
             continue
+        assert version.snapshot
+        gutted_first = {name: since for name, since in (version.snapshot.meta.gutted or {}).items() if name in found}
+        for name, whole_version in _whole_versions(timeline, version.snapshot, gutted_first).items():
+            result.take(whole_version, [name])
         # Pictures and the like raise no alarm, but they come back with the notes.
-        attachments = [name for name in version.files if name not in timeline.now.files and not is_note(name)]
-        for name in (*found, *attachments):
-            edits.setdefault(name, timeline.data(version, name))
+        attachments = [name for name in version.files if name not in timeline.now.files and not store.is_watched(name)]
+        result.take(version, (*found, *attachments))
         wanted -= found
         oldest = version
-    if oldest and INDEX not in edits:
-        notes = {name for name in edits if is_note(name)}
-        edits[INDEX] = _index_with(timeline, oldest, timeline.store.edited(edits), notes)
+    edits = result.edits
+    if oldest and INDEX not in edits and not store.are_instructions:
+        edits[INDEX] = _index_with(timeline, oldest, store.edited(edits), set(filter(is_note, edits)))
     if not edits.get(INDEX):
         edits.pop(INDEX, None)
-    return edits
+    return result
 
 
-def whole(timeline: Timeline, version: Version) -> Edits:
+def whole(timeline: Timeline, version: Version) -> Restoration:
     """Every file as it was in a version."""
-    edits: Edits = {name: timeline.data(version, name) for name in version.files}
-    if INDEX in edits:
-        with_todays_index = timeline.store.edited({**edits, INDEX: timeline.store.index})
-        edits[INDEX] = _earlier_index(timeline, version, with_todays_index)
-    return edits
+    result = Restoration(timeline)
+    result.take(version, version.files)
+    if INDEX in result.edits:
+        with_todays_index = timeline.store.edited({**result.edits, INDEX: timeline.store.index})
+        result.edits[INDEX] = _earlier_index(timeline, version, with_todays_index)
+    return result
+
+
+def whole_version(timeline: Timeline, name: str, since: Since) -> Version | None:
+    """If the file is among these gutted ones, the version that has all its text."""
+    return _whole_versions(timeline, timeline.head, {name: since[name]}).get(name) if name in since else None
+
+
+def _whole_versions(timeline: Timeline, newest: Snapshot | None, gutted: Since) -> dict[str, Version]:
+    found = before_the_loss(timeline.history, newest, gutted) if newest and gutted else {}
+    versions = {name: Version(timeline.history, snapshot) for name, snapshot in found.items()}
+    return {name: version for name, version in versions.items() if version.id_of(name)}
 
 
 def one(timeline: Timeline, name: str, version: Version | None) -> Edits:
@@ -60,11 +97,14 @@ def one(timeline: Timeline, name: str, version: Version | None) -> Edits:
     if not version or name not in version.files:
         which = "such" if version else "other"
         command = shell.command("retain", "memory", "log", *shell.operands(name))
-        raise RetainError(f"History has no {which} version of {printable(name)}. `{command}` lists them.")
+        raise RetainError(
+            f"History has no {which} version of {printable(name)}. `{command}` lists them, "
+            "and `retain memory rescue NOTE` looks for one in transcripts."
+        )
     if name == INDEX:
         return {INDEX: _earlier_index(timeline, version, store)}
     edits: Edits = {name: timeline.data(version, name)}
-    if name in store.files or not is_note(name):
+    if name in store.files or not is_note(name) or store.are_instructions:
         return edits
     index = Index(store.edited(edits))
     data, brought_back = mend.bring_back(index, {name} - index.indexed, [timeline.index_in(version, store.files)])
@@ -75,10 +115,11 @@ def one(timeline: Timeline, name: str, version: Version | None) -> Edits:
 
 def _vanished_last(timeline: Timeline) -> set[str]:
     """The newest losses that are not back. Those that the user has accepted are left alone."""
+    on_purpose = timeline.removed_on_purpose()
     for snapshot in timeline.history.walk(timeline.head):
         if snapshot.meta.reason == ACCEPT:
             break
-        if still_gone := {name for name in snapshot.meta.gone if not has_text(timeline.now.files, name)}:
+        if still_gone := {name for name in snapshot.meta.gone if not has_text(timeline.now.files, name)} - on_purpose:
             return still_gone
     return set()
 
@@ -89,7 +130,7 @@ def _index_with(timeline: Timeline, version: Version, store: Store, notes: set[s
     # An index that has under half of its old pointers was begun anew, and the old one is the better frame.
     was_begun_anew = len(now.indexed & old.indexed) * 2 < len(old.indexed)
     if was_begun_anew:
-        return _with_all_of_todays_lines(old.store.index, now)
+        return with_all_of_todays_lines(old.store.index, now)
     data, _ = mend.bring_back(now, (old.indexed - now.indexed) & notes, [old])
     return old.store.index if _sorted_lines(data) == _sorted_lines(old.store.index) else data
 
@@ -111,7 +152,7 @@ def _earlier_index(timeline: Timeline, version: Version, store: Store) -> bytes:
     return editor.data()
 
 
-def _with_all_of_todays_lines(data: bytes, now: Index) -> bytes:
+def with_all_of_todays_lines(data: bytes, now: Index) -> bytes:
     """An earlier index with each line of today's. An entry that was written anew takes the place of its old line."""
     old = Index(now.store.edited({now.store.index_name: data}))
     own_lines = {old.listed(number)[0].notes: number for number in old.by_line if len(old.listed(number)) == 1}

@@ -1,26 +1,50 @@
 """What a store has lost since its last snapshot, on top of what it had lost by then."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from retain.memory.history.repository import History, blob_id
+from dulwich.objects import ObjectID
+
+from retain.memory.history import moved_text
+from retain.memory.history.repository import DamagedHistoryError, History, blob_id
 from retain.memory.history.snapshots import Files, Meta, Snapshot
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import INDEX, Store, is_note
+from retain.memory.notes.store import INDEX, Store, decode, is_note
+from retain.text.markdown import front_matter
 
-# Losses add up for this long, so that a snapshot after each deletion cannot hide them.
-ADD_UP_FOR = timedelta(days=7)
+WARN_FOR = timedelta(days=14)
+# Losses add up for this long, so that a snapshot after each deletion, or after each cut, cannot hide them.
+_DELETIONS_ADD_UP_FOR, CUTS_ADD_UP_FOR = timedelta(days=7), timedelta(days=1)
+_TRIMMED, _GUTTED = 0.95, 0.4  # a note with less than this share of its length
+_LEAST_CUT = 120  # characters; a line or two is an ordinary edit of however short a note
 EMPTY = blob_id(b"")
+
+Since = dict[str, datetime]  # for each file, when its loss was first seen
 
 
 class Losses(NamedTuple):
-    gone: dict[str, datetime]  # the files that vanished or were emptied, and when that was first seen
+    gone: Since  # the files that vanished or were emptied
+    gutted: Since
+    trimmed: Since  # no loss yet
+    moved: list[str]  # they have just left, and their text is in another file
     alarm: bool
     dropped: list[str]  # the notes whose pointer left the index
 
+    @property
+    def lost(self) -> Since:
+        return self.gone | self.gutted
 
-NONE = Losses({}, False, [])
+
+NONE = Losses({}, {}, {}, [], False, [])
+
+
+class Ours(NamedTuple):
+    """The files that one of our own commands is changing. It loses no text, since the user has seen what it does."""
+
+    names: Collection[str] = ()
+    are_restored: bool = False
 
 
 def ids(store: Store, before: Files) -> Files:
@@ -40,48 +64,123 @@ def has_text(files: Files, name: str) -> bool:
     return files.get(name, EMPTY) != EMPTY
 
 
-def assess(
-    history: History, head: Snapshot, index: Index, after: Files, now: datetime, ours: Collection[str] = ()
-) -> Losses:
-    """The losses of the store that `index` belongs to. `ours` names the files that our own command is changing."""
-    before = history.files(head)
+def assess(history: History, head: Snapshot, index: Index, after: Files, now: datetime, ours: Ours) -> Losses:
+    """The losses of the store that `index` belongs to."""
+    store, before = index.store, history.files(head)
+    earlier = recorded(head.meta, now)
     # A file is no loss any more once our own command has restored it, or has removed it on purpose.
-    earlier = {name: since for name, since in _still_gone(head.meta, after, now).items() if name not in ours}
-    vanished = _vanished(before, after, ours)
-    gone = earlier | dict.fromkeys(vanished, now)
+    settled = {name for name in ours.names if ours.are_restored or name not in earlier.gutted or name not in after}
+    watched = {name: since for name, since in (earlier.trimmed | earlier.lost).items() if name not in settled}
+    changed = {name for name, _ in before.items() ^ after.items()}
+    touched = [name for name in changed if store.is_watched(name) and has_text(before, name) and name not in ours.names]
+    watched = dict.fromkeys(touched, now) | watched
+    lost = _judge(history, head, store, after, watched, changed) if changed and watched else earlier._replace(moved=[])
+    gone = {name: since for name, since in lost.gone.items() if name in watched}
     # Once it is raised, the alarm stays until every file is back.
-    stays_raised = head.meta.alarm and bool(earlier)
-    is_raised_now = bool(vanished) and _most_are_gone(before, gone)
+    stays_raised = head.meta.alarm and bool(gone.keys() & earlier.gone.keys())
+    recent = [name for name, since in gone.items() if now - since < _DELETIONS_ADD_UP_FOR]
+    is_raised_now = bool(gone.keys() - earlier.gone.keys()) and _most_are_gone(before, recent)
 
     dropped = set(head.meta.dropped)
     index_name = index.store.index_name
-    if before.get(index_name) != after.get(index_name) and index_name not in ours:
+    if before.get(index_name) != after.get(index_name) and index_name not in ours.names:
         dropped |= _earlier_index(history, before, index.store).standing
     if dropped:
         without_entry = dropped - index.standing
         dropped = {name for name in without_entry if name in index.store.notes or name in gone}
-    return Losses(gone, stays_raised or is_raised_now, sorted(dropped))
+    gutted = {name: since for name, since in lost.gutted.items() if name in watched}
+    return lost._replace(gone=gone, gutted=gutted, alarm=stays_raised or is_raised_now, dropped=sorted(dropped))
 
 
-def _is_watched(name: str) -> bool:
-    return is_note(name) or name == INDEX
+def recorded(meta: Meta, now: datetime) -> Losses:
+    """The losses that a snapshot gives. Without an alarm, each is forgotten after a while."""
+
+    def within(period: timedelta, files: Since) -> Since:
+        return {name: since for name, since in files.items() if now - since < period}
+
+    gone = dict(meta.gone) if meta.alarm else within(WARN_FOR, meta.gone)
+    gutted, trimmed = within(WARN_FOR, meta.gutted or {}), within(CUTS_ADD_UP_FOR, meta.trimmed or {})
+    return Losses(gone, gutted, trimmed, meta.moved or [], meta.alarm, meta.dropped)
 
 
-def _still_gone(last: Meta, after: Files, now: datetime) -> dict[str, datetime]:
-    """The earlier losses that have not come back. Without an alarm, each is forgotten after a while."""
-    missing = {name: since for name, since in last.gone.items() if not has_text(after, name)}
-    if last.alarm:
-        return missing
-    return {name: since for name, since in missing.items() if now - since < ADD_UP_FOR}
+def before_the_loss(history: History, head: Snapshot, files: Mapping[str, datetime]) -> dict[str, Snapshot]:
+    """For each file, the last snapshot that has it whole."""
+    found, waiting = {}, dict(files)
+    for snapshot in history.walk(head):
+        watched = snapshot.meta.watched
+        for name in [name for name, since in waiting.items() if watched.get(name) != since]:
+            found[name] = snapshot
+            del waiting[name]
+        if not waiting:
+            break
+    return found
 
 
-def _vanished(before: Files, after: Files, ours: Collection[str]) -> list[str]:
-    """The notes, or the index, that had text and have none now. One whose bytes are under a new name was renamed."""
+def wording(name: str, data: bytes) -> str:
+    """What a file can lose. An index's entries are left out, since `pointer-lost` watches those."""
+    text = decode(data)
+    if name == INDEX:
+        return "\n".join(line for line in text.splitlines() if ".md" not in line and "[[" not in line).strip()
+    return front_matter.body(text).strip()
+
+
+def is_most_of_it_cut(old: str, new: str) -> bool:
+    return bool(old) and (not new or (len(new) < _GUTTED * len(old) and len(old) - len(new) >= _LEAST_CUT))
+
+
+def _judge(history: History, head: Snapshot, store: Store, after: Files, watched: Since, changed: set[str]) -> Losses:
+    """Which of the watched files are lost now, have moved, or are merely shorter."""
+    before, was_gutted = history.files(head), head.meta.gutted or {}
+    were_lost = {name for name in (*head.meta.gone, *was_gutted) if watched.get(name) == head.meta.watched[name]}
     under_new_names = {id for name, id in after.items() if name not in before}
-    without_text = (name for name in before if has_text(before, name) and not has_text(after, name))
-    return sorted(
-        name for name in without_text if _is_watched(name) and name not in ours and before[name] not in under_new_names
-    )
+    result = Losses({}, {}, {}, [], False, [])
+    suspects: dict[str, str] = {}
+    whole = before_the_loss(history, head, watched)
+    for name in sorted(watched, key=lambda name: whole[name].id if name in whole else b""):
+        id = history.files(whole.get(name)).get(name)
+        if not id and name not in were_lost:  # the snapshot from before its first cut is damaged
+            id = before.get(name)
+        if (id and id == after.get(name)) or (name in after and name not in store.files and name not in were_lost):
+            continue
+        old, new = _wording_of(history, name, id), wording(name, store.files.get(name, b""))
+        if not has_text(after, name) and id in under_new_names:
+            result.moved.append(name)
+        elif not has_text(after, name) or (name in were_lost and name in was_gutted) or is_gutted(name, old, new):
+            suspects[name] = old
+        elif len(new) < _TRIMMED * len(old):
+            result.trimmed[name] = watched[name]
+    survivors = _survivors(store, suspects, were_lost - changed, changed)
+    for name in sorted(suspects):
+        if name not in survivors:
+            (result.gutted if has_text(after, name) else result.gone)[name] = watched[name]
+        elif not has_text(after, name):
+            result.moved.append(name)
+    return result
+
+
+def is_gutted(name: str, old: str, new: str) -> bool:
+    """An index that loses only its title has lost nothing."""
+    return is_most_of_it_cut(old, new) and (name != INDEX or len(old) >= _LEAST_CUT)
+
+
+def _wording_of(history: History, name: str, id: ObjectID | None) -> str:
+    with suppress(DamagedHistoryError):  # then a note that is gone counts as lost, and of another nothing is known
+        return wording(name, history.blob(id))
+    return ""
+
+
+def _survivors(store: Store, suspects: dict[str, str], judged_before: set[str], changed: set[str]) -> set[str]:
+    """Reading the whole store takes time. For an old loss it is done only if a changed file may hold its text."""
+
+    def texts(names: Collection[str]) -> dict[str, str]:
+        return {name: decode(store.files[name]) for name in names if name in store.files and store.holds_text(name)}
+
+    earlier = {name: moved_text.pairs(text) for name, text in suspects.items()}
+    if earlier.keys() <= judged_before:
+        new = set[moved_text.Pair]().union(*map(moved_text.pairs, texts(changed).values())) if earlier else set()
+        if not any(moved_text.may_hold_some(old, new) for old in earlier.values()):
+            return set()
+    return moved_text.survivors(earlier, texts(store.files))
 
 
 def _most_are_gone(before: Files, gone: Collection[str]) -> bool:
@@ -97,5 +196,7 @@ def _most_are_gone(before: Files, gone: Collection[str]) -> bool:
 def _earlier_index(history: History, before: Files, store: Store) -> Index:
     """The index of an earlier snapshot, read among the names of then and of now. No earlier note is read."""
     name = next((name for name in before if name.lower() == INDEX.lower()), INDEX)
-    files = {**dict.fromkeys(before, b""), **store.files, store.index_name: history.blob(before.get(name))}
+    files = {**dict.fromkeys(before, b""), **store.files}
+    with suppress(DamagedHistoryError):
+        files[store.index_name] = history.blob(before.get(name))
     return Index(Store(store.path, files))

@@ -7,12 +7,15 @@ temporary files that we know, and a lookup does not slow down with the number of
 import hashlib
 import io
 import os
+import struct
 import zlib
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException
 from dulwich.object_format import SHA1
 from dulwich.objects import ObjectID, ShaFile
 
@@ -21,10 +24,41 @@ from retain.system import fs
 if TYPE_CHECKING:
     from dulwich.pack import Pack
 
-_KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}  # as a pack numbers them
+COMMIT, TREE, BLOB = b"commit", b"tree", b"blob"
+_KINDS = {1: COMMIT, 2: TREE, 3: BLOB, 4: b"tag"}  # as a pack numbers them
+_NUMBERS = {kind: number for number, kind in _KINDS.items()}
+_DELTA = 7
 _MOST_LOOSE = 20  # more new objects than this go into one pack, which needs one sync
 _MOST_OPEN_PACKS = 8  # each holds up to four descriptors, and macOS allows a process 256
 _MOST_SEARCHES = 4  # after this many searches through all packs, it is cheaper to list what each one holds
+# What dulwich, zlib and msgspec raise for an object or a pack that is missing, cut short or garbled.
+DAMAGE = (
+    LookupError,
+    ValueError,
+    TypeError,
+    AssertionError,
+    OverflowError,
+    EOFError,
+    FileNotFoundError,
+    ApplyDeltaError,
+    FileFormatException,
+    ChecksumMismatch,
+    struct.error,
+    zlib.error,
+)
+
+
+class Item(NamedTuple):
+    """An object that is to be written."""
+
+    id: ObjectID
+    kind: bytes
+    data: bytes
+    base: ObjectID | None = None  # in a pack, `data` may be a delta against this earlier item
+
+
+def item(kind: bytes, data: bytes) -> Item:
+    return Item(object_id(kind, data), kind, data)
 
 
 def object_id(kind: bytes, data: bytes) -> ObjectID:
@@ -37,118 +71,150 @@ class Objects:
     def __init__(self, repository: Path) -> None:
         self._repository = repository
         self._folder = os.path.join(repository, "objects")
-        self._pack_folder = repository / "objects" / "pack"
+        self.pack_folder = repository / "objects" / "pack"
         self._open_packs: dict[str, Pack] = {}
         self._searches = 0
         self._listed_packs: set[str] = set()
         self._pack_names: dict[ObjectID, str] = {}
 
     def close(self) -> None:
+        """It can be used again, and then looks at the packs afresh."""
+        self._listed_packs, self._pack_names = set(), {}
         while self._open_packs:
             self._open_packs.popitem()[1].close()
 
-    def __contains__(self, id: ObjectID) -> bool:
-        return os.path.exists(self._loose_path(id)) or self._pack_with(id) is not None
-
     def read(self, id: ObjectID) -> tuple[bytes, bytes]:
-        """An object's kind and content. Raises KeyError if it is missing, and ValueError if it is damaged."""
-        kind, data = self._read_loose(id) or self._read_packed(id)
-        if object_id(kind, data) != id:
-            raise ValueError(f"the object {id.decode()} has other content")
-        return kind, data
+        """An object's kind and content, from any copy that is sound. Raises KeyError if there is none."""
+        found = self.read_loose(id)
+        if not found:
+            found = next(filter(None, (self.read_packed(id, name) for name in self._packs_with(id))), None)
+        if not found:
+            raise KeyError(f"the object {id.decode(errors='replace')} is missing or damaged")
+        return found
 
-    def copy_of(self, id: ObjectID) -> ShaFile:
-        kind, data = self.read(id)
-        number = next(number for number, name in _KINDS.items() if name == kind)
-        return ShaFile.from_raw_string(number, data)
+    def is_sound(self, id: ObjectID) -> bool:
+        with suppress(KeyError):
+            return bool(self.read(id))
+        return False
 
-    def add(self, objects: Iterable[ShaFile]) -> None:
-        """The caller holds the lock."""
-        unique = list({item.id: item for item in objects}.values())
-        if len(unique) > _MOST_LOOSE:
-            self._write_pack(unique)
-            return
-        for item in unique:
-            self._write_loose(item)
+    def read_loose(self, id: ObjectID) -> tuple[bytes, bytes] | None:
+        with suppress(*DAMAGE):
+            with open(self.loose_path(id), "rb", buffering=0) as file:
+                stored = file.read()
+            header, _, data = zlib.decompress(stored).partition(b"\0")  # the header is, for example, `blob 120`
+            return _if_it_is(id, header.partition(b" ")[0], data)
+        return None
 
-    def _loose_path(self, id: ObjectID) -> str:
+    def read_packed(self, id: ObjectID, name: str) -> tuple[bytes, bytes] | None:
+        with suppress(*DAMAGE):
+            number, data = self._opened(name).get_raw(id)
+            return _if_it_is(id, _KINDS[number], data)
+        return None
+
+    def loose_path(self, id: ObjectID) -> str:
         name = id.decode()
         return f"{self._folder}{os.sep}{name[:2]}{os.sep}{name[2:]}"
 
-    def _read_loose(self, id: ObjectID) -> tuple[bytes, bytes] | None:
-        try:
-            with open(self._loose_path(id), "rb", buffering=0) as file:
-                stored = file.read()
-        except FileNotFoundError:
-            return None
-        header, _, data = zlib.decompress(stored).partition(b"\0")  # the header is, for example, `blob 120`
-        return header.partition(b" ")[0], data
+    def loose_ids(self) -> list[ObjectID]:
+        files = Path(self._folder).glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 38)
+        return [ObjectID((file.parent.name + file.name).encode()) for file in files]
 
-    def _read_packed(self, id: ObjectID) -> tuple[bytes, bytes]:
-        pack = self._pack_with(id)
-        if pack is None:
-            raise KeyError(f"the object {id.decode()} is missing")
-        number, data = pack.get_raw(id)
-        return _KINDS[number], data
-
-    def _pack_with(self, id: ObjectID) -> "Pack | None":
-        if id in self._pack_names:
-            return self._opened(self._pack_names[id])
-        for pack in self._open_packs.values():
-            if id in pack:  # not `in pack.index`, which tries every id in turn
-                return pack
-        self._searches += 1
+    def packs(self) -> list[str]:
         # This pattern leaves out the `._pack-...` that macOS puts beside each file on exFAT and on shares.
-        names = {path.stem for path in self._pack_folder.glob("pack-*.idx")}
-        for name in sorted(names - self._listed_packs):
-            with closing(self._new_pack(name)) as pack:
-                is_there = id in pack
-                if self._searches > _MOST_SEARCHES:
-                    self._pack_names.update(dict.fromkeys(pack.index, name))
-                    self._listed_packs.add(name)
-            if is_there:
-                return self._opened(name)
-        return None
+        return sorted(path.stem for path in self.pack_folder.glob("pack-*.idx"))
+
+    def ids_in(self, pack: str) -> list[ObjectID]:
+        with suppress(*DAMAGE):
+            return list(self._opened(pack).index)
+        return []
+
+    def every_id(self) -> set[ObjectID]:
+        return {*self.loose_ids(), *(id for pack in self.packs() for id in self.ids_in(pack))}
+
+    def add(self, items: Iterable[Item]) -> None:
+        """The caller holds the lock."""
+        unique = list({each.id: each for each in items}.values())
+        if len(unique) > _MOST_LOOSE:
+            self.write_pack(unique)
+            return
+        for each in unique:
+            self._write_loose(each)
+
+    def write_pack(self, items: list[Item]) -> str:
+        """Returns its name."""
+        from dulwich.pack import UnpackedObject, write_pack_data, write_pack_index_v2
+
+        records = (
+            UnpackedObject(
+                _DELTA if each.base else _NUMBERS[each.kind],
+                delta_base=bytes.fromhex(each.base.decode()) if each.base else None,
+                sha=bytes.fromhex(each.id.decode()),
+                decomp_chunks=[each.data],
+            )
+            for each in items
+        )
+        pack, pack_index = io.BytesIO(), io.BytesIO()
+        places, checksum = write_pack_data(pack.write, records, SHA1, num_records=len(items))
+        write_pack_index_v2(pack_index, sorted((id, offset, crc) for id, (offset, crc) in places.items()), checksum)
+        name = f"pack-{checksum.hex()}"
+        self.close()  # a damaged pack of this name may be open
+        # The index comes second, since readers find a pack by it.
+        for suffix, content in ((".pack", pack.getvalue()), (".idx", pack_index.getvalue())):
+            path = self.pack_folder / f"{name}{suffix}"
+            if not path.exists() or path.read_bytes() != content:
+                self.replace(path, content)
+        return name
+
+    def replace(self, path: Path, content: bytes) -> None:
+        """Write one of the repository's files, of which any present copy is damaged."""
+        fs.discard(path)  # it may be read-only, and Windows would not replace that
+        fs.write_atomic(path, content, staging=self._repository)
+
+    def discard_pack(self, name: str) -> None:
+        self.close()
+        for suffix in (".idx", ".pack", ".rev", ".bitmap"):
+            fs.discard(self.pack_folder / f"{name}{suffix}")
+
+    def _packs_with(self, id: ObjectID) -> Iterator[str]:
+        """The likeliest first. Only an object that is damaged or missing takes the search to the end."""
+        if id in self._pack_names:
+            yield self._pack_names[id]
+        yield from filter(partial(self._holds, id), list(self._open_packs))
+        self._searches += 1
+        for name in (name for name in self.packs() if name not in self._listed_packs):
+            if self._searches > _MOST_SEARCHES:
+                self._pack_names.update(dict.fromkeys(self.ids_in(name), name))
+                self._listed_packs.add(name)
+            if self._holds(id, name):
+                yield name
+        if id in self._pack_names:
+            yield from filter(partial(self._holds, id), self.packs())
+
+    def _holds(self, id: ObjectID, name: str) -> bool:
+        with suppress(*DAMAGE):
+            return id in self._opened(name)  # not `in pack.index`, which tries every id in turn
+        return False
 
     def _opened(self, name: str) -> "Pack":
         if name not in self._open_packs:
             if len(self._open_packs) >= _MOST_OPEN_PACKS:
                 oldest = next(iter(self._open_packs))
                 self._open_packs.pop(oldest).close()
-            self._open_packs[name] = self._new_pack(name)
+            from retain.memory.history import packs
+
+            self._open_packs[name] = packs.opened(self.pack_folder, name)
         return self._open_packs[name]
 
-    def _new_pack(self, name: str) -> "Pack":
-        from dulwich.pack import Pack
-
-        return Pack(str(self._pack_folder / name), object_format=SHA1)
-
-    def _write_loose(self, item: ShaFile) -> None:
-        path = Path(self._loose_path(item.id))
-        if self._is_sound(item.id, item.as_raw_string()):
+    def _write_loose(self, new: Item) -> None:
+        path = Path(self.loose_path(new.id))
+        if self.read_loose(new.id):
             fs.sync_folder(path.parent)  # the command that wrote it may have been killed before it did this
             return
-        fs.discard(path)  # a damaged copy may be read-only, and Windows would not replace that
         if not path.parent.exists():
             path.parent.mkdir(0o700)
             fs.sync_folder(self._folder)
-        fs.write_atomic(path, item.as_legacy_object(), staging=self._repository)
+        self.replace(path, ShaFile.from_raw_string(_NUMBERS[new.kind], new.data).as_legacy_object())
 
-    def _is_sound(self, id: ObjectID, data: bytes) -> bool:
-        try:
-            found = self._read_loose(id)
-        except zlib.error:
-            return False
-        return found is not None and found[1] == data
 
-    def _write_pack(self, objects: list[ShaFile]) -> None:
-        from dulwich.pack import write_pack_index_v2, write_pack_objects
-
-        pack, pack_index = io.BytesIO(), io.BytesIO()
-        places, checksum = write_pack_objects(pack, objects, SHA1, deltify=False)
-        write_pack_index_v2(pack_index, sorted((id, offset, crc) for id, (offset, crc) in places.items()), checksum)
-        # The index comes second, since readers find a pack by it. A pack of this name holds these very bytes.
-        for suffix, content in ((".pack", pack), (".idx", pack_index)):
-            path = self._pack_folder / f"pack-{checksum.hex()}{suffix}"
-            if not path.exists():
-                fs.write_atomic(path, content.getvalue(), staging=self._repository)
+def _if_it_is(id: ObjectID, kind: bytes, data: bytes) -> tuple[bytes, bytes] | None:
+    return (kind, data) if object_id(kind, data) == id else None

@@ -57,7 +57,7 @@ class _Sieve:
         return self._has_pointer(step.new.index_id) != self._has_pointer(step.old.index_id)
 
     def _finds_pointer(self, index_id: ObjectID | None) -> bool:
-        lines = self._timeline.history.blob(index_id).split(b"\n")
+        lines = self._timeline.index_text(index_id).split(b"\n")
         relevant = filter(self._is_relevant, lines)
         return self._points_to_note(b"\n".join(relevant))
 

@@ -1,24 +1,38 @@
 """Taking snapshots of stores."""
 
-from collections.abc import Collection, Iterator
+import errno
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
 
 from retain.memory.history import losses
-from retain.memory.history.losses import Losses
-from retain.memory.history.repository import History, branch_of
+from retain.memory.history.branches import branch_of, ref_file
+from retain.memory.history.losses import Losses, Ours, Since
+from retain.memory.history.objects import BLOB, item
+from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Files, Meta, Snapshot, as_utf8
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
-from retain.system import formats, own_folders, units
+from retain.system import formats, fs, own_folders, units
+
+if TYPE_CHECKING:
+    from retain.memory.history.repair import Repaired
 
 
 @contextmanager
 def opened(claude_dir: Path, session: str | None = None) -> Iterator["Recorder"]:
-    with closing(History(own_folders.history_dir())) as history:
+    with closing(History(own_folders.history_dir(), _mirrors)) as history:
         yield Recorder(history, claude_dir, session)
+
+
+def _mirrors() -> list[Path]:
+    from retain.memory.history import mirror  # late, since only damage or a new store needs it
+
+    return mirror.within_reach()
 
 
 class Recorder(NamedTuple):
@@ -27,7 +41,16 @@ class Recorder(NamedTuple):
     session: str | None  # of the hook that is running, if one is
 
     def head(self, store: Path) -> Snapshot | None:
-        return self.history.head(branch_of(store))
+        # Many sessions begin in a project that has never had a note. Their hooks do not search for a lost history.
+        is_worth_a_search = self.session is None or (fs.is_folder(store) and any(fs.extended(store).iterdir()))
+        return self.history.newest(branch_of(store), even_without_a_ref=is_worth_a_search)
+
+    def has_lost_track_of(self, store: Path) -> bool:
+        """Whether the store has had snapshots, of which none can be found."""
+        return ref_file(self.history.path, branch_of(store)).exists() and not self.head(store)
+
+    def read(self, path: Path) -> Store:
+        return storage.read(path, are_instructions=path == self.claude_dir)
 
     def losses(self, index: Index) -> Losses:
         """The losses of a store, as a snapshot would find them now."""
@@ -35,7 +58,13 @@ class Recorder(NamedTuple):
         if not head:
             return losses.NONE
         after = losses.ids(index.store, self.history.files(head))
-        return losses.assess(self.history, head, index, after, units.now())
+        return losses.assess(self.history, head, index, after, units.now(), Ours())
+
+    def first_lost_in(self, snapshot: Snapshot) -> list[str]:
+        """The files that this snapshot gives as lost, and the one before it does not."""
+        meta, before = snapshot.meta, self.history.before(snapshot)
+        gone, gutted = (before.meta.gone, before.meta.gutted or {}) if before else ({}, {})
+        return sorted((meta.gone.keys() - gone.keys()) | ((meta.gutted or {}).keys() - gutted.keys()))
 
     def unrecorded(self, store: Store) -> set[str]:
         """The names of the files that differ from the newest snapshot."""
@@ -54,24 +83,42 @@ class Recorder(NamedTuple):
         is_unchanged = all(fresh.files.get(name) == store.files.get(name) for name in differing)
         return index if is_unchanged else Index(fresh)
 
-    def record(self, index: Index, reason: str, *, accept: bool = False) -> Snapshot | None:
+    def record(self, index: Index, reason: str, *, accept: bool = False, ours: Ours | None = None) -> Snapshot | None:
         """Take a snapshot, unless nothing has changed. The caller holds the lock. `accept` forgets all losses."""
         store = index.store
         head = self.head(store.path)
         before = self.history.files(head)
         after = losses.ids(store, before)
-        has_losses_to_accept = accept and head and (head.meta.gone or head.meta.dropped)
+        has_losses_to_accept = accept and head and (head.meta.watched or head.meta.dropped)
+        if head and self.history.has_met_damage:
+            self.mend([store], deep=True)
         if after == before and not has_losses_to_accept:
             return None
-        meta = self.describe(None if accept else head, index, after, reason)
+        meta = self.describe(None if accept else head, index, after, reason, ours or Ours())
         snapshot = self.history.prepare(after, new_contents(store, before, after), head, meta)
         self.history.point(branch_of(store.path), snapshot.id)
         return snapshot
 
-    def describe(
-        self, head: Snapshot | None, index: Index, after: Files, reason: str, ours: Collection[str] = ()
-    ) -> Meta:
-        """The description of a snapshot that follows `head`. `ours` names the files that our own command changes."""
+    def mend(self, stores: Iterable[Store], *, deep: bool) -> "Repaired":
+        """Record again what is damaged. The caller holds the lock."""
+        from retain.memory.history import repair  # late, so that the hooks need not load it
+
+        contents = (data for store in stores for data in store.files.values())
+        done = repair.repair(self.history, contents, repair.given_up_in(self.history), deep=deep)
+        self.history.has_met_damage = False
+        self.history.mended += done.mended
+        return done
+
+    def make_sure_of(self, contents: Iterable[bytes]) -> None:
+        """Read back what a change relies on, and write any of it that is not there. The caller holds the lock."""
+        objects = self.history.objects
+        if unsound := [each for each in (item(BLOB, data) for data in contents) if not objects.is_sound(each.id)]:
+            self.history.add(unsound)
+        if not all(objects.is_sound(each.id) for each in unsound):
+            raise OSError(errno.EIO, "It does not read back what was written", str(self.history.path))
+
+    def describe(self, head: Snapshot | None, index: Index, after: Files, reason: str, ours: Ours) -> Meta:
+        """The description of a snapshot that follows `head`."""
         now = units.now()
         lost = losses.assess(self.history, head, index, after, now, ours) if head else losses.NONE
         return Meta(
@@ -81,10 +128,17 @@ class Recorder(NamedTuple):
             claude_dir=as_utf8(self.claude_dir),
             reason=reason,
             session=self.session,
-            gone={as_utf8(name): since for name, since in lost.gone.items()},
+            gone=_recordable(lost.gone),
+            gutted=_recordable(lost.gutted) or msgspec.UNSET,
+            trimmed=_recordable(lost.trimmed) or msgspec.UNSET,
+            moved=[as_utf8(name) for name in lost.moved] or msgspec.UNSET,
             alarm=lost.alarm,
             dropped=[as_utf8(name) for name in lost.dropped],
         )
+
+
+def _recordable(files: Since) -> Since:
+    return {as_utf8(name): since for name, since in files.items()}
 
 
 def new_contents(store: Store, before: Files, after: Files) -> list[bytes]:

@@ -18,6 +18,8 @@ Files = dict[str, ObjectID]  # the id of each file's content, by its name in the
 # The reasons that later commands look for. Any other is only shown.
 ACCEPT = "accept"
 RESTORE, UNDO_RESTORE = "restore", "undo restore"
+RESCUE = "rescue"
+SESSION_START = "session start"
 RETIRE, UNDO_RETIRE = "retire", "undo retire"
 SPLIT, UNDO_SPLIT = "split", "undo split"
 
@@ -67,9 +69,18 @@ class Meta(msgspec.Struct, frozen=True, kw_only=True):
     gone: dict[str, Instant] = {}  # the files that something other than retain removed, and when that was first seen
     alarm: bool = False
     dropped: list[str] = []  # the notes whose pointer left the index
+    # As `gone`, for the notes that lost most of their text, and for those that have lost some in the last day.
+    gutted: dict[str, Instant] | msgspec.UnsetType = msgspec.UNSET
+    trimmed: dict[str, Instant] | msgspec.UnsetType = msgspec.UNSET
+    moved: list[str] | msgspec.UnsetType = msgspec.UNSET  # the notes that were just found renamed, or merged
     retirement: Retirement | msgspec.UnsetType = msgspec.UNSET
     outside: list[OutsideFile] | msgspec.UnsetType = msgspec.UNSET
     new_folders: list[str] | msgspec.UnsetType = msgspec.UNSET  # made for the outside files; see `to_record`
+
+    @property
+    def watched(self) -> dict[str, Instant]:
+        """The files that have lost text. The last snapshot that does not give one this time has its whole text."""
+        return {**(self.trimmed or {}), **(self.gutted or {}), **self.gone}
 
 
 class Snapshot(NamedTuple):

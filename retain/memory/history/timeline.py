@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, pairwise
@@ -10,8 +11,8 @@ from dulwich.objects import ObjectID
 
 from retain.errors import RetainError, UsageError
 from retain.memory.history import losses
-from retain.memory.history.repository import History
-from retain.memory.history.snapshots import ACCEPT, UNDO_RESTORE, UNDO_SPLIT, Files, Snapshot, from_record
+from retain.memory.history.repository import DamagedHistoryError, History
+from retain.memory.history.snapshots import ACCEPT, RETIRE, UNDO_RESTORE, UNDO_SPLIT, Files, Snapshot, from_record
 from retain.memory.index.parsed import Index
 from retain.memory.notes.lookup import find_file, refuse_if_unread
 from retain.memory.notes.resolve import Names, loose
@@ -115,12 +116,40 @@ class Timeline:
         """A file's content. One that the version lacks is empty."""
         if version is self.now:
             return self.store.files.get(name, b"")
-        return self.history.blob(version.index_id if name == INDEX else version.id_of(name))
+        id = version.index_id if name == INDEX else version.id_of(name)
+        return (
+            self.store.files[name] if name in self.store.files and id == self.now.id_of(name) else self.history.blob(id)
+        )
 
     def index_in(self, version: Version, more_names: Iterable[str] = ()) -> Index:
         """A version's index. Only the notes' names are read, and not their text."""
         files = dict.fromkeys([*more_names, *version.files], b"")
-        return Index(Store(self.store.path, {**files, INDEX: self.data(version, INDEX)}))
+        return Index(Store(self.store.path, {**files, INDEX: self.index_text(version.index_id)}))
+
+    def index_text(self, id: ObjectID | None) -> bytes:
+        """One that is damaged reads as empty, so that it costs nothing else."""
+        with suppress(DamagedHistoryError):
+            return self.store.files.get(INDEX, b"") if id == self.now.index_id else self.history.blob(id)
+        return b""
+
+    def size(self, version: Version, name: str) -> int | None:
+        """None if it is damaged."""
+        with suppress(DamagedHistoryError):
+            return len(self.data(version, name))
+        return None
+
+    def removed_on_purpose(self) -> set[str]:
+        """The files whose last removal was a retirement, a rename or a merge, or a loss that the user accepted."""
+        is_meant: dict[str, bool] = {}
+        was_accepted = False
+        for step in self.steps():
+            meta = step.new.snapshot.meta if step.new.snapshot else None
+            if meta:
+                by_command = step.removed if meta.reason in (ACCEPT, RETIRE) else []
+                was_accepted |= meta.reason == ACCEPT
+                meant = dict.fromkeys([*by_command, *(meta.moved or [])], True)
+                is_meant = dict.fromkeys(meta.gone, was_accepted) | meant | is_meant
+        return {name for name, meant in is_meant.items() if meant}
 
     def indexes(self) -> Iterator[Index]:
         """Each earlier index, newest first."""
@@ -185,7 +214,7 @@ class Timeline:
         refuse_if_unread(self.store, unknown)
         raise RetainError(
             f"{printable(self.store.path)} has no '{printable(unknown)}', and no snapshot of it has. "
-            "`retain memory log` lists them."
+            "`retain memory log` lists them, and `retain memory rescue` looks for notes in transcripts."
         )
 
     def _before_retirement(self, name: str) -> str:
@@ -199,9 +228,9 @@ def _may_remove_a_file(step: Step) -> bool:
     if not step.new.snapshot:
         return True
     meta = step.new.snapshot.meta
-    # `gone` gives each lost note the time of the snapshot that first lacked it.
-    is_first_to_lack_a_note = meta.at in meta.gone.values()
-    return is_first_to_lack_a_note or meta.reason in _REASONS_THAT_HIDE_A_REMOVAL
+    earlier = step.old.snapshot.meta.gone if step.old.snapshot else {}
+    is_first_to_lack_a_note = not meta.gone.items() <= earlier.items()
+    return is_first_to_lack_a_note or bool(meta.moved) or meta.reason in _REASONS_THAT_HIDE_A_REMOVAL
 
 
 def _was_taken_by(snapshot: Snapshot, moment: datetime) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from retain.agents.claude import instruction_files, skill
 from retain.agents.claude.loader import INDEX as INDEX
 from retain.errors import RetainError, cause
 from retain.system import fs
@@ -17,6 +18,7 @@ GENERATED = "generated/"
 RETIRED_INDEX = f"{RETIRED}INDEX.md"
 
 LARGEST_FILE = 16 * fs.MIB
+_LARGEST_OTHER_INSTRUCTION = 256 * fs.KIB  # a script or a template; what is larger is data
 MOST_FILES = 50_000
 MOST_BYTES = 512 * fs.MIB
 
@@ -91,8 +93,16 @@ class Note:
 
 
 class Store:
-    def __init__(self, path: Path, files: Mapping[str, bytes], unread: Mapping[str, str] | None = None) -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Path,
+        files: Mapping[str, bytes],
+        unread: Mapping[str, str] | None = None,
+        *,
+        are_instructions: bool = False,
+    ) -> None:
+        """The user's instructions are recorded as a store too, which has the Claude folder's path and no index."""
+        self.path, self.are_instructions = path, are_instructions
         self.files = files
         self.unread = unread or {}  # For each file or folder that could not be read, the reason.
         # The notes made so far. Stores that come from one another share this, so that a note is parsed only once.
@@ -118,6 +128,13 @@ class Store:
     def retired(self) -> dict[str, Note]:
         return {name: self._note(name) for name in sorted(filter(_is_retired_note, self.files))}
 
+    def is_watched(self, name: str) -> bool:
+        """Whether the loss of such a file raises an alarm."""
+        return self.are_instructions or name == INDEX or is_note(name)
+
+    def holds_text(self, name: str) -> bool:
+        return self.are_instructions or name.lower().endswith(".md")
+
     def edited(self, edits: Edits, unread: Mapping[str, str] | None = None) -> "Store":
         """The store as these edits would leave it. The notes that they do not touch are the same objects."""
         files = dict(self.files)
@@ -126,7 +143,8 @@ class Store:
                 files.pop(name, None)
             else:
                 files[name] = data
-        result = Store(self.path, files, self.unread if unread is None else unread)
+        unread = self.unread if unread is None else unread
+        result = Store(self.path, files, unread, are_instructions=self.are_instructions)
         result._made = self._made
         return result
 
@@ -145,16 +163,18 @@ def spelling(path: Path, name: str) -> str:
     return "/".join(place.parts[len(path.parts) :])
 
 
-def read(path: Path) -> Store:
+def read(path: Path, *, are_instructions: bool = False) -> Store:
     """A store that is gone has no files. The store and its notes may be links; a linked subfolder is not followed."""
-    reader = _Reader(path)
+    reader = _InstructionsReader(path) if are_instructions else _Reader(path)
     if fs.is_folder(path):
         reader.read_all()
-    return Store(path, reader.files, reader.unread)
+    return Store(path, reader.files, reader.unread, are_instructions=are_instructions)
 
 
 def read_again(store: Store, names: Iterable[str]) -> Store:
     """The store with these files as they are on disk now. No other file is read."""
+    if store.are_instructions:
+        return read(store.path, are_instructions=True)
     reader = _Reader(store.path)
     wanted = set(names)
     for name in wanted:
@@ -217,6 +237,35 @@ class _Reader:
         if len(self.files) + len(self._waiting_folders) > MOST_FILES or self._bytes_read > MOST_BYTES:
             limits = f"{MOST_FILES:,} files or {MOST_BYTES // fs.MIB} MiB"
             raise RetainError(f"{self._path} holds over {limits}. Name the memory folder itself.")
+
+
+class _InstructionsReader(_Reader):
+    """Only text files are taken. A linked folder near the top is followed for its Markdown, as from a dotfiles tree."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._linked_folders: tuple[str, ...] = ()
+
+    def _take(self, name: str, place: str) -> None:
+        if not instruction_files.may_lead_to_one(name):
+            return
+        is_markdown, is_link = name.lower().endswith(".md"), fs.is_link_at(place)
+        if is_link and not is_markdown and name.count("/") <= 1 and not os.path.isfile(place):
+            if os.path.isdir(place):
+                self._linked_folders += (f"{name}/",)
+                self._waiting_folders.append(f"{name}/")
+            else:
+                self.unread[f"{name}/"] = "It is a broken link"
+        elif is_markdown or os.path.isdir(place) or self._is_other_text(name, place):
+            super()._take(name, place)
+            data = self.files.get(name, b"")
+            if (not is_markdown and b"\0" in data) or skill.is_ours(name, data):
+                del self.files[name]
+
+    def _is_other_text(self, name: str, place: str) -> bool:
+        if not instruction_files.is_one(name) or name.startswith(self._linked_folders):
+            return False
+        return os.path.isfile(place) and os.path.getsize(place) <= _LARGEST_OTHER_INSTRUCTION
 
 
 def _links_markdown_to_markdown(link: str) -> bool:

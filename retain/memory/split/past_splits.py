@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.memory.history import outside
-from retain.memory.history.repository import History, branch_of
+from retain.memory.history.branches import branch_of
+from retain.memory.history.repository import History
 from retain.memory.history.snapshots import SPLIT, UNDO_SPLIT, Snapshot, as_utf8
 from retain.memory.split import in_store, old_records
 from retain.memory.split.old_records import digest
@@ -50,7 +51,7 @@ def from_old_record(file: Path) -> PastSplit | None:
 
 def _last_standing(history: History, place: Path, name: str) -> Snapshot | None:
     undone = 0
-    for snapshot in history.walk(history.head(branch_of(place))):
+    for snapshot in history.walk(history.newest(branch_of(place), even_without_a_ref=False)):
         if snapshot.meta.subjects != [as_utf8(name)]:
             continue
         if snapshot.meta.reason == UNDO_SPLIT:

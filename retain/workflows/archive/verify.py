@@ -9,7 +9,7 @@ from retain.archive import verify
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.verify import Fault
 from retain.errors import RetainError
-from retain.system import fs
+from retain.system import fs, units
 from retain.workflows.steps import census
 from retain.workflows.steps.contents import Contents
 
@@ -21,8 +21,21 @@ def check(found: Contents, stop: threading.Event, advance: Callable[[int], objec
     for archive in found.archives:
         faults += verify.outside_runs(archive)
         faults += [fault for copies in Copies.all_in(archive) for fault in verify.without_record(copies)]
+    if found.archives and not stop.is_set():
+        faults += _in_the_history(found)
     if not stop.is_set():
         _note_damaged_copies(found.copies, faults)
+    return faults
+
+
+def _in_the_history(found: Contents) -> list[Fault]:
+    from retain.workflows.memory import upkeep  # late, since dulwich is slow to load
+
+    faults = []
+    for damage in upkeep.damage((archive.root for archive in found.archives), deep=True):
+        where = "" if damage.is_own else " on the machine that it belongs to"
+        why = f"{units.some(damage.faults, 3)}; `retain memory snapshot`{where} mends what can be mended"
+        faults.append(Fault(verify.DAMAGED, str(damage.repository), why))
     return faults
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,6 @@ from retain.errors import RetainError, UsageError
 from retain.memory.check.rules import RULES, Finding, RuleSelection, misspelled
 from retain.memory.check.run import Report, run_checks
 from retain.memory.index.parsed import Index
-from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, units
 from retain.system.printable import printable
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 # The rules about what loses knowledge or hides it. The session-start hook and `status` run no others.
 URGENT = (
     "store-emptied",
+    "note-vanished",
+    "note-gutted",
     "store-broken",
+    "store-never-loaded",
     "index-unreadable",
     "index-over-cap",
     "index-near-cap",
@@ -45,7 +48,11 @@ ONLY_URGENT = only(URGENT)
 def check_chosen(stores: Stores, given: Path | None, every: bool, rules: Checks) -> list[Report]:
     if fault := misspelled(rules):
         raise UsageError(f"In --enable or --disable, {fault}.")
-    return check_stores(stores, stores.chosen(given, every), rules)
+    paths = stores.chosen(given, every)
+    # Each of these is shown only if it has a finding.
+    beside = [] if given else [*stores.of_the_same_project(), stores.claude_dir]
+    reports = check_stores(stores, list(dict.fromkeys(paths + beside)), rules)
+    return [report for report in reports if report.findings or report.index.store.path in paths]
 
 
 def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Report]:
@@ -61,7 +68,7 @@ def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Repor
 
 def check_path(stores: Stores, recorder: "Recorder | None", path: Path, rules: Checks) -> Report:
     try:
-        store = storage.read(path)
+        store = stores.read(path)
     except RetainError as error:
         return _broken(stores, path, rules, str(error))
     if fs.is_link_at(path) and not fs.is_folder(path):
@@ -77,10 +84,18 @@ def check_index(
 ) -> Report:
     """Check a store that has been read already."""
     selection = RuleSelection(stores.settings, index.store.path, rules)
-    known = list(_losses(stores, recorder, index)) if recorder else []
+    known: list[Finding] = []
+    advice: dict[str, str] = {}
+    if recorder:
+        from retain.workflows.memory import loss_findings
+
+        known, advice = loss_findings.of(stores, recorder, index)
+    if "store-never-loaded" in selection.rules:
+        known += _never_loaded(stores, index.store)
     if "store-stranded" in selection.rules:
         known += _stranded(stores, index.store)
-    return run_checks(index, stores.settings, selection, units.now().astimezone().date(), known, only_notes)
+    report = run_checks(index, stores.settings, selection, units.now().astimezone().date(), known, only_notes)
+    return replace(report, advice=advice)
 
 
 def _broken(stores: Stores, path: Path, rules: Checks, why: str) -> Report:
@@ -89,29 +104,12 @@ def _broken(stores: Stores, path: Path, rules: Checks, why: str) -> Report:
     return run_checks(Index(Store(path, {})), stores.settings, selection, units.now().astimezone().date(), known)
 
 
+def _never_loaded(stores: Stores, store: Store) -> Iterator[Finding]:
+    if (store.notes or store.index) and (loaded := stores.loaded_instead_of(store.path)):
+        yield Finding("store-never-loaded", str(store.path), f"Sessions there load {printable(loaded)} instead.")
+
+
 def _stranded(stores: Stores, store: Store) -> Iterator[Finding]:
     projects = stores.project_paths(store.path) if store.notes else []
     if projects and not any(map(os.path.isdir, projects)):
         yield Finding("store-stranded", projects[0], "It may have been moved or renamed. No session loads these notes.")
-
-
-def _losses(stores: Stores, recorder: "Recorder", index: Index) -> Iterator[Finding]:
-    path = index.store.path
-    try:
-        lost = recorder.losses(index)
-    except RetainError as error:
-        yield Finding("history-unreadable", str(path), str(error))
-        return
-    if lost.alarm:
-        since = units.when(min(lost.gone.values()))
-        yield Finding(
-            "store-emptied",
-            str(path),
-            f"{units.count(len(lost.gone), 'file')} gone, first seen {since}. To bring them back:\n"
-            f"  {stores.command('restore', path)}\n"
-            "If that was meant, `retain memory snapshot --accept` ends the alarm.",
-        )
-    if lost.dropped:
-        from retain.memory.edit import mend
-
-        yield from (Finding("pointer-lost", name) for name in mend.lost(index, lost.dropped))

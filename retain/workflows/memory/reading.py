@@ -36,8 +36,12 @@ def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
     with recording.opened(stores.claude_dir) as recorder:
         head = recorder.head(path)
         if not head:
+            what = f"There is no snapshot of {printable(path)} here"
+            if recorder.has_lost_track_of(path):
+                what = f"The history of {printable(path)} is damaged, and none of its snapshots can be found"
             raise RetainError(
-                f"There is no snapshot of {printable(path)} here. `retain memory snapshot` takes one, and "
-                "`retain memory restore --from ARCHIVE` reads a mirror."
+                f"{what}. `retain memory snapshot` takes one, and "
+                "`retain memory restore --from ARCHIVE` reads a mirror. "
+                f"To get notes back from transcripts instead:\n  {stores.command('rescue', path)}"
             )
-        yield Timeline(recorder.history, head, storage.read(path))
+        yield Timeline(recorder.history, head, stores.read(path))

@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from retain.errors import ArchiveAbsentError, RetainError, UsageError
 from retain.memory.change.change import Change
-from retain.memory.edit import restore, reversal
+from retain.memory.edit import restore, reversal, take_back
+from retain.memory.edit.restore import Restoration
 from retain.memory.history import losses, mirror
 from retain.memory.history import recorder as recording
-from retain.memory.history.repository import History
-from retain.memory.history.snapshots import RESTORE, UNDO_RESTORE, Snapshot
+from retain.memory.history.losses import Since
+from retain.memory.history.repository import DamagedHistoryError, History
+from retain.memory.history.snapshots import RESCUE, RESTORE, UNDO_RESTORE, Snapshot
 from retain.memory.history.timeline import Timeline
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
-from retain.memory.notes.store import INDEX, Edits, Store
-from retain.system import fs
+from retain.memory.notes.store import INDEX, Store
+from retain.system import fs, units
 from retain.system.printable import printable
+from retain.workflows.memory import upkeep
 from retain.workflows.memory.reading import open_timeline
 from retain.workflows.memory.stores import Stores
 
@@ -28,52 +31,89 @@ _SNAPSHOT_ID = re.compile("[0-9a-f]{7,40}")  # such as `3fa9c01b2e`; a shorter w
 class RestoreRequest(NamedTuple):
     note: str | None
     at: str | None
+    session: str | None = None
 
 
-def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path | None) -> Change:
+class Prepared(NamedTuple):
+    change: Change
+    remarks: list[str]  # about what stays as it is
+    problems: list[str]  # about what cannot come back
+
+
+def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path | None) -> Prepared:
+    require_a_folder(path)
+    if request.session and (request.note or request.at or archive):
+        raise UsageError("--session takes back all of one session's changes, and takes no note, time or archive.")
+    if archive:
+        return _from_mirror(stores, stores.read(path), request, fs.real(archive))
+    with open_timeline(stores, path) as timeline, recording.opened(stores.claude_dir) as recorder:
+        if request.session:
+            reverse = take_back.of_session(timeline, request.session)
+            return Prepared(Change(timeline.store, reverse.edits, RESTORE), reverse.warnings(path), [])
+        lost = recorder.losses(Index(timeline.store))
+        return _prepared(stores, timeline, request, list(lost.gone), lost.gutted)
+
+
+def require_a_folder(path: Path) -> None:
     if fs.exists(path) and not fs.is_folder(path):
         raise RetainError(
             f"{printable(path)} is a broken link, or a file. Connect its drive, or remove it and restore again."
         )
-    if archive:
-        return _from_mirror(storage.read(path), request, fs.real(archive))
-    with open_timeline(stores, path) as timeline, recording.opened(stores.claude_dir) as recorder:
-        gone = recorder.losses(Index(timeline.store)).gone
-        return Change(timeline.store, _edits(timeline, request, list(gone)), RESTORE)
 
 
-def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> tuple[Change, list[str]]:
-    """The reverse of the last restore that has not been undone, and warnings about what stays."""
-    if request.note or request.at:
+def mend_the_history_first(stores: Stores, path: Path) -> list[str]:
+    """Returns remarks on what was mended. What cannot be mended matters only if the restore needs it."""
+    with recording.opened(stores.claude_dir) as recorder:
+        return upkeep.look_after(recorder, [path], deep=False).remarks if recorder.head(path) else []
+
+
+def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepared:
+    """The reverse of the last restore or rescue that has not been undone."""
+    if any(request):
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
     with open_timeline(stores, path) as timeline:
         undone = 0
         for step in timeline.steps():
             if step.reason == UNDO_RESTORE:
                 undone += 1
-            elif step.reason == RESTORE:
+            elif step.reason in (RESTORE, RESCUE):
                 if not undone:
                     reverse = reversal.of_step(timeline, step)
-                    return Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path)
+                    return Prepared(Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path), [])
                 undone -= 1
     raise RetainError(f"There is no restore of {printable(path)} to undo.")
 
 
-def _edits(timeline: Timeline, request: RestoreRequest, gone: list[str]) -> Edits:
-    note, at = request
+def _prepared(stores: Stores, timeline: Timeline, request: RestoreRequest, gone: list[str], gutted: Since) -> Prepared:
+    note, at, _ = request
     if note and not at and _names_a_snapshot(timeline, note):
         note, at = None, note
     version = timeline.at(at) if at else None
-    store = timeline.store
+    store, result = timeline.store, Restoration(timeline)
     if note:
-        edits = restore.one(timeline, timeline.name(note), version)
+        name = timeline.name(note)
+        try:
+            result.edits = restore.one(timeline, name, version or restore.whole_version(timeline, name, gutted))
+        except DamagedHistoryError:
+            result.damaged.append(name)
     elif version:
-        edits = restore.whole(timeline, version)
+        result = restore.whole(timeline, version)
     else:
-        edits = restore.missing(timeline, gone)
-        edits = {name: data for name, data in edits.items() if not _is_there_in_another_spelling(store, name)}
+        result = restore.lost(timeline, gone, gutted)
+        for name in [name for name in result.edits if _is_there_in_another_spelling(store, name)]:
+            del result.edits[name]
     # Where the volume ignores letter case, an old version of a file takes the name that the file has today.
-    return {storage.spelling(store.path, name): data for name, data in edits.items()}
+    change = Change(store, {storage.spelling(store.path, name): data for name, data in result.edits.items()}, RESTORE)
+    if not result.damaged:
+        return Prepared(change, [], [])
+    rescue = stores.command("rescue", store.path, notes=result.damaged[:5])
+    problem = (
+        f"The history's text of {printable(units.some(result.damaged))} is damaged. `retain memory log NOTE` lists the "
+        f"other versions, and transcripts may have it:\n  {rescue}"
+    )
+    if not change.effective:
+        raise RetainError(f"Nothing was restored. {problem}")
+    return Prepared(change, [], [problem])
 
 
 def _names_a_snapshot(timeline: Timeline, word: str) -> bool:
@@ -86,26 +126,28 @@ def _is_there_in_another_spelling(store: Store, name: str) -> bool:
     return name != INDEX and spelled != name and spelled in store.files
 
 
-def _from_mirror(store: Store, request: RestoreRequest, archive: Path) -> Change:
+def _from_mirror(stores: Stores, store: Store, request: RestoreRequest, archive: Path) -> Prepared:
     """From the first mirror of this store that has something to give: this machine's, and then the others'."""
     if not fs.is_folder(archive):
         raise ArchiveAbsentError(f"Archive {printable(archive)} is not there. Connect the drive.")
     other_stores: set[str] = set()
-    nothing_to_do: Change | None = None
+    nothing_to_do: Prepared | None = None
     first_error: RetainError | None = None
     for history, head in _mirrored_heads(archive):
-        if not _is_same_store(head.meta.store, store.path):
-            other_stores.add(head.meta.store)
+        are_instructions = head.meta.store == head.meta.claude_dir
+        is_wanted = are_instructions if store.are_instructions else _is_same_store(head.meta.store, store.path)
+        if not is_wanted:
+            other_stores |= set() if are_instructions else {head.meta.store}
             continue
         timeline = Timeline(history, head, store)
         try:
-            change = Change(store, _edits(timeline, request, _lacking(timeline, head)), RESTORE)
+            prepared = _prepared(stores, timeline, request, _lacking(timeline, head), _gutted(timeline, head))
         except RetainError as error:
             first_error = first_error or error
             continue
-        if change.effective:
-            return change
-        nothing_to_do = change
+        if prepared.change.effective:
+            return prepared
+        nothing_to_do = prepared
     if nothing_to_do:
         return nothing_to_do
     if first_error:
@@ -121,7 +163,7 @@ def _mirrored_heads(archive: Path) -> Iterator[tuple[History, Snapshot]]:
     """The newest snapshot of each store in each mirror. `archive` may also be one mirror itself."""
     for place in [archive] if archive.suffix == ".git" else mirror.all_in(archive):
         with closing(History(place)) as history:
-            heads = [head for branch in history.branches() if (head := history.head(branch))]
+            heads = [head for branch in history.branches() if (head := history.newest(branch))]
             for head in sorted(heads, key=lambda head: head.meta.at, reverse=True):
                 is_of_an_outside_file = head.meta.outside and not history.files(head)
                 if not is_of_an_outside_file:
@@ -134,9 +176,13 @@ def _is_same_store(recorded: str, store: Path) -> bool:
 
 
 def _lacking(timeline: Timeline, head: Snapshot) -> list[str]:
-    """The files that a mirror has and the store lacks, and those whose loss had raised the mirror's alarm."""
+    """The files that a mirror has and the store lacks, and those that the mirror knows as lost."""
     mirrored = timeline.history.files(head)
     absent = [name for name in mirrored if name not in timeline.now.files and losses.has_text(mirrored, name)]
-    if head.meta.alarm:
-        absent += [name for name in head.meta.gone if name not in timeline.store.files]
-    return absent
+    return absent + [name for name in losses.recorded(head.meta, units.now()).gone if name not in timeline.store.files]
+
+
+def _gutted(timeline: Timeline, head: Snapshot) -> Since:
+    """Those that a mirror knows as gutted, and that have not changed since."""
+    gutted, mirrored = losses.recorded(head.meta, units.now()).gutted, timeline.history.files(head)
+    return {name: since for name, since in gutted.items() if timeline.now.files.get(name) in (None, mirrored.get(name))}

@@ -1,41 +1,58 @@
 """`retain memory snapshot`, and the snapshots that other commands take."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.errors import RetainError, cause
+from retain.errors import RetainError, UsageError, cause
 from retain.memory.change import locking
+from retain.memory.history import losses
 from retain.memory.history import recorder as recording
+from retain.memory.history.losses import Losses
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.snapshots import ACCEPT, Snapshot
 from retain.memory.index.parsed import Index
-from retain.memory.notes import store as storage
-from retain.system import fs, own_folders
+from retain.system import fs, units
 from retain.system.printable import printable
 from retain.workflows.memory.cut_short import settle_changes
-from retain.workflows.memory.stores import Stores, open_stores
+from retain.workflows.memory.stores import Stores, open_stores_in_any_case
 
 
 class Recorded(NamedTuple):
     store: Path
     new: Snapshot | None
-    alarm: bool
-    dropped: list[str]  # the notes whose pointer has left the index
+    lost: Losses
     problems: list[str]  # what could not be recorded
     notices: list[str]  # about changes that were cut short
 
 
-def snapshot(stores: Stores, given: Path | None, every: bool, accept: bool) -> list[Recorded]:
-    if accept:
-        return take_snapshots(stores, _stores_to_accept(stores, given, every), ACCEPT)
-    paths = [stores.store(given, must_exist=True)] if given else stores.every_store()
-    return take_snapshots(stores, paths, "snapshot")
+class Request(NamedTuple):
+    store: Path | None
+    instructions: bool
+    every: bool
+    accept: bool
+    accept_damage: bool
 
 
-def take_snapshots(stores: Stores, paths: list[Path], reason: str) -> list[Recorded]:
+class Snapshots(NamedTuple):
+    recorded: list[Recorded]
+    remarks: list[str]  # about the history itself
+    problems: list[str]
+
+
+def snapshot(stores: Stores, request: Request) -> Snapshots:
+    from retain.workflows.memory import upkeep  # late, so that the hooks need not load it
+
+    if request.store and request.every:
+        raise UsageError("Give --store or --all, not both.")
+    if request.store or request.instructions:
+        paths = [stores.store_or_instructions(request.store, request.instructions, must_exist=True)]
+    else:
+        paths = _stores_to_accept(stores) if request.accept and not request.every else stores.all_knowledge()
     with recording.opened(stores.claude_dir) as recorder:
-        return [record_store(recorder, path, reason)[0] for path in paths]
+        recorded = [record_store(recorder, path, ACCEPT if request.accept else "snapshot")[0] for path in paths]
+        own = upkeep.look_after(recorder, stores.all_knowledge(), deep=True, give_up=request.accept_damage)
+        mirrored = upkeep.look_after_mirrors(recorder, give_up=request.accept_damage)
+    return Snapshots(recorded, [*stores.faults, *own.remarks, *mirrored.remarks], own.problems + mirrored.problems)
 
 
 def record_store(recorder: Recorder, path: Path, reason: str) -> tuple[Recorded, Index | None]:
@@ -44,62 +61,67 @@ def record_store(recorder: Recorder, path: Path, reason: str) -> tuple[Recorded,
     try:
         if fs.is_link_at(path) and not fs.is_folder(path):
             raise RetainError("it is a broken link. Connect its drive, or mend the link.")
-        index, new = Index(storage.read(path)), None
+        index, new = Index(recorder.read(path)), None
         if reason == ACCEPT or recorder.unrecorded(index.store):
             with locking.locked(recorder.history, notices.append):
                 index = recorder.caught_up(index)
+                if recorder.has_lost_track_of(path):
+                    notices.append(_begun_anew(path))
                 new = recorder.record(index, reason, accept=reason == ACCEPT)
         head = new or recorder.head(path)
     except (RetainError, OSError) as error:
         problem = f"{printable(path)} is not recorded: {cause(error)}"
-        return Recorded(path, new=None, alarm=False, dropped=[], problems=[problem], notices=notices), None
+        return Recorded(path, None, losses.NONE, [problem], notices), None
     unread = [f"{printable(path / name)} is not recorded: {why}." for name, why in index.store.unread.items()]
-    alarm, dropped = (head.meta.alarm, head.meta.dropped) if head else (False, [])
-    return Recorded(path, new, alarm, dropped, unread, notices), index
+    lost = losses.recorded(head.meta, units.now()) if head else losses.NONE
+    return Recorded(path, new, lost, unread, notices), index
 
 
 def warnings_of(stores: Stores, results: list[Recorded]) -> list[str]:
     notices = [notice for done in results for notice in done.notices]
     alarms = [
-        f"The store {printable(done.store)} has lost most of its notes:\n  {stores.command('restore', done.store)}"
+        f"{stores.title(done.store)} {_loss_in_words(done)}:\n  {stores.command('restore', done.store)}"
         for done in results
-        if done.alarm
+        if done.lost.lost
     ]
     return notices + alarms + [problem for done in results for problem in done.problems]
 
 
-def snapshot_every_store(claude_dir: Path, reason: str) -> list[str]:
-    """For a command that has another job. Returns warnings."""
+def snapshot_everything(claude_dir: Path, reason: str, *, deep: bool = False) -> Snapshots:
+    """For a command that has another job. All that it has to say of the stores is in the remarks."""
+    from retain.workflows.memory import upkeep
+
     notices = settle_changes()
-    stores = open_stores(claude_dir)
-    results = take_snapshots(stores, stores.every_store(), reason)
-    return list(dict.fromkeys(notices + warnings_of(stores, results)))
+    stores = open_stores_in_any_case(claude_dir)
+    paths = stores.all_knowledge()
+    with recording.opened(claude_dir) as recorder:
+        recorded = [record_store(recorder, path, reason)[0] for path in paths]
+        upkept = upkeep.look_after(recorder, paths, deep=deep)
+    remarks = list(dict.fromkeys(notices + warnings_of(stores, recorded) + upkept.remarks))
+    return Snapshots(recorded, remarks, upkept.problems)
 
 
-def mirror_history(claude_dir: Path, archive: Path) -> list[str]:
-    """Returns what kept the history from being mirrored."""
-    if not os.path.exists(own_folders.history_dir()):
-        return []
-    from retain.memory.history import mirror  # late, so that the hooks need not load it
-
-    try:
-        # The snapshots that come before this have already told of any change that was cut short.
-        with recording.opened(claude_dir) as recorder, locking.locked(recorder.history, lambda notice: None):
-            mirror.push(recorder.history, archive)
-    except (RetainError, OSError) as error:
-        return [f"The history of the stores was not mirrored to {printable(fs.plain(archive))}: {cause(error)}"]
-    return []
+def _loss_in_words(done: Recorded) -> str:
+    if done.lost.alarm:
+        return "lost most of its files" if done.store.name != "memory" else "has lost most of its notes"
+    return f"lost the text of {printable(units.some(sorted(done.lost.lost), 3))}"
 
 
-def _stores_to_accept(stores: Stores, given: Path | None, every: bool) -> list[Path]:
-    """If none is named: this project's store or, from elsewhere, the only one that has an alarm."""
-    if given or every:
-        return stores.chosen(given, every)
-    own, recorded = stores.store(None), stores.recorded()
-    if own in recorded:
-        return [own]
+def _begun_anew(path: Path) -> str:
+    return (
+        f"The history of {printable(path)} is damaged, and none of its snapshots can be found. It begins anew. "
+        "If notes are missing, `retain memory rescue` looks for them in transcripts."
+    )
+
+
+def _stores_to_accept(stores: Stores) -> list[Path]:
+    """This project's store or, from elsewhere, the only one that has a loss."""
+    own = stores.store(None)
     with recording.opened(stores.claude_dir) as recorder:
-        alarmed = [path for path in recorded if recorder.losses(Index(storage.read(path))).alarm]
+        lost = {path: recorder.losses(Index(recorder.read(path))) for path in stores.newest_records()}
+    if own in lost:
+        return [own]
+    alarmed = [path for path, found in lost.items() if found.lost]
     if len(alarmed) > 1:
         raise RetainError(f"{len(alarmed)} stores have an alarm. Name one with --store, or add --all.")
     return alarmed or [own]

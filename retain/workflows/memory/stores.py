@@ -1,9 +1,10 @@
 """Which stores a command works on."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from retain import config, state
 from retain.agents.claude import paths, store_layout
@@ -11,8 +12,14 @@ from retain.agents.claude import stores as client_stores
 from retain.agents.claude.loader import Cap
 from retain.config import Memory
 from retain.errors import RetainError, UsageError
+from retain.memory.check.rules import RuleSelection
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, shell
 from retain.system.printable import printable
+
+if TYPE_CHECKING:
+    from retain.memory.history.snapshots import Meta
 
 
 class Stores(NamedTuple):
@@ -21,6 +28,7 @@ class Stores(NamedTuple):
     claude_dir: Path
     settings: Memory
     projects: list[str]  # the project paths that retain remembers
+    faults: Sequence[str] = ()  # in retain's own files, which were passed over
 
     @property
     def cap(self) -> Cap:
@@ -28,34 +36,58 @@ class Stores(NamedTuple):
 
     def every_store(self) -> list[Path]:
         """Those on the disk, and those that only the history still knows. One with several links comes once."""
-        on_disk = map(identity, client_stores.every(self.claude_dir, self.projects))
+        on_disk = map(identity, client_stores.every(self.claude_dir, self._known_projects()))
         found: dict[Path, Path] = {}
-        for path in dict.fromkeys([*on_disk, *self.recorded()]):
+        for path in dict.fromkeys([*on_disk, *self.newest_records()]):
             if not store_layout.holds_transcripts(self.claude_dir, path):
                 found.setdefault(fs.real(path), path)
         return list(found.values())
 
-    def recorded(self, *, only_alarmed: bool = False) -> list[Path]:
-        """The stores of this Claude folder that the history knows, less those that are gone with the user's consent."""
+    def all_knowledge(self) -> list[Path]:
+        """Every store, and then the user's instructions."""
+        return [*self.every_store(), self.claude_dir]
+
+    def newest_records(self) -> dict[Path, "Meta"]:
+        """Of this Claude folder's stores and instructions, less those that are gone with the user's consent."""
         if not os.path.exists(own_folders.history_dir()):
-            return []
+            return {}
         from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
 
-        found = []
+        found = {}
         with recording.opened(self.claude_dir) as recorder:
             history = recorder.history
             for branch in history.branches():
-                with suppress(RetainError):  # the check of that store reports the damage
-                    head = history.head(branch)
-                    if not head or head.meta.claude_dir != str(self.claude_dir):
-                        continue
-                    if head.meta.alarm or (not only_alarmed and history.files(head)):
-                        found.append(Path(head.meta.store))
-        return found
+                with suppress(RetainError):  # the check of that store reports it
+                    head = history.newest(branch)
+                    if (
+                        head
+                        and head.meta.claude_dir == str(self.claude_dir)
+                        and (head.meta.gone or history.files(head))
+                    ):
+                        found[Path(head.meta.store)] = head.meta
+        return {path: meta for path, meta in found.items() if not store_layout.has_left_with_its_project(path)}
 
-    def command(self, name: str, store: Path, *options: str, notes: list[str] | None = None) -> str:
+    def read(self, path: Path) -> Store:
+        return storage.read(path, are_instructions=path == self.claude_dir)
+
+    def title(self, store: Path) -> str:
+        """For the start of a sentence."""
+        return "Your instructions" if store == self.claude_dir else f"The store {printable(store)}"
+
+    def words(self, name: str, store: Path, *options: str, notes: Sequence[str] = ()) -> list[str]:
         """A memory command that works on this store from any folder."""
-        return shell.command("retain", "memory", name, *shell.operands(*notes or []), *options, "--store", store)
+        which = ["--instructions"] if store == self.claude_dir else ["--store", str(store)]
+        if self.claude_dir != client_stores.claude_folder():
+            which = ["--claude-dir", str(self.claude_dir), *which]
+        return ["retain", "memory", name, *shell.operands(*notes), *options, *which]
+
+    def command(self, name: str, store: Path, *options: str, notes: Sequence[str] | None = None) -> str:
+        return shell.command(*self.words(name, store, *options, notes=notes or ()))
+
+    def store_or_instructions(self, given: Path | None, instructions: bool, *, must_exist: bool = False) -> Path:
+        if given and instructions:
+            raise UsageError("Give --store or --instructions, not both.")
+        return self.claude_dir if instructions else self.store(given, must_exist=must_exist)
 
     def store(self, given: Path | None, cwd: Path | None = None, *, must_exist: bool = False) -> Path:
         """The given store, or else the project's."""
@@ -66,7 +98,7 @@ class Stores(NamedTuple):
             raise RetainError(
                 f"{printable(path)} holds the Claude folder or its transcripts. Name a memory folder with --store."
             )
-        if must_exist and not fs.exists(path) and path not in self.recorded():
+        if must_exist and not fs.exists(path) and path not in self.newest_records():
             raise RetainError(f"There is no store {printable(path)}. `retain memory check --all` lists the stores.")
         return self._by_first_link(path)
 
@@ -91,6 +123,25 @@ class Stores(NamedTuple):
         if not store_layout.is_project_store(store):
             return []
         return client_stores.project_paths(store.parent, self.projects)
+
+    def loaded_instead_of(self, store: Path) -> Path | None:
+        """If this store is named for a folder, such as a worktree, whose sessions load another store."""
+        if not store_layout.is_among_projects(self.claude_dir, store):
+            return None
+        folders = client_stores.folders_named_as(store.parent, self._known_projects())
+        loaded = {fs.real(client_stores.of_project(self.claude_dir, folder, as_usual=True)) for folder in folders}
+        return min(loaded) if loaded and fs.real(store) not in loaded else None
+
+    def of_the_same_project(self) -> list[Path]:
+        """The other stores of the current folder: its subagents', and any that were put under a worktree's name."""
+        here = fs.real(fs.current_folder())
+        named = [self.claude_dir / "projects" / paths.slug(folder) / "memory" for folder in paths.checkouts(here)]
+        return list(map(identity, [*filter(fs.is_folder, named), *store_layout.subagent_stores(here / ".claude")]))
+
+    def _known_projects(self) -> list[str]:
+        with suppress(OSError):  # the current folder has been deleted
+            return [*self.projects, os.getcwd()]
+        return self.projects
 
     def skill_file(self, store: Path, skill: str) -> Path:
         """A procedure in a project's store becomes that project's skill, where the project's folder is known."""
@@ -118,3 +169,19 @@ def identity(store: Path) -> Path:
 def open_stores(claude_dir: Path | None) -> Stores:
     root = client_stores.claude_folder(claude_dir)
     return Stores(root, config.load().memory, state.load().of(root).projects)
+
+
+def open_stores_in_any_case(claude_dir: Path | None) -> Stores:
+    """For recording and restoring, which a damaged configuration or state must not stop."""
+    stores, faults = Stores(client_stores.claude_folder(claude_dir), Memory(), []), []
+    try:
+        settings = config.load().memory
+        RuleSelection(settings, stores.claude_dir)
+        stores = stores._replace(settings=settings)
+    except RetainError as error:
+        faults.append(str(error))
+    try:
+        stores = stores._replace(projects=state.load().of(stores.claude_dir).projects)
+    except RetainError as error:
+        faults.append(str(error))
+    return stores._replace(faults=faults)

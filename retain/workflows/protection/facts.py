@@ -78,6 +78,7 @@ def _reports(folder: AgentFolder) -> list[Report]:
     if not folder.agent.has_managed_stores:
         return []
     stores = open_stores(folder.root)
-    reports = check_stores(stores, stores.every_store(), ONLY_URGENT)
-    shown = [report for report in reports if report.index.store.files or report.findings]
+    reports = check_stores(stores, stores.all_knowledge(), ONLY_URGENT)
+    has_notes = [report for report in reports if report.index.store.files and not report.index.store.are_instructions]
+    shown = has_notes + [report for report in reports if report.findings and report not in has_notes]
     return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retain.errors import RetainError
+from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, shell, units
 from retain.workflows.protection.check import HISTORY, Check, folder_flags
@@ -18,25 +19,43 @@ _PATIENCE = timedelta(days=2)
 
 
 def judge(facts: Facts) -> Check:
-    stores = [report.index.store for report in facts.reports if report.index.store.files]
-    if not stores:
-        return Check(HISTORY, True, "There are no notes to record.")
+    every = [report.index.store for report in facts.reports if report.index.store.files]
+    stores = [store for store in every if not store.are_instructions]
+    fix = shell.command("retain", "memory", "snapshot", *folder_flags(facts.folder))
     try:
+        if damaged := _damage(facts):
+            return Check(HISTORY, False, damaged, fix)
         behind = _not_recorded(facts, stores)
+        instructions = storage.read(facts.folder.root, are_instructions=True)
+        if not behind and facts.folder.agent.has_managed_stores and _not_recorded(facts, [instructions]):
+            return Check(HISTORY, False, "No snapshot holds your present instructions.", fix)
     except (RetainError, OSError) as error:
         return Check(HISTORY, False, str(error))
+    if not stores:
+        return Check(HISTORY, True, "There are no notes to record.")
     if behind:
         which = units.count(len(stores), "store")
         if len(behind) < len(stores):
             which = f"{len(behind):,} of {which}"
-        fix = shell.command("retain", "memory", "snapshot", *folder_flags(facts.folder))
         return Check(HISTORY, False, f"No snapshot holds the present notes of {which}.", fix)
     if len(stores) == 1:
         return Check(HISTORY, True, "The store has a snapshot.")
     return Check(HISTORY, True, f"Each of {len(stores):,} stores has a snapshot.")
 
 
+def _damage(facts: Facts) -> str | None:
+    if not fs.exists(own_folders.history_dir()):
+        return None
+    from retain.workflows.memory import upkeep
+
+    for damage in upkeep.damage([facts.where.archive.root] if facts.where else [], deep=False):
+        if damage.is_own:
+            return f"{damage.repository} is damaged: {units.some(damage.faults, 1)}."
+    return None
+
+
 def _not_recorded(facts: Facts, stores: list[Store]) -> list[Store]:
+    stores = [store for store in stores if store.files]
     if not fs.exists(own_folders.history_dir()):
         return stores
     from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
@@ -46,12 +65,8 @@ def _not_recorded(facts: Facts, stores: list[Store]) -> list[Store]:
 
 
 def _is_recorded(recorder: "Recorder", store: Store, now: datetime) -> bool:
-    """Raises RetainError if the newest snapshot cannot be read back."""
-    head = recorder.head(store.path)
-    if not head:
+    if not recorder.head(store.path):
         return False
-    for content in recorder.history.files(head).values():
-        recorder.history.blob(content)
     changed = recorder.unrecorded(store) & store.files.keys()
     return all(now - _written(store.path / name) < _PATIENCE for name in changed)
 

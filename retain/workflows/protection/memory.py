@@ -16,7 +16,7 @@ from retain.workflows.protection.facts import Facts
 
 
 def judge(facts: Facts) -> Check:
-    failing = [report for report in facts.reports if report.fails(strict=False)]
+    failing = [report for report in facts.reports if report.fails(strict=False) or _has_lost_text(report)]
     if not facts.reports:
         return Check(MEMORY, True, "There are no notes yet.")
     if not failing:
@@ -24,20 +24,24 @@ def judge(facts: Facts) -> Check:
     gravest = min(failing, key=lambda report: list(RULES).index(report.findings[0].rule))
     path, flags = gravest.index.store.path, folder_flags(facts.folder)
     name = path.parent.name if path.name == "memory" else path
+    stores = open_stores(facts.folder.root)
     why = f"{RULES[gravest.findings[0].rule].what}, in {name}."
     if len(failing) > 1:
-        why += f" It is the first of {len(failing):,} stores with errors."
-    words = _tried_on_a_preview(open_stores(facts.folder.root), gravest)
+        why += f" It is the first of {len(failing):,} stores with faults."
+    words = _tried_on_a_preview(stores, gravest)
     if not words:
         check = shell.command("retain", "memory", "check", "--all", *flags)
         return Check(MEMORY, False, f"{why} `{check}` says what to do.")
-    return Check(MEMORY, False, why, shell.command("retain", "memory", *words, *flags, "--store", path))
+    return Check(MEMORY, False, why, stores.command(words[0], path, *words[1:]))
+
+
+def _has_lost_text(report: Report) -> bool:
+    return any(finding.rule in ("store-emptied", "note-vanished", "note-gutted") for finding in report.findings)
 
 
 def _tried_on_a_preview(stores: Stores, report: Report) -> list[str] | None:
     """The words after `retain memory` of the mildest command that would leave this store with no error."""
-    is_emptied = report.findings[0].rule == "store-emptied"
-    previews = _restored if is_emptied else _indexed
+    previews = _restored if _has_lost_text(report) else _indexed
     with suppress(RetainError, OSError):  # the command would refuse in the same way
         for words, result in previews(stores, report.index.store.path):
             if not check_index(stores, None, result, ONLY_URGENT).fails(strict=False):
@@ -48,7 +52,7 @@ def _tried_on_a_preview(stores: Stores, report: Report) -> list[str] | None:
 def _restored(stores: Stores, path: Path) -> Iterator[tuple[list[str], Index]]:
     from retain.workflows.memory import restore  # late, like all that only a store with an error needs
 
-    change = restore.prepare(stores, path, restore.RestoreRequest(None, None), None)
+    change = restore.prepare(stores, path, restore.RestoreRequest(None, None), None).change
     if change.effective:
         yield ["restore"], Index(change.after)
 

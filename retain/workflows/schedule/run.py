@@ -19,7 +19,8 @@ from retain.schedule import run_log
 from retain.schedule.run_log import LoggedRun
 from retain.system import formats, units
 from retain.workflows.apply import Applied, apply_proposal, settled
-from retain.workflows.memory.snapshot import mirror_history
+from retain.workflows.memory.snapshot import Snapshots, snapshot_everything
+from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.plan import CopyRule, Proposal, from_decisions
 from retain.workflows.schedule import installed
 from retain.workflows.steps import destination
@@ -66,8 +67,11 @@ def _note(record: LoggedRun) -> None:
 
 def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
     scope = approval.scope
+    # This comes first, since it must also be done when the drive is away or the configuration is damaged.
+    recorded = Snapshots([], [], [])
+    if scope.policy.client.has_managed_stores and os.path.isdir(scope.claude_dir):
+        recorded = snapshot_everything(Path(scope.claude_dir), "scheduled run", deep=True)
     folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
-    warnings = folder.snapshot("scheduled run")  # also when the drive is away
     if changes := standing_approval.blocking_changes(scope, installed.scope_of(folder)):
         raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
     allowed = replace(
@@ -79,8 +83,8 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one
     proposal = settled(folder, where, lambda: _propose(folder, approval, where))
-    unmirrored = mirror_history(folder.root, where.archive.root)
-    proposal.warnings.extend(warnings)
+    mirrored = mirror_history(folder.root, where.archive.root)
+    proposal.warnings.extend(recorded.remarks + mirrored.remarks)
     record = replace(record, next_eligible=proposal.next_eligible)
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
         record = replace(record, widened=formats.digest(folder.policy))
@@ -96,7 +100,7 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
         )
         applied = apply_proposal(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
-    faults = list(unmirrored)
+    faults = [" ".join(problem.split()) for problem in recorded.problems + mirrored.problems]
     if proposal.survey.unreadable:
         faults.append(f"Cannot read {units.some(proposal.survey.unreadable, 2)}.")
     if faults:

@@ -84,9 +84,10 @@ class AgentFolder(NamedTuple):
         """Record the stores. Returns warnings."""
         if not self.agent.has_managed_stores:
             return []
-        from retain.workflows.memory.snapshot import snapshot_every_store
+        from retain.workflows.memory.snapshot import snapshot_everything
 
-        return snapshot_every_store(self.root, reason)
+        done = snapshot_everything(self.root, reason)
+        return done.remarks + done.problems
 
     def remember(self, found: Survey, archive: Path) -> None:
         with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it

@@ -1,0 +1,174 @@
+"""What a transcript shows of files: what was written, edited, read and loaded, and the client's backups.
+
+A call counts only by its result, so a write that failed or was rejected shows nothing.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from retain.agents import jsonl, lines
+from retain.agents.jsonl import Record
+
+_WRITERS = ("Write", "Edit", "MultiEdit")
+_AFTER_A_FOLDER = (b"/", b"\\", b"-")  # the last is for `agent-memory-local`
+_CUT_NOTICE = "\n\n> WARNING: "  # the client adds this to an index that it has cut
+_BACKUP_NAME = re.compile(r"[0-9a-f]+@v\d+")
+# In a shell command: a store, a note's name, and what may change a file.
+_STORE = re.compile(r"projects[/\\]+[\w-]+[/\\]+memory")
+_NOTE = re.compile(r"(?<![\w.-])[\w.-]++(?<=\.md)")
+_MAY_WRITE = re.compile(r"(?<![2&])>(?!\s*/dev/null)|\b(?:sed|tee|mv|cp|rm|perl|python3?|node|patch|\w+-Content)\b")
+
+
+class Kind(Enum):
+    WRITTEN = auto()  # `text` is the whole file
+    READ = auto()  # the same, with CRLF made LF
+    LOADED = auto()  # less its front matter and comments
+    LOADED_IN_PART = auto()
+    READ_IN_PART = auto()
+    EDITED = auto()
+    BACKED_UP = auto()  # `text` is the backup's path below the Claude folder
+    NAMED_IN_A_COMMAND = auto()  # in one that may have changed it
+
+
+class Replacement(NamedTuple):
+    old: str
+    new: str
+    everywhere: bool
+
+
+class Sighting(NamedTuple):
+    path: str  # as the transcript has it, with `/`. It is data, and may lead anywhere.
+    at: datetime
+    session: str
+    kind: Kind
+    text: str = ""
+    replacements: tuple[Replacement, ...] = ()
+    added_lines: tuple[str, ...] = ()  # by the client's own diff of the edit
+
+
+def in_transcript(chunks: Iterable[bytes], session: str | None, folders: Iterable[str]) -> Iterator[Sighting]:
+    """Of files below a folder with one of these names. Other lines, which are nearly all, are not parsed."""
+    marks, calls = {folder.encode(errors="replace") for folder in folders}, dict[str, Record]()
+    for block in lines.blocks(chunks):
+        if len(block.lines) != block.length:  # a very long line was cut short, and so would its texts be
+            continue
+        for line in _lines_with(marks, block.lines):
+            for record in jsonl.on_line(line):
+                yield from _in_record(record, session or jsonl.text_of(record, "sessionId") or "", calls)
+
+
+def _lines_with(marks: set[bytes], data: bytes) -> Iterator[bytes]:
+    spans = set()
+    for mark in marks:
+        end = 0
+        while (found := data.find(mark, end)) >= 0:
+            end = found + len(mark)
+            if data.startswith(_AFTER_A_FOLDER, end):
+                end = data.find(b"\n", found) + 1 or len(data)
+                spans.add((data.rfind(b"\n", 0, found) + 1, end))
+    return (data[start:end] for start, end in sorted(spans))
+
+
+def _in_record(record: Record, session: str, calls: dict[str, Record]) -> Iterator[Sighting]:
+    for path, backup in _backups(record):
+        name, at = _text(backup, "backupFileName"), jsonl.parse_time(backup.get("backupTime"))
+        if at and _BACKUP_NAME.fullmatch(name):
+            yield Sighting(_slashed(path), at, session, Kind.BACKED_UP, f"file-history/{session}/{name}")
+    at = jsonl.parse_time(record.get("timestamp"))
+    if not at:
+        return
+    here = Sighting("", at, session, Kind.READ)
+    yield from _in_attachment(here, _table(record, "attachment"))
+    for block in _tables(_table(record, "message"), "content"):
+        if block.get("type") == "tool_use" and block.get("name") in _WRITERS:
+            calls[_text(block, "id")] = _table(block, "input")
+        elif block.get("type") == "tool_use":
+            yield from _in_command(here, _text(_table(block, "input"), "command"))
+        elif block.get("type") == "tool_result":
+            given = calls.pop(_text(block, "tool_use_id"), {})
+            if not block.get("is_error") and not isinstance(record.get("toolUseResult"), str):
+                yield from _in_result(here, _table(record, "toolUseResult"), given)
+
+
+def _backups(record: Record) -> list[tuple[str, Record]]:
+    if record.get("type") == "file-history-delta":
+        return [(_text(record, "trackingPath"), _table(record, "backup"))]
+    tracked = _table(_table(record, "snapshot"), "trackedFileBackups")
+    return [(path, _table(tracked, path)) for path in tracked if path.lower().endswith(".md")]
+
+
+def _in_attachment(here: Sighting, attachment: Record) -> Iterator[Sighting]:
+    if attachment.get("type") == "instructions":
+        for file in _tables(attachment, "files") or [attachment]:
+            text, notice, _ = _text(file, "content").partition(_CUT_NOTICE)
+            kind = Kind.LOADED_IN_PART if notice else Kind.LOADED
+            yield here._replace(path=_slashed(_text(file, "path")), kind=kind, text=text)
+    elif attachment.get("type") == "file":  # the user has named it with `@`
+        yield from _read(here, _table(_table(attachment, "content"), "file"), is_cut=bool(attachment.get("truncated")))
+
+
+def _in_command(here: Sighting, command: str) -> Iterator[Sighting]:
+    for store in set(_STORE.findall(command)) if _MAY_WRITE.search(command) else ():
+        for name in set(_NOTE.findall(command)):
+            yield here._replace(path=re.sub(r"[/\\]+", "/", f"{store}/{name}"), kind=Kind.NAMED_IN_A_COMMAND)
+
+
+def _in_result(here: Sighting, result: Record, given: Record) -> Iterator[Sighting]:
+    """A subagent's log often has no `result`, and then what was `given` to the tool must do."""
+    yield from _read(here, _table(result, "file"), is_cut=False)
+    here = here._replace(path=_slashed(_text(result, "filePath") or _text(given, "file_path")))
+    if not here.path:
+        return
+    if original := _text(result, "originalFile") or _text(result, "originalFileContents"):
+        yield here._replace(kind=Kind.READ, text=original)
+    if "oldString" in result:
+        everywhere = result.get("replaceAll") is True
+        replacements = [Replacement(_text(result, "oldString"), _text(result, "newString"), everywhere)]
+    else:
+        edits = _tables(result, "edits") or _tables(given, "edits") or [given]
+        replacements = [
+            Replacement(_text(edit, "old_string"), _text(edit, "new_string"), edit.get("replace_all") is True)
+            for edit in edits
+            if "old_string" in edit
+        ]
+    if replacements:
+        diff = (line for hunk in _tables(result, "structuredPatch") for line in _list(hunk, "lines"))
+        added = tuple(jsonl.clean(line[1:]) for line in diff if isinstance(line, str) and line.startswith("+"))
+        yield here._replace(kind=Kind.EDITED, replacements=tuple(replacements), added_lines=added)
+    elif "content" in result or "content" in given:
+        yield here._replace(kind=Kind.WRITTEN, text=_text(result, "content") or _text(given, "content"))
+
+
+def _read(here: Sighting, file: Record, *, is_cut: bool) -> Iterator[Sighting]:
+    text, total = _text(file, "content"), file.get("totalLines")
+    has_every_line = file.get("startLine", 1) in (0, 1) and file.get("numLines") == total
+    has_as_many = total in (text.count("\n"), text.count("\n") + 1)
+    is_cut = is_cut or any(value for key, value in file.items() if key.startswith("truncated"))
+    if text:
+        kind = Kind.READ if has_every_line and has_as_many and not is_cut else Kind.READ_IN_PART
+        yield here._replace(path=_slashed(_text(file, "filePath")), kind=kind, text=text)
+
+
+def _slashed(path: str) -> str:
+    return jsonl.clean(path).replace("\\", "/")
+
+
+def _text(table: Record, key: str) -> str:
+    return jsonl.text_of(table, key) or ""
+
+
+def _table(table: Record, key: str) -> Record:
+    value = table.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _list(table: Record, key: str) -> list[Any]:
+    value = table.get(key)
+    return value if isinstance(value, list) else []
+
+
+def _tables(table: Record, key: str) -> list[Record]:
+    return [each for each in _list(table, key) if isinstance(each, dict)]

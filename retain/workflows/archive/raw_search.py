@@ -1,0 +1,64 @@
+"""`retain archive search --raw`: every file that holds some exact characters, as a secret must be found."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from retain.archive.copies.stored import Copy
+from retain.errors import UsageError, cause
+from retain.system import fs, shell
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.contents import Contents
+
+
+class Holding(NamedTuple):
+    file: str
+    session: str | None
+    command: str | None  # the one that takes it away; a file of no session in a run has none
+
+
+def search(folder: AgentFolder, found: Contents, text: str) -> list[Holding]:
+    """The sessions that are still in place count too, since they would be copied and indexed."""
+    if not text.strip():
+        raise UsageError("Give some text to search for.")
+    spelled = (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+    wanted, holdings = {spelling.encode(errors="replace") for spelling in spelled}, []
+
+    def look(holding: Holding, chunks: Iterable[bytes]) -> None:
+        try:
+            if _holds(chunks, wanted):
+                holdings.append(holding)
+        except OSError as error:
+            found.problems.append(f"Cannot search {holding.file}: {cause(error)}.")
+
+    for holder in found.holders:
+        for entry in holder.record.files if isinstance(holder, Copy) else holder.entries:
+            command = _forget(entry.session)
+            if not command and isinstance(holder, Copy):
+                command = shell.command("retain", "archive", "prune", "--session", holder.record.key)
+            look(Holding(fs.plain(holder.stored(entry)), entry.session, command), holder.read(entry, check=False))
+    forgotten = folder.forgotten()
+    for session in folder.survey().sessions if fs.is_folder(folder.root) else []:
+        for file in session.files if session.id not in forgotten else []:
+            path = folder.tree.at(file.path)
+            look(Holding(fs.plain(path), session.id, _forget(session.id)), _bytes_of(path))
+    return holdings
+
+
+def _forget(session: str | None) -> str | None:
+    return shell.command("retain", "archive", "forget", session) if session else None
+
+
+def _bytes_of(path: str) -> Iterator[bytes]:
+    with fs.open_regular(path, follow=False) as file:
+        yield from iter(partial(file.read, fs.MIB), b"")
+
+
+def _holds(chunks: Iterable[bytes], wanted: set[bytes]) -> bool:
+    overlap, window = max(map(len, wanted)), b""
+    for chunk in chunks:
+        window = window[-overlap:] + chunk
+        if any(spelling in window for spelling in wanted):
+            return True
+    return False

@@ -14,18 +14,20 @@ from retain.workflows.memory.stores import Stores, open_stores
 from retain.workflows.protection.check import MEMORY, Check, folder_flags
 from retain.workflows.protection.facts import Facts
 
+_LOSSES = ("store-emptied", "note-vanished", "note-gutted")
+
 
 def judge(facts: Facts) -> Check:
-    failing = [report for report in facts.reports if report.fails(strict=False) or _has_lost_text(report)]
+    failing = [report for report in facts.reports if report.fails(strict=False) or _loss_in(report)]
     if not facts.reports:
         return Check(MEMORY, True, "There are no notes yet.")
     if not failing:
         return Check(MEMORY, True, f"No error in {units.count(len(facts.reports), 'store')}.")
-    gravest = min(failing, key=lambda report: list(RULES).index(report.findings[0].rule))
+    gravest = min(failing, key=lambda report: (not _loss_in(report), list(RULES).index(_first_rule(report))))
     path, flags = gravest.index.store.path, folder_flags(facts.folder)
     name = path.parent.name if path.name == "memory" else path
     stores = open_stores(facts.folder.root)
-    why = f"{RULES[gravest.findings[0].rule].what}, in {name}."
+    why = f"{RULES[_first_rule(gravest)].what}, in {name}."
     if len(failing) > 1:
         why += f" It is the first of {len(failing):,} stores with faults."
     words = _tried_on_a_preview(stores, gravest)
@@ -35,13 +37,18 @@ def judge(facts: Facts) -> Check:
     return Check(MEMORY, False, why, stores.command(words[0], path, *words[1:]))
 
 
-def _has_lost_text(report: Report) -> bool:
-    return any(finding.rule in ("store-emptied", "note-vanished", "note-gutted") for finding in report.findings)
+def _loss_in(report: Report) -> str | None:
+    return next((finding.rule for finding in report.findings if finding.rule in _LOSSES), None)
+
+
+def _first_rule(report: Report) -> str:
+    """A loss comes before the faults that follow from it."""
+    return _loss_in(report) or report.findings[0].rule
 
 
 def _tried_on_a_preview(stores: Stores, report: Report) -> list[str] | None:
     """The words after `retain memory` of the mildest command that would leave this store with no error."""
-    previews = _restored if _has_lost_text(report) else _indexed
+    previews = _restored if _loss_in(report) else _indexed
     with suppress(RetainError, OSError):  # the command would refuse in the same way
         for words, result in previews(stores, report.index.store.path):
             if not check_index(stores, None, result, ONLY_URGENT).fails(strict=False):

@@ -44,6 +44,8 @@ def packing(bench: Bench) -> None:
     first, later = bench.run(snapshot), [bench.run(snapshot) for _ in range(2)][-1]
     measured = f"{loose:.0f} MB to {megabytes():.1f} MB in {first:.0f} s; a later `memory snapshot` takes {later:.1f} s"
     row("Packing 5,000 snapshots of 430 notes", "none", measured, holds=True)
+    row("`memory snapshot --thorough` on those", "none", f"{bench.run(f'{snapshot} --thorough'):.1f} s", holds=True)
+    bench.run('rm -rf "$RETAIN_DATA_DIR" "$CLAUDE_CONFIG_DIR"/*')
 
 
 CASES = [rescue, packing]

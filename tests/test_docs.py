@@ -10,6 +10,7 @@ from notes import note
 from retain.cli.app import COMMANDS
 from retain.memory.check.rules import RULES
 from retain.system import units
+from transcripts import Transcript
 from world import ANYWHERE, Claude, P, apply, configure, message, posix, retain
 
 ROOT = Path(__file__).parent.parent
@@ -48,7 +49,8 @@ def readers_machine(memory, home):
     claude.write("history.jsonl"), Claude(home / ".gemini"), (home / "work/app").mkdir(parents=True)
     for path in ("skills/handbook/SKILL.md", ".claude/rules/style.md"):
         Claude(memory.project).write(path, sections)
-    memory.fill(["deploy-traps", "ticket-481"])
+    memory.fill(["deploy-traps", "ticket-481"]), claude.write("CLAUDE.md", "Be brief.")
+    Transcript(claude).output("Done.", result={"filePath": str(memory / "ticket-481.md"), "content": "As it was."})
     with mock.patch.object(units, "now", lambda: datetime.now(UTC) - timedelta(days=3)):
         retain("init", "--archive", home / "archive", *ANYWHERE, "--yes")
     claude.write("plans/launch.md"), claude.write(f"{P}/9f8e7d6c{S[8:]}.jsonl", message(1, "a leaked key"))

@@ -60,6 +60,7 @@ def test_nothing_that_retain_keeps_has_the_secret(memory, archive, home, monkeyp
     Transcript(claude, 40).user("only loaded").turn("attachment", attachment={"content": SECRET})
     claude.write(f"file-history/{Transcript(claude).user('only backed up').id}/0a@v1", SECRET)
     install_hooks("--recall"), memory.hook("SessionStart"), memory.hook("UserPromptSubmit", prompt="which key")
+    memory.write("old.md", note()), retain("memory", "retire", "old", "--reason", f"it had {SECRET}", "--yes")
     retain("init", "--compress", "--copy-recent", "--yes")
     retain("schedule", "install", "--backend", "schtasks", "--yes"), retain("schedule", "run")
     Transcript(claude).user(f"not copied yet: {SECRET}")
@@ -67,7 +68,7 @@ def test_nothing_that_retain_keeps_has_the_secret(memory, archive, home, monkeyp
     kinds = {name.split("/")[0] for name in places_with_the_secret(data, archive)}
     assert kinds >= {"cache", "search", "splits", "history.git", "runs", "copies"}
 
-    for file in (memory / "keys.md", memory / "MEMORY.md", claude / "CLAUDE.md"):
+    for file in (*memory.path.rglob("*.md"), claude / "CLAUDE.md"):
         file.write_text(file.read_text().replace(SECRET, "gone"))
     (claude / "plans/a.md").unlink()
     for command in {each["command"] for each in retain("archive", "search", "--raw", SECRET, "--json").json["files"]}:

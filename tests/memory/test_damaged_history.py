@@ -220,3 +220,15 @@ def test_packing_that_is_cut_short_loses_nothing(memory, monkeypatch, call, afte
 
 def interrupt():
     raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("place", ["history", "mirror"])
+@pytest.mark.parametrize("length", [0, 30])
+def test_packed_refs_that_are_cut_short(store, archive, place, length):
+    mirror = mirrored(archive)
+    repository = mirror if place == "mirror" else history()
+    (ref,) = repository.glob("refs/heads/*")
+    (repository / "packed-refs").write_bytes(ref.read_bytes()[:length]), ref.unlink()
+    assert verdict() is False
+    retain("memory", "snapshot")
+    assert (verdict(), len(log())) == (True, 1)

@@ -87,3 +87,9 @@ def test_they_come_back_from_the_mirror(instructions, archive, home):
     (home / "second").mkdir()
     restore("--instructions", "--from", archive, "--claude-dir", home / "second")
     assert (home / "second/CLAUDE.md").read_text() == prose("CLAUDE.md")
+
+
+def test_a_file_that_has_grown_too_large_is_not_gone_and_is_in_no_restores_way(instructions):
+    instructions.write("skills/s/run.sh", "x" * 300_000), instructions.write("CLAUDE.md", "x")
+    assert findings() == [("note-gutted", "CLAUDE.md")]
+    assert restore("--instructions", "--at", "0h", "--json").json["changed"] == ["CLAUDE.md"]

@@ -223,3 +223,48 @@ def test_notes_under_a_worktrees_name_never_load_unless_it_was_moved(memory, hom
         .json["stores"][0]["path"]
         .endswith(str(memory.claude / "projects" / slug(home / "moved") / "memory"))
     )
+
+
+def test_new_text_that_is_lost_after_a_first_cut_is_a_loss_of_its_own(store):
+    install_hooks()
+    gut(store, "topic0"), store.hook("SessionStart")
+    store.write("topic0.md", prose("new facts")), snapshot()
+    assert "replaces the new text" in store.check()["findings"][0]["message"]
+    remove(store, "topic0")
+    assert "Gone: topic0.md" in store.hook("SessionStart")["systemMessage"]
+    restore()
+    assert store.files()["topic0.md"].decode() == prose("new facts")
+
+
+def test_the_rest_of_a_note_does_not_count_as_its_moved_text(store):
+    store.write("topic0.md", note(body=prose("topic0", 15)))
+    assert store.findings() == [("note-gutted", "topic0.md")]
+
+
+def test_prose_that_names_a_file_is_prose(store):
+    entries = store.index
+    store.index = "".join(f"- Rule, see CLAUDE.md: {text}\n" for text in prose("rules").splitlines()) + entries
+    snapshot()
+    store.index = entries
+    assert store.findings() == [("note-gutted", "MEMORY.md")]
+
+
+@pytest.mark.parametrize("name", ["topic0.md.bak", ".trash/topic0.md", "retired/topic0.md"])
+def test_a_note_cannot_leave_in_two_silent_steps(store, name):
+    store.write(name, store.files()["topic0.md"]), remove(store, "topic0"), snapshot()
+    (store / name).unlink()
+    assert [rule for rule, _ in store.findings()] == ["note-vanished"]
+
+
+def test_a_note_that_a_later_session_built_on_keeps_its_line(store):
+    install_hooks()
+    store.write("new.md", note()), store.write("MEMORY.md", store.index + line("new")), store.wrote("new.md")
+    store.write("new.md", note(body="More.\n")), store.wrote("new.md", session_id="later")
+    restore("--session", "s-1")
+    assert line("new") in store.index
+
+
+def test_key_files_in_a_store_are_not_recorded(store):
+    for name in (".env", "id_rsa", "server.pem", "auth.json", "passwords.md", "keyboard.png"):
+        store.write(name, "x")
+    assert log()[0]["added"] == ["keyboard.png", "passwords.md"]

@@ -133,6 +133,7 @@ def test_a_loaded_index_that_agrees_leaves_the_exact_one(memory):
         lambda session: session.edit("a.md", "care", "haste", added=["Release with haste."]),
         lambda session: session.read("a.md", "another start", total=50),
         lambda session: session.bash(f"cd {session.store} && sed -i s/a/b/ a.md"),
+        lambda session: session.bash("cd ~/.claude/projects/*/memory; sed -i s/a/b/ a.md").edit("a.md", "care", "x"),
     ],
 )
 def test_it_says_when_later_edits_may_be_missing_and_invents_no_text(memory, later):
@@ -185,6 +186,7 @@ def test_a_path_is_data(memory, home):
         session.write(name, TEXT)
     Session(memory, store=f"{memory.project}/src/memory/").write("code.md", TEXT)
     Session(memory, store=f"{home}/old/.claude/projects/-work-other/memory/").write("other.md", TEXT)
+    Session(memory, store=f"{memory.project}/tests/projects/{slug(memory.project)}/memory/").write("fixture.md", TEXT)
     before = contents(memory.claude.root).keys()
     answer = rescue()
     assert sorted(memory.files()) == ["MEMORY.md", "sub/a.md"]

@@ -7,8 +7,9 @@ TOP_FILE = "CLAUDE.md"
 FOLDERS = ("rules", "skills", "commands", "agents")
 # What a skill's tools leave beside it.
 _GENERATED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
-# In the name of a file that is not Markdown, these suggest a key or a setting.
-_PRIVATE_WORDS = ("secret", "credential", "token", "password", "auth", "cookie", "settings", "config", "key", "id_")
+# In the path of a file that is not Markdown, below its skill's own folder, these suggest a key or a setting.
+_PRIVATE_WORDS = ("secret", "cred", "token", "password", "auth", "cookie", "account", "key", "id_", "env")
+_SETTINGS_WORDS = ("settings", "config", "mcp.")
 _PRIVATE_ENDINGS = (".env", ".pem", ".p12", ".pfx", ".jsonl")
 
 
@@ -21,7 +22,8 @@ def may_lead_to_one(name: str) -> bool:
 
 
 def is_one(name: str) -> bool:
-    last = name.rpartition("/")[2].lower()
     if not may_lead_to_one(name) or name in FOLDERS:
         return False
-    return last.endswith(".md") or not (last.endswith(_PRIVATE_ENDINGS) or any(word in last for word in _PRIVATE_WORDS))
+    end = name.lower().split("/", 2)[-1]
+    looks_private = end.endswith(_PRIVATE_ENDINGS) or any(word in end for word in _PRIVATE_WORDS + _SETTINGS_WORDS)
+    return end.endswith(".md") or not looks_private

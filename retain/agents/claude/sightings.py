@@ -10,14 +10,15 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from retain.agents import jsonl, lines
+from retain.agents.claude import paths
 from retain.agents.jsonl import Record
 
 _WRITERS = ("Write", "Edit", "MultiEdit")
-_AFTER_A_FOLDER = (b"/", b"\\", b"-")  # the last is for `agent-memory-local`
+_BESIDE_A_FOLDER = (b"/", b"\\", b"-")  # the last is for `agent-memory-local`
 _CUT_NOTICE = "\n\n> WARNING: "  # the client adds this to an index that it has cut
 _BACKUP_NAME = re.compile(r"[0-9a-f]+@v\d+")
 # In a shell command: a store, a note's name, and what may change a file.
-_STORE = re.compile(r"projects[/\\]+[\w-]+[/\\]+memory")
+_STORE = re.compile(r"projects[/\\]+[\w*-]+[/\\]+memory")
 _NOTE = re.compile(r"(?<![\w.-])[\w.-]++(?<=\.md)")
 _MAY_WRITE = re.compile(r"(?<![2&])>(?!\s*/dev/null)|\b(?:sed|tee|mv|cp|rm|perl|python3?|node|patch|\w+-Content)\b")
 
@@ -66,7 +67,7 @@ def _lines_with(marks: set[bytes], data: bytes) -> Iterator[bytes]:
         end = 0
         while (found := data.find(mark, end)) >= 0:
             end = found + len(mark)
-            if data.startswith(_AFTER_A_FOLDER, end):
+            if data.startswith(_BESIDE_A_FOLDER, end) or data.endswith(_BESIDE_A_FOLDER, 0, found):
                 end = data.find(b"\n", found) + 1 or len(data)
                 spans.add((data.rfind(b"\n", 0, found) + 1, end))
     return (data[start:end] for start, end in sorted(spans))
@@ -86,7 +87,7 @@ def _in_record(record: Record, session: str, calls: dict[str, Record]) -> Iterat
         if block.get("type") == "tool_use" and block.get("name") in _WRITERS:
             calls[_text(block, "id")] = _table(block, "input")
         elif block.get("type") == "tool_use":
-            yield from _in_command(here, _text(_table(block, "input"), "command"))
+            yield from _in_command(here, _text(_table(block, "input"), "command"), _text(record, "cwd"))
         elif block.get("type") == "tool_result":
             given = calls.pop(_text(block, "tool_use_id"), {})
             if not block.get("is_error") and not isinstance(record.get("toolUseResult"), str):
@@ -110,10 +111,13 @@ def _in_attachment(here: Sighting, attachment: Record) -> Iterator[Sighting]:
         yield from _read(here, _table(_table(attachment, "content"), "file"), is_cut=bool(attachment.get("truncated")))
 
 
-def _in_command(here: Sighting, command: str) -> Iterator[Sighting]:
+def _in_command(here: Sighting, command: str, cwd: str) -> Iterator[Sighting]:
     for store in set(_STORE.findall(command)) if _MAY_WRITE.search(command) else ():
         for name in set(_NOTE.findall(command)):
-            yield here._replace(path=re.sub(r"[/\\]+", "/", f"{store}/{name}"), kind=Kind.NAMED_IN_A_COMMAND)
+            path = re.sub(r"[/\\]+", "/", f".claude/{store}/{name}")
+            if "*" in store:  # it stands for the session's own project, at least
+                path = f".claude/projects/{paths.slug(cwd)}/memory/{name}"
+            yield here._replace(path=path, kind=Kind.NAMED_IN_A_COMMAND)
 
 
 def _in_result(here: Sighting, result: Record, given: Record) -> Iterator[Sighting]:

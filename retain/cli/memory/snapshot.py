@@ -19,6 +19,7 @@ def command(
     every: Annotated[bool, typer.Option("--all", help="With --accept: in every store.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="Accept this store's loss, and end its alarm.")] = False,
     instructions: o.Instructions = False,
+    thorough: Annotated[bool, typer.Option("--thorough", help="Also look through every earlier snapshot.")] = False,
     accept_damage: Annotated[
         bool, typer.Option("--accept-damage", help="Stop reporting what the history has lost for good.")
     ] = False,
@@ -27,7 +28,7 @@ def command(
 ) -> None:
     """Record every store and your instructions, and mend the history."""
     stores = open_stores_in_any_case(claude_dir)
-    done = workflow.snapshot(stores, Request(store, instructions, every, accept, accept_damage))
+    done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
     of_stores = [each for each in done.recorded if each.store != stores.claude_dir]
     of_instructions = next((each for each in done.recorded if each.store == stores.claude_dir), None)
     about_the_history = done.remarks + done.problems

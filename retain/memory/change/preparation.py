@@ -94,8 +94,9 @@ def _require_a_place_in(store: Store, name: str) -> None:
     if os.name == "nt" and any(map(names.is_forbidden_on_windows, name.split("/"))):
         raise RetainError(f"Cannot write {printable(path)}: Windows does not allow that name. Nothing was written.")
     if name in store.unread:
+        why = store.unread[name] or "It is not a file that retain records"
         raise RetainError(
-            f"Cannot read {printable(path)}, so it is left alone: {store.unread[name]}. Nothing was written. "
+            f"Cannot read {printable(path)}, so it is left alone: {why}. Nothing was written. "
             "Mend that, or move the file away, and try again."
         )
     if name not in store.files and (taken := storage.spelling(store.path, name)) != name and taken in store.files:

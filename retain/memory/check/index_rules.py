@@ -18,7 +18,7 @@ _MOST_GUESSES = 3  # "Did you mean a.md or b.md or c.md?" still helps, and a lon
 
 def unreadable(index: Index) -> Iterator[Finding]:
     store = index.store
-    if INDEX in store.unread:
+    if store.unread.get(INDEX):
         yield Finding("index-unreadable", INDEX, f"{store.unread[INDEX]}. Mend that, or restore it from history.")
     elif fault := note_rules.saving_fault(store.index):
         yield Finding("index-unreadable", INDEX, fault)

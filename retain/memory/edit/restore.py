@@ -1,17 +1,18 @@
 """What a restore writes. It keeps the notes written since, and their lines in the index."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from retain.errors import RetainError
 from retain.memory.edit import mend
 from retain.memory.edit.line_editor import LineEditor, bare_line
-from retain.memory.history.losses import Since, before_the_loss, has_text
+from retain.memory.history.losses import Since, before_the_loss, has_gained_text, has_text, wording
 from retain.memory.history.repository import DamagedHistoryError
 from retain.memory.history.snapshots import ACCEPT, Snapshot
 from retain.memory.history.timeline import Timeline, Version
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import INDEX, Edits, Store, decode, is_note
-from retain.system import shell
+from retain.memory.notes.store import INDEX, PASSED_OVER, Edits, Store, decode, is_note
+from retain.system import fs, shell
 from retain.system.printable import printable
 
 
@@ -25,11 +26,15 @@ class Restoration:
 
     def take(self, version: Version, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self.edits and name not in self.damaged:
+            if name not in self.edits and name not in self.damaged and not self._is_passed_over(name):
                 try:
                     self.edits[name] = self._timeline.data(version, name)
                 except DamagedHistoryError:
                     self.damaged.append(name)
+
+    def _is_passed_over(self, name: str) -> bool:
+        unread = self._timeline.store.unread
+        return any(unread.get(place) == PASSED_OVER for place in (name, *(f"{top}/" for top in fs.folders_of(name))))
 
 
 def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
@@ -53,7 +58,10 @@ def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
         assert version.snapshot
         gutted_first = {name: since for name, since in (version.snapshot.meta.gutted or {}).items() if name in found}
         for name, whole_version in _whole_versions(timeline, version.snapshot, gutted_first).items():
-            result.take(whole_version, [name])
+            with suppress(DamagedHistoryError):
+                first, last = (wording(name, timeline.data(each, name)) for each in (whole_version, version))
+                if not has_gained_text(first, last):
+                    result.take(whole_version, [name])
         # Pictures and the like raise no alarm, but they come back with the notes.
         attachments = [name for name in version.files if name not in timeline.now.files and not store.is_watched(name)]
         result.take(version, (*found, *attachments))

@@ -1,10 +1,11 @@
 """The edits that take back what one session did to a store, and keep what was done since."""
 
 from retain.errors import RetainError
-from retain.memory.edit import reversal
+from retain.memory.edit import mend, reversal
 from retain.memory.edit.reversal import Reversal
 from retain.memory.history.snapshots import SESSION_START
 from retain.memory.history.timeline import Step, Timeline
+from retain.memory.index.parsed import Index
 from retain.system import units
 from retain.system.printable import printable
 
@@ -20,6 +21,11 @@ def of_session(timeline: Timeline, start_of_id: str) -> Reversal:
         result.edits.update(reverse.edits)
         result.kept.extend(name for name in reverse.kept + anew if name not in result.kept)
         result.contested.extend(name for name in reverse.contested if name not in result.contested)
+    if store.index_name in result.edits:  # a note that stays keeps its line
+        index = Index(store)
+        result.edits[store.index_name], _ = mend.bring_back(
+            index, set(result.kept) - index.indexed, [Index(timeline.store)]
+        )
     return result
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dulwich.objects import ObjectID
 
 from retain.errors import RetainError
+from retain.memory.history.branches import may_have_lost_some
 from retain.memory.history.objects import Objects
 from retain.memory.history.repository import History, blob_id
 from retain.memory.history.snapshots import Snapshot
@@ -42,7 +43,7 @@ class Inventory(NamedTuple):
 def take(history: History, given_up: set[ObjectID], *, deep: bool) -> Inventory:
     """Each file is checked. Only with `deep`, or where one is damaged, are the earlier snapshots looked through too."""
     sound, damaged_loose, damaged_packs = _check_files(history.objects)
-    deep = deep or bool(damaged_loose or damaged_packs)
+    deep = deep or bool(damaged_loose or damaged_packs) or may_have_lost_some(history.path)
     branches = history.branches()
     heads = {branch: head for branch in branches if (head := history.newest(branch))}
     snapshots = [each for head in heads.values() for each in (history.walk(head) if deep else [head])]

@@ -1,5 +1,6 @@
 """What a store has lost since its last snapshot, on top of what it had lost by then."""
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -11,7 +12,7 @@ from retain.memory.history import moved_text
 from retain.memory.history.repository import DamagedHistoryError, History, blob_id
 from retain.memory.history.snapshots import Files, Meta, Snapshot
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import INDEX, Store, decode, is_note
+from retain.memory.notes.store import INDEX, RETIRED, Store, decode, is_note
 from retain.text.markdown import front_matter
 
 WARN_FOR = timedelta(days=14)
@@ -19,6 +20,9 @@ WARN_FOR = timedelta(days=14)
 _DELETIONS_ADD_UP_FOR, CUTS_ADD_UP_FOR = timedelta(days=7), timedelta(days=1)
 _TRIMMED, _GUTTED = 0.95, 0.4  # a note with less than this share of its length
 _LEAST_CUT = 120  # characters; a line or two is an ordinary edit of however short a note
+_LEAST_NEW_PAIRS = 15  # about two sentences
+# A line of an index with a link near its start, or one that begins with a note's name.
+_ENTRY = re.compile(r".{0,60}?(?:\[\[|\[[^\]]{0,300}+\]\([^)]{0,300}\.md)|\W{0,20}+[\w./-]{1,200}\.md")
 EMPTY = blob_id(b"")
 
 Since = dict[str, datetime]  # for each file, when its loss was first seen
@@ -74,6 +78,7 @@ def assess(history: History, head: Snapshot, index: Index, after: Files, now: da
     changed = {name for name, _ in before.items() ^ after.items()}
     touched = [name for name in changed if store.is_watched(name) and has_text(before, name) and name not in ours.names]
     watched = dict.fromkeys(touched, now) | watched
+    watched |= dict.fromkeys(_lost_again(history, head, store, watched, touched), now)
     lost = _judge(history, head, store, after, watched, changed) if changed and watched else earlier._replace(moved=[])
     gone = {name: since for name, since in lost.gone.items() if name in watched}
     # Once it is raised, the alarm stays until every file is back.
@@ -120,7 +125,7 @@ def wording(name: str, data: bytes) -> str:
     """What a file can lose. An index's entries are left out, since `pointer-lost` watches those."""
     text = decode(data)
     if name == INDEX:
-        return "\n".join(line for line in text.splitlines() if ".md" not in line and "[[" not in line).strip()
+        return "\n".join(line for line in text.splitlines() if not _ENTRY.match(line)).strip()
     return front_matter.body(text).strip()
 
 
@@ -128,11 +133,27 @@ def is_most_of_it_cut(old: str, new: str) -> bool:
     return bool(old) and (not new or (len(new) < _GUTTED * len(old) and len(old) - len(new) >= _LEAST_CUT))
 
 
+def has_gained_text(old: str, new: str) -> bool:
+    return len(moved_text.pairs(new) - moved_text.pairs(old)) >= _LEAST_NEW_PAIRS
+
+
+def _lost_again(history: History, head: Snapshot, store: Store, watched: Since, touched: list[str]) -> list[str]:
+    """The files that gained new text after an earlier cut, and have now lost that. Their loss begins anew."""
+    earlier = {name: watched[name] for name in touched if name in head.meta.watched}
+    found = []
+    for name, whole in before_the_loss(history, head, earlier).items():
+        first, last = (_wording_of(history, name, history.id_of(each, name)) for each in (whole, head))
+        is_cut_now = is_gutted(name, last, wording(name, store.files.get(name, b"")))
+        if is_cut_now and has_gained_text(first, last):
+            found.append(name)
+    return found
+
+
 def _judge(history: History, head: Snapshot, store: Store, after: Files, watched: Since, changed: set[str]) -> Losses:
     """Which of the watched files are lost now, have moved, or are merely shorter."""
     before, was_gutted = history.files(head), head.meta.gutted or {}
     were_lost = {name for name in (*head.meta.gone, *was_gutted) if watched.get(name) == head.meta.watched[name]}
-    under_new_names = {id for name, id in after.items() if name not in before}
+    under_new_names = {id for name, id in after.items() if name not in before and store.holds_text(name)}
     result = Losses({}, {}, {}, [], False, [])
     suspects: dict[str, str] = {}
     whole = before_the_loss(history, head, watched)
@@ -188,8 +209,8 @@ def _most_are_gone(before: Files, gone: Collection[str]) -> bool:
     notes = {name for name in before if is_note(name) and has_text(before, name)}
     if not notes:
         # The index counts as a note only in a store that has nothing else.
-        return True
-    lost = set(gone) - {INDEX}
+        return any(not name.startswith(RETIRED) for name in gone)
+    lost = set(filter(is_note, gone))
     return len(lost) > len(notes - lost)
 
 

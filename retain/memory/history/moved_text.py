@@ -13,6 +13,7 @@ from retain.text import words
 Pair = tuple[str, str]
 
 _LEAST_KEPT = 0.3  # of its pairs; a merge that says it all again in other words keeps about this many
+_MOST = 0.6  # a note that has this share of its earlier pairs has its text back
 _LEAST_PAIRS = 3  # fewer may be found by chance
 _AN_HEIRS_SHARE = 0.15
 
@@ -44,15 +45,16 @@ def kept_shares(earlier: Mapping[str, set[Pair]], present: Mapping[str, str]) ->
     for name, old in earlier.items():
         # What two other notes have as well, such as a template's words, says nothing about this one.
         telling = {pair for pair in old if len(holders[pair]) + former[pair] <= 2}
-        is_all_back = bool(old) and all(name in holders[pair] for pair in old)
-        shares[name] = 1 if is_all_back else _kept_share(name, telling, holders, sizes)
+        still_there = {pair for pair in old if name in holders[pair]}
+        is_back = len(still_there) > _MOST * len(old) and len(still_there & telling) >= _MOST * len(telling)
+        shares[name] = 1 if is_back else _kept_share(telling - still_there, holders, sizes)
     return shares
 
 
-def _kept_share(name: str, telling: set[Pair], holders: Mapping[Pair, set[str]], sizes: Mapping[str, int]) -> float:
+def _kept_share(telling: set[Pair], holders: Mapping[Pair, set[str]], sizes: Mapping[str, int]) -> float:
     """Notes on one subject share a few pairs by chance. An heir has much of the text, or has little else."""
     counts = Counter(holder for pair in telling for holder in holders[pair])
-    heirs = {name} | {
+    heirs = {
         holder
         for holder, count in counts.items()
         if count >= _LEAST_PAIRS and (count >= _AN_HEIRS_SHARE * len(telling) or count >= _LEAST_KEPT * sizes[holder])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from retain.memory.history import losses
-from retain.memory.history.branches import branch_of, ref_file
+from retain.memory.history import branches, losses
+from retain.memory.history.branches import branch_of
 from retain.memory.history.losses import Losses, Ours, Since
 from retain.memory.history.objects import BLOB, item
 from retain.memory.history.repository import History
@@ -17,7 +17,7 @@ from retain.memory.history.snapshots import Files, Meta, Snapshot, as_utf8
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
-from retain.system import formats, fs, own_folders, units
+from retain.system import formats, own_folders, units
 
 if TYPE_CHECKING:
     from retain.memory.history.repair import Repaired
@@ -40,21 +40,20 @@ class Recorder(NamedTuple):
     claude_dir: Path
     session: str | None  # of the hook that is running, if one is
 
-    def head(self, store: Path) -> Snapshot | None:
-        # Many sessions begin in a project that has never had a note. Their hooks do not search for a lost history.
-        is_worth_a_search = self.session is None or (fs.is_folder(store) and any(fs.extended(store).iterdir()))
-        return self.history.newest(branch_of(store), even_without_a_ref=is_worth_a_search)
+    def head(self, store: Path, *, search: bool = False) -> Snapshot | None:
+        """With `search`, it is looked for even if the store has no branch. That takes reading the whole history."""
+        return self.history.newest(branch_of(store), even_without_a_ref=search)
 
     def has_lost_track_of(self, store: Path) -> bool:
         """Whether the store has had snapshots, of which none can be found."""
-        return ref_file(self.history.path, branch_of(store)).exists() and not self.head(store)
+        return branches.ref(self.history.path, branch_of(store)) is not None and not self.head(store)
 
     def read(self, path: Path) -> Store:
         return storage.read(path, are_instructions=path == self.claude_dir)
 
     def losses(self, index: Index) -> Losses:
         """The losses of a store, as a snapshot would find them now."""
-        head = self.head(index.store.path)
+        head = self.head(index.store.path, search=bool(index.store.files))
         if not head:
             return losses.NONE
         after = losses.ids(index.store, self.history.files(head))
@@ -86,11 +85,12 @@ class Recorder(NamedTuple):
     def record(self, index: Index, reason: str, *, accept: bool = False, ours: Ours | None = None) -> Snapshot | None:
         """Take a snapshot, unless nothing has changed. The caller holds the lock. `accept` forgets all losses."""
         store = index.store
-        head = self.head(store.path)
+        head = self.head(store.path, search=bool(store.files))
         before = self.history.files(head)
         after = losses.ids(store, before)
         has_losses_to_accept = accept and head and (head.meta.watched or head.meta.dropped)
         if head and self.history.has_met_damage:
+            self.history.point(branch_of(store.path), head.id)
             self.mend([store], deep=True)
         if after == before and not has_losses_to_accept:
             return None

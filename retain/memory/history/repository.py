@@ -14,9 +14,9 @@ from pathlib import Path
 
 import msgspec
 from dulwich.objects import Commit, ObjectID, Tree, parse_tree
-from dulwich.refs import DiskRefsContainer, Ref
 
 from retain.errors import RetainError
+from retain.memory.history import branches
 from retain.memory.history.branches import branch_of, ref_file
 from retain.memory.history.objects import BLOB, COMMIT, DAMAGE, TREE, Item, Objects, item, object_id
 from retain.memory.history.snapshots import RESCUE, RESTORE, Files, Meta, Snapshot
@@ -25,7 +25,6 @@ from retain.system import formats, fs
 # In a snapshot's tree, `.retain-outside/0.before` and `0.after` are the first file outside the store that it touched.
 OUTSIDE = ".retain-outside"
 _TRAILER = b"\nRetain: "
-_HEADS = b"refs/heads/"
 _ID_LENGTH = 20  # bytes
 # A commit begins with `tree ID`, and then with `parent ID` unless it is the first.
 _COMMIT_START = re.compile(rb"tree ([0-9a-f]{40})\n(?:parent ([0-9a-f]{40})\n)?")
@@ -50,7 +49,6 @@ class History:
         self.has_met_damage = False
         self.mended: list[str] = []  # what has been recorded again since it was opened, in words
         self._find_spares = spares
-        self._refs = DiskRefsContainer(os.fsencode(self.path))
         # One command asks for the files of the newest snapshot several times.
         self._files_of_tree = lru_cache(maxsize=2)(self._list_files)
 
@@ -72,7 +70,7 @@ class History:
             self.has_met_damage = True
             raise DamagedHistoryError(
                 f"The history in {fs.plain(self.path)} is damaged: {error.args[0] if error.args else 'unreadable'}. "
-                "`retain memory snapshot` mends what can be mended."
+                "`retain memory snapshot --thorough` mends what can be mended."
             ) from None
 
     def read(self, id: ObjectID) -> tuple[bytes, bytes]:
@@ -88,14 +86,11 @@ class History:
                 raise
 
     def branches(self) -> list[str]:
-        # Not `keys`: it puts a `/` in the path, which in the long spelling of Windows finds nothing.
-        names = self._refs.allkeys()
-        return sorted(os.fsdecode(name.removeprefix(_HEADS)) for name in names if name.startswith(_HEADS))
+        return branches.names_in(self.path)
 
     def head(self, branch: str) -> Snapshot | None:
         """Strictly by its ref."""
-        with self._reading():
-            id = self._refs.read_ref(Ref(_HEADS + os.fsencode(branch)))
+        id = branches.ref(self.path, branch)
         return self.snapshot(ObjectID(id)) if id else None
 
     def newest(self, branch: str, *, even_without_a_ref: bool = True) -> Snapshot | None:
@@ -103,7 +98,7 @@ class History:
         with suppress(DamagedHistoryError):
             if head := self.head(branch):
                 return head
-        if not even_without_a_ref and not ref_file(self.path, branch).exists():
+        if not even_without_a_ref and branches.ref(self.path, branch) is None:
             return None
         found = list(filter(_must_have_counted, self._every_snapshot.get(branch, [])))
         for spare in self._spares:

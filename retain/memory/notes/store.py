@@ -28,8 +28,14 @@ _CONFLICT = re.compile(r"\.sync-conflict-|conflicted copy|\.conflict[.-]|\(confl
 _FOREIGN = re.compile(
     r"\.git|\.ds_store|settings(\.local)?\.json|\.claude\.json.*|\.?credentials\.json|.*\.jsonl", re.IGNORECASE
 )
+_KEY_FILE = re.compile(
+    r"(?!.*\.md$)(?:\.env.*|.*\.(?:env|pem|key|p12|pfx)|id_(?:rsa|dsa|ecdsa|ed25519).*|(?:o?auth|cookie|password).*)",
+    re.IGNORECASE,
+)
 # The files of a write that is under way, and the name under which the history keeps files from outside the store.
 _OURS = re.compile(r"\.retain-(?:[0-9a-f]{16}\.(?:tmp|new|old)|outside)")
+
+PASSED_OVER = ""  # as the reason for an unread file: it is none of ours, and is not worth a word
 
 Edits = dict[str, bytes | None]  # None removes the file.
 
@@ -104,7 +110,7 @@ class Store:
         """The user's instructions are recorded as a store too, which has the Claude folder's path and no index."""
         self.path, self.are_instructions = path, are_instructions
         self.files = files
-        self.unread = unread or {}  # For each file or folder that could not be read, the reason.
+        self.unread = unread or {}  # For each file or folder that is there and was not read, the reason.
         # The notes made so far. Stores that come from one another share this, so that a note is parsed only once.
         self._made: dict[str, Note] = {}
 
@@ -130,10 +136,11 @@ class Store:
 
     def is_watched(self, name: str) -> bool:
         """Whether the loss of such a file raises an alarm."""
-        return self.are_instructions or name == INDEX or is_note(name)
+        return self.are_instructions or name == INDEX or is_note(name) or _is_retired_note(name)
 
     def holds_text(self, name: str) -> bool:
-        return self.are_instructions or name.lower().endswith(".md")
+        """Whether text is safe in such a file, whose own loss would be noticed."""
+        return self.is_watched(name) or name == self.index_name
 
     def edited(self, edits: Edits, unread: Mapping[str, str] | None = None) -> "Store":
         """The store as these edits would leave it. The notes that they do not touch are the same objects."""
@@ -228,9 +235,13 @@ class _Reader:
             is_link = fs.is_link(status)
             if stat.S_ISDIR(status.st_mode) and not is_link:
                 self._waiting_folders.append(name + "/")
+            elif _KEY_FILE.fullmatch(name.rpartition("/")[2]):
+                self.unread[name] = PASSED_OVER
             elif not is_link or _links_markdown_to_markdown(place):
                 self.files[name] = fs.read_bytes(place, LARGEST_FILE)
                 self._bytes_read += len(self.files[name])
+            else:
+                self.unread[f"{name}/" if os.path.isdir(place) else name] = PASSED_OVER
         except OSError as error:
             if os.path.lexists(place):
                 self.unread[name] = "It is a broken link" if isinstance(error, FileNotFoundError) else cause(error)
@@ -261,6 +272,9 @@ class _InstructionsReader(_Reader):
             data = self.files.get(name, b"")
             if (not is_markdown and b"\0" in data) or skill.is_ours(name, data):
                 del self.files[name]
+                self.unread |= {} if is_markdown else {name: PASSED_OVER}
+        else:
+            self.unread[name] = PASSED_OVER
 
     def _is_other_text(self, name: str, place: str) -> bool:
         if not instruction_files.is_one(name) or name.startswith(self._linked_folders):

@@ -62,7 +62,9 @@ def _after(last: Version | None, seen: Sighting) -> Version | None:
         if last and _as_loaded(last.text) == _as_loaded(seen.text):
             return last._replace(session=seen.session, at=seen.at, doubt="")
         return whole._replace(text=f"{seen.text}\n", remark=_REMARKS[seen.kind])
-    if seen.kind is Kind.EDITED and (text := _edited(last.text if last else "", seen)) is not None:
+    # An edit of a text that may be out of date would give a version that never existed.
+    is_an_edit = seen.kind is Kind.EDITED and not (last and last.doubt)
+    if is_an_edit and (text := _edited(last.text if last else "", seen)) is not None:
         return (last or whole)._replace(text=text, session=seen.session, at=seen.at)
     if seen.kind is Kind.LOADED_IN_PART and (not last or last.remark == _REMARKS[seen.kind]):
         return whole._replace(text=f"{seen.text}\n", remark=_REMARKS[seen.kind])

@@ -34,7 +34,7 @@ def _in_the_history(found: Contents) -> list[Fault]:
     faults = []
     for damage in upkeep.damage((archive.root for archive in found.archives), deep=True):
         where = "" if damage.is_own else " on the machine that it belongs to"
-        why = f"{units.some(damage.faults, 3)}; `retain memory snapshot`{where} mends what can be mended"
+        why = f"{units.some(damage.faults, 3)}; `retain memory snapshot --thorough`{where} mends what it can"
         faults.append(Fault(verify.DAMAGED, str(damage.repository), why))
     return faults
 

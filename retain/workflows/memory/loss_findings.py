@@ -1,5 +1,6 @@
 """What `memory check` says of a store's losses, and how to undo them."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -53,7 +54,10 @@ def _findings(index: Index, lost: Losses, sizes: dict[str, int]) -> Iterator[Fin
     for name, since in sorted(lost.gutted.items()):
         now = units.size(len(store.files.get(name, b"")))
         change = f"from {units.size(sizes[name])} to {now}" if name in sizes else f"to {now}"
-        yield Finding("note-gutted", name, f"It went {change} on {units.day(since)}.")
+        why = f"It went {change} on {units.day(since)}."
+        if 2 * len(store.files.get(name, b"")) > sizes.get(name, math.inf):
+            why = f"It lost its text on {units.day(since)}. A restore replaces the new text that it has now."
+        yield Finding("note-gutted", name, why)
     if lost.dropped:
         from retain.memory.edit import mend
 
@@ -62,7 +66,7 @@ def _findings(index: Index, lost: Losses, sizes: dict[str, int]) -> Iterator[Fin
 
 def _earlier_sizes(recorder: Recorder, index: Index, lost: Losses) -> dict[str, int]:
     """Of the lost files whose text can be read back."""
-    head, history, sizes = recorder.head(index.store.path), recorder.history, {}
+    head, history, sizes = recorder.head(index.store.path, search=bool(lost.lost)), recorder.history, {}
     whole = losses.before_the_loss(history, head, lost.lost) if head and lost.lost else {}
     for name, snapshot in whole.items():
         with suppress(RetainError):

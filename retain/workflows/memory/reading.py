@@ -34,7 +34,7 @@ def require_readable(index: Index) -> None:
 @contextmanager
 def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
     with recording.opened(stores.claude_dir) as recorder:
-        head = recorder.head(path)
+        head = recorder.head(path, search=True)
         if not head:
             what = f"There is no snapshot of {printable(path)} here"
             if recorder.has_lost_track_of(path):

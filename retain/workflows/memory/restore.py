@@ -64,7 +64,8 @@ def require_a_folder(path: Path) -> None:
 def mend_the_history_first(stores: Stores, path: Path) -> list[str]:
     """Returns remarks on what was mended. What cannot be mended matters only if the restore needs it."""
     with recording.opened(stores.claude_dir) as recorder:
-        return upkeep.look_after(recorder, [path], deep=False).remarks if recorder.head(path) else []
+        head = recorder.head(path, search=True)
+        return upkeep.look_after(recorder, [path], deep=False, found=head).remarks if head else []
 
 
 def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepared:

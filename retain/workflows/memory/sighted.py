@@ -21,7 +21,7 @@ from retain.workflows.steps import contents, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 
 # A project's store, under any user's Claude folder. Its folder is a slug: `-work-app`, or `C--work-app` on Windows.
-_PROJECT_STORE = re.compile(r"(?:^|/)projects/([\w-]+)/memory/(.+)", re.DOTALL)
+_PROJECT_STORE = re.compile(r"(?<![^/])([^/]++)/projects/([\w-]+)/memory/(.+)", re.DOTALL)
 _SLUG = re.compile("-|[A-Za-z]--")
 
 ByName = dict[str, list[Sighting]]
@@ -102,9 +102,11 @@ class _Places:
         for prefix in self._own_prefixes:
             if path[: len(prefix)].casefold() == prefix:
                 return self._wanted, path[len(prefix) :]
-        if match := _PROJECT_STORE.search(path):
-            store = self._claude_dir / "projects" / match[1] / "memory"
+        match = _PROJECT_STORE.search(path)
+        # A project's own files may have such a path too, as among its tests.
+        if match and ("claude" in match[1].lower() or match[1] == self._claude_dir.name):
+            store = self._claude_dir / "projects" / match[2] / "memory"
             if names.fold_case(str(store)) == names.fold_case(str(self._wanted)):
-                return self._wanted, match[2]
-            return store if _SLUG.match(match[1]) else None, match[2]
+                return self._wanted, match[3]
+            return store if _SLUG.match(match[2]) else None, match[3]
         return None, ""

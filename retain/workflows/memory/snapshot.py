@@ -30,6 +30,7 @@ class Request(NamedTuple):
     instructions: bool
     every: bool
     accept: bool
+    thorough: bool
     accept_damage: bool
 
 
@@ -48,10 +49,11 @@ def snapshot(stores: Stores, request: Request) -> Snapshots:
         paths = [stores.store_or_instructions(request.store, request.instructions, must_exist=True)]
     else:
         paths = _stores_to_accept(stores) if request.accept and not request.every else stores.all_knowledge()
+    deep = request.thorough or request.accept_damage
     with recording.opened(stores.claude_dir) as recorder:
         recorded = [record_store(recorder, path, ACCEPT if request.accept else "snapshot")[0] for path in paths]
-        own = upkeep.look_after(recorder, stores.all_knowledge(), deep=True, give_up=request.accept_damage)
-        mirrored = upkeep.look_after_mirrors(recorder, give_up=request.accept_damage)
+        own = upkeep.look_after(recorder, stores.all_knowledge(), deep=deep, give_up=request.accept_damage)
+        mirrored = upkeep.look_after_mirrors(recorder, deep=deep, give_up=request.accept_damage)
     return Snapshots(recorded, [*stores.faults, *own.remarks, *mirrored.remarks], own.problems + mirrored.problems)
 
 
@@ -72,7 +74,7 @@ def record_store(recorder: Recorder, path: Path, reason: str) -> tuple[Recorded,
     except (RetainError, OSError) as error:
         problem = f"{printable(path)} is not recorded: {cause(error)}"
         return Recorded(path, None, losses.NONE, [problem], notices), None
-    unread = [f"{printable(path / name)} is not recorded: {why}." for name, why in index.store.unread.items()]
+    unread = [f"{printable(path / name)} is not recorded: {why}." for name, why in index.store.unread.items() if why]
     lost = losses.recorded(head.meta, units.now()) if head else losses.NONE
     return Recorded(path, new, lost, unread, notices), index
 

@@ -136,7 +136,8 @@ class Stores(NamedTuple):
         """The other stores of the current folder: its subagents', and any that were put under a worktree's name."""
         here = fs.real(fs.current_folder())
         named = [self.claude_dir / "projects" / paths.slug(folder) / "memory" for folder in paths.checkouts(here)]
-        return list(map(identity, [*filter(fs.is_folder, named), *store_layout.subagent_stores(here / ".claude")]))
+        gone = [path for path in self.newest_records() if path.parent.parent == here / ".claude"]
+        return [*map(identity, [*filter(fs.is_folder, named), *store_layout.subagent_stores(here / ".claude")]), *gone]
 
     def _known_projects(self) -> list[str]:
         with suppress(OSError):  # the current folder has been deleted

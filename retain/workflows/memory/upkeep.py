@@ -10,8 +10,10 @@ from retain.errors import RetainError, cause
 from retain.memory.change import locking
 from retain.memory.history import inventory, mirror, packing, repair
 from retain.memory.history import recorder as recording
+from retain.memory.history.branches import branch_of
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.repository import History
+from retain.memory.history.snapshots import Snapshot
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, units
 from retain.system.printable import printable
@@ -30,14 +32,22 @@ class Damage(NamedTuple):
     is_own: bool  # false for another machine's mirror
 
 
-def look_after(recorder: Recorder, paths: list[Path], *, deep: bool, give_up: bool = False) -> Upkept:
-    """Mend the history from the stores at `paths` and from its mirrors, and pack it. `give_up` accepts what is lost."""
+def look_after(
+    recorder: Recorder, paths: list[Path], *, deep: bool, give_up: bool = False, found: Snapshot | None = None
+) -> Upkept:
+    """Mend the history from the stores at `paths` and from its mirrors, and pack it.
+
+    `give_up` accepts what is lost. `found` is the newest snapshot of the first store, whose branch may be gone.
+    """
     history = recorder.history
-    if not fs.exists(history.path):
+    if not found and not fs.exists(history.path):
         return Upkept([], [])
     try:
         # The snapshots that come before this have already told of any change that was cut short.
         with locking.locked(history, lambda notice: None):
+            if found and not recorder.head(paths[0]):
+                history.point(branch_of(paths[0]), found.id)
+                deep = True
             lost = recorder.mend(_read(recorder, paths), deep=deep).lost
             if lost and give_up:
                 repair.give_up(history, lost)
@@ -54,17 +64,17 @@ def pack(recorder: Recorder) -> None:
         packing.pack_if_due(recorder.history)
 
 
-def look_after_mirror(history: History, place: Path) -> Upkept:
+def look_after_mirror(history: History, place: Path, *, deep: bool) -> Upkept:
     """The caller holds the lock. What the history has lost too is reported there."""
     with closing(History(place, lambda: [history.path])) as mirrored:
-        done = repair.repair(mirrored, [], repair.given_up_in(history), deep=True)
+        done = repair.repair(mirrored, [], repair.given_up_in(history), deep=deep)
         packing.pack_if_due(mirrored)
         reported = inventory.take(history, set(), deep=True).missing if done.lost else {}
         only_here = {id: what for id, what in done.lost.items() if id not in reported}
         return _in_words(mirrored, done.mended, list(only_here.values()))
 
 
-def look_after_mirrors(recorder: Recorder, *, give_up: bool) -> Upkept:
+def look_after_mirrors(recorder: Recorder, *, deep: bool, give_up: bool) -> Upkept:
     result = Upkept([], [])
     history = recorder.history
     for place in mirror.within_reach() if fs.exists(history.path) else []:
@@ -74,7 +84,7 @@ def look_after_mirrors(recorder: Recorder, *, give_up: bool) -> Upkept:
                     with closing(History(place, lambda: [history.path])) as mirrored:
                         if lost := repair.repair(mirrored, [], set(), deep=True).lost:
                             repair.give_up(history, lost)
-                done = look_after_mirror(history, place)
+                done = look_after_mirror(history, place, deep=deep)
         except (RetainError, OSError) as error:
             done = Upkept([], [f"The mirror {printable(place)} was not checked: {cause(error)}"])
         result.remarks.extend(done.remarks)
@@ -88,7 +98,7 @@ def mirror_history(claude_dir: Path, archive: Path) -> Upkept:
     try:
         with recording.opened(claude_dir) as recorder, locking.locked(recorder.history, lambda notice: None):
             place = mirror.own_in(archive)
-            done = look_after_mirror(recorder.history, place) if fs.is_folder(place) else Upkept([], [])
+            done = look_after_mirror(recorder.history, place, deep=True) if fs.is_folder(place) else Upkept([], [])
             mirror.push(recorder.history, archive)
             return done
     except (RetainError, OSError) as error:

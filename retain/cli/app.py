@@ -47,7 +47,7 @@ COMMANDS = {
     "memory diff": "--from 2d",
     "memory restore": "deploy-traps.md --at 2d",
     "memory rescue": "",
-    "memory index": "--rebuild --lift",
+    "memory index": "--fit",
     "memory report": "",
     "memory retire": 'ticket-481 --reason "shipped in 2.3"',
     "memory split": "skills/handbook/SKILL.md",

@@ -67,7 +67,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
         return {"hookSpecificOutput": asking}
     visit = _visit(context, store, "write", _AFTER_A_WRITE, only_notes=[name])
     losses = lost_text.after_write(context.stores, store, visit.report.findings, {name, *visit.newly_lost})
-    text = messages.after_write(visit.report, name, visit.mended, visit.faults, losses)
+    text = messages.after_write(context.stores, visit.report, name, visit.mended, visit.faults, losses)
     return hook_call.context_answer(event, text) if text else {}
 
 
@@ -77,7 +77,11 @@ def _session_start(call: _Call) -> Answer:
     memory_is_off = client_stores.why_off(client_stores.settings_for(stores.claude_dir, call.project))
     if not memory_is_off:
         visit = _visit(call, own, SESSION_START, check.ONLY_URGENT)
-        lines += [*messages.problems(visit.report), *visit.faults[:_MOST_FAULTS], *messages.about_mending(visit.mended)]
+        lines += [
+            *messages.problems(stores, visit.report),
+            *visit.faults[:_MOST_FAULTS],
+            *messages.about_mending(visit.mended),
+        ]
         cut_from_index = messages.cut_lines(visit.report)
     lines += _record_the_rest(call)[:_MOST_FAULTS]
     lines += lost_text.at_session_start(stores, own)

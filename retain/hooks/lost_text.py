@@ -25,7 +25,9 @@ def at_session_start(stores: Stores, own: Path) -> list[str]:
     paths = sorted(map(Path, news), key=lambda path: path != own)
     for path in paths[:_MOST_STORES]:
         whose = "This project's memory" if path == own else stores.title(path)
-        lines.append(f"{whose} lost text. {_what(lost[path], news[str(path)])} {_way_back(stores, path)}")
+        lines.append(
+            f"{whose} lost text. {_what(lost[path], news[str(path)])} To bring it back: {way_back(stores, path)}"
+        )
     if len(paths) > _MOST_STORES:
         more = units.count(len(paths) - _MOST_STORES, "more store")
         lines.append(f"{more} lost text too. `retain memory check --all` names the notes.")
@@ -46,7 +48,7 @@ def after_write(stores: Stores, store: Path, findings: list[Finding], news: Coll
         return []
     return [
         f"{printable(' '.join(parts))} No other note has that text. Unless the user asked for this, put the text back, "
-        f"or tell the user that this command restores it: {stores.command('restore', store)}"
+        f"or tell the user that this command restores it: {way_back(stores, store)}"
     ]
 
 
@@ -66,11 +68,13 @@ def _what(found: Losses, names: Collection[str]) -> str:
     return printable(" ".join(f"{kind}: {units.some(files, _MOST_NAMES)}." for kind, files in kinds.items() if files))
 
 
-def _way_back(stores: Stores, path: Path) -> str:
-    return f"To bring it back: {stores.command('restore', path)}"
+def way_back(stores: Stores, path: Path) -> str:
+    from retain.workflows.memory import advice  # late, since only a loss needs it
+
+    return advice.way_back(stores, path)
 
 
 def _about_an_emptied(stores: Stores, path: Path) -> str:
     are_instructions = path == stores.claude_dir
     what = "Most of your instruction files are gone" if are_instructions else "Another store has lost most of its notes"
-    return f"{what}. To bring them back: {stores.command('restore', path)}"
+    return f"{what}. To bring them back: {way_back(stores, path)}"

@@ -9,6 +9,7 @@ from retain.memory.check.run import Report
 from retain.memory.index.gauge import CLIENT_NUDGE
 from retain.system import units
 from retain.system.printable import printable
+from retain.workflows.memory.stores import Stores
 
 _ROOM = Cap(size=9_800)  # The client drops a message of over 10,000 UTF-16 units.
 _ROOM_FOR_FINDINGS = 3000  # The cut lines of an index leave this much for what is said above them.
@@ -23,11 +24,11 @@ _ABOUT_A_NOTES_TEXT = ("dead-link", "file-unreadable")
 # These are told only of the note that was written too, but of all notes if the index was written.
 _ABOUT_A_NOTES_POINTER = ("dangling-pointer", "unreferenced-note", "duplicate-pointer")
 
-_KEEP = "Do not drop or merge pointers to make room: `retain memory index --rebuild` or `--tiered` keeps every note."
+_KEEP = "Do not drop or merge pointers to make room: `retain memory index --fit` keeps every line."
 
 
-def problems(report: Report) -> list[str]:
-    return _one_line_a_rule(report, _worth_telling(report))
+def problems(stores: Stores, report: Report) -> list[str]:
+    return _one_line_a_rule(stores, report, _worth_telling(report))
 
 
 def _worth_telling(report: Report) -> list[Finding]:
@@ -36,7 +37,7 @@ def _worth_telling(report: Report) -> list[Finding]:
     return [finding for finding in report.distinct if finding.rule not in left_out]
 
 
-def _one_line_a_rule(report: Report, found: list[Finding]) -> list[str]:
+def _one_line_a_rule(stores: Stores, report: Report, found: list[Finding]) -> list[str]:
     lines = []
     for name, group in groupby(found, lambda finding: finding.rule):
         findings = list(group)
@@ -45,9 +46,20 @@ def _one_line_a_rule(report: Report, found: list[Finding]) -> list[str]:
         else:
             messages = " ".join(finding.message for finding in findings[:_MOST_MESSAGES])
             detail = printable(" ".join(messages.split()))
-        next_step = " ".join(map(str.strip, report.next_step(name).splitlines()))
-        lines.append(f"{RULES[name].what}: {detail} {next_step}".strip())
+        lines.append(f"{RULES[name].what}: {detail}")
+    if lines:
+        lines[-1] += f" {_next_step(stores, report, {finding.rule for finding in found})}"
     return lines
+
+
+def _next_step(stores: Stores, report: Report, rules: set[str]) -> str:
+    """A hook has no time for previews. A fit works or says why, and `check` tries the other commands."""
+    path = report.index.store.path
+    if "store-emptied" in rules:
+        return f"To bring them back: {lost_text.way_back(stores, path)}"
+    if rules & {"index-over-cap", "tier-over-budget"}:
+        return f"To mend that: {stores.command('index', path, '--fit')}"
+    return f"For the way to mend that: {stores.command('check', path)}"
 
 
 def cut_lines(report: Report) -> str:
@@ -70,7 +82,9 @@ def about_mending(names: list[str]) -> list[str]:
     return [f"Mended the index for {units.some(names)}. Read it again before you edit it, and add no second line."]
 
 
-def after_write(report: Report, name: str, mended: list[str], faults: list[str], losses: list[str]) -> str:
+def after_write(
+    stores: Stores, report: Report, name: str, mended: list[str], faults: list[str], losses: list[str]
+) -> str:
     """What the agent hears after it wrote the file `name` in the store."""
     wrote_the_index = name == report.index.store.index_name
     found = [finding for finding in _worth_telling(report) if _concerns(finding, name, wrote_the_index)]
@@ -82,7 +96,7 @@ def after_write(report: Report, name: str, mended: list[str], faults: list[str],
     if unreferenced in found:
         found.remove(unreferenced)
         lines.append(f"{printable(name)} has no pointer in the index yet. Add one, or no session will find it.")
-    lines += _one_line_a_rule(report, found)
+    lines += _one_line_a_rule(stores, report, found)
     if report.gauge.share >= CLIENT_NUDGE:
         lines.append(_KEEP)
     return fit("retain: " + "\n".join(lines)) if lines else ""

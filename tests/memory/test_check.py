@@ -251,3 +251,23 @@ def test_prose_that_only_looks_like_a_header_a_label_or_an_entry_is_a_fact(memor
     memory.write("a.md", note(body="Always use npm install for the frontend packages.\n"))
     memory.index = f"{text}\n{line('a')}"
     assert memory.findings() == [("index-only-fact", "MEMORY.md")]
+
+
+@pytest.mark.parametrize(
+    ("cue", "body", "is_a_fact"),
+    [
+        ("no names in commits/issues/PRs", "No names in commits, issues or PRs.", False),
+        ("10-15 posts are usual", "10–15 posts are usual.", False),
+        ("`TIME_LIMIT=600` is set", "TIME_LIMIT is set to 600.", False),
+        ("the token is in ~/keys/mail/token", "It is in C:/Users/Bo/keys/mail/token.", False),
+        ("done on 2026-07-02", "It is done.", False),
+        ("10-15 posts are usual", "10 posts are usual.", True),
+        ("`TIME_LIMIT=600` is set", "TIME_LIMIT is set to 230.", True),
+        ("closed T-0002/T-0003/T-0004", "Closed T-0002 and T-0003.", True),
+        ("it is in /etc/mail/token", "The mail token is not in etc.", True),
+    ],
+)
+def test_another_spelling_of_the_same_words_is_no_fact(memory, cue, body, is_a_fact):
+    memory.write("a.md", note(body=body))
+    memory.index = line("a", cue)
+    assert (("index-only-fact", "a.md") in memory.findings()) is is_a_fact

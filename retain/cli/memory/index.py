@@ -1,49 +1,87 @@
 """`retain memory index`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retain.cli.ui import options as o
+from retain.cli.ui import pager
 from retain.cli.ui.page import Page, emit, tell
-from retain.cli.views import change_view
+from retain.cli.views import change_view, fit_view
 from retain.errors import UsageError
+from retain.system import shell
 from retain.workflows.memory import index as workflow
-from retain.workflows.memory.stores import open_stores
+from retain.workflows.memory.index import Indexing
+from retain.workflows.memory.stores import Stores, open_stores
+
+_MOST_DIFF_LINES = 10
 
 
 def command(
+    fit: Annotated[bool, typer.Option("--fit", help="Move whole sections into notes, until it fits.")] = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="HEADING", help="With --fit: this section stays. May be repeated.")
+    ] = None,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Generate the whole index, within the cap.")] = False,
     tiered: Annotated[bool, typer.Option("--tiered", help="Load a small tier, and write a full catalog.")] = False,
     lift: Annotated[
         bool, typer.Option("--lift", help="First write text that only the index holds into notes.")
     ] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show every changed line before the question.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Reverse the last change by this command.")] = False,
     store: o.Store = None,
     claude_dir: o.ClaudeDir = None,
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
-    """Mend the index from the notes, or generate it."""
-    mode = _mode(rebuild, tiered)
+    """Mend the index, or make it fit the loader's cap."""
+    modes = {workflow.FIT: fit, workflow.REBUILD: rebuild, workflow.TIERED: tiered, "undo": undo}
+    if sum(modes.values()) > 1 or (undo and lift):
+        raise UsageError("Give only one of --fit, --rebuild, --tiered and --undo.")
+    if keep and not fit:
+        raise UsageError("--keep goes with --fit.")
     stores = open_stores(claude_dir)
-    change, mended, _ = workflow.prepare(stores, stores.store(store), mode, lift)
-    question = "Write this? A snapshot is taken first."
-    keys, warnings = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
-    if as_json:
-        lines = {"pointers_added": mended.added, "brought_back": mended.brought_back, "repaired": mended.repaired}
-        emit(**keys, **lines, warnings=warnings)
-    elif not change.effective:
-        tell("Nothing to change in the index. `retain memory check` shows what else there is.")
-    elif warnings:
-        tell("Written. `retain memory log` has the old index.", warnings)
+    path, indexing = stores.store(store), None
+    if undo:
+        change, staying = workflow.prepare_undo(stores, path)
     else:
-        tell("Written, and read back: no pointer is lost. `retain memory log` has the old index.")
-    change_view.finish(warnings)
+        mode = next((mode for mode, is_chosen in modes.items() if is_chosen), workflow.MEND)
+        indexing = workflow.prepare(stores, path, mode, lift, keep or [])
+        change, staying = indexing.change, []
+    if diff and not as_json:
+        pager.show(change_view.whole_diff(change))
+    page = Page()
+    if indexing and indexing.fitted and change.effective:
+        fit_view.show(page, stores, change, indexing.fitted)
+    most_lines = None if page.text else 0 if diff else _MOST_DIFF_LINES
+    keys, interference = change_view.carry_out(
+        page, stores, change, "Write this?", yes=yes, as_json=as_json, is_shown=bool(page.text), most_lines=most_lines
+    )
+    warnings = staying + interference
+    if as_json:
+        emit(**keys, **_more_keys(indexing), warnings=warnings)
+    else:
+        tell(_outcome(stores, change.base.path, bool(change.effective), undo), warnings)
+    change_view.finish(interference)
 
 
-def _mode(rebuild: bool, tiered: bool) -> str:
-    if rebuild and tiered:
-        raise UsageError("Give --rebuild or --tiered, not both.")
-    if tiered:
-        return workflow.TIERED
-    return workflow.REBUILD if rebuild else workflow.MEND
+def _more_keys(indexing: Indexing | None) -> dict[str, object]:
+    if not indexing:
+        return {}
+    mended, fitted = indexing.mended, indexing.fitted
+    keys: dict[str, object] = {
+        "pointers_added": mended.added,
+        "brought_back": mended.brought_back,
+        "repaired": mended.repaired,
+    }
+    return keys | fit_view.as_json(fitted) if fitted else keys
+
+
+def _outcome(stores: Stores, path: Path, is_written: bool, undo: bool) -> str:
+    if not is_written:
+        return "Nothing to change in the index. `retain memory check` shows what else there is."
+    if undo:
+        return "Undone."
+    command = shell.command(*stores.from_here(stores.words("index", path, "--undo")))
+    return f"Written, and read back. To undo:\n  {command}"

@@ -1,6 +1,7 @@
 """Showing a change to a store, asking, and having it written."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,13 +47,23 @@ def finish(warnings: list[str]) -> None:
     raise typer.Exit(PARTIAL if warnings else 0)
 
 
-def carry_out(page: Page, stores: Stores, change: Change, question: str, *, yes: bool, as_json: bool) -> ChangeResult:
-    """`page` has what the command shows above the change itself."""
+def carry_out(
+    page: Page,
+    stores: Stores,
+    change: Change,
+    question: str,
+    *,
+    yes: bool,
+    as_json: bool,
+    is_shown: bool = False,
+    most_lines: int | None = None,
+) -> ChangeResult:
+    """`page` has what the command shows above the change, or all if that `is_shown`. `most_lines` bounds the diff."""
     afterwards = gauge.measure(Index(change.after), stores.cap)
     written = None
     if change.effective:
-        if not as_json:
-            _render(page, change, afterwards)
+        if not as_json and not is_shown:
+            _render(page, change, afterwards, most_lines)
         consent.require(page, question, yes=yes, as_json=as_json)
         written = write_change(stores, change, notify)
     keys: dict[str, object] = {
@@ -63,6 +74,17 @@ def carry_out(page: Page, stores: Stores, change: Change, question: str, *, yes:
         "index": gauge_view.gauge_json(afterwards),
     }
     return ChangeResult(keys, written.warnings if written else [])
+
+
+def whole_diff(change: Change) -> Iterator[str]:
+    page = Page()
+    for name in sorted(change.effective, key=lambda name: (name != change.base.index_name, name)):
+        diff_view.show(page, _diff_of(change, name))
+        yield page.take()
+
+
+def _diff_of(change: Change, name: str) -> list[str]:
+    return diff_view.lines(name, change.base.files.get(name, b""), change.effective[name] or b"")
 
 
 def _names_by_kind(change: Change) -> dict[str, list[str]]:
@@ -80,7 +102,7 @@ def _regrows(change: Change, name: str) -> bool:
     return change.reason in (RESTORE, RESCUE) and name != change.base.index_name and losses.is_most_of_it_cut(then, now)
 
 
-def _render(page: Page, change: Change, afterwards: Gauge) -> None:
+def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | None) -> None:
     """New and removed files by name, the others as a diff, and then the room that the index has left."""
     base, edits, by_kind = change.base, change.effective, _names_by_kind(change)
     page.raw(f"{'Folder' if base.are_instructions else 'Store':<11}{base.path}")
@@ -91,14 +113,18 @@ def _render(page: Page, change: Change, afterwards: Gauge) -> None:
         sizes = [(name, units.size(len(base.files[name])), units.size(len(edits[name] or b""))) for name in regrown]
         page.table(sizes[:_MOST_NAMES], "<rr", ("Cut short", "Now", "Then"))
         page.say("The present text stays in the history.", indent="  ")
-    for name in sorted(({*by_kind["changed"], base.index_name} & edits.keys()) - set(regrown)):
-        if not name.startswith(GENERATED):
-            page.gap()
-            diff_view.show(page, diff_view.lines(name, base.files.get(name, b""), edits[name] or b""))
+    changed = sorted(({*by_kind["changed"], base.index_name} & edits.keys()) - set(regrown))
+    diff = [line for name in changed if not name.startswith(GENERATED) for line in ("", *_diff_of(change, name))]
+    if most_lines is None:
+        diff_view.show(page, diff)
+    elif most_lines:
+        diff_view.show(page, diff[: most_lines + 1], cut=True)
+        if len(diff) > most_lines + 1:
+            page.say(f"and {len(diff) - most_lines - 1:,} more lines; --diff shows all")
     if base.are_instructions:
         return
     page.heading("The index afterwards")
     gauge_view.both_axes(page, afterwards)
     if not afterwards.loaded.is_whole:
         cut = units.some(afterwards.not_loaded)
-        page.warnings([f"It is over the cap, so these do not load: {cut}. `retain memory index --rebuild` fits it."])
+        page.warnings([f"It is over the cap, so these do not load: {cut}. `retain memory check` says what to do."])

@@ -16,6 +16,6 @@ def lines(name: str, old: bytes, new: bytes) -> list[str]:
     return [f"--- {label}", f"+++ {label}", *hunks] if hunks else [f"{label}: only line ends differ"]
 
 
-def show(page: Page, diff: list[str]) -> None:
+def show(page: Page, diff: list[str], *, cut: bool = False) -> None:
     for line in diff:
-        page.raw(line, _COLOURS.get(line[:1], ""))
+        (page.cut if cut else page.raw)(line, _COLOURS.get(line[:1], ""))

@@ -13,8 +13,6 @@ from retain.memory.index.pointers import WILDCARD
 from retain.memory.notes.store import INDEX
 from retain.system import fs
 
-_MOST_GUESSES = 3  # "Did you mean a.md or b.md or c.md?" still helps, and a longer list does not.
-
 
 def unreadable(index: Index) -> Iterator[Finding]:
     store = index.store
@@ -80,7 +78,7 @@ def dangling_pointers(index: Index, gauge: Gauge) -> Iterator[Finding]:
     for pointer in index.dangling:
         if pointer.line in counted:
             likely = index.names.likely(pointer.target, among=unreferenced)
-            guess = f"Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= _MOST_GUESSES else ""
+            guess = f"Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= note_rules.MOST_GUESSES else ""
             yield Finding("dangling-pointer", pointer.target, guess, pointer.line)
 
 

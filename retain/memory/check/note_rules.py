@@ -12,6 +12,7 @@ from retain.memory.notes.store import INDEX, Note, Store, is_conflict_copy
 # "- [ ] call Bo", "TODO: call Bo" or "FIXME(bo) the gain".
 TODO = re.compile(r"\s*+(?:[-*+]|\d++[.)])\s++\[ \]\s++\S|.*\b(?:TODO|FIXME)\b(?:\([^)]{0,100}+\))?:?\s++\S")
 
+MOST_GUESSES = 3  # "Did you mean a.md or b.md or c.md?" still helps, and a longer list does not.
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # In UTF-16 with no mark, every other byte of English is 0. One stray NUL does no harm.
 _BYTES_SAMPLED = 100
@@ -54,7 +55,7 @@ def _why_unreadable(store: Store, name: str) -> str | None:
     if name not in store.notes:
         return store.unread.get(name)
     if not store.files[name]:
-        return "It is empty. `retain memory restore NOTE` brings its text back."
+        return "It is empty."
     return saving_fault(store.files[name])
 
 
@@ -76,4 +77,6 @@ def _dead_links(index: Index, note: Note) -> Iterator[Finding]:
     for link in index.links_in_file(note.name):
         is_projects_document = link.target[: -len(".md")].isupper()  # Such as README.md.
         if not link.notes and not is_projects_document:
-            yield Finding("dead-link", note.name, f"to {link.target}", lines_above_body + link.line)
+            likely = index.names.likely(link.target)
+            guess = f". Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= MOST_GUESSES else ""
+            yield Finding("dead-link", note.name, f"to {link.target}{guess}", lines_above_body + link.line)

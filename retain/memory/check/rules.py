@@ -21,9 +21,11 @@ ADVICE = "advice"
 class CheckRule(NamedTuple):
     severity: str
     what: str  # The title above its findings.
-    step: str = ""  # What the user can do about them.
+    step: str = ""  # What the user can do by hand, where no command has been found to work.
     default: bool = True  # Whether it holds without being turned on.
 
+
+LOSSES = ("store-emptied", "note-vanished", "note-gutted")
 
 # Findings are shown in this order.
 RULES = {
@@ -31,39 +33,29 @@ RULES = {
     "store-broken": CheckRule(ERROR, "The store cannot be read"),
     "index-unreadable": CheckRule(ERROR, "The client cannot load the index as it is saved"),
     "index-over-cap": CheckRule(
-        ERROR, "The index is over the loader's cap", "`retain memory index --rebuild` fits it."
+        ERROR, "The index is over the loader's cap", "`retain memory index --fit` says what is in the way."
     ),
     "pointer-not-loaded": CheckRule(ERROR, "Pointers that no session sees"),
-    "pointer-lost": CheckRule(ERROR, "Pointers that left the index", "`retain memory index` brings their lines back."),
-    "dangling-pointer": CheckRule(
-        ERROR,
-        "Pointers to nothing",
-        "`retain memory index` repairs a half-name; `retain memory restore NOTE` or `rescue` brings a note back.",
-    ),
-    "note-vanished": CheckRule(WARNING, "Notes that have vanished, and whose text is in no other"),
+    "pointer-lost": CheckRule(ERROR, "Pointers that left the index"),
+    "dangling-pointer": CheckRule(ERROR, "Pointers to nothing", "Correct each name, or take the link out."),
+    "note-vanished": CheckRule(WARNING, "Notes that have vanished"),
     "note-gutted": CheckRule(WARNING, "Notes that have lost most of their text"),
     "store-never-loaded": CheckRule(WARNING, "No session loads this store", "Copy its notes to that store."),
-    "index-near-cap": CheckRule(
-        WARNING, "The index is near the cap", "`retain memory report` shows what could go elsewhere."
-    ),
-    "unreferenced-note": CheckRule(
-        WARNING, "Notes that nothing points to", "`retain memory index` adds their pointers."
-    ),
-    "tier-over-budget": CheckRule(
-        WARNING, "The loaded tier is over its budget", "`retain memory index --tiered` fits it."
-    ),
-    "not-in-catalog": CheckRule(WARNING, "Notes that the catalog lacks", "`retain memory index` adds them."),
-    "duplicate-pointer": CheckRule(WARNING, "Notes that are listed twice"),
-    "index-only-fact": CheckRule(
-        WARNING, "Text that only the index holds", "`retain memory index --lift` writes it into notes."
-    ),
+    "index-near-cap": CheckRule(WARNING, "The index is near the cap"),
+    "unreferenced-note": CheckRule(WARNING, "Notes that nothing points to"),
+    "tier-over-budget": CheckRule(WARNING, "The loaded tier is over its budget"),
+    "not-in-catalog": CheckRule(WARNING, "Notes that the catalog lacks"),
+    "duplicate-pointer": CheckRule(WARNING, "Notes that are listed twice", "Keep one line for each."),
+    "index-only-fact": CheckRule(WARNING, "Text that only the index holds"),
     "stated-limit": CheckRule(
         WARNING, "The index states a limit that is not the real one", "An agent obeys it. Correct or remove it."
     ),
     "review-overdue": CheckRule(WARNING, "Notes that are due for review"),
     "review-date-unclear": CheckRule(WARNING, "Review dates that cannot be read", "Write them as YYYY-MM-DD."),
-    "missing-description": CheckRule(WARNING, "Notes with no description"),
-    "dead-link": CheckRule(WARNING, "Links between notes that lead nowhere"),
+    "missing-description": CheckRule(
+        WARNING, "Notes with no description", "Add a `description:` to each one's front matter."
+    ),
+    "dead-link": CheckRule(WARNING, "Links between notes that lead nowhere", "Correct each link, or take it out."),
     "sync-conflict": CheckRule(WARNING, "Copies left by a sync conflict", "Merge each into its note, then remove it."),
     "file-unreadable": CheckRule(WARNING, "Files that cannot be read as they are"),
     "history-unreadable": CheckRule(WARNING, "The history cannot be read, so no loss can be seen"),
@@ -86,6 +78,7 @@ class Finding(NamedTuple):
     subject: str  # A note, a pointer's target, the index or the store.
     message: str = ""
     line: int | None = None
+    fix: tuple[str, ...] | None = None  # The words of a command that mends it on a preview.
 
     @property
     def severity(self) -> str:

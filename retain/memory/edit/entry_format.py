@@ -88,21 +88,21 @@ def title(note: Note) -> str:
     text = note.fields.get("name", "")
     if len(text.split()) < 2:
         text = _WORD_JOINERS.sub(" ", note.stem.rpartition("/")[2])
-    return _label(text[:1].upper() + text[1:], _LONGEST_TITLE) or "Note"
+    return label(text[:1].upper() + text[1:], _LONGEST_TITLE) or "Note"
 
 
 def cue_for(note: Note) -> str:
     """The cue that a note gives itself: its triggers, else its description, else its first line."""
     for key in _CUE_FIELDS:
         if note.fields.get(key):
-            return _label(note.fields[key], _LONGEST_CUE)
+            return label(note.fields[key], _LONGEST_CUE)
     for line in note.body[:_START_OF_BODY].splitlines():
         if text := line.strip(_LINE_MARKS):
-            return _label(text, _LONGEST_CUE)
+            return label(text, _LONGEST_CUE)
     return ""
 
 
-def _label(text: str, longest: int) -> str:
+def label(text: str, longest: int) -> str:
     """Short text on one line, which cannot turn into a pointer, a comment, a table cell or a span of code."""
     text = strip.to_words(text)
     if len(text) > longest:

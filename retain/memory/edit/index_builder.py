@@ -121,7 +121,7 @@ class IndexBuilder:
                 lines.append(self._name_and_cue(entry, form))
             elif detail is not None:
                 bare_names.append(self._pointer(entry, form))
-        return lines + _share_lines(bare_names)
+        return lines + share_lines(bare_names)
 
     def _name_and_cue(self, entry: NoteEntry, form: str) -> str:
         return f"- {self._pointer(entry, form)} — {entry.cue}"
@@ -154,7 +154,7 @@ class IndexBuilder:
         return lines
 
 
-def _share_lines(names: list[str]) -> list[str]:
+def share_lines(names: list[str]) -> list[str]:
     """Lines such as `- a.md, b.md, c.md`."""
     lines: list[str] = []
     for name in names:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 
 from retain.memory.edit.line_editor import LineEditor, bare_line
-from retain.memory.index import index_only_facts
+from retain.memory.index import blocks, index_only_facts
+from retain.memory.index.blocks import Block
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, encode
-from retain.text.markdown import headings
 
 LIFTED = "from-the-index.md"  # the note for all facts that belong to no other
 _LIFTED_FRONT_MATTER = encode(
@@ -24,28 +25,33 @@ def appended(data: bytes, heading: str, lines: Iterable[str]) -> bytes:
 
 
 def lift(index: Index) -> Edits:
-    """A fact in an entry goes to that entry's note. Prose goes to `LIFTED`, under the heading that it had."""
+    """A fact in an entry goes to that entry's note. Prose goes to `LIFTED`, in whole blocks and under its heading."""
     store = index.store
     fact_lines = {fact.line for fact in index_only_facts.Facts(index).only_in_index()}
     new_lines: dict[str, list[str]] = defaultdict(list)
-    unwritten_heading = None
-    for number, line in enumerate(index.lines, 1):
-        if number not in fact_lines:
-            if headings.is_heading(line):
-                unwritten_heading = "### " + line.lstrip("\ufeff# ").rstrip()
-            continue
-        note = _note_of_entry(index, number)
-        if note:
-            new_lines[note].append(_title_and_cue(index, number))
-            continue
-        if unwritten_heading:
-            new_lines[LIFTED].append(unwritten_heading)
-            unwritten_heading = None
-        new_lines[LIFTED].append(bare_line(line))
+    for section in blocks.sections_of(index):
+        prose: list[Block] = []
+        for block in filter(None, [section.heading, *section.blocks]):
+            numbers = sorted(fact_lines.intersection(block.numbers))
+            for entry in dict.fromkeys(index.entry_of.get(number, 0) for number in numbers):
+                if note := _note_of_entry(index, entry):
+                    new_lines[note] += [_title_and_cue(index, entry), *_rest_of_entry(index, block, entry)]
+                else:
+                    prose += [each for each in (block.label, block) if each and each not in prose]
+        if prose and section.heading and section.heading not in prose:
+            new_lines[LIFTED].append(f"### {section.title}")
+        for block in prose:
+            new_lines[LIFTED] += map(bare_line, block.lines if block is prose[-1] else block.lines + block.gap[:1])
     return {
         name: appended(store.files.get(name, _LIFTED_FRONT_MATTER), "From the index", lines)
         for name, lines in new_lines.items()
     }
+
+
+def _rest_of_entry(index: Index, block: Block, entry: int) -> list[str]:
+    """The lines on which its sentences go on."""
+    below = takewhile(lambda number: not index.listed(number), range(entry + 1, block.numbers.stop))
+    return [bare_line(index.lines[number - 1]) for number in below]
 
 
 def _note_of_entry(index: Index, number: int) -> str | None:
@@ -60,6 +66,9 @@ def _note_of_entry(index: Index, number: int) -> str | None:
 def _title_and_cue(index: Index, number: int) -> str:
     """`- [Deploys](deploy.md) — never on Friday` gives `- Deploys: never on Friday`."""
     listed = index.listed(number)
-    title = listed[0].title if listed else ""
-    cue = index_only_facts.cue_of(index.lines[number - 1], listed)
+    line = index.lines[number - 1]
+    if len(listed) > 1 or index_only_facts.is_a_sentence(line, listed[0]):
+        return f"- {index_only_facts.in_words(line, listed)}"
+    title = listed[0].title
+    cue = index_only_facts.cue_of(line, listed)
     return f"- {title}: {cue}" if title and cue else f"- {title or cue}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from retain.agents.claude import loader
 from retain.memory.edit.lift import LIFTED
 from retain.memory.edit.line_editor import LineEditor, bare_line
-from retain.memory.index import index_only_facts
+from retain.memory.index import blocks, index_only_facts
 from retain.memory.index.parsed import Index
 from retain.memory.notes import kinds
 from retain.text.markdown import fences, headings
@@ -38,7 +38,7 @@ def sort_lines(index: Index) -> SortedLines:
     # The user's heading above the current line, until it is kept. It is kept only if some text under it is.
     open_heading: list[str] = []
     last_kept_number = None
-    for number, line, role in _RoleReader(index).lines():
+    for number, line, role in _in_whole_blocks(index, list(_RoleReader(index).lines())):
         # A rule directly under kept text makes that text a heading, or the head of a table.
         underlines_kept_text = role is _Role.RULE and last_kept_number == number - 1
         # Bare names have no words to lose, but a heading above them says something about their notes.
@@ -53,6 +53,25 @@ def sort_lines(index: Index) -> SortedLines:
             open_heading = []
             last_kept_number = number
     return SortedLines(kept, list(dict.fromkeys(replaced + open_heading)))
+
+
+def _in_whole_blocks(index: Index, lines: list[tuple[int, str, _Role]]) -> list[tuple[int, str, _Role]]:
+    """A wrapped paragraph or item stays whole, if any of it does. A label goes when all below it has gone."""
+    roles = {number: role for number, _, role in lines}
+    for section in blocks.sections_of(index):
+        for block in section.texts:
+            stays = any(roles[number] is _Role.TEXT for number in block.numbers)
+            if stays and sum(1 for number in block.numbers if index.listed(number)) <= 1:
+                roles |= dict.fromkeys(block.numbers, _Role.TEXT)
+        needed = {
+            block.label for block in section.texts if any(roles[number] is _Role.TEXT for number in block.numbers)
+        }
+        for label in (block for block in section.blocks if block.kind is blocks.Kind.LABEL):
+            if label in needed:
+                roles |= dict.fromkeys(label.numbers, _Role.TEXT)
+            elif roles[label.number] is _Role.TEXT:
+                roles |= dict.fromkeys(label.numbers, _Role.ENTRY)
+    return [(number, line, roles[number]) for number, line, _ in lines]
 
 
 class _RoleReader:

@@ -3,6 +3,7 @@
 from retain.agents.claude.loader import Cap
 from retain.errors import RetainError
 from retain.memory.edit import catalog as catalogs
+from retain.memory.edit import dead_lines
 from retain.memory.edit.index_builder import Detail, IndexBuilder, Upgrade
 from retain.memory.index import index_only_facts
 from retain.memory.index.parsed import CATALOG, Index
@@ -11,7 +12,8 @@ from retain.memory.notes import kinds
 from retain.memory.notes.store import Store
 from retain.system import units
 
-_TIER_PREFACE = (
+_FIT_INSTEAD = "--fit moves whole sections into notes, to make room."
+TIER_PREFACE = (
     f"{index_only_facts.GENERATED_LINE} Before you assume that none exists, search {CATALOG} in this folder with Grep."
 )
 
@@ -23,7 +25,7 @@ def rebuild(store: Store, cap: Cap, percent: float) -> Store:
     titled_lines = dict.fromkeys(names, Detail.TITLED_LINE)
     bare_names = dict.fromkeys(names, Detail.NAME)
     cues = [Upgrade(name, Detail.NAME_AND_CUE) for name in names]
-    room = _share_of(cap, percent)
+    room = share_of(cap, percent)
     # From the fullest index to the barest. The first that fits is taken.
     attempts: list[tuple[dict[str, Detail], list[Upgrade], str, Cap]] = [
         (titled_lines, [], FILE, room),
@@ -35,9 +37,11 @@ def rebuild(store: Store, cap: Cap, percent: float) -> Store:
         new_index = builder.fit(least, upgrades, form, limit)
         if new_index is not None:
             return builder.finish(new_index, catalog=None)
+    if (living := dead_lines.without(store)).index != store.index:
+        return rebuild(living, cap, percent)
     raise RetainError(
         f"The names of {units.count(len(names), 'note')} and the text that must stay do not fit in the cap. "
-        "Nothing was written.\nUse `retain memory index --tiered`, retire notes, or --lift the text."
+        f"Nothing was written. {_FIT_INSTEAD}"
     )
 
 
@@ -59,11 +63,13 @@ def tiered(store: Store, cap: Cap, percent: float) -> Store:
         *(Upgrade(name, Detail.NAME_AND_CUE) for name in others),
     ]
     least = dict.fromkeys(always, Detail.NAME)
-    new_index = builder.fit(least, upgrades, FILE, _share_of(cap, percent), _TIER_PREFACE)
+    new_index = builder.fit(least, upgrades, FILE, share_of(cap, percent), TIER_PREFACE)
+    if new_index is None and (living := dead_lines.without(store)).index != store.index:
+        return tiered(living, cap, percent)
     if new_index is None:
         raise RetainError(
             f"The {units.count(len(always), 'note')} marked `index: always` and the text that must stay do not fit in "
-            f"{percent:g}% of the cap. Nothing was written.\nMark fewer notes, or add --lift."
+            f"{percent:g}% of the cap. Nothing was written. {_FIT_INSTEAD}"
         )
     return builder.finish(new_index, catalogs.of_entries(builder.entries))
 
@@ -72,5 +78,5 @@ def catalog(store: Store) -> bytes:
     return catalogs.generate(Index(store))
 
 
-def _share_of(cap: Cap, percent: float) -> Cap:
+def share_of(cap: Cap, percent: float) -> Cap:
     return cap._replace(lines=int(cap.lines * percent / 100), size=int(cap.size * percent / 100))

@@ -18,7 +18,7 @@ Files = dict[str, ObjectID]  # the id of each file's content, by its name in the
 # The reasons that later commands look for. Any other is only shown.
 ACCEPT = "accept"
 RESTORE, UNDO_RESTORE = "restore", "undo restore"
-RESCUE = "rescue"
+RESCUE, UNDO_INDEX = "rescue", "undo index"
 SESSION_START = "session start"
 RETIRE, UNDO_RETIRE = "retire", "undo retire"
 SPLIT, UNDO_SPLIT = "split", "undo split"

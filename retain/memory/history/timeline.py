@@ -12,7 +12,16 @@ from dulwich.objects import ObjectID
 from retain.errors import RetainError, UsageError
 from retain.memory.history import losses
 from retain.memory.history.repository import DamagedHistoryError, History
-from retain.memory.history.snapshots import ACCEPT, RETIRE, UNDO_RESTORE, UNDO_SPLIT, Files, Snapshot, from_record
+from retain.memory.history.snapshots import (
+    ACCEPT,
+    RETIRE,
+    UNDO_INDEX,
+    UNDO_RESTORE,
+    UNDO_SPLIT,
+    Files,
+    Snapshot,
+    from_record,
+)
 from retain.memory.index.parsed import Index
 from retain.memory.notes.lookup import find_file, refuse_if_unread
 from retain.memory.notes.resolve import Names, loose
@@ -22,7 +31,7 @@ from retain.system.printable import printable
 
 _SNAPSHOT_ID = re.compile(r"[0-9a-f]{4,40}")  # the start of one, such as `3fa9c01b2e`
 # A snapshot's `gone` lists the notes that others deleted. One with these reasons can lack a note and not list it.
-_REASONS_THAT_HIDE_A_REMOVAL = (ACCEPT, UNDO_RESTORE, UNDO_SPLIT)
+_REASONS_THAT_HIDE_A_REMOVAL = (ACCEPT, UNDO_INDEX, UNDO_RESTORE, UNDO_SPLIT)
 
 
 class Version:

@@ -20,18 +20,37 @@ _EXACT_TERM = re.compile(
     | (?<![\w.-]) [\w.-]++@[\w.-]+\w                    # bo@example.org
     | --[a-z][\w-]+                                     # --dry-run
     | [A-Z][A-Z0-9]{0,60}+_[A-Z0-9_]+                   # MAX_RETRIES
-    | (?<![\w.~/-]) (?:[\w.~-]*+/){2,}[\w.-]*\w         # src/audio/mixer.py
+    | (?<![\w.~/)-]) (?:[\w.~-]*+/){2,}[\w.-]*\w         # src/audio/mixer.py
     | (?<![\w.]) [A-Za-z#$-]{0,20}+\d(?:[\w.:-]*\w)?    # 6543, v2.3, PROJ-12 or 30s
     """,
     re.VERBOSE,
 )
 # The "30" of "30s", or the "2.3" of "v2.3".
 _NUMBER_IN_TERM = re.compile(r"[#$v]?(\d[\d.]*+)-?[a-z]*")
+# What makes a path of words with slashes: its start, a scheme, a space as in a command, or a file's ending.
+_PATH = re.compile(r"^[/.~]|^(?:src|lib|docs|tests?|scripts|app)/|://| |\w\.[a-z]{1,5}$")
+_DATE = re.compile(r"20\d\d-\d\d-\d\d")
+_RANGE = re.compile(r"#?(\d+(?:\.\d+)?)(?:-|\.\.)(\d+(?:\.\d+)?)")
+_PART_OF_A_TERM = re.compile(r"[^\W\d_]++|\d++(?:\.\d++)*+")
+_MOST_SEARCHED = 1000  # notes, for the parts of one term
 # "never", "no" or "don't".
 _NEGATION = re.compile(r"\b(?:never|not|no|avoid|without)\b|n['’]t\b", re.IGNORECASE)
 _DIGITS_IN_WORDS = dict(
     zip("123456789", ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True)
 )
+
+
+def _alternatives(term: str) -> list[str]:
+    """`commits/issues/PRs` is a list of words, and no path. Of such a list, only what has a digit must be exact."""
+    if _DATE.fullmatch(term):  # it says when the line was written
+        return []
+    if ends := _RANGE.fullmatch(term):  # a note may have an en dash, or "to"
+        return list(ends.groups())
+    if term.startswith("~/"):  # a note may spell the home folder out
+        return [term.removeprefix("~")]
+    if "/" not in term or _PATH.search(term):
+        return [term]
+    return [part for part in term.split("/") if any(map(str.isdigit, part))]
 
 
 def is_negated(text: str) -> bool:
@@ -50,7 +69,21 @@ class HeldText:
     def missing_terms(self, text: str) -> list[str]:
         """The numbers, paths and identifiers of a text that none of the notes has, in lower case."""
         terms = ((match["code"] or match[0]).lower() for match in _EXACT_TERM.finditer(text))
-        return [term for term in terms if not self._has_term(term)]
+        parts = (part for term in terms for part in _alternatives(term))
+        return [term for term in parts if not self._has_term(term) and not self._has_its_parts(term)]
+
+    def _has_its_parts(self, term: str) -> bool:
+        """A note may write "cp117 and cp118" for "cp117-118", or `TIME_LIMIT` and "600" for `TIME_LIMIT=600`."""
+        parts = _PART_OF_A_TERM.findall(term)
+        is_a_path_or_number = term.startswith(("/", ".", "~")) or not any(map(str.isalpha, term))
+        if is_a_path_or_number or parts == [term]:
+            return False
+        return any(all(part in text for part in parts) for text in self._texts_with(max(parts, key=len, default="")))
+
+    def _texts_with(self, word: str) -> list[str]:
+        if word not in self._search:
+            return []
+        return [text for text in self._search.texts[:_MOST_SEARCHED] if word in text]
 
     def _has_term(self, term: str) -> bool:
         """A note may write "30 seconds" for "30s", "5,000" for "5000", and "three" for "3"."""

@@ -39,6 +39,9 @@ _ALL_BOLD = re.compile(r"\*\*[^*]++\*\*")
 # "|---|:--:|" under a table's head, or "===" under a heading.
 _UNDERLINE = re.compile(r"(?=.*[-=]{3})[\s:|=-]++")
 
+# The " has" of "[Rules](rules.md) has all 20 pages".
+_RUNS_ON = re.compile(r"[*_]*+,? +[^\W\d_]")
+
 _LONGEST_LABEL = 11  # A heading or a label of more words is a sentence.
 # The next limits count uncommon words, of which "Dana alone approves Friday rollbacks" has five.
 _SHORTEST_WITH_A_TERM = 2  # "Port 6543" is a fact.
@@ -53,8 +56,26 @@ class Fact(NamedTuple):
 
 
 def cue_of(line: str, found: list[Pointer]) -> str:
-    """A line's own words: all but its bullet and the pointers that stand as entries."""
-    return _without(line, [pointer for pointer in found if pointer.listed])
+    """A line's own words: all but its bullet and the pointers that stand as entries. A sentence stays whole."""
+    listed = [pointer for pointer in found if pointer.listed]
+    if len(listed) == 1 and is_a_sentence(line, listed[0]):
+        return in_words(line, listed)
+    return _without(line, listed)
+
+
+def is_a_sentence(line: str, pointer: Pointer) -> bool:
+    """Whether words run into the pointer, or on from it, as in `See [Rules](rules.md) for all 20 pages`."""
+    before, after = line[len(pointers.bullet_of(line)) : pointer.start], line[pointer.end :]
+    return any(map(str.isalnum, before)) or _RUNS_ON.match(after) is not None
+
+
+def in_words(line: str, found: list[Pointer]) -> str:
+    """The line with each pointer's title, or else its name, in the pointer's place."""
+    parts, position = [], len(pointers.bullet_of(line))
+    for pointer in found:
+        parts += [line[position : pointer.start], pointer.title or pointer.target.removesuffix(".md")]
+        position = pointer.end
+    return ("".join(parts) + line[position:]).strip("| \r")
 
 
 def _without(line: str, found: list[Pointer]) -> str:

@@ -14,7 +14,7 @@ def read_original(file: Path) -> str:
     if INDEX.lower() in (file.name.lower(), fs.real(file).name.lower()):
         raise RetainError(
             f"{file} is an index, and a session would not see what moved out of it. "
-            "To make it smaller, use `retain memory index` with --rebuild or --tiered."
+            "To make it smaller, use `retain memory index --fit`."
         )
     if os.path.isdir(file):
         raise RetainError(f"{file} is a folder. Name one Markdown file in it, such as its SKILL.md.")

@@ -1,6 +1,6 @@
 """`retain memory index`, and the same mending from a hook."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,20 +11,24 @@ from retain.errors import RetainError
 from retain.memory.change import locking, transaction
 from retain.memory.change.change import Change, StaleError
 from retain.memory.change.locking import Notify
-from retain.memory.edit import catalog, lift, mend, rebuild
+from retain.memory.edit import catalog, dead_lines, lift, mend, rebuild, reversal
 from retain.memory.edit.mend import Mended
+from retain.memory.fit import fitting
+from retain.memory.fit.fitting import Fitted
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
+from retain.memory.history.snapshots import UNDO_INDEX
 from retain.memory.history.timeline import Timeline
 from retain.memory.index import gauge
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.notes.store import Edits, Store
 from retain.system import units
 from retain.system.printable import printable
-from retain.workflows.memory.reading import read_existing_store, require_readable
+from retain.workflows.memory.reading import open_timeline, read_existing_store, require_readable
 from retain.workflows.memory.stores import Stores
 
-MEND, REBUILD, TIERED = "mend", "rebuild", "tiered"
+MEND, FIT, REBUILD, TIERED = "mend", "fit", "rebuild", "tiered"
+_MOST_NEW_LINES = 50  # in a fit; if more notes lack a pointer, they get only their names
 _MOST_ROUNDS = 4  # of generating the index, until another round gives the same bytes
 _MOST_TRIES = 4  # of a hook's mending, while other sessions keep writing the index
 _SHORTEST_POINTER = 2  # a name of one letter and a comma, so 25,000 units hold at most 12,500
@@ -36,6 +40,7 @@ class Indexing(NamedTuple):
     change: Change
     mended: Mended
     result: Index
+    fitted: Fitted | None = None
 
 
 class MendedByHook(NamedTuple):
@@ -43,9 +48,29 @@ class MendedByHook(NamedTuple):
     notes: list[str]  # whose lines were mended
 
 
-def prepare(stores: Stores, path: Path, mode: str, lifting: bool) -> Indexing:
+def prepare(stores: Stores, path: Path, mode: str, lifting: bool, keep: Sequence[str] = ()) -> Indexing:
     with recording.opened(stores.claude_dir) as recorder:
-        return _derive(stores, recorder, Index(read_existing_store(path)), mode, lifting=lifting)
+        return _derive(stores, recorder, Index(read_existing_store(path)), mode, lifting=lifting, keep=keep)
+
+
+def prepare_undo(stores: Stores, path: Path) -> tuple[Change, list[str]]:
+    """The reverse of the last `index` that has not been undone, and warnings about what stays. A hook's is none."""
+    with open_timeline(stores, path) as timeline:
+        undone = 0
+        for step in timeline.steps():
+            is_by_a_hook = bool(step.new.snapshot and step.new.snapshot.meta.session)
+            if step.reason == UNDO_INDEX:
+                undone += 1
+            elif step.reason in {*map(_reason, (MEND, FIT, REBUILD, TIERED))} and not is_by_a_hook:
+                if not undone:
+                    reverse = reversal.of_step(timeline, step)
+                    return Change(timeline.store, reverse.edits, UNDO_INDEX), reverse.warnings(path)
+                undone -= 1
+    raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
+
+
+def _reason(mode: str) -> str:
+    return f"index {mode}"
 
 
 def mend_from_hook(stores: Stores, recorder: Recorder, index: Index, notify: Notify) -> MendedByHook:
@@ -91,7 +116,14 @@ def _write_from_hook(recorder: Recorder, index: Index, indexing: Indexing, notif
 
 
 def _derive(
-    stores: Stores, recorder: Recorder, before: Index, mode: str, *, lifting: bool = False, in_a_hook: bool = False
+    stores: Stores,
+    recorder: Recorder,
+    before: Index,
+    mode: str,
+    *,
+    lifting: bool = False,
+    in_a_hook: bool = False,
+    keep: Sequence[str] = (),
 ) -> Indexing:
     base = before.store
     lost = recorder.losses(before)
@@ -100,6 +132,8 @@ def _derive(
         raise RetainError(f"{printable(base.path)} has lost most of its notes. Mend that first:\n  {restore}")
     timeline = Timeline(recorder.history, recorder.head(base.path), base)
     lifted = Index(base.edited(lift.lift(before))) if lifting else before
+    if mode == FIT:
+        return _fitted(stores, before, lifted, lost.dropped, timeline, keep)
     mended = mend.mend_index(lifted, lost.dropped, timeline, stores.cap)
     if mode == MEND:
         result = _with_whole_catalog(mended.index, in_a_hook)
@@ -107,7 +141,24 @@ def _derive(
         result = Index(_generated(mended.index.store, _generator(stores, mode)))
     edits = _differences(base, result.store)
     _verify(before, result)
-    return Indexing(Change(base, edits, f"index {mode}"), mended, result)
+    return Indexing(Change(base, edits, _reason(mode)), mended, result)
+
+
+def _fitted(
+    stores: Stores, before: Index, lifted: Index, dropped: list[str], timeline: Timeline, keep: Sequence[str]
+) -> Indexing:
+    unlisted = sorted({*lifted.unreferenced, *mend.lost(lifted, dropped)})
+    mended = Mended(lifted, [], [], unlisted)
+    if len(unlisted) <= _MOST_NEW_LINES:
+        mended, unlisted = mend.mend_index(lifted, dropped, timeline, stores.cap), []
+    percent = stores.settings.warn_percent - _BELOW_THE_WARNING
+    room = rebuild.share_of(stores.cap, max(1, min(percent, stores.settings.tier_percent)))
+    fitted = fitting.fit(mended.index, room, keep, unlisted)
+    result = _with_whole_catalog(Index(dead_lines.with_all_lines_of(before.store.index, fitted.store)), in_a_hook=False)
+    _verify(before, result)
+    return Indexing(
+        Change(before.store, _differences(before.store, result.store), _reason(FIT)), mended, result, fitted
+    )
 
 
 def _with_whole_catalog(index: Index, in_a_hook: bool) -> Index:
@@ -146,7 +197,7 @@ def _verify(before: Index, after: Index) -> None:
     """Each note that had a pointer still has one, no note is left without, and no new pointer leads nowhere."""
     lost = before.indexed - after.indexed - {CATALOG}
     if lost:
-        lost -= after.in_catalog
+        lost -= after.in_catalog | (before.store.retired.keys() if after.in_catalog else set())
     invented = {pointer.target for pointer in after.dangling} - {pointer.target for pointer in before.dangling}
     if wrong := [*sorted(lost | set(after.unreferenced)), *sorted(invented)]:
         raise RetainError(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from retain.errors import RetainError
-from retain.memory.check.rules import Finding
+from retain.memory.check.rules import LOSSES, Finding
 from retain.memory.history import losses
 from retain.memory.history.losses import Losses
 from retain.memory.history.recorder import Recorder
@@ -39,9 +39,7 @@ def of(stores: Stores, recorder: Recorder, index: Index) -> Found:
         advice = f"{advice if sizes else ''}The history is damaged, and lacks some of it. Transcripts may have that:\n"
         advice += f"  {rescue}\n"
     advice += f"If it was meant:\n  {stores.command('snapshot', path, '--accept')}"
-    # One command mends all of these, so it stands once, under the last.
-    last_rule = "note-gutted" if lost.gutted else "store-emptied" if lost.alarm else "note-vanished"
-    return Found(findings, {last_rule: advice} | ({"store-emptied": advice} if lost.alarm else {}))
+    return Found(findings, dict.fromkeys(LOSSES, advice))
 
 
 def _findings(index: Index, lost: Losses, sizes: dict[str, int]) -> Iterator[Finding]:

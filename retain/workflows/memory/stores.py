@@ -84,6 +84,13 @@ class Stores(NamedTuple):
     def command(self, name: str, store: Path, *options: str, notes: Sequence[str] | None = None) -> str:
         return shell.command(*self.words(name, store, *options, notes=notes or ()))
 
+    def from_here(self, words: Sequence[str]) -> list[str]:
+        """A command's words, without --store if the current folder says as much."""
+        with suppress(RetainError):
+            if list(words[-2:]) == ["--store", str(self.store(None))]:
+                return list(words[:-2])
+        return list(words)
+
     def store_or_instructions(self, given: Path | None, instructions: bool, *, must_exist: bool = False) -> Path:
         if given and instructions:
             raise UsageError("Give --store or --instructions, not both.")

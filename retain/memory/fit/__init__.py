@@ -1,0 +1,1 @@
+"""Working out the edits of `memory index --fit`. Nothing here writes."""

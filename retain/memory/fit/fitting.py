@@ -1,0 +1,192 @@
+"""Bringing an index within some room, by moving as little of it as will do into notes."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from retain.agents.claude import loader
+from retain.agents.claude.loader import Cap
+from retain.errors import RetainError, UsageError
+from retain.memory.edit import catalog, dead_lines
+from retain.memory.edit.rebuild import TIER_PREFACE
+from retain.memory.fit import worth
+from retain.memory.fit.layout import Form, Layout, Move, Renderer
+from retain.memory.index import blocks as index_blocks
+from retain.memory.index import gauge, index_only_facts
+from retain.memory.index.blocks import Block, Kind, Section
+from retain.memory.index.parsed import CATALOG, Index
+from retain.memory.notes.store import Edits, Store, encode
+from retain.system import units
+from retain.system.printable import printable
+from retain.text.markdown.front_matter import BOM
+
+_SECTIONS_TO_A_LINE = (0, 1, 6, sys.maxsize)  # from the form that keeps most to the one that takes least room
+# Shares of the room. Our own lines should take no more than the first. Past the second, the names go into the catalog.
+_MODEST, _MOST_FOR_NAMES = 0.45, 0.85
+_OVERSIZED = 0.25  # such a block moves without taking the rest of its section along
+_NEARLY_FULL = 0.9  # from here on, no further section is begun that cannot stay whole
+_MOST_FAILURES = 100  # to keep a run of blocks; by then the room is full
+
+
+class Fitted(NamedTuple):
+    store: Store
+    moves: list[tuple[Move, str]]  # each with the name of its note
+    set_aside: int  # lines that point to nothing
+    is_tiered: bool
+
+
+def fit(index: Index, room: Cap, keep: Sequence[str], unlisted: list[str]) -> Fitted:
+    """`unlisted` are notes that have no line and need a pointer. `keep` names the headings whose sections stay."""
+    sections = index_blocks.sections_of(index)
+    held = {block for section in _sections_named(keep, sections) for block in section.texts}
+    dead = set(dead_lines.among(sections)) - held
+    hidden = [
+        name for pointer in gauge.measure(index, Cap(sys.maxsize, sys.maxsize)).unloaded for name in pointer.notes
+    ]
+    renderer = Renderer(index, sections, dead, hidden, unlisted)
+    # A line with a dead link among its other words cannot stay as it is. A standing rule does, all the same.
+    has_a_dead_link = {each for section in sections for each in section.texts if dead_lines.has_a_dead_link(each)}
+    must_move = {block for block in has_a_dead_link - held - dead if not worth.is_a_rule(block)}
+    is_tiered = CATALOG in index.store.files
+    if not (dead or must_move or hidden or unlisted) and loader.load(index.store.index, room).is_whole:
+        return Fitted(index.store, [], 0, is_tiered)
+    layout, form = _best_layout(_Search(index, renderer, room, held, must_move), is_tiered)
+    return _with(index, renderer, layout, form, dead)
+
+
+class _Search:
+    def __init__(self, index: Index, renderer: Renderer, room: Cap, held: set[Block], must_move: set[Block]) -> None:
+        self.index, self.renderer, self.room, self.held = index, renderer, room, held
+        self._texts = {
+            section: [block for block in blocks if block not in must_move] for section, blocks in renderer.texts.items()
+        }
+        self._staying: set[Block] = set()
+        self._failures = 0
+
+    def layout(self, form: Form, *, keeps_earlier_pointers: bool = True) -> Layout | None:
+        """None if the index does not fit in this form even when all has moved that can."""
+        self._form, self._failures = form, 0
+        self._staying = set(self.held) | (self._from_an_earlier_fit(form) if keeps_earlier_pointers else set())
+        everything = [block for blocks in self._texts.values() for block in blocks]
+        if not self._keep(everything):
+            if not self._keep([]):
+                return None
+            for run in worth.first_claims(self._texts, self.room):
+                self._keep_the_start_of(run)
+            for blocks in self._texts.values():
+                # To fill the last gaps with small sections would break up the lists of those that were folded.
+                if form.sections_to_a_line and self._is_nearly_full():
+                    break
+                if not self._keep(blocks) and not self._is_nearly_full():
+                    self._keep_the_start_of(blocks)
+        return self._now()
+
+    def _now(self) -> Layout:
+        return self.renderer.render(self._staying, self._form)
+
+    def _is_nearly_full(self) -> bool:
+        return worth.share(self._now().lines, self.room) >= _NEARLY_FULL
+
+    def _keep_the_start_of(self, blocks: list[Block]) -> None:
+        for block in [] if self._keep(blocks) else blocks:
+            if not self._keep([block]) and worth.share(block.lines, self.room) < _OVERSIZED:
+                break
+
+    def _keep(self, blocks: list[Block]) -> bool:
+        """These stay too, if the index then fits."""
+        if blocks and self._staying.issuperset(blocks):
+            return True
+        if (
+            self._failures > _MOST_FAILURES
+            or worth.share([each for block in blocks for each in block.lines], self.room) > 1
+        ):
+            return False
+        staying = self._staying.union(blocks)
+        if not loader.load(data_of(self.index, self.renderer.render(staying, self._form)), self.room).is_whole:
+            self._failures += 1
+            return False
+        self._staying = staying
+        return True
+
+    def _from_an_earlier_fit(self, form: Form) -> set[Block]:
+        """The lines that it left. To move them would only leave others like them."""
+        found = set()
+        for blocks in self._texts.values():
+            follows_a_stub = False
+            for block in blocks:
+                notes = {name for pointer in block.pointers for name in pointer.notes}
+                is_a_stub = len(notes) == len(block.lines) == 1 and notes <= self.renderer.notes.earlier
+                has_only_names = follows_a_stub and not index_only_facts.cue_of(block.text, block.pointers).strip(", ")
+                if is_a_stub or (has_only_names and form.has_names) or TIER_PREFACE in block.text:
+                    found.add(block)
+                follows_a_stub = is_a_stub or has_only_names
+        return found
+
+
+def _best_layout(search: _Search, is_tiered: bool) -> tuple[Layout, Form]:
+    for has_names in [False] if is_tiered else [True, False]:
+        tried = []
+        for form in (Form(count, has_names) for count in _SECTIONS_TO_A_LINE):
+            if layout := search.layout(form):
+                ours = worth.share(layout.generated, search.room)
+                if ours <= _MODEST:
+                    return layout, form
+                tried.append((round(ours, 1), layout, form))
+        if tried:
+            ours, layout, form = min(tried, key=lambda each: each[0])
+            if ours <= _MOST_FOR_NAMES or not has_names:
+                return layout, form
+    barest = Form(sys.maxsize, has_names=False)
+    if layout := search.layout(barest, keeps_earlier_pointers=False):
+        return layout, barest
+    raise RetainError(_why_it_cannot_fit(search, search.renderer.render(search.held, barest)))
+
+
+def _why_it_cannot_fit(search: _Search, least: Layout) -> str:
+    loaded, room = loader.load(data_of(search.index, least), search.room), search.room
+    in_the_way = [
+        f"lines {section.heading.number} to {section.texts[-1].numbers[-1]} ('{printable(section.title)}')"
+        for section in search.renderer.sections
+        if section.heading and search.held.intersection(section.texts)
+    ]
+    why = f"--keep holds {units.some(in_the_way, 4)}. Keep less." if in_the_way else ""
+    longest = sorted(enumerate(search.index.lines, 1), key=lambda pair: -len(pair[1]))
+    stay = [str(number) for number, line in longest if line in least.lines and line.strip()]
+    why = why or f"Headings, and the notes marked `index: always`, must stay. The longest are lines {units.some(stay)}."
+    return (
+        f"The index cannot fit in {room.lines:,} lines and {room.size:,} {loader.UNITS[room.unit]}: what must stay has "
+        f"{len(loaded.counted):,} and {loaded.size:,}. {why} Nothing was written."
+    )
+
+
+def data_of(index: Index, layout: Layout) -> bytes:
+    lines = list(layout.lines)
+    while lines and not lines[-1].strip():
+        lines.pop()
+    text = "".join(f"{line}\n" for line in lines).removeprefix(BOM)
+    return encode(BOM + text if index.text.startswith(BOM) else text)
+
+
+def _with(index: Index, renderer: Renderer, layout: Layout, form: Form, dead: set[Block]) -> Fitted:
+    store, notes = index.store, renderer.notes
+    moves = [(move, notes.names[move.sections[0]]) for move in layout.moves]
+    edits: Edits = {name: notes.content(move.sections[0], move.blocks, move.cue) for move, name in moves}
+    if not form.has_names:  # from the old index, which has the owner's own cues
+        edits[CATALOG] = catalog.generate(Index(store.edited(edits)))
+    result = store.edited({**edits, store.index_name: data_of(index, layout)})
+    return Fitted(result, moves, sum(len(block.lines) for block in dead), not form.has_names)
+
+
+def _sections_named(wanted: Sequence[str], sections: list[Section]) -> list[Section]:
+    """With the sections below them. A heading may be given by any part of it."""
+    found = []
+    for text in wanted:
+        key = text.strip("# \t").casefold()
+        headed = [section for section in sections if section.heading and section.heading.kind is Kind.HEADING]
+        matches = [section for section in headed if section.title.casefold() == key]
+        matches = matches or [section for section in headed if key and key in section.title.casefold()]
+        if not matches:
+            titles = printable(units.some([section.title for section in headed], 8))
+            raise UsageError(f"The index has no heading '{printable(text)}'. It has: {titles or 'none'}.")
+        found += [section for section in sections if any(map(section.is_within, matches))]
+    return found

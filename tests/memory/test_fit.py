@@ -1,0 +1,197 @@
+"""`memory index --fit`, and the undo of every form of `index`."""
+
+import re
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from histories import history
+from notes import install_hooks, line, note, prose
+from world import Keyboard, configure, retain
+
+
+def fit(*words, code=0):
+    return retain("memory", "index", "--fit", "--yes", "--json", *words, code=code)
+
+
+def section(title, lines, level=2):
+    return f"{'#' * level} {title}\n" + "".join(f"- {text}\n" for text in prose(title, lines).splitlines()) + "\n"
+
+
+def share(memory):
+    gauge = memory.check()["index"]
+    return max(gauge["lines"] / gauge["max_lines"], gauge["size"] / gauge["max_size"])
+
+
+def errors(memory):
+    return [finding["rule"] for finding in memory.check()["findings"] if finding["severity"] == "error"]
+
+
+def lines_of(data):
+    return [text.removeprefix("\ufeff").rstrip() for text in data.decode().split("\n") if text.strip("\ufeff \r")]
+
+
+def missing_lines(before, memory):
+    return set(lines_of(before["MEMORY.md"])) - {text for data in memory.files().values() for text in lines_of(data)}
+
+
+def empty_headings(text):
+    lines = [each for each in text.splitlines() if each.strip()]
+    levels = [len(re.match("#*", each)[0]) for each in lines] + [1]
+    return [each for each, level, below in zip(lines, levels, levels[1:], strict=False) if 0 < below <= level]
+
+
+def test_whole_sections_move_from_the_end_and_leave_a_pointer(memory):
+    top = "# Mine\n\n" + section("Deploys", 60) + section("Billing", 60)
+    memory.fill(["a", "b"], top + section("Old work", 90) + "## Pointers\n" + line("a") + line("b"))
+    before = memory.files()
+    assert fit().json["moved"] == [{"sections": ["Old work"], "note": "more-old-work.md", "whole": True}]
+    assert memory.index.startswith(top + "## Old work\n")
+    assert re.search(r"- \[More\]\(more-old-work.md\) — \w+ .*\n\n## Pointers\n", memory.index)
+    assert memory.index.endswith(line("a") + line("b"))
+    assert (missing_lines(before, memory), errors(memory), 0.68 < share(memory) <= 0.7) == (set(), [], True)
+    assert fit().json["written"] is False
+
+
+def test_a_long_log_moves_and_the_status_the_rules_and_every_pointer_load(memory):
+    stems = [f"n{number}" for number in range(40)]
+    top = "**Current task:**\n- Ship the importer.\n\n- Never push on Fridays.\n\n"
+    log = "".join(f"**2026-03-{day:02}:**\n{prose(str(day), 70).replace(chr(10), ' ')}\n\n" for day in range(1, 29))
+    memory.fill(stems, top + log + "".join(map(line, stems)))
+    fit()
+    assert memory.index.startswith(top + log[:4000])
+    assert "".join(map(line, stems)) in memory.index
+    assert not re.search(r":\*\*\s+(?:\*\*|- \[)", memory.index)
+    assert (errors(memory), share(memory) > 0.5) == ([], True)
+
+
+def test_standing_rules_at_the_end_come_to_load(memory):
+    memory.index = section("Log", 300) + section("User preferences", 5)
+    fit()
+    assert section("User preferences", 5).strip() in memory.index
+
+
+def test_dead_lines_are_set_aside_and_too_many_names_go_into_the_catalog(memory):
+    stems = [f"a-long-name-for-the-note-number-{number}" for number in range(600)]
+    dead = "## Gone\n" + "".join(line(f"gone-{number}", "x " * 200) for number in range(84))
+    memory.fill(stems, "# Mine\n" + "".join(map(line, stems[:300])) + dead)
+    before = memory.files()
+    answer = fit().json
+    assert (answer["set_aside"], answer["tiered"], errors(memory)) == (84, True, [])
+    assert (missing_lines(before, memory), "## Gone" in memory.index) == (set(), False)
+    assert all(f"{stem}.md".encode() in memory.files()["generated/CATALOG.md"] for stem in stems)
+    assert fit().json["written"] is False
+    retain("memory", "index", "--undo", "--yes"), retain("memory", "index", "--tiered", "--lift", "--yes")
+    assert errors(memory) == []
+
+
+@pytest.mark.parametrize("count", [70, 400])
+def test_with_too_many_headings_sections_move_with_theirs(memory, count):
+    memory.index = "# Mine\n\n" + "".join(section(f"Day {number}", 3) for number in range(count))
+    before = memory.files()
+    fit()
+    assert section("Day 0", 3) + section("Day 1", 3) in memory.index
+    assert (missing_lines(before, memory), errors(memory), empty_headings(memory.index)) == (set(), [], [])
+
+
+def test_keep_holds_a_section_or_names_its_lines(memory):
+    memory.index = section("First", 150) + section("Last things", 30) + section("Below", 30, level=3)
+    assert "lines 1 to 151 ('First')" in fit("--keep", "first", code=1).err
+    assert "It has: First, Last things" in fit("--keep", "absent", code=2).err
+    fit("--keep", "## last")
+    assert (section("Last things", 30) + section("Below", 30, level=3)).strip() in memory.index
+
+
+def test_an_index_that_has_grown_again_gets_no_second_copy(memory):
+    memory.index = original = section("First", 100) + section("Second", 150)
+    fit()
+    memory.index += section("Third", 30).partition("\n")[2]
+    memory.index = section("First", 130) + "## Second" + memory.index.partition("## Second")[2]
+    fit()
+    assert memory.index.count("more-second.md") == 1
+    memory.index = original
+    fit()
+    moved = lines_of(memory.files()["more-second.md"])
+    assert (sorted(memory.files()), len(moved) - len(set(moved))) == (["MEMORY.md", "more-second.md"], 1)
+
+
+def test_one_screen_comes_before_the_question_and_the_diff_is_a_flag_away(memory):
+    memory.index = "".join(section(f"Part {number}", 20) for number in range(30))
+    assert len(retain("memory", "index", "--fit", stdin=Keyboard("n\n"), code=None).out.splitlines()) <= 24
+    assert len(retain("memory", "index", "--fit", "--diff", "--yes").out.splitlines()) > 900
+
+
+@pytest.mark.parametrize("words", [[], ["--fit"], ["--rebuild", "--lift"], ["--tiered", "--lift"]])
+def test_undo_is_byte_for_byte_for_every_form(memory, words):
+    memory.fill(["a", "b", "c"], "\ufeff" + (line("a", "on port 6543") + section("Prose", 150)).replace("\n", "\r\n"))
+    before = memory.files()
+    assert retain("memory", "index", *words, "--yes", "--json").json["written"]
+    retain("memory", "index", "--undo", "--yes")
+    assert (memory.files(), (memory / "generated").exists()) == (before, False)
+    assert "no change" in retain("memory", "index", "--undo", "--yes", code=1).err
+
+
+def test_undo_keeps_what_a_session_and_its_hook_have_added_since(memory):
+    install_hooks("--mend-index")
+    memory.index = original = section("Prose", 250)
+    fit()
+    memory.write("new.md", note()), memory.wrote("new.md")
+    retain("memory", "index", "--undo", "--yes")
+    assert set(lines_of(memory.files()["MEMORY.md"])) == set(lines_of((original + line("new")).encode()))
+
+
+@pytest.mark.parametrize("words", [["--rebuild", "--lift"], ["--tiered", "--lift"]])
+def test_a_rebuild_never_cuts_a_sentence_nor_leaves_a_label_empty(memory, words):
+    stems = [f"n{number}" for number in range(200)]
+    wrapped = "**Ports:**\nThe staging database listens on port 6543, and so\nit is.\n\n"
+    memory.fill([*stems, "rules"], wrapped + "- See [Rules](rules.md) — all 20 pages\n" + "".join(map(line, stems)))
+    retain("memory", "index", *words, "--yes")
+    assert "- rules.md — See Rules — all 20 pages" in memory.index
+    assert (wrapped.strip().encode() in memory.files()["from-the-index.md"], "Ports" in memory.index) == (True, False)
+    assert not [name for name, data in memory.files().items() if b"See  " in data]
+
+
+TEXTS = st.builds(
+    lambda seed, lines: prose(str(seed), lines).replace("\n", " ").strip(), st.integers(), st.integers(1, 5)
+)
+STEMS = st.sampled_from([f"note-{number}" for number in range(30)] + ["gone-1", "gone-2"])
+BLOCKS = st.one_of(
+    st.builds("- {}\n".format, TEXTS),
+    st.builds("{}\n{}\n\n".format, TEXTS, TEXTS),
+    st.builds("- {}\n  - {}\n".format, TEXTS, TEXTS),
+    st.builds(line, STEMS, TEXTS),
+    st.builds("- See [it]({}.md) for {}\n".format, STEMS, TEXTS),
+    st.builds("- {}.md, {}.md\n".format, STEMS, STEMS),
+    st.builds("\n**Label {}:**\n- {}\n".format, st.integers(), TEXTS),
+    st.builds("\n```\n# {}\n\n{}\n```\n\n".format, TEXTS, TEXTS),
+    st.builds("\n| Note | When |\n|---|---|\n| {}.md | {} |\n\n".format, STEMS, TEXTS),
+    st.builds("\n<!-- {}.md -->\n\n- {}\n".format, STEMS, TEXTS),
+    st.builds("\n---\n\n{}\n\n".format, TEXTS),
+)
+SECTIONS = st.builds(
+    lambda level, title, blocks: f"\n{'#' * level} {title}\n{''.join(blocks)}",
+    st.integers(1, 3),
+    st.sampled_from(["Rules", "Log", "請求書 / CON", "[x] | y"]),
+    st.lists(BLOCKS, min_size=1, max_size=9),
+)
+
+
+@given(st.lists(BLOCKS, max_size=3), st.lists(SECTIONS, min_size=2, max_size=12), st.booleans())
+def test_no_line_is_lost_it_fits_it_is_stable_and_undo_is_the_identity(memory, top, sections, has_crlf):
+    for folder in (memory.path, history()):
+        shutil.rmtree(folder, ignore_errors=True)
+    configure("").write_text("[memory]\nmax_lines = 70\nmax_size = 4000\n")
+    text = "# Mine\n" + "".join(top + sections)
+    memory.fill([f"note-{number}" for number in range(30)], text.replace("\n", "\r\n") if has_crlf else text)
+    before = memory.files()
+    fit()
+    assert (missing_lines(before, memory), errors(memory), share(memory) <= 0.7) == (set(), [], True)
+    outside_code = re.sub(r"```.*?```", "code", memory.index, flags=re.DOTALL)
+    assert len(empty_headings(outside_code)) <= len(empty_headings(re.sub(r"(?s)```.*?```", "code", text)))
+    assert not re.search(r"Label -?\d+:\*\*\s+(?:#|\*\*|- \[More|$)", memory.index)
+    assert all(data.count(b"```") % 2 == 0 for data in memory.files().values())
+    assert fit().json["written"] is False
+    retain("memory", "index", "--undo", "--yes", code=None)
+    assert memory.files() == before

@@ -1,13 +1,17 @@
-"""Measure recall on the model-labelled queries in recall_set/: .venv/bin/python scripts/recall_eval.py held_out
+"""Measure recall on model-labelled queries: .venv/bin/python scripts/recall_eval.py held_out
 
-No note of the set has a line in the index, so none loads and the hook may cue any of them.
+`tuning` and `held_out` are in recall_set/, for a generated store. For stores of your own, give each store's folder and
+then a file of queries, with lines such as {"query": "why do deploys hang", "note": "deploy.md"}. The note of an
+unrelated query is null. No index is loaded, so the hook may cue any note.
 """
 
 import argparse
 import io
 import json
 import os
+import shutil
 import tempfile
+from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -23,8 +27,8 @@ SET = Path(__file__).with_name("recall_set")
 PADDED = 5000
 
 
-def read(name: str) -> list[dict]:
-    return [json.loads(line) for line in (SET / f"{name}.jsonl").read_bytes().splitlines() if line.strip()]
+def read(file: Path) -> list[dict]:
+    return [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
 
 
 def build(project: Path, notes: list[dict], total: int) -> Path:
@@ -39,9 +43,17 @@ def build(project: Path, notes: list[dict], total: int) -> Path:
     return store
 
 
-def top_three(store: Path, query: str) -> list[str]:
+def copied(project: Path, original: Path) -> Path:
+    """Its index stays as a file of set-aside lines, where the cues count and nothing loads."""
+    store = shutil.copytree(original, Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", slug(project), "memory"))
+    project.mkdir(), (store / "generated").mkdir(exist_ok=True)
+    (store / "MEMORY.md").replace(store / "generated/displaced-lines.md")
+    return store
+
+
+def top_twenty(store: Path, query: str) -> list[str]:
     with redirect_stdout(io.StringIO()) as out:
-        run(["memory", "recall", "--store", str(store), "--limit", "3", "--json", "--", query])
+        run(["memory", "recall", "--store", str(store), "--limit", "20", "--json", "--", query])
     return [result["note"] for result in json.loads(out.getvalue())["results"]]
 
 
@@ -56,31 +68,33 @@ def rate(outcomes: list[bool]) -> str:
     return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.0%})"
 
 
-def measure(project: Path, store: Path, queries: list[dict]) -> list[str]:
-    ranked, cued, silent = [], [], []
+def measure(project: Path, store: Path, queries: list[dict], outcomes: dict[str, list[bool]]) -> None:
     for number, case in enumerate(queries):
         told = cues(project, case["query"], f"session-{number}")
         if case["note"]:
-            ranked.append(f"{case['note']}.md" in top_three(store, case["query"]))
-            cued.append(str(store / f"{case['note']}.md") in told)
+            note, ranked = f"{case['note'].removesuffix('.md')}.md", top_twenty(store, case["query"])
+            outcomes["The right note is in the top three"].append(note in ranked[:3])
+            outcomes["It is in the top twenty"].append(note in ranked)
+            outcomes["The hook cues it"].append(str(store / note) in told)
         else:
-            silent.append(not told)
-    return [rate(ranked), rate(cued), rate(silent)]
+            outcomes["The hook is silent on an unrelated prompt"].append(not told)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("queries", choices=["tuning", "held_out"])
-    queries, notes = read(parser.parse_args().queries), read("notes")
-    print("| Notes | Right note in the top three | Hook cues the right note | Hook silent when unrelated |")
-    print("|---|---|---|---|")
+    parser.add_argument("given", nargs="+", metavar="tuning | held_out | STORE QUERIES ...")
+    given, outcomes = parser.parse_args().given, defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder).resolve()
         with mock.patch.dict(os.environ, {name: str(home / path) for name, path in FOLDERS.items()}, clear=True):
-            for total in (len(notes), PADDED):
-                project = home / f"project{total}"
-                rates = measure(project, build(project, notes, total), queries)
-                print(f"| {total:,} | {' | '.join(rates)} |", flush=True)
+            if len(given) == 1:
+                store = build(home / "project", read(SET / "notes.jsonl"), PADDED)
+                measure(home / "project", store, read(SET / f"{given[0]}.jsonl"), outcomes)
+            for number, (original, queries) in enumerate(zip(given[::2], given[1::2], strict=False)):
+                project = home / f"project{number}"
+                measure(project, copied(project, Path(original)), read(Path(queries)), outcomes)
+    for what, found in sorted(outcomes.items()):
+        print(f"| {what} | {rate(found)} |")
 
 
 if __name__ == "__main__":

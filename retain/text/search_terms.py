@@ -74,4 +74,4 @@ def _without_accents(text: str) -> str:
     if text.isascii():
         return text
     letters = re.sub(_ACCENT, "", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", letters).replace("ß", "ss")
+    return unicodedata.normalize("NFC", letters).replace("ß", "ss").replace("ı", "i")

@@ -273,3 +273,8 @@ def test_a_name_with_a_line_break_forges_no_line_of_the_results(memory):
         "two\\nForged.md",
         "  [Two Forged](two%0AForged.md) — Kestrels nest here",
     ]
+
+
+def test_a_dotless_i_is_found_by_its_plain_spelling(memory):
+    memory.write("a.md", note(body="Actigim dosya.\n")), memory.write("b.md", note())
+    assert [each["note"] for each in retain("memory", "recall", "açtığım", "--json").json["results"]] == ["a.md"]

@@ -38,6 +38,10 @@ def leave_a_note_in_a_transcript(memory):
     Transcript(memory.claude).output("Written.", result=result)
 
 
+def overfill_the_index(memory):
+    memory.index += "## Log\n" + "".join(f"- Day {number}.\n" for number in range(200))
+
+
 def add_unlisted_note(memory):
     memory.write("new.md", note("a new one"))
 
@@ -58,7 +62,8 @@ class Command(NamedTuple):
 RETIRE, MERGE = "retire a b --to-skill", "retire a --into b"
 SPLIT_NOTE, SPLIT_SKILL = "split {store}/big.md", f"split {SKILL} --into {{home}}/.claude/skills/handbook/parts"
 COMMANDS = {
-    "index": Command("index", None, add_unlisted_note),
+    "index --fit": Command("index --fit", "index --undo", overfill_the_index),
+    "index": Command("index", "index --undo", add_unlisted_note),
     "index, many notes": Command("index", None, add_many_notes),
     "index --tiered": Command("index --tiered --lift", None),
     "mending hook": Command("hook", None, add_unlisted_note),

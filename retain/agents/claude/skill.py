@@ -19,10 +19,11 @@ work ("we solved this before", "what did we decide", "last month"), or asks what
 
 Run these from the project's top folder. They change none of the user's files.
 
-1. Look in the memory notes, which are short and kept up to date:
+1. Look in the memory notes, which are short and kept up to date. The ranking goes by words alone, so read all twenty
+   lines, and open the one or two notes that fit:
 
    ```
-   {program} memory recall "a few words" --limit 5
+   {program} memory recall "a few words" --limit 20
    ```
 
 2. Search this project's sessions, live and archived. Give two to four rare words, in any order:

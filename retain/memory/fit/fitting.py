@@ -40,15 +40,15 @@ def fit(index: Index, room: Cap, keep: Sequence[str], unlisted: list[str]) -> Fi
     sections = index_blocks.sections_of(index)
     held = {block for section in _sections_named(keep, sections) for block in section.texts}
     dead = set(dead_lines.among(sections)) - held
-    hidden = [
-        name for pointer in gauge.measure(index, Cap(sys.maxsize, sys.maxsize)).unloaded for name in pointer.notes
-    ]
+    in_comments = (block for section in sections for block in section.blocks if block.kind is Kind.HIDDEN)
+    hidden = [name for block in in_comments for pointer in block.pointers for name in pointer.notes]
     renderer = Renderer(index, sections, dead, hidden, unlisted)
     # A line with a dead link among its other words cannot stay as it is. A standing rule does, all the same.
     has_a_dead_link = {each for section in sections for each in section.texts if dead_lines.has_a_dead_link(each)}
     must_move = {block for block in has_a_dead_link - held - dead if not worth.is_a_rule(block)}
     is_tiered = CATALOG in index.store.files
-    if not (dead or must_move or hidden or unlisted) and loader.load(index.store.index, room).is_whole:
+    now = gauge.measure(index, room)
+    if now.loaded.is_whole and not (dead or must_move or unlisted or any(each.notes for each in now.unloaded)):
         return Fitted(index.store, [], 0, is_tiered)
     layout, form = _best_layout(_Search(index, renderer, room, held, must_move), is_tiered)
     return _with(index, renderer, layout, form, dead)

@@ -81,7 +81,7 @@ class Renderer:
         for position, section in reversed(list(enumerate(self.sections))):
             texts = self.texts[section]
             is_title = position == 1 and not self.sections[0].texts
-            has_hidden = any(block.kind is Kind.HIDDEN for block in section.blocks)
+            has_hidden = not form.sections_to_a_line and any(block.kind is Kind.HIDDEN for block in section.blocks)
             was_bare = not section.texts and (section not in parents or form.sections_to_a_line <= 1)
             keeps_its_heading = bool(texts) and (not form.sections_to_a_line or is_title)
             if section in standing or has_hidden or was_bare or keeps_its_heading or not staying.isdisjoint(texts):
@@ -120,7 +120,7 @@ class Renderer:
         run = [section for section in run if self.texts[section] or not section.texts]
         ours, step = [], form.sections_to_a_line or 1
         for part in (run[start : start + step] for start in range(0, len(run), step)):
-            blocks = [block for section in part for block in _with_labels(section, self.texts[section])]
+            blocks = [block for each in part for block in _with_labels(each, self.texts[each] + _comments_in(each))]
             title = moved_notes.title_of(part[0], _LONGEST_TITLE)
             if len(part) == 1:
                 cue = self._cue(tuple(self.texts[part[0]][:12]), _LONGEST_FOLDED_CUE)
@@ -171,6 +171,10 @@ def _cue_of(blocks: tuple[Block, ...], longest: int) -> str:
 
 def _is_fixed(block: Block) -> bool:
     return block.kind in (Kind.HIDDEN, Kind.RULE)
+
+
+def _comments_in(section: Section) -> list[Block]:
+    return [block for block in section.blocks if block.kind is Kind.HIDDEN]
 
 
 def _targets(block: Block) -> list[str]:

@@ -15,7 +15,7 @@ from retain.text.query import Term
 
 # The constants of BM25F.
 _HEAD_WEIGHT = 2.5  # a term in the head counts as 2.5 of it in a body of usual length
-_LENGTH_EFFECT = 0.5  # in a body of three times the usual length, a term counts half
+_LENGTH_EFFECT = 0.8  # in a body of twice the usual length, a term counts a little over half
 _SATURATION = 1.5  # a term that counts 1.5 times earns half of its worth, and no count earns all of it
 # The most pairs of a term and a note that are scored: 80 terms that 100 notes each have.
 _MOST_MATCHES = 8_000
@@ -35,7 +35,8 @@ _FEW_NOTES = 3  # `PAY-4812` in three notes points to them; `user_id` in thirty 
 _NEARLY_ALL = 0.75  # the head has three of the four words of "deploy hang migration lock"
 _LEAST_SCORE_BY_HEAD = 0.3  # which is too low if half of the notes have those words
 _SEVERAL_WORDS = 1.7  # two words, or one word and two pairs of Japanese characters
-_LEAST_SCORE_BY_WORDS = 0.75  # about two rare words in a body
+_LEAST_SCORE_BY_WORDS = 1.1  # about three rare words in a body
+_BONUS_BY_HEAD, _MOST_BONUS = 0.15, 0.45  # towards that score, for each word that the head has
 _USUAL_PROMPT = 12  # words; a prompt of four times as many needs twice the score
 
 
@@ -71,7 +72,7 @@ def rank(database: sqlite3.Connection, text: str, limit: int) -> list[RankedNote
         is_more_than_chance = (
             _has_rare_identifier(shared)
             or _head_has_nearly_all(shared_in_head, scores[id], asked_weight)
-            or _shares_several_words(shared, scores[id], asked_weight)
+            or _shares_several_words(shared, scores[id] + _bonus(shared_in_head), asked_weight)
         )
         ranked.append(RankedNote(id, scores[id], is_relevant=is_near_best and is_more_than_chance))
     return ranked
@@ -101,6 +102,10 @@ def _head_has_nearly_all(shared_in_head: list[Term], score: float, asked_weight:
     # One short word, such as "test", is never enough.
     least_weight = max(1, _NEARLY_ALL * asked_weight)
     return sum(term.weight for term in shared_in_head) >= least_weight and score >= _LEAST_SCORE_BY_HEAD
+
+
+def _bonus(shared_in_head: list[Term]) -> float:
+    return min(_MOST_BONUS, _BONUS_BY_HEAD * sum(term.weight for term in shared_in_head))
 
 
 def _shares_several_words(shared: list[Term], score: float, asked_weight: float) -> bool:

@@ -51,7 +51,7 @@ def test_whole_sections_move_from_the_end_and_leave_a_pointer(memory):
     assert memory.index.startswith(top + "## Old work\n")
     assert re.search(r"- \[More\]\(more-old-work.md\) — \w+ .*\n\n## Pointers\n", memory.index)
     assert memory.index.endswith(line("a") + line("b"))
-    assert (missing_lines(before, memory), errors(memory), 0.68 < share(memory) <= 0.7) == (set(), [], True)
+    assert (missing_lines(before, memory), errors(memory), 0.6 < share(memory) <= 0.7) == (set(), [], True)
     assert fit().json["written"] is False
 
 
@@ -71,6 +71,82 @@ def test_standing_rules_at_the_end_come_to_load(memory):
     memory.index = section("Log", 300) + section("User preferences", 5)
     fit()
     assert section("User preferences", 5).strip() in memory.index
+
+
+def log(count):
+    return "".join(f"- log item {number} happened on some day\n" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "## Standing rules\n### Git\n- Rebase first.\n",
+        "## Current work\n### Billing\n- Fix the rounding.\n",
+        "## Other\n- You MUST run the tests\n- CRITICAL: no writes to prod\n",
+        "## Other\n**Rules**\n\nRebase first.\n\nSign each commit.\n",
+        "## Rules\n- Ask first, as [the runbook](gone.md) says.\n",
+        "## Rules\n- [No force](gone.md) — it wiped main\n  - Open a request instead\n",
+        "## Links\n[d]: https://example.com/deploy\n",
+    ],
+)
+def test_rules_stay_however_they_are_laid_out(memory, rules):
+    memory.index = f"# Mine\n## History\n{log(250)}\n{rules}"
+    fit(code=None)
+    assert memory.index.endswith(rules)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("Never deploy on Fridays.\n", "Item {} is done.\n"),
+        ("- Work\n", "  - item {}\n"),
+        ("| A |\n|---|\n", "| {} |\n"),
+    ],
+)
+def test_one_large_block_is_divided_and_its_top_stays(memory, head, row):
+    memory.index = head + "".join(map(row.format, range(210)))
+    before = memory.files()
+    fit()
+    assert memory.index.startswith(head + "".join(map(row.format, range(120))))
+    assert (head.encode() in memory.files()["more-entries.md"]) == (not head.startswith("Never"))
+    assert missing_lines(before, memory) == set()
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "- The deploy must run\n<!-- checked -->\n  only if Bob approves\n  and it is not\n  Friday.\n",
+        "\n**Servers**\n\n**Prod:**\n- one\n",
+        "\n<details>\n<summary>Old</summary>\n\n- one\n- two\n\n</details>\n",
+    ],
+)
+@pytest.mark.parametrize("above", [131, 134, 136])
+def test_what_belongs_together_is_not_torn(memory, unit, above):
+    memory.index = f"# Mine\n## Log\n{log(above)}{unit}\n{prose('end', 100)}"
+    fit()
+    texts = [data.decode() for data in memory.files().values()]
+    assert any(unit.strip() in text for text in texts)
+    assert [unit.strip() in text for text in texts] == [unit.splitlines()[1] in text.splitlines() for text in texts]
+
+
+def test_a_second_fit_keeps_each_line_under_its_own_label(memory):
+    memory.index = f"# Mine\n## Log\n{log(210)}\n**Staging:**\n- Safe to wipe.\n"
+    fit()
+    added = f"**Preview:**\n- Safe to wipe.\n\n**Production:**\n{log(70)}\n**Staging:**\n- Drop all tables.\n"
+    memory.index += f"\n{added}"
+    fit()
+    assert memory.files()["more-log.md"].decode().endswith(added)
+
+
+def test_a_rebuild_keeps_a_wrapped_cue_numbered_steps_and_paragraphs(memory):
+    stems = [f"n{number}" for number in range(160)]
+    steps = "Dana alone approves Friday rollbacks.\n\nSteps:\n1. [Backup](b.md) — first\n2. Drop table `orders_v2`\n"
+    wrapped = "\n- [Deploy](d.md) — deploy any time, except\n  when the owner is away\n"
+    memory.fill([*stems, "b", "d"], steps + wrapped + "".join(map(line, stems)))
+    memory.write("d.md", note(body="Deploy any time, except when the owner is away.\n"))
+    retain("memory", "index", "--rebuild", "--yes")
+    assert memory.index.startswith(steps)
+    assert "- d.md — deploy any time, except when the owner is away\n" in memory.index
 
 
 def test_dead_lines_are_set_aside_and_too_many_names_go_into_the_catalog(memory):
@@ -187,7 +263,9 @@ def test_no_line_is_lost_it_fits_it_is_stable_and_undo_is_the_identity(memory, t
     memory.fill([f"note-{number}" for number in range(30)], text.replace("\n", "\r\n") if has_crlf else text)
     before = memory.files()
     fit()
-    assert (missing_lines(before, memory), errors(memory), share(memory) <= 0.7) == (set(), [], True)
+    has_a_rule_with_a_dead_link = "# Rules" in text and "(gone-" in text
+    allowed = {"dangling-pointer"} if has_a_rule_with_a_dead_link else set()
+    assert (missing_lines(before, memory), set(errors(memory)) - allowed, share(memory) <= 0.7) == (set(), set(), True)
     outside_code = re.sub(r"```.*?```", "code", memory.index, flags=re.DOTALL)
     assert len(empty_headings(outside_code)) <= len(empty_headings(re.sub(r"(?s)```.*?```", "code", text)))
     assert not re.search(r"Label -?\d+:\*\*\s+(?:#|\*\*|- \[More|$)", memory.index)

@@ -98,7 +98,7 @@ class IndexBuilder:
         """The kept text, the preface, and a section for each kind. A note that is not in `details` is left out."""
         lines = list(self._lines.kept)
         if preface:
-            lines.append(preface)
+            lines += ["", preface] if lines else [preface]
         for kind, heading in kinds.HEADINGS.items():
             section = self._section(kind, details, form)
             if not section:

@@ -37,7 +37,7 @@ def lift(index: Index) -> Edits:
                 if note := _note_of_entry(index, entry):
                     new_lines[note] += [_title_and_cue(index, entry), *_rest_of_entry(index, block, entry)]
                 else:
-                    prose += [each for each in (block.label, block) if each and each not in prose]
+                    prose += [each for each in (*block.labels, block) if each not in prose]
         if prose and section.heading and section.heading not in prose:
             new_lines[LIFTED].append(f"### {section.title}")
         for block in prose:

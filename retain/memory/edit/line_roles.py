@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import groupby
 from typing import NamedTuple
 
 from retain.agents.claude import loader
 from retain.memory.edit.lift import LIFTED
 from retain.memory.edit.line_editor import LineEditor, bare_line
-from retain.memory.index import blocks, index_only_facts
+from retain.memory.index import blocks, index_only_facts, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.notes import kinds
 from retain.text.markdown import fences, headings
 
 # "## Deprecated", "## Do not use". An entry would mean something else without such a heading, so its section stays.
 _WARNING = re.compile(r"(?i)deprecated|obsolete|superseded|outdated|unverified|do not|don.t|no longer")
+_NUMBERED = re.compile(r" ?\d{1,9}[.)]\s")
 _GENERATED_HEADINGS = {f"## {heading}" for heading in kinds.HEADINGS.values()}
 
 
@@ -49,10 +51,18 @@ def sort_lines(index: Index) -> SortedLines:
         elif has_own_words:
             replaced += [*open_heading, line]
         elif role is _Role.TEXT or underlines_kept_text:
+            # Without its blank line, a paragraph would run on from the text above it.
+            if kept and kept[-1] and line and not open_heading and _begins_a_paragraph(index, number):
+                kept.append("")
             kept += [*open_heading, line]
             open_heading = []
             last_kept_number = number
     return SortedLines(kept, list(dict.fromkeys(replaced + open_heading)))
+
+
+def _begins_a_paragraph(index: Index, number: int) -> bool:
+    is_an_item = bool(pointers.bullet_of(index.lines[number - 1]).strip())
+    return not is_an_item and not index.lines[number - 2].strip()
 
 
 def _in_whole_blocks(index: Index, lines: list[tuple[int, str, _Role]]) -> list[tuple[int, str, _Role]]:
@@ -63,15 +73,24 @@ def _in_whole_blocks(index: Index, lines: list[tuple[int, str, _Role]]) -> list[
             stays = any(roles[number] is _Role.TEXT for number in block.numbers)
             if stays and sum(1 for number in block.numbers if index.listed(number)) <= 1:
                 roles |= dict.fromkeys(block.numbers, _Role.TEXT)
-        needed = {
-            block.label for block in section.texts if any(roles[number] is _Role.TEXT for number in block.numbers)
-        }
+        for steps in _numbered_lists(section):
+            if any(roles[number] is _Role.TEXT for number in steps):
+                roles |= dict.fromkeys(steps, _Role.TEXT)
+        staying = (block for block in section.texts if any(roles[number] is _Role.TEXT for number in block.numbers))
+        needed = {label for block in staying for label in block.labels}
         for label in (block for block in section.blocks if block.kind is blocks.Kind.LABEL):
             if label in needed:
                 roles |= dict.fromkeys(label.numbers, _Role.TEXT)
             elif roles[label.number] is _Role.TEXT:
                 roles |= dict.fromkeys(label.numbers, _Role.ENTRY)
     return [(number, line, roles[number]) for number, line, _ in lines]
+
+
+def _numbered_lists(section: blocks.Section) -> Iterator[list[int]]:
+    """The numbers of the lines of each. Such a list stays whole, since its order means something."""
+    for is_numbered, items in groupby(section.texts, lambda block: bool(_NUMBERED.match(block.lines[0]))):
+        if is_numbered:
+            yield [number for block in items for number in block.numbers]
 
 
 class _RoleReader:

@@ -90,6 +90,7 @@ def _wordings(index: Index) -> dict[str, _Wording]:
         listed = [pointer for pointer in index.listed(number) if len(pointer.notes) == 1]
         if len(listed) == 1:
             (pointer,) = listed
+            line = " ".join([line.rstrip("\r"), *_wrapped_lines(index, number)])
             is_titled_link = pointer.style == pointers.LINK and bare_line(line).startswith("- ")
             whole_line = bare_line(line) if is_titled_link else ""
             wordings[pointer.notes[0]] = _Wording(whole_line, index_only_facts.cue_of(line, listed))
@@ -99,6 +100,18 @@ def _wordings(index: Index) -> dict[str, _Wording]:
             if cue is not None:
                 wordings.setdefault(pointer.notes[0], _Wording(cue=cue))
     return wordings
+
+
+def _wrapped_lines(index: Index, entry: int) -> list[str]:
+    """The lines on which an entry's own sentence goes on."""
+    rest = []
+    for number in range(entry + 1, len(index.lines) + 1):
+        line = index.lines[number - 1]
+        is_its_own = index.entry_of.get(number) == entry and not pointers.bullet_of(line).strip()
+        if not (is_its_own and line.strip()) or line.lstrip().startswith(("```", "~~~", "<!--")):
+            break
+        rest.append(line.strip())
+    return rest
 
 
 def _cue_in_brackets(line: str, pointer: Pointer) -> str | None:

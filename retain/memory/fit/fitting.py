@@ -9,9 +9,8 @@ from retain.agents.claude.loader import Cap
 from retain.errors import RetainError, UsageError
 from retain.memory.edit import catalog, dead_lines
 from retain.memory.edit.rebuild import TIER_PREFACE
-from retain.memory.fit import worth
+from retain.memory.fit import parts, worth
 from retain.memory.fit.layout import Form, Layout, Move, Renderer
-from retain.memory.index import blocks as index_blocks
 from retain.memory.index import gauge, index_only_facts
 from retain.memory.index.blocks import Block, Kind, Section
 from retain.memory.index.parsed import CATALOG, Index
@@ -37,15 +36,17 @@ class Fitted(NamedTuple):
 
 def fit(index: Index, room: Cap, keep: Sequence[str], unlisted: list[str]) -> Fitted:
     """`unlisted` are notes that have no line and need a pointer. `keep` names the headings whose sections stay."""
-    sections = index_blocks.sections_of(index)
+    sections = parts.sections_of(index)
     held = {block for section in _sections_named(keep, sections) for block in section.texts}
-    dead = set(dead_lines.among(sections)) - held
+    rules = worth.standing_rules({section: section.texts for section in sections})
+    # A rule's further lines say something, even if its first points to nothing.
+    dead = set(dead_lines.among(sections)) - held - {block for run in rules for block in run if len(block.lines) > 1}
     in_comments = (block for section in sections for block in section.blocks if block.kind is Kind.HIDDEN)
     hidden = [name for block in in_comments for pointer in block.pointers for name in pointer.notes]
     renderer = Renderer(index, sections, dead, hidden, unlisted)
     # A line with a dead link among its other words cannot stay as it is. A standing rule does, all the same.
     has_a_dead_link = {each for section in sections for each in section.texts if dead_lines.has_a_dead_link(each)}
-    must_move = {block for block in has_a_dead_link - held - dead if not worth.is_a_rule(block)}
+    must_move = has_a_dead_link.difference(held, dead, *rules)
     is_tiered = CATALOG in index.store.files
     now = gauge.measure(index, room)
     if now.loaded.is_whole and not (dead or must_move or unlisted or any(each.notes for each in now.unloaded)):

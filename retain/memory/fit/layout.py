@@ -90,7 +90,7 @@ class Renderer:
 
     def _add_section(self, result: Layout, section: Section, staying: set[Block], form: Form) -> None:
         moved = [block for block in self.texts[section] if block not in staying]
-        labels = {block.label for block in self.texts[section] if block in staying}
+        labels = {label for block in self.texts[section] if block in staying for label in block.labels}
         shown = [block for block in section.blocks if block in staying or block in labels or _is_fixed(block)]
         if section.heading:
             result.lines += section.heading.lines + section.heading.gap
@@ -184,5 +184,5 @@ def _targets(block: Block) -> list[str]:
 
 
 def _with_labels(section: Section, moved: list[Block]) -> list[Block]:
-    wanted = {section.heading, *moved, *(block.label for block in moved)}
+    wanted = {section.heading, *moved, *(label for block in moved for label in block.labels)}
     return [block for block in (section.heading, *section.blocks) if block and block in wanted]

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import pairwise
 
 from retain.agents.claude import loader
 from retain.memory.index.index_only_facts import GENERATED_LINE
@@ -38,6 +39,11 @@ class Block:
     @property
     def numbers(self) -> range:
         return range(self.number, self.number + len(self.lines))
+
+    @property
+    def labels(self) -> list["Block"]:
+        """Its label, and that label's own, from the top down."""
+        return [*self.label.labels, self.label] if self.label else []
 
     @property
     def text(self) -> str:
@@ -95,12 +101,20 @@ def _blocks(index: Index) -> list[Block]:
         is_an_entry = any(pointer.start <= first_word_at(line) for pointer in index.listed(number))
         if _underlines(line, last) and not is_code and number in visible:
             last.kind = Kind.HEADING
+        elif kind is Kind.TEXT and line.startswith(("  ", "\t")) and _ends_with_a_comment_in_a_block(found):
+            comment, last = found.pop(), found[-1]
+            last.lines += comment.lines
         elif not goes_on_in_code and not _continues(last, kind, line, is_an_entry):
             found.append(last := Block(kind, number, []))
         last.lines += [*last.gap, line]
         last.gap = []
         last.pointers += index.by_line.get(number, [])
     return found
+
+
+def _ends_with_a_comment_in_a_block(found: list[Block]) -> bool:
+    is_a_plain_comment = len(found) > 2 and found[-1].kind is Kind.HIDDEN and not found[-1].pointers
+    return is_a_plain_comment and found[-2].kind is Kind.TEXT and not (found[-2].gap or found[-1].gap)
 
 
 def _kind_of(line: str) -> Kind:
@@ -141,6 +155,9 @@ def _join_labels(blocks: list[Block]) -> None:
             label = label if goes_on else None
         else:
             label = None
+    for block, following in pairwise(blocks):
+        if following.kind is Kind.LABEL and _is_a_label(block):
+            block.kind, following.label = Kind.LABEL, block
 
 
 def _is_a_label(block: Block) -> bool:

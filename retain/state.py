@@ -5,13 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from retain.system import formats, locks, own_folders
 
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Move(msgspec.Struct, frozen=True):
+    """A folder got a new path: by `retain move`, or in a recovery as the home or by `--map`."""
+
+    old: str
+    new: str
+    at: Instant
+    kind: Literal["move", "home", "map"] = "move"
 
 
 class Remembered(msgspec.Struct):
@@ -22,6 +31,10 @@ class Remembered(msgspec.Struct):
     holds: dict[str, Instant] = {}  # session id, or path of a file with none: when the hold ends
     projects: list[str] = []  # a project's last transcript is archived too, and its path with it
     stores: list[str] = []
+    moves: list[Move] | msgspec.UnsetType = msgspec.UNSET  # in the order in which they apply
+
+    def set_moves(self, moves: list[Move]) -> None:
+        self.moves = moves or msgspec.UNSET
 
 
 class State(msgspec.Struct):

@@ -22,6 +22,7 @@ FOLDERS = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_RUNTIME_DIR": ".run",
     "XDG_STATE_HOME": ".local/state",
+    "RCLONE_CONFIG": ".config/rclone/rclone.conf",
     "RETAIN_CONFIG_DIR": ".config/agent-retain",
     "RETAIN_DATA_DIR": ".local/share/agent-retain",
     "RETAIN_MANAGED_SETTINGS_DIR": "managed",

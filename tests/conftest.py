@@ -25,7 +25,7 @@ def home(tmp_path, monkeypatch):
     """No test can reach the real Claude folder, managed settings, configuration or session bus."""
     home = tmp_path.resolve() / "home"
     home.mkdir()
-    for name in [name for name in os.environ if name.startswith(("CLAUDE", "GEMINI", "DBUS"))]:
+    for name in [name for name in os.environ if name.startswith(("CLAUDE", "GEMINI", "DBUS", "RCLONE"))]:
         monkeypatch.delenv(name)
     for name, value in environment(home).items():
         monkeypatch.setenv(name, value)

@@ -40,6 +40,8 @@ def environment(home):
         "XDG_STATE_HOME": ".local/state",
         "XDG_CACHE_HOME": ".cache",
         "XDG_RUNTIME_DIR": "run",
+        "RCLONE_CONFIG": ".config/rclone/rclone.conf",
+        "CODEX_HOME": ".codex",
         "RETAIN_CONFIG_DIR": ".config/agent-retain",
         "RETAIN_DATA_DIR": ".local/share/agent-retain",
         "RETAIN_MANAGED_SETTINGS_DIR": "managed",

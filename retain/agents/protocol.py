@@ -45,6 +45,7 @@ class Liveness(NamedTuple):
     earliest_start: float = math.inf  # of any session that may be open
     blind_since: float = math.inf  # any session that was written since then may be open
     problems: tuple[str, ...] = ()
+    cwds: Mapping[str, str] = {}  # where each session that may be open began, as far as that is known
 
 
 class Sweep(NamedTuple):

@@ -42,6 +42,12 @@ def of_other_machines(archive: Archive) -> set[str]:
     return {session for path in others for session in formats.read_json(path, Pins, _ADVICE).sessions}
 
 
+def of_machine(archive: Archive, id: str) -> set[str]:
+    """Raises RetainError."""
+    paths = (path for path in fs.extended(archive.root / FOLDER).glob("*.json") if path.stem == id)
+    return {session for path in paths for session in formats.read_json(path, Pins, _ADVICE).sessions}
+
+
 def _says(path: Path, pins: Pins) -> bool:
     if not os.path.lexists(path):
         return not pins.sessions

@@ -57,6 +57,9 @@ def command(
         saved_plans.save(proposal, out)
     page = plan_view.render(proposal, files)
     if proposal.is_empty:
+        problems = workflow.keep_the_mirror_current(proposal)
+        proposal.warnings.extend(problems)
+        page.warnings(problems)
         if as_json:
             emit(**apply_json(proposal, None))
         else:
@@ -69,6 +72,8 @@ def command(
     size = sum(session.size for session in work.moves) + sum(item.new_bytes for item in work.copies)
     with progress.working("Moving" if work.moves else "Copying", size) as (stop, advance):
         applied = workflow.apply_proposal(proposal, approval, stop, advance)
+    if applied.state != "interrupted":
+        applied.warnings.extend(workflow.keep_the_mirror_current(proposal))
     if as_json:
         emit(**apply_json(proposal, applied))
     else:

@@ -6,15 +6,16 @@ import typer
 
 from retain import config
 from retain.cli.setup import guided, steps
-from retain.cli.setup.steps import Ask, Outcome, describe_raise
+from retain.cli.setup.steps import Outcome, describe_raise
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import plan_view, protection_view
-from retain.errors import PARTIAL
+from retain.errors import PARTIAL, UsageError
 from retain.system import shell, units
 from retain.workflows import init as workflow
 from retain.workflows.init import Setup
 from retain.workflows.protection.check import CLIENT_SWEEP, init_command
+from retain.workflows.replica.settings import Chosen
 from retain.workflows.steps import client_sweep
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.client_sweep import LongerPeriod
@@ -28,27 +29,27 @@ def command(
     allow_same_volume: options.AllowSameVolume = False,
     allow_volatile: options.AllowVolatile = False,
     allow_write_back: options.AllowWriteBack = False,
-    client_days: Annotated[
-        int | None, typer.Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
-    ] = None,
-    copy_recent: Annotated[
-        bool | None,
-        typer.Option("--copy-recent/--no-copy-recent", help="Keep copies of what stays in place, and make them now."),
-    ] = None,
-    schedule: Annotated[bool, typer.Option("--schedule", help="Install the schedule, or approve it again.")] = False,
-    hooks: Annotated[bool, typer.Option("--hooks", help="Install the hooks, or bring them up to date.")] = False,
+    client_days: options.ClientDays = None,
+    copy_recent: options.KeepCopies = None,
+    schedule: options.Schedule = False,
+    hooks: options.Hooks = False,
+    replica: options.Replica = None,
+    allow_unencrypted: options.AllowUnencrypted = False,
+    no_replica: Annotated[bool, typer.Option("--no-replica", help="Send no more. The remote keeps its files.")] = False,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Set up the archive, copies, the schedule and the hooks.
+    """Set up the archive, copies, the schedule, the hooks and a replica.
 
     With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
     """
     folder = open_folder(claude_dir, policy)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
-    names_a_step = copy_recent is not None or schedule or hooks
+    names_a_step = copy_recent is not None or schedule or hooks or replica is not None or no_replica
+    if (replica is not None and no_replica) or (allow_unencrypted and replica is None):
+        raise UsageError("--allow-unencrypted goes with --replica REMOTE, and --no-replica with neither.")
     is_bare = choice == Choice() and older_than is None and not (client_days or names_a_step or yes)
     if is_bare and consent.can_ask(as_json):
         raise typer.Exit(guided.run(folder))
@@ -57,10 +58,17 @@ def command(
         return
 
     setup = workflow.prepare(folder, choice, older_than, copy_recent)
+    chosen = None if replica is None else workflow.choose_replica(setup, replica, allow_unencrypted)
+    if chosen or no_replica:
+        setup.values.update(chosen.values if chosen else {"replica": ""})
     outcome = Outcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
     change = _requested_raise(folder, client_days, outcome if names_a_step else None)
+    if chosen and as_json:
+        outcome.warnings += workflow.about_replica(setup, chosen)
     verb = "Create this archive and save" if setup.destination.is_new else "Save"
-    consent.require(_terms(setup, change), f"{verb} these settings? No file moves yet.", yes=yes, as_json=as_json)
+    consent.require(
+        _terms(setup, change, chosen), f"{verb} these settings? No file moves yet.", yes=yes, as_json=as_json
+    )
     outcome.warnings += workflow.carry_out(setup)
     if not client_days:
         change = _offered_raise(setup, outcome, yes=yes)
@@ -70,16 +78,8 @@ def command(
         with outcome.attempt(CLIENT_SWEEP):
             _raise(setup, change, outcome)
 
-    folder = folder.reopened()
-    ask = _asking(yes=yes, as_json=as_json)
-    if schedule:
-        steps.install_schedule(folder, ask, outcome)
-    if hooks and folder.agent.has_managed_stores:
-        steps.install_hooks(folder, ask, outcome)
-    elif hooks:
-        outcome.warnings.append("The hooks are for Claude Code alone, so that step was left out.")
-    if copy_recent:
-        steps.make_copies(folder, setup.destination, outcome)
+    wanted = steps.Wanted(copy_recent, schedule, hooks, replica, allow_unencrypted)
+    steps.named(folder.reopened(), setup.destination, wanted, outcome, yes=yes, as_json=as_json)
 
     if as_json:
         _emit(setup, change, outcome)
@@ -93,7 +93,7 @@ def command(
         raise typer.Exit(PARTIAL)
 
 
-def _terms(setup: Setup, change: LongerPeriod | None) -> Page:
+def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) -> Page:
     facts = [
         ("Archive", plan_view.describe(setup.destination)),
         ("Window", units.age(units.parse_age(setup.older_than))),
@@ -102,27 +102,17 @@ def _terms(setup: Setup, change: LongerPeriod | None) -> Page:
         facts.append(("Copies", "on: the archive also holds what stays in place"))
     elif "copy_recent" in setup.values:
         facts.append(("Copies", "off; those that the archive has stay there"))
+    if replica:
+        facts.append(("Replica", f"{replica.description}; all of the archive is sent there now"))
+    elif "replica" in setup.values:
+        facts.append(("Replica", "off; the remote keeps what it has"))
     facts.append(("Saved in", str(config.path())))
     if change:
         facts.append(("Client", describe_raise(change)))
     page = Page()
     page.facts(facts)
-    page.warnings(setup.warnings)
+    page.warnings(setup.warnings + (workflow.about_replica(setup, replica) if replica else []))
     return page
-
-
-def _asking(*, yes: bool, as_json: bool) -> Ask:
-    """For the steps after the first question. That one has shown that there is --yes, or someone to ask."""
-
-    def ask(page: Page, question: str) -> str | None:
-        if not as_json:
-            tell("")
-            page.show()
-        if yes:
-            return consent.BY_FLAG
-        return consent.TERMINAL if consent.agrees(question) else None
-
-    return ask
 
 
 def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:

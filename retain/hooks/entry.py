@@ -59,7 +59,7 @@ def _end_session(call: dict[str, object]) -> None:
 
 
 def _settle_changes(event: str) -> list[str]:
-    if not os.path.exists(own_folders.changes_dir()):
+    if event != "SessionStart" and not os.path.exists(own_folders.changes_dir()):
         return []
     from retain.workflows.memory.cut_short import settle_changes
 

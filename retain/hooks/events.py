@@ -17,7 +17,7 @@ from retain.memory.index.parsed import CATALOG, Index
 from retain.system import fs, own_folders
 from retain.system.printable import printable
 from retain.workflows.hooks import traces
-from retain.workflows.memory import check
+from retain.workflows.memory import check, likely_moves
 from retain.workflows.memory.snapshot import Recorded, record_store
 from retain.workflows.memory.stores import Stores, identity, open_stores_in_any_case
 
@@ -76,6 +76,7 @@ def _session_start(call: _Call) -> Answer:
     lines, cut_from_index = list(stores.faults), ""
     memory_is_off = client_stores.why_off(client_stores.settings_for(stores.claude_dir, call.project))
     if not memory_is_off:
+        likely_moves.note([str(fs.real(call.project))])
         visit = _visit(call, own, SESSION_START, check.ONLY_URGENT)
         lines += [
             *messages.problems(stores, visit.report),

@@ -7,7 +7,7 @@ from retain.hooks import lost_text
 from retain.memory.check.rules import RULES, Finding
 from retain.memory.check.run import Report
 from retain.memory.index.gauge import CLIENT_NUDGE
-from retain.system import units
+from retain.system import shell, units
 from retain.system.printable import printable
 from retain.workflows.memory.stores import Stores
 
@@ -55,6 +55,8 @@ def _one_line_a_rule(stores: Stores, report: Report, found: list[Finding]) -> li
 def _next_step(stores: Stores, report: Report, rules: set[str]) -> str:
     """A hook has no time for previews. A fit works or says why, and `check` tries the other commands."""
     path = report.index.store.path
+    if move := next((each.fix for each in report.findings if each.rule == "project-moved"), None):
+        return f"To bring its notes and sessions here: {shell.command(*move)}"
     if "store-emptied" in rules:
         return f"To bring them back: {lost_text.way_back(stores, path)}"
     if rules & {"index-over-cap", "tier-over-budget"}:

@@ -3,10 +3,14 @@
 import os
 from functools import cache
 
+from msgspec.structs import replace
+
 from retain.agents.protocol import Agent
+from retain.classify.policy import Policy
+from retain.classify.relocation import Relocations
 from retain.classify.sessions import Place
 from retain.system.names import fold_case
-from retain.system.recorded_paths import lineage
+from retain.system.recorded_paths import lineage, parsed, rebased
 
 _NO_FIT = 0
 _SAME_FOLDER = 1_000_000  # closer than any path, whose closeness is its length
@@ -43,3 +47,19 @@ def label(places: list[Place]) -> str:
     if not places:
         return "(no project)"
     return places[0].cwd or places[0].folder
+
+
+def with_moved_windows(policy: Policy, relocations: Relocations) -> Policy:
+    """A project's own window also holds under each path that it has had since, unless that has a window of its own."""
+    windows = dict(policy.projects)
+    for move in relocations.moves:
+        old_place = Place(relocations.agent.project_folder_for(move.old) or "", move.old)
+        for name, window in list(windows.items()):
+            path = os.path.expanduser(name)
+            if parsed(path).is_absolute():
+                new = rebased(path, move.old, move.new)
+            else:
+                new = move.new if closeness(name, old_place, relocations.agent) else None
+            if new:
+                windows.setdefault(new, window)
+    return replace(policy, projects=windows)

@@ -24,6 +24,8 @@ class Scope(msgspec.Struct, frozen=True):
     policy: Policy
     allow_write_back: bool | msgspec.UnsetType = msgspec.UNSET
     copy_recent: bool | msgspec.UnsetType = msgspec.UNSET
+    replica: str | msgspec.UnsetType = msgspec.UNSET
+    allow_unencrypted: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -49,9 +51,13 @@ def blocking_changes(approved: Scope, today: Scope) -> list[str]:
 
 
 def new_risks(approved: Scope, today: Scope) -> Iterator[str]:
-    """What the configuration accepts of the archive, and the approval does not. A run refuses such an archive."""
+    """What the configuration accepts of the archive, and the approval does not. A run does not go along."""
     if today.allow_write_back is True and approved.allow_write_back is not True:
         yield "the archive may now be behind a write-back cache"
+    if today.replica and today.replica != approved.replica:
+        yield f"the archive is now sent to the replica {today.replica}"
+    elif today.allow_unencrypted is True and approved.allow_unencrypted is not True:
+        yield "the replica may now be unencrypted"
 
 
 def widenings(approved: Policy, today: Policy) -> Iterator[str]:

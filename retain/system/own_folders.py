@@ -30,6 +30,11 @@ def changes_dir() -> str:
     return os.path.join(_data(), "changes")
 
 
+def unfinished_move() -> str:
+    """It exists only while a `retain move` is under way, or was cut short."""
+    return os.path.join(_data(), "moving.json")
+
+
 def cache_dir() -> str:
     return os.path.join(_data(), "cache")
 

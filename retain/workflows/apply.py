@@ -152,6 +152,15 @@ def apply_proposal(
         return Applied(None, None, copied, skipped, mover.closing_state(skipped, stop), warnings)
 
 
+def keep_the_mirror_current(proposal: Proposal) -> list[str]:
+    """With copies, the archive is meant to have all, and so the notes too. Returns warnings."""
+    folder, where = proposal.folder, proposal.destination
+    if not (proposal.plan.copy_recent and where and where.archive.exists and folder.agent.has_managed_stores):
+        return []
+    warnings = folder.snapshot("apply") if proposal.is_empty else []
+    return warnings + sharing.keep_for_recovery(folder, where.archive).problems
+
+
 def _make_run(
     proposal: Proposal, where: Destination, approval: Approval, controls: mover.Controls, warnings: list[str]
 ) -> Applied:

@@ -7,6 +7,8 @@ from retain.archive import manifest
 from retain.classify.survey import Survey
 from retain.errors import UsageError
 from retain.system import fs, units
+from retain.workflows.replica import settings
+from retain.workflows.replica.settings import Chosen
 from retain.workflows.steps import destination
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
@@ -59,6 +61,18 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_re
     if copy_recent is not None:
         values["copy_recent"] = copy_recent
     return Setup(folder, found, where, values)
+
+
+def choose_replica(setup: Setup, spec: str, allow_unencrypted: bool) -> Chosen:
+    apart_from: list[fs.AnyPath] = [setup.destination.archive.root, setup.folder.root]
+    return settings.choose(setup.folder.config, spec, allow_unencrypted=allow_unencrypted, apart_from=apart_from)
+
+
+def about_replica(setup: Setup, replica: Chosen) -> list[str]:
+    warnings = [settings.KEEP_THE_PASSWORD] if replica.kind.is_encrypted else []
+    if not setup.copy_recent:
+        warnings.append("Without --copy-recent the archive has no recent session, and so nor has the replica.")
+    return warnings
 
 
 def create_archive(setup: Setup) -> None:

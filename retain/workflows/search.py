@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from retain.agents import registry
+from retain.classify.relocation import Relocations
 from retain.classify.sessions import Place
 from retain.errors import UsageError
 from retain.find.index import freshness, passages, tables
 from retain.find.results import Finder, Lead, Result
 from retain.retention import projects
-from retain.system import shell
+from retain.system import shell, units
 from retain.system.printable import printable
 from retain.text import sought
 from retain.workflows.steps import search_scope
@@ -52,12 +53,17 @@ def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiti
     wanted = _sought(request.words)
     sorts = {sort for part in request.parts for sort in PARTS[part]} or set(passages.SORTS)
 
+    relocations = folder.relocations()
+
     def ask(database: sqlite3.Connection) -> Answer:
         problems: list[str] = []
         scope = search_scope.scope_of(folder, request.archive, problems)
         freshness.refresh(database, scope, problems.append, progress)
-        finder = Finder(database, scope, lambda lead: _is_wanted(lead, request))
+        finder = Finder(database, scope, lambda lead: _is_wanted(_as_it_is_now(lead, relocations), request))
         results = finder.matching(wanted, sorts, request.limit) if wanted else finder.recent(request.limit)
+        results = [
+            each._replace(lead=each.lead._replace(cwd=_as_it_is_now(each.lead, relocations).cwd)) for each in results
+        ]
         searched = sum(1 for lead in finder.leads.values() if lead.ended)
         return Answer(results, searched, scope.away, list(dict.fromkeys(problems)))
 
@@ -91,6 +97,13 @@ def _sought(words: str) -> list[sought.Sought]:
             f"'{printable(words)}' has no letter or digit to look for. `retain archive search` finds any characters."
         )
     return wanted
+
+
+def _as_it_is_now(lead: Lead, relocations: Relocations) -> Lead:
+    if not relocations.moves or lead.agent != relocations.agent.name:
+        return lead
+    place = relocations.place(Place(lead.project or "", lead.cwd), units.instant(lead.ended))
+    return lead._replace(project=place.folder or None, cwd=place.cwd)
 
 
 def _is_wanted(lead: Lead, request: Request) -> bool:

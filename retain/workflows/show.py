@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.classify.policy import LOG, TRANSCRIPT
+from retain.classify.relocation import Relocations
 from retain.classify.sessions import Place
 from retain.errors import ArchiveAbsentError, RetainError, UsageError, cause
 from retain.find import conversation, gathering
@@ -43,8 +44,9 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
     problems: list[str] = []
     scope = search_scope.scope_of(folder, request.archive, problems)
     held = gathering.every_file(scope.sources, problems.append)
+    relocations = folder.relocations()
     if request.projects:
-        held = [each for each in held if _is_in(request.projects, each.file)]
+        held = [each for each in held if _is_in(request.projects, each.file, relocations)]
     session = _session_named(request.name, held, scope.away, problems)
     found = gathering.gather(gathering.of_session(held, session), request.run, request.earlier)
     if not found:
@@ -52,6 +54,9 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         raise RetainError(f"The archive has no state of {session} {wanted}. Without --run and --earlier, it opens.")
     messages = Conversation(found.records, found.spills, problems.append)
     summary = messages.summary()
+    if found.records:
+        began_in = Place(found.records[0].project or "", summary.cwd)
+        summary.cwd = relocations.place(began_in, summary.ended).cwd
     if request.at is not None and request.at > summary.messages:
         raise UsageError(f"Session {session} has {units.count(summary.messages, 'message')}, so none is {request.at}.")
     source = found.source
@@ -92,8 +97,9 @@ def export(out: Path, pieces: Iterable[str]) -> None:
         fs.discard(temporary)
 
 
-def _is_in(names: tuple[str, ...], file: File) -> bool:
-    return projects.includes(names, [Place(file.project or "", None)], file.agent)
+def _is_in(names: tuple[str, ...], file: File, relocations: Relocations) -> bool:
+    place = Place(file.project or "", None)
+    return projects.includes(names, [place, relocations.place(place)], file.agent)
 
 
 def _session_named(name: str, held: list[Held], away: list[str], problems: list[str]) -> str:

@@ -71,6 +71,7 @@ def overview(folder: AgentFolder) -> Overview:
     seen = facts.gather(folder)
     found, holds = seen.found, seen.holds
     warnings += folder_warnings.about_folder(folder, found, holds)
+    warnings += folder_warnings.shared_stores(folder, found)
     warnings += space.caveats(folder.tree.projects)
     if seen.sweep:
         warnings += seen.sweep.problems

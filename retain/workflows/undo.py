@@ -29,6 +29,7 @@ from retain.workflows.steps import census, contents, folder_warnings, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Seen
 from retain.workflows.steps.locking import exclusive
+from retain.workflows.steps.relocating import Relocator
 
 
 class Restoration(NamedTuple):
@@ -133,6 +134,7 @@ def for_files(
     holders = list(dict.fromkeys([source, *(file.holder for file in files)]))
     if not to:
         warnings += _about_their_origin(folder, holders)
+        files = list(map(Relocator(folder).file, files))
     damaged = [holder for holder in holders if not holder.intact]
     warnings += [f"{h.record_path} was edited or damaged. Only files that pass every check come back." for h in damaged]
     classifiers = {id: _classifier_of(policy) for id, policy in {h.id: h.policy for h in holders}.items()}

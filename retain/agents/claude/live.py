@@ -30,6 +30,7 @@ def read(claude_dir: Path) -> Liveness:
     live: set[str] = set()
     unsure: set[str] = set()
     problems = []
+    cwds = {}
     earliest = blind = math.inf
     for name in names:
         path = os.path.join(folder, name)
@@ -41,6 +42,8 @@ def read(claude_dir: Path) -> Liveness:
         earliest = min(earliest, started or -math.inf)
         session = marker.get("sessionId")
         if isinstance(session, str):
+            if isinstance(marker.get("cwd"), str):
+                cwds[session.lower()] = marker["cwd"]
             if running:
                 live.add(session.lower())
             else:
@@ -52,7 +55,7 @@ def read(claude_dir: Path) -> Liveness:
         elif process_start := _process_start(marker.get("pid")):
             blind = min(blind, process_start)
             problems.append(f"{path} names no session. Those written since its process began stay.")
-    return Liveness(frozenset(live), frozenset(unsure), earliest, blind, tuple(problems))
+    return Liveness(frozenset(live), frozenset(unsure), earliest, blind, tuple(problems), cwds)
 
 
 def _marker(path: str) -> dict[str, Any]:

@@ -27,7 +27,8 @@ def command(
     """
     job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), name, archive)
     only = " The archive may have the only copy." if job.files and not job.in_folder else ""
-    consent.require(_terms(job), f"Forget this session?{only}", yes=yes, as_json=as_json)
+    replica = f", and delete it for good from the replica {job.folder.config.replica}" if job.in_replica else ""
+    consent.require(_terms(job), f"Forget this session{replica}?{only}", yes=yes, as_json=as_json)
     done, files, problems = workflow.carry_out(job)
     problems = list(dict.fromkeys(job.problems + problems))
     if as_json:
@@ -51,6 +52,8 @@ def _terms(job: Forgetting) -> Page:
     for holdings in (holdings for holdings in job.holdings if not holdings.is_empty):
         parts = [units.count(len(holdings.runs), "run"), units.count(len(holdings.copies), "copy", "copies")]
         page.facts([("Archive", f"{holdings.archive.root}: {' and '.join(parts)}")])
+    if job.in_replica:
+        page.facts([("Replica", job.in_replica.remote)])
     page.facts([("To trash", units.count(len(job.files), "file"))])
     page.say("Its words also leave the records and the search index. It is never archived, copied or indexed again.")
     return page

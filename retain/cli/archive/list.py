@@ -8,12 +8,13 @@ from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Run
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
-from retain.cli.views.run_view import run_json, session_table, with_true_titles
+from retain.cli.views.run_view import as_they_are_now, run_json, session_table
 from retain.system import units
 from retain.workflows.archive import list as workflow
 from retain.workflows.steps import listing
 from retain.workflows.steps.agent_folder import open_folder
 from retain.workflows.steps.listing import Listed
+from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.titles import Titles
 
 
@@ -23,13 +24,18 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """List the runs, newest first, and the copies."""
-    found, copies = workflow.find(open_folder(None, must_exist=False), archive)
-    titles, warnings = Titles(), found.problems + found.about_away
+    folder = open_folder(None, must_exist=False)
+    found, copies = workflow.find(folder, archive)
+    titles, relocator, warnings = Titles(), Relocator(folder), found.problems + found.about_away
+
+    def records(listed: list[Listed]) -> list[SessionRecord]:
+        return [each.record for each in as_they_are_now(listed, titles, relocator)]
+
     if as_json:
         emit(
-            runs=[{**run_json(run), "sessions": _records(listing.of(run), titles)} for run in found.runs],
+            runs=[{**run_json(run), "sessions": records(listing.of(run))} for run in found.runs],
             copies=[of_folder._asdict() for of_folder in copies],
-            sessions=_records(listing.latest(found.holders), titles),
+            sessions=records(listing.latest(found.holders)),
             warnings=warnings,
         )
         return
@@ -37,7 +43,7 @@ def command(
     if not found.runs and not copies:
         page.say("The archive has no runs yet. `retain apply` makes one.")
     elif sessions:
-        session_table(page, with_true_titles(listing.latest(found.holders), titles))
+        session_table(page, as_they_are_now(listing.latest(found.holders), titles, relocator))
         if paths := sorted({path for of_folder in copies for path in of_folder.other_files}):
             page.heading("Other files that have a copy")
             page.table([(path,) for path in paths], "l")
@@ -53,10 +59,6 @@ def command(
         page.say("`retain archive show RUN` gives a run's approval and sessions; --sessions lists them all.")
     page.warnings(warnings)
     page.show()
-
-
-def _records(sessions: list[Listed], titles: Titles) -> list[SessionRecord]:
-    return [listed.record for listed in with_true_titles(sessions, titles)]
 
 
 def _copies_row(copies: workflow.CopiesOfFolder) -> tuple[str, ...]:

@@ -33,7 +33,8 @@ def command(
     problems: list[str] = []
     has_work = bool(job.runs or job.copies)
     if has_work:
-        question = f"Send {_amount(len(job.runs), len(job.copies))} ({units.size(job.size)}) to the trash?"
+        question = f"Send {_amount(len(job.runs), len(job.copies))} ({units.size(job.size)}) to the trash"
+        question += f", and delete them for good from the replica {job.in_replica.remote}?" if job.in_replica else "?"
         consent.require(page, f"{question} These may be the only copies of their sessions.", yes=yes, as_json=as_json)
         gone, copies_gone, problems = workflow.carry_out(job)
     if as_json:
@@ -61,6 +62,8 @@ def _amount(runs: int, copies: int) -> str:
 def _terms(job: workflow.Pruning) -> Page:
     page = Page()
     page.facts([("Archive", fs.plain(job.archive.root))])
+    if job.in_replica:
+        page.facts([("Replica", job.in_replica.remote)])
     if job.cutoff:
         page.facts([("Cutoff", f"runs made before {units.iso(job.cutoff)}")])
     going = _amount(len(job.runs), len(job.copies))

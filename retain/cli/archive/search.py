@@ -15,6 +15,7 @@ from retain.workflows.archive.raw_search import Holding
 from retain.workflows.archive.search import Match
 from retain.workflows.steps import contents, lookup
 from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps.relocating import Relocator
 
 _USUAL_LIMIT = 20  # sessions
 
@@ -43,7 +44,7 @@ def command(
         found = contents.find(folder, archive) if has_an_archive else contents.of_archives([], [])
         _list_files(raw_search.search(folder, found, text), found.problems + found.about_away, as_json)
     found = contents.find(folder, archive)
-    matches = workflow.search(found, text, options.project_names(project), start, end)
+    matches = workflow.search(found, Relocator(folder), text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
         emit(results=list(map(_as_json, matches[:limit])), total=len(matches), warnings=problems + found.about_away)

@@ -8,12 +8,13 @@ from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
-from retain.cli.views.run_view import run_json, session_table, with_true_titles
+from retain.cli.views.run_view import as_they_are_now, run_json, session_table
 from retain.system import shell, units
 from retain.workflows.archive import show as workflow
 from retain.workflows.steps import listing
 from retain.workflows.steps.agent_folder import open_folder
 from retain.workflows.steps.listing import Listed
+from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.titles import Titles
 
 
@@ -26,7 +27,7 @@ def command(
     """Show what was approved, and what a run holds."""
     holder, session = workflow.open_holder(open_folder(None, must_exist=False), archive, name)
     sessions = [listed for listed in listing.of(holder) if session in (None, listed.record.id)]
-    sessions = with_true_titles(sessions, Titles())
+    sessions = as_they_are_now(sessions, Titles(), Relocator(open_folder(None, must_exist=False)))
     page = Page()
     if isinstance(holder, Run):
         _describe_run(page, holder, sessions, files=files, as_json=as_json)

@@ -30,6 +30,8 @@ def command(
 ) -> None:
     """Bring back lost text, one note, or the store as it was."""
     stores, request = change_view.stores_in_any_case(claude_dir), RestoreRequest(note, at or snapshot, session)
+    if store and archive:
+        store = workflow.store_meant(stores, store, archive)
     path = stores.store_or_instructions(store, instructions)
     for remark in workflow.mend_the_history_first(stores, path):
         change_view.notify(remark)

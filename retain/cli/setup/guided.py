@@ -10,12 +10,11 @@ from retain.errors import PARTIAL, RetainError, StoppedError
 from retain.system import units
 from retain.workflows import init as workflow
 from retain.workflows.hooks import skill_file
-from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.protection import archive, checklist, copies, facts
-from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, init_command
+from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import schedule_health
-from retain.workflows.steps import client_sweep
+from retain.workflows.steps import client_sweep, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _SKILL = "skill"
@@ -57,7 +56,7 @@ def _wants_another_archive(seen: Facts) -> bool:
         tell(f"The archive cannot be used: {there.why}")
         # Most often the drive is only unplugged, and a second archive would help nobody.
         return consent.agrees("Choose another archive?")
-    apart = archive.judge_disk(seen)
+    apart = next(check for check in checklist.judge(seen) if check.check == SECOND_DISK)
     if apart.ok is False and apart.fix:
         tell(f"{apart.why} Another drive is connected now. What is archived already stays where it is, and is found.")
         return consent.agrees("Choose a new place for the archive?", default=True)
@@ -155,4 +154,4 @@ def _record_and_copy(seen: Facts, outcome: Outcome) -> None:
     if folder.config.copy_recent:
         steps.make_copies(folder, seen.where, outcome)
     else:
-        outcome.warnings += mirror_history(folder.root, seen.where.archive.root).problems
+        outcome.warnings += sharing.keep_for_recovery(folder, seen.where.archive).problems

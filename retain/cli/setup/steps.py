@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from retain.cli.ui import progress
+from retain.cli.ui import consent, progress
 from retain.cli.ui.page import RED, Page, tell
 from retain.cli.views import hook_view, protection_view, schedule_view
 from retain.errors import RetainError, StoppedError, cause
 from retain.system import units
+from retain.workflows.archive import push
 from retain.workflows.hooks import install as hook_install
 from retain.workflows.hooks import settings_file
-from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.protection import checklist, copies, facts
-from retain.workflows.protection.check import COPIES, HOOKS, SCHEDULE, Check, init_command
+from retain.workflows.protection.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, init_command
 from retain.workflows.schedule import install as schedule_install
 from retain.workflows.schedule import installed
-from retain.workflows.steps import copying
+from retain.workflows.steps import copying, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.client_sweep import LongerPeriod
 from retain.workflows.steps.destination import Destination
@@ -53,6 +54,41 @@ class Outcome:
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             self.failed[step] = f"{place}{cause(error)}. Check its permissions and the free space."
+
+
+class Wanted(NamedTuple):
+    """The steps that flags name."""
+
+    copy_recent: bool | None
+    schedule: bool
+    hooks: bool
+    replica: str | None
+    allow_unencrypted: bool
+
+
+def named(
+    folder: AgentFolder, where: Destination, wanted: Wanted, outcome: Outcome, *, yes: bool, as_json: bool
+) -> None:
+    """These come after a first question, which has shown that there is --yes, or someone to ask."""
+
+    def ask(page: Page, question: str) -> str | None:
+        if not as_json:
+            tell("")
+            page.show()
+        if yes:
+            return consent.BY_FLAG
+        return consent.TERMINAL if consent.agrees(question) else None
+
+    if wanted.schedule:
+        install_schedule(folder, ask, outcome)
+    if wanted.hooks and folder.agent.has_managed_stores:
+        install_hooks(folder, ask, outcome)
+    elif wanted.hooks:
+        outcome.warnings.append("The hooks are for Claude Code alone, so that step was left out.")
+    if wanted.copy_recent:
+        make_copies(folder, where, outcome)
+    if wanted.replica:
+        fill_replica(folder, where, outcome)
 
 
 def describe_raise(change: LongerPeriod) -> str:
@@ -101,7 +137,18 @@ def make_copies(folder: AgentFolder, where: Destination, outcome: Outcome) -> No
             outcome.failed[COPIES] = f"{units.some(faults, 2)}."
         elif copied.files:
             outcome.did(COPIES, f"Copied {copies.describe(wanted)} ({units.size(copied.bytes)}), and read them back.")
-        outcome.warnings += mirror_history(folder.root, where.archive.root).problems
+        outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
+
+
+def fill_replica(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
+    with outcome.attempt(REPLICA), progress.waiting("Sending, and checking by download"):
+        outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
+        pushed = push.push(folder)
+        if pushed.problems:
+            raise RetainError(" ".join(pushed.problems))
+    if REPLICA not in outcome.failed:
+        sent = f"{units.count(pushed.files, 'file')} ({units.size(pushed.bytes)})"
+        outcome.did(REPLICA, f"Sent {sent} to the replica, and read each back.")
 
 
 def verdict(folder: AgentFolder) -> list[Check]:

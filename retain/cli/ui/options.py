@@ -43,6 +43,18 @@ CopyRecent = Annotated[
         show_default=False,
     ),
 ]
+ClientDays = Annotated[
+    int | None, Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
+]
+KeepCopies = Annotated[
+    bool | None, Option("--copy-recent/--no-copy-recent", help="Keep copies of what stays in place, and make them now.")
+]
+Schedule = Annotated[bool, Option("--schedule", help="Install the schedule, or approve it again.")]
+Hooks = Annotated[bool, Option("--hooks", help="Install the hooks, or bring them up to date.")]
+Replica = Annotated[
+    str | None, Option(metavar="REMOTE", help="Keep a replica on this remote of your rclone, such as vault:claude.")
+]
+AllowUnencrypted = Annotated[bool, Option("--allow-unencrypted", help="Accept a replica that is not encrypted.")]
 Files = Annotated[bool, Option("--files", help="List every file.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
 To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]

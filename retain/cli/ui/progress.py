@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 _LEAST_WORTH_A_BAR = 1_000_000  # bytes
 
@@ -23,6 +23,15 @@ def working(label: str, total: int) -> Iterator[tuple[threading.Event, Callable[
 def counting(label: str, total: int) -> AbstractContextManager[Callable[[int], object]]:
     """For work that Ctrl-C may end at any point, and that is mostly too short for a bar."""
     return _bar(label, total if total >= _LEAST_WORTH_A_BAR else 0)
+
+
+def waiting(label: str) -> AbstractContextManager[object]:
+    """For work that another program does, whose amount we cannot follow."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status(label)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from retain.retention import projects
 from retain.system import units
 from retain.workflows.steps import lookup
 from retain.workflows.steps.listing import Listed
+from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.titles import Titles
 
 _SHORT_ID = 8  # characters, which are enough to name a session in a command
@@ -26,8 +27,12 @@ def run_json(run: Run) -> dict[str, object]:
     }
 
 
-def with_true_titles(sessions: list[Listed], titles: Titles) -> list[Listed]:
-    return [listed._replace(record=titles.corrected(listed.holder, listed.record)) for listed in sessions]
+def as_they_are_now(sessions: list[Listed], titles: Titles, relocator: Relocator) -> list[Listed]:
+    """With their true titles, and under the names that their projects have now."""
+    return [
+        listed._replace(record=relocator.record(listed.holder, titles.corrected(listed.holder, listed.record)))
+        for listed in sessions
+    ]
 
 
 def session_table(page: Page, sessions: list[Listed]) -> None:

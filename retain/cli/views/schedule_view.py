@@ -10,7 +10,10 @@ from retain.workflows.schedule.install import Installation
 def question(plan: Installation) -> str:
     job = plan.job
     copies = ", and copy all that stays in place there," if plan.scope.copy_recent else ""
-    return f"Let {job.backend} move these byproducts to this archive{copies} {job.timing}, without asking again?"
+    replica = f" and send that to {plan.scope.replica}," if plan.scope.replica else ""
+    return (
+        f"Let {job.backend} move these byproducts to this archive{copies}{replica} {job.timing}, without asking again?"
+    )
 
 
 def approval(plan: Installation, shown: Page, how: str) -> Standing:
@@ -45,6 +48,9 @@ def terms(plan: Installation) -> Page:
             "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
             "odd transcripts that the client's sweep deletes. They never copy settings or credentials."
         )
+    if scope.replica:
+        how = ", which is NOT encrypted" if scope.allow_unencrypted else ""
+        page.say(f"They then send what is new to the replica {scope.replica}{how}.")
     if due := [session for session in plan.due if session.has_transcript]:
         size = units.size(sum(session.size for session in due))
         page.say(

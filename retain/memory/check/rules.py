@@ -40,6 +40,7 @@ RULES = {
     "dangling-pointer": CheckRule(ERROR, "Pointers to nothing", "Correct each name, or take the link out."),
     "note-vanished": CheckRule(WARNING, "Notes that have vanished"),
     "note-gutted": CheckRule(WARNING, "Notes that have lost most of their text"),
+    "project-moved": CheckRule(WARNING, "This project seems to have moved without its notes"),
     "store-never-loaded": CheckRule(WARNING, "No session loads this store", "Copy its notes to that store."),
     "index-near-cap": CheckRule(WARNING, "The index is near the cap"),
     "unreferenced-note": CheckRule(WARNING, "Notes that nothing points to"),
@@ -60,7 +61,7 @@ RULES = {
     "file-unreadable": CheckRule(WARNING, "Files that cannot be read as they are"),
     "history-unreadable": CheckRule(WARNING, "The history cannot be read, so no loss can be seen"),
     "store-stranded": CheckRule(
-        WARNING, "The store's project folder is gone", "If it has moved, copy the notes to its new store."
+        WARNING, "The store's project folder is gone", "If it has moved, run `retain move OLD NEW`."
     ),
     "long-line": CheckRule(ADVICE, "Long lines, where trimming frees the most"),
     "required-field": CheckRule(WARNING, "Notes that lack a required field", default=False),

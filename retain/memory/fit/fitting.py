@@ -38,21 +38,27 @@ def fit(index: Index, room: Cap, keep: Sequence[str], unlisted: list[str]) -> Fi
     """`unlisted` are notes that have no line and need a pointer. `keep` names the headings whose sections stay."""
     sections = parts.sections_of(index)
     held = {block for section in _sections_named(keep, sections) for block in section.texts}
-    rules = worth.standing_rules({section: section.texts for section in sections})
+    runs = worth.standing_rules({section: section.texts for section in sections})
+    # Under a heading for rules, a line that lists other notes is a part of a list, and no rule itself.
+    rules = {block for run in runs for block in run if worth.is_a_rule(block) or not _names_a_note(block)}
     # A rule's further lines say something, even if its first points to nothing.
-    dead = set(dead_lines.among(sections)) - held - {block for run in rules for block in run if len(block.lines) > 1}
+    dead = set(dead_lines.among(sections)) - held - {block for block in rules if len(block.lines) > 1}
     in_comments = (block for section in sections for block in section.blocks if block.kind is Kind.HIDDEN)
     hidden = [name for block in in_comments for pointer in block.pointers for name in pointer.notes]
     renderer = Renderer(index, sections, dead, hidden, unlisted)
     # A line with a dead link among its other words cannot stay as it is. A standing rule does, all the same.
     has_a_dead_link = {each for section in sections for each in section.texts if dead_lines.has_a_dead_link(each)}
-    must_move = has_a_dead_link.difference(held, dead, *rules)
+    must_move = has_a_dead_link - held - dead - rules
     is_tiered = CATALOG in index.store.files
     now = gauge.measure(index, room)
     if now.loaded.is_whole and not (dead or must_move or unlisted or any(each.notes for each in now.unloaded)):
         return Fitted(index.store, [], 0, is_tiered)
     layout, form = _best_layout(_Search(index, renderer, room, held, must_move), is_tiered)
     return _with(index, renderer, layout, form, dead)
+
+
+def _names_a_note(block: Block) -> bool:
+    return any(pointer.notes for pointer in block.pointers)
 
 
 class _Search:

@@ -41,11 +41,11 @@ def first_claims(texts: dict[Section, list[Block]], room: Cap) -> Iterator[list[
 
 
 def standing_rules(texts: dict[Section, list[Block]]) -> list[list[Block]]:
-    by_wording = [[block] for blocks in texts.values() for block in blocks if _is_a_rule(block)]
+    by_wording = [[block] for blocks in texts.values() for block in blocks if is_a_rule(block)]
     return _under(_RULES, texts) + by_wording
 
 
-def _is_a_rule(block: Block) -> bool:
+def is_a_rule(block: Block) -> bool:
     return len(block.text) <= _LONGEST_RULE and _A_RULE.match(block.text) is not None
 
 

@@ -1,5 +1,6 @@
 """Mirrors of the history in an archive, one for each machine."""
 
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -10,6 +11,7 @@ from retain import config, state
 from retain.errors import RetainError
 from retain.memory.history.objects import Item
 from retain.memory.history.repository import History
+from retain.memory.history.snapshots import Snapshot
 from retain.system import fs, machine
 
 _BATCH = 500  # snapshots in one pack
@@ -55,11 +57,22 @@ def _push_branch(history: History, mirror: History, branch: str, held: set[Objec
     # A mirror only gains. If our history was lost and begun anew, the old one stays there under another name.
     if mirrored and missing and missing[0].parent != mirrored.id:
         mirror.point(f"{branch}-until-{mirrored.short}", mirrored.id)
-    for start in range(0, len(missing), _BATCH):
-        batch, new = missing[start : start + _BATCH], []
-        for _, _, id in history.contents_of(batch):
+    for last in _copy(missing, history, mirror, held):
+        mirror.point(branch, last.id)
+
+
+def fetch(history: History, mirrored: History, head: Snapshot, held: set[ObjectID]) -> None:
+    """Copy a snapshot of a mirror, and all before it, into a history that has the objects `held`. No branch moves."""
+    list(_copy(list(mirrored.walk(head))[::-1], mirrored, history, held))
+
+
+def _copy(snapshots: list[Snapshot], source: History, target: History, held: set[ObjectID]) -> Iterator[Snapshot]:
+    """The snapshots are oldest first. It yields the last of each batch, once that is written."""
+    for start in range(0, len(snapshots), _BATCH):
+        batch, new = snapshots[start : start + _BATCH], []
+        for _, _, id in source.contents_of(batch):
             with suppress(RetainError):
-                new += [Item(id, *history.read(id))] if id not in held else []
-        mirror.add(new)
+                new += [Item(id, *source.read(id))] if id not in held else []
+        target.add(new)
         held.update(each.id for each in new)
-        mirror.point(branch, batch[-1].id)
+        yield batch[-1]

@@ -221,15 +221,17 @@ class History:
         `contents` are those of its files that the parent lacks.
         """
         new = [item(BLOB, data) for data in contents]
-        commit = Commit()
-        commit.tree = _build_tree(files, new)
-        commit.parents = [parent.id] if parent else []
-        commit.author = commit.committer = b"retain <retain@localhost>"
-        commit.author_time = commit.commit_time = int(meta.at.timestamp())
-        commit.author_timezone = commit.commit_timezone = 0
-        commit.message = meta.reason.encode() + b"\n" + _TRAILER + msgspec.json.encode(meta) + b"\n"
-        self.add([*new, item(COMMIT, commit.as_raw_string())])
-        return Snapshot(commit.id, parent.id if parent else None, commit.tree, meta)
+        snapshot = _commit(_build_tree(files, new), parent, meta, new)
+        self.add(new)
+        return snapshot
+
+    def repeat(self, snapshots: list[Snapshot], parent: Snapshot) -> Snapshot:
+        """Write these again after another parent, oldest first, and return the last. The caller holds the lock."""
+        new: list[Item] = []
+        for snapshot in snapshots:
+            parent = _commit(snapshot.tree, parent, snapshot.meta, new)
+        self.add(new)
+        return parent
 
     def add(self, items: Iterable[Item]) -> None:
         if not (self.path / "config").exists() or not self.objects.pack_folder.exists():
@@ -258,6 +260,19 @@ class History:
                 fs.sync_folder(folder.parent)
         fs.sync_folder(self.path.parent)
         fs.write_atomic(self.path / "config", b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
+
+
+def _commit(tree: ObjectID, parent: Snapshot | None, meta: Meta, new: list[Item]) -> Snapshot:
+    """Adds the commit to `new`."""
+    commit = Commit()
+    commit.tree = tree
+    commit.parents = [parent.id] if parent else []
+    commit.author = commit.committer = b"retain <retain@localhost>"
+    commit.author_time = commit.commit_time = int(meta.at.timestamp())
+    commit.author_timezone = commit.commit_timezone = 0
+    commit.message = meta.reason.encode() + b"\n" + _TRAILER + msgspec.json.encode(meta) + b"\n"
+    new.append(item(COMMIT, commit.as_raw_string()))
+    return Snapshot(commit.id, parent.id if parent else None, tree, meta)
 
 
 def _parsed(id: ObjectID, commit: bytes) -> Snapshot:

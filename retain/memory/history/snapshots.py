@@ -21,6 +21,8 @@ RESTORE, UNDO_RESTORE = "restore", "undo restore"
 RESCUE, UNDO_INDEX = "rescue", "undo index"
 SESSION_START = "session start"
 RETIRE, UNDO_RETIRE = "retire", "undo retire"
+MOVE, UNDO_MOVE, RECOVER = "move", "undo move", "recover"
+CARRIED = "earlier history carried here"
 SPLIT, UNDO_SPLIT = "split", "undo split"
 
 # A percent sign, or a byte of a name that is not UTF-8.

@@ -5,13 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import forgetting, forgotten, trash, volumes
+from retain.archive import forgetting, forgotten, layout, trash, volumes
 from retain.archive.copies.stored import Copies
 from retain.archive.forgetting import Holdings
+from retain.archive.replica.files import name_in_replica
+from retain.archive.replica.ledger import Removal
 from retain.archive.runs import Archive
 from retain.errors import RetainError, cause
 from retain.find.index import removal, tables
 from retain.system import fs, own_folders, units
+from retain.workflows.archive import push
+from retain.workflows.replica import removal as from_replica
 from retain.workflows.steps import census, contents, copying, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
@@ -32,6 +36,17 @@ class Forgetting(NamedTuple):
     @property
     def files(self) -> list[Path]:
         return [file for holdings in self.holdings for file in holdings.files]
+
+    @property
+    def in_replica(self) -> Removal | None:
+        if not self.folder.config.replica:
+            return None
+        paths = []
+        for holdings in self.holdings:
+            records = [run.folder / name for run in holdings.runs for name in (layout.MANIFEST, layout.JOURNAL)]
+            root = fs.extended(holdings.archive.root)
+            paths += [name_in_replica(file.relative_to(root).as_posix()) for file in [*holdings.files, *records]]
+        return Removal(self.folder.config.replica, session=self.session, paths=paths)
 
 
 def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
@@ -75,6 +90,9 @@ def carry_out(job: Forgetting) -> tuple[list[Holdings], int, list[str]]:
     """What has left its archive, how many files that was, and what went wrong."""
     done, files = [], 0
     problems: list[str] = []
+    in_replica = job.in_replica  # while the archive can still tell which files those are
+    if in_replica:
+        from_replica.note(in_replica)
     with exclusive(None):
         # First, so that no hook copies it again meanwhile.
         own_folders.data_dir().mkdir(0o700, parents=True, exist_ok=True)
@@ -98,6 +116,8 @@ def carry_out(job: Forgetting) -> tuple[list[Holdings], int, list[str]]:
             tables.use(lambda database: removal.scrub(database, removal.texts_of(database, [job.session])))
         except RetainError as error:
             problems.append(f"The search index may still hold its words. {error}")
+    if in_replica:
+        problems += push.take_from_replica(job.folder, in_replica)
     return done, files, problems
 
 

@@ -8,10 +8,12 @@ from retain import state
 from retain.archive import trash, volumes
 from retain.archive.copies.stored import Copy
 from retain.archive.manifest import Entry
+from retain.archive.replica.ledger import Removal
 from retain.archive.runs import Archive, Run
 from retain.errors import RetainError, UsageError, cause
 from retain.system import fs, units
-from retain.workflows.archive import prune_copies
+from retain.workflows.archive import prune_copies, push
+from retain.workflows.replica import removal
 from retain.workflows.steps import destination, lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.locking import exclusive
@@ -35,6 +37,16 @@ class Pruning(NamedTuple):
     @property
     def folders(self) -> list[Path]:
         return [run.folder for run in self.runs] + [copy.folder for copy in self.copies]
+
+    @property
+    def in_replica(self) -> Removal | None:
+        """The replica may also have the runs of an archive that was used earlier."""
+        replica, usual = self.folder.config.replica, destination.configured(self.folder)
+        if not replica or not usual:
+            return None
+        places = self.folders if usual.root == self.archive.root else [run.folder for run in self.runs]
+        folders = [place.relative_to(fs.extended(self.archive.root)).as_posix() for place in places]
+        return Removal(replica, folders, [record.id for run in self.runs for record in run.sessions])
 
     @property
     def size(self) -> int:
@@ -109,6 +121,8 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
     """The runs that went, the copies that went, and what stopped the others."""
     gone, problems = [], []
     with exclusive(job.archive.require()):
+        if job.in_replica:  # first, so that a kill cannot leave them there
+            removal.note(job.in_replica)
         # The question may have waited for hours, so look again.
         still = {run.folder for run in _select(job.folder, job.archive, job.cutoff).runs}
         for run in reversed(job.runs):
@@ -120,4 +134,6 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
             except OSError as error:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
         copies_gone, copy_problems = prune_copies.send_to_trash(job.folder, job.archive, job.copies)
+    if job.in_replica:
+        problems += push.take_from_replica(job.folder, job.in_replica)
     return gone, copies_gone, problems + copy_problems

@@ -17,6 +17,7 @@ from retain.system.printable import printable
 from retain.workflows.steps import contents, lookup, resuming, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
+from retain.workflows.steps.relocating import Relocator
 from retain.workflows.undo import Restoration, for_files, settle_archives
 
 
@@ -215,5 +216,6 @@ def _about_other_runs(folder: AgentFolder, key: str, holdings: list[_Holding], f
 
 
 def _resume_command(job: Restoration, id: str) -> str | None:
-    cwd = next((session.cwd for session in job.source.sessions if session.id == id), None)
+    records = (record for record in job.source.sessions if record.id == id)
+    cwd = next((Relocator(job.folder).record(job.source, record).cwd for record in records), None)
     return resuming.command(job.folder.agent, job.target.root, id, cwd)

@@ -16,6 +16,7 @@ from retain.retention import projects
 from retain.workflows.steps import listing
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.lookup import places
+from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.titles import Titles
 
 _SEARCHERS = 2  # each may hold a long line several times over
@@ -40,7 +41,12 @@ class _Stored(NamedTuple):
 
 
 def search(
-    found: Contents, text: str, names: tuple[str, ...], since: datetime | None, until: datetime | None
+    found: Contents,
+    relocator: Relocator,
+    text: str,
+    names: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
 ) -> list[Match]:
     """The sessions that match, newest first, each with its first hit. Problems are added to `found`."""
     if not text.strip():
@@ -65,6 +71,7 @@ def search(
         for entry in copy.earlier:
             back = [each for each in copy.earlier if each.path == entry.path].index(entry) + 1
             tasks += [stored._replace(earlier=back) for stored in _sessions_of(copy, [entry], found.problems)]
+    tasks = [stored._replace(session=relocator.record(stored.holder, stored.session)) for stored in tasks]
     if names:
         tasks = [stored for stored in tasks if projects.includes(names, places(stored.session), stored.agent)]
     if names and not tasks:

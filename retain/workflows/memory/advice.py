@@ -58,7 +58,7 @@ def _with_their_fixes(stores: Stores, report: Report, findings: list[Finding], r
                 return tuple(stores.words(words[0], path, *words[1:]))
         return None
 
-    return (finding._replace(fix=fix(finding)) for finding in findings)
+    return (finding._replace(fix=finding.fix or fix(finding)) for finding in findings)
 
 
 def way_back(stores: Stores, path: Path) -> str:

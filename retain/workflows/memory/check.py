@@ -15,6 +15,7 @@ from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, units
 from retain.system.printable import printable
+from retain.workflows.memory import likely_moves
 from retain.workflows.memory.stores import Stores
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ URGENT = (
     "note-vanished",
     "note-gutted",
     "store-broken",
+    "project-moved",
     "store-never-loaded",
     "index-unreadable",
     "index-over-cap",
@@ -92,6 +94,8 @@ def check_index(
         known, advice = loss_findings.of(stores, recorder, index)
     if "store-never-loaded" in selection.rules:
         known += _never_loaded(stores, index.store)
+    if "project-moved" in selection.rules and not (index.store.notes or index.store.are_instructions):
+        known += likely_moves.findings(stores, index.store.path)
     if "store-stranded" in selection.rules:
         known += _stranded(stores, index.store)
     report = run_checks(index, stores.settings, selection, units.now().astimezone().date(), known, only_notes)

@@ -11,6 +11,15 @@ def settle_changes(*, wait: bool = True, repeat: bool = True) -> list[str]:
     With `wait`, a change that is still under way can end first, so that the caller sees none of it or all. Without
     `repeat`, nothing is said of one that still cannot be settled.
     """
+    notices = _settle_writes(wait=wait, repeat=repeat)
+    if repeat and os.path.exists(own_folders.unfinished_move()):
+        from retain.workflows.moving import taking_back
+
+        notices += taking_back.settle()
+    return notices
+
+
+def _settle_writes(*, wait: bool, repeat: bool) -> list[str]:
     if not os.path.exists(own_folders.changes_dir()):
         return []
     from contextlib import closing

@@ -10,7 +10,7 @@ from retain.errors import ArchiveAbsentError, RetainError, UsageError
 from retain.memory.change.change import Change
 from retain.memory.edit import restore, reversal, take_back
 from retain.memory.edit.restore import Restoration
-from retain.memory.history import losses, mirror
+from retain.memory.history import losses
 from retain.memory.history import recorder as recording
 from retain.memory.history.losses import Since
 from retain.memory.history.repository import DamagedHistoryError, History
@@ -19,7 +19,7 @@ from retain.memory.history.timeline import Timeline
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import INDEX, Store
-from retain.system import fs, units
+from retain.system import fs, recorded_paths, shell, units
 from retain.system.printable import printable
 from retain.workflows.memory import upkeep
 from retain.workflows.memory.reading import open_timeline
@@ -127,6 +127,21 @@ def _is_there_in_another_spelling(store: Store, name: str) -> bool:
     return name != INDEX and spelled != name and spelled in store.files
 
 
+def store_meant(stores: Stores, given: Path, archive: Path) -> Path:
+    """A store may be named by the path that it had on another machine. That path is never written to."""
+    for _, head, places in _mirrored_stores(stores, fs.real(archive)):
+        recorded = head.meta.store
+        if recorded_paths.below(recorded, recorded_paths.typed(str(given))) == () and recorded != head.meta.claude_dir:
+            if places:
+                return places[0]
+            if not fs.is_folder(given.parent):
+                raise RetainError(
+                    f"{printable(recorded)} has no place on this machine. Give it one:\n"
+                    f"  {shell.command('retain', 'recover', '--from', archive, '--map', f'{recorded}=FOLDER')}"
+                )
+    return given
+
+
 def _from_mirror(stores: Stores, store: Store, request: RestoreRequest, archive: Path) -> Prepared:
     """From the first mirror of this store that has something to give: this machine's, and then the others'."""
     if not fs.is_folder(archive):
@@ -134,11 +149,9 @@ def _from_mirror(stores: Stores, store: Store, request: RestoreRequest, archive:
     other_stores: set[str] = set()
     nothing_to_do: Prepared | None = None
     first_error: RetainError | None = None
-    for history, head in _mirrored_heads(archive):
-        are_instructions = head.meta.store == head.meta.claude_dir
-        is_wanted = are_instructions if store.are_instructions else _is_same_store(head.meta.store, store.path)
-        if not is_wanted:
-            other_stores |= set() if are_instructions else {head.meta.store}
+    for history, head, places in _mirrored_stores(stores, archive):
+        if store.path not in places and not _is_same_store(head.meta.store, store.path):
+            other_stores |= {str(place) for place in places or [Path(head.meta.store)] if place != stores.claude_dir}
             continue
         timeline = Timeline(history, head, store)
         try:
@@ -160,20 +173,20 @@ def _from_mirror(stores: Stores, store: Store, request: RestoreRequest, archive:
     )
 
 
-def _mirrored_heads(archive: Path) -> Iterator[tuple[History, Snapshot]]:
-    """The newest snapshot of each store in each mirror. `archive` may also be one mirror itself."""
-    for place in [archive] if archive.suffix == ".git" else mirror.all_in(archive):
-        with closing(History(place)) as history:
-            heads = [head for branch in history.branches() if (head := history.newest(branch))]
-            for head in sorted(heads, key=lambda head: head.meta.at, reverse=True):
-                is_of_an_outside_file = head.meta.outside and not history.files(head)
-                if not is_of_an_outside_file:
-                    yield history, head
+def _mirrored_stores(stores: Stores, archive: Path) -> Iterator[tuple[History, Snapshot, list[Path]]]:
+    """The newest snapshot of each branch, with the places of its store here. `archive` may be one mirror."""
+    from retain.workflows.moving import origins  # late, since only --from needs the archive's code
+
+    for origin, mapping in origins.with_mappings(stores, archive):
+        assert origin.mirror
+        with closing(History(origin.mirror)) as history:
+            for head in reversed(origin.every_head):
+                yield history, head, origins.stores_for(head.meta.store, origin, mapping, stores)
 
 
 def _is_same_store(recorded: str, store: Path) -> bool:
-    """Another machine may keep its Claude folder elsewhere, so only the store's name and its project folder count."""
-    return tuple(re.split(r"[\\/]", recorded)[-2:]) == store.parts[-2:]
+    """The user may keep the project where it was, or restore into a Claude folder of their choice."""
+    return recorded_paths.parsed(recorded).parts[-2:] == store.parts[-2:]
 
 
 def _lacking(timeline: Timeline, head: Snapshot) -> list[str]:

@@ -74,12 +74,15 @@ class Stores(NamedTuple):
         """For the start of a sentence."""
         return "Your instructions" if store == self.claude_dir else f"The store {printable(store)}"
 
+    @property
+    def flags(self) -> list[str]:
+        """What a suggested command needs, to work on the same folder."""
+        return [] if self.claude_dir == client_stores.claude_folder() else ["--claude-dir", str(self.claude_dir)]
+
     def words(self, name: str, store: Path, *options: str, notes: Sequence[str] = ()) -> list[str]:
         """A memory command that works on this store from any folder."""
         which = ["--instructions"] if store == self.claude_dir else ["--store", str(store)]
-        if self.claude_dir != client_stores.claude_folder():
-            which = ["--claude-dir", str(self.claude_dir), *which]
-        return ["retain", "memory", name, *shell.operands(*notes), *options, *which]
+        return ["retain", "memory", name, *shell.operands(*notes), *options, *self.flags, *which]
 
     def command(self, name: str, store: Path, *options: str, notes: Sequence[str] | None = None) -> str:
         return shell.command(*self.words(name, store, *options, notes=notes or ()))

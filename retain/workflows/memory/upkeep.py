@@ -92,13 +92,18 @@ def look_after_mirrors(recorder: Recorder, *, deep: bool, give_up: bool) -> Upke
     return result
 
 
-def mirror_history(claude_dir: Path, archive: Path) -> Upkept:
+def mirror_history(claude_dir: Path, archive: Path, *, deep: bool) -> Upkept:
+    """Only with `deep` is the mirror checked first, and mended."""
     if not os.path.exists(own_folders.history_dir()):
         return Upkept([], [])
     try:
         with recording.opened(claude_dir) as recorder, locking.locked(recorder.history, lambda notice: None):
             place = mirror.own_in(archive)
-            done = look_after_mirror(recorder.history, place, deep=True) if fs.is_folder(place) else Upkept([], [])
+            done = (
+                look_after_mirror(recorder.history, place, deep=True)
+                if deep and fs.is_folder(place)
+                else Upkept([], [])
+            )
             mirror.push(recorder.history, archive)
             return done
     except (RetainError, OSError) as error:
@@ -112,18 +117,19 @@ def damage(archives: Iterable[Path], *, deep: bool) -> list[Damage]:
     places = {own: True} if fs.exists(own) else {}
     for archive in archives:
         places |= {place: place.name == mirror.own_in(archive).name for place in mirror.all_in(archive)}
-    with closing(History(own)) as history:
+    found = (Damage(Path(fs.plain(place)), faults_in(place, deep=deep), is_own) for place, is_own in places.items())
+    return [each for each in found if each.faults]
+
+
+def faults_in(place: Path, *, deep: bool) -> list[str]:
+    """Of the history or of a mirror, less what the user has given up."""
+    with closing(History(own_folders.history_dir())) as history:
         given_up = repair.given_up_in(history)
-    found = []
-    for place, is_own in places.items():
-        with closing(History(place)) as history:
-            try:
-                faults = inventory.take(history, given_up, deep=deep).faults()
-            except (RetainError, OSError) as error:
-                faults = [cause(error)]
-        if faults:
-            found.append(Damage(Path(fs.plain(place)), faults, is_own))
-    return found
+    with closing(History(place)) as history:
+        try:
+            return inventory.take(history, given_up, deep=deep).faults()
+        except (RetainError, OSError) as error:
+            return [cause(error)]
 
 
 def _read(recorder: Recorder, paths: list[Path]) -> Iterator[Store]:

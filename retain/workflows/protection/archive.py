@@ -45,7 +45,9 @@ def judge_disk(facts: Facts) -> Check:
         why = "The archive is on a RAM disk, which a restart empties."
     drive = second_drive(folder)
     if not drive:
-        return Check(SECOND_DISK, False, f"{why} Connect a drive, and run `{init_command(folder)}`.")
+        return Check(
+            SECOND_DISK, False, f"{why} Connect a drive and run `{init_command(folder)}`, or add --replica REMOTE."
+        )
     flags = ["--archive", str(drive.archive)]
     if folder.config.copy_recent:
         flags.append("--copy-recent")

@@ -7,6 +7,7 @@ from retain.workflows.steps.agent_folder import AgentFolder
 
 ARCHIVE = "archive"
 SECOND_DISK = "second-disk"
+REPLICA = "replica"
 COPIES = "copies"
 CLIENT_SWEEP = "client-sweep"
 SCHEDULE = "schedule"

@@ -1,16 +1,21 @@
 """The lines of the checklist, in their order."""
 
 from retain.workflows.hooks import evidence
-from retain.workflows.protection import archive, client_sweep, copies, history, memory, schedule
-from retain.workflows.protection.check import HOOKS, Check
+from retain.workflows.protection import archive, client_sweep, copies, history, memory, replica, schedule
+from retain.workflows.protection.check import HOOKS, SECOND_DISK, Check
 from retain.workflows.protection.facts import Facts
 
 
 def judge(facts: Facts) -> list[Check]:
     copied = copies.judge(facts)
+    replicated, is_a_second_disk = replica.judge(facts) or (None, False)
+    disk = archive.judge_disk(facts)
+    if is_a_second_disk and not disk.ok:
+        disk = Check(SECOND_DISK, True, "The replica would outlive this disk.")
     checks = [
         archive.judge(facts),
-        archive.judge_disk(facts),
+        disk,
+        *([replicated] if replicated else []),
         copied,
         client_sweep.judge(facts, copied),
         schedule.judge(facts),

@@ -1,5 +1,6 @@
 """What several lines of the checklist rest on. It is looked up once."""
 
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -78,7 +79,10 @@ def _reports(folder: AgentFolder) -> list[Report]:
     if not folder.agent.has_managed_stores:
         return []
     stores = open_stores(folder.root)
-    reports = check_stores(stores, stores.all_knowledge(), ONLY_URGENT)
+    paths = stores.all_knowledge()
+    with suppress(RetainError):  # a project that has just moved has no store yet
+        paths.append(stores.store(None))
+    reports = check_stores(stores, list(dict.fromkeys(paths)), ONLY_URGENT)
     has_notes = [report for report in reports if report.index.store.files and not report.index.store.are_instructions]
     shown = has_notes + [report for report in reports if report.findings and report not in has_notes]
     return sorted(shown, key=lambda report: (report.fails(strict=False), report.gauge.share), reverse=True)

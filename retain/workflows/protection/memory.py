@@ -30,7 +30,7 @@ def judge(facts: Facts) -> Check:
 
 
 def _loss_in(report: Report) -> str | None:
-    return next((finding.rule for finding in report.findings if finding.rule in LOSSES), None)
+    return next((finding.rule for finding in report.findings if finding.rule in (*LOSSES, "project-moved")), None)
 
 
 def _first_rule(report: Report) -> str:

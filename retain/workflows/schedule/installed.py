@@ -53,6 +53,8 @@ def scope_of(folder: AgentFolder) -> Scope:
         chosen_policy=folder.chosen_policy,
         policy=folder.policy,
         copy_recent=settings.copy_recent or msgspec.UNSET,
+        replica=settings.replica or msgspec.UNSET,
+        allow_unencrypted=bool(settings.replica and settings.allow_unencrypted) or msgspec.UNSET,
     )
 
 

@@ -14,16 +14,16 @@ from retain.errors import ArchiveAbsentError, LockedError, RetainError, cause
 from retain.retention import standing_approval, terms
 from retain.retention.decisions import Reason, decide
 from retain.retention.plan import Approval
-from retain.retention.standing_approval import Standing
+from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import run_log
 from retain.schedule.run_log import LoggedRun
 from retain.system import formats, units
 from retain.workflows.apply import Applied, apply_proposal, settled
+from retain.workflows.archive import push
 from retain.workflows.memory.snapshot import Snapshots, snapshot_everything
-from retain.workflows.memory.upkeep import mirror_history
 from retain.workflows.plan import CopyRule, Proposal, from_decisions
 from retain.workflows.schedule import installed
-from retain.workflows.steps import destination
+from retain.workflows.steps import destination, sharing
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -83,7 +83,7 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one
     proposal = settled(folder, where, lambda: _propose(folder, approval, where))
-    mirrored = mirror_history(folder.root, where.archive.root)
+    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=True)
     proposal.warnings.extend(recorded.remarks + mirrored.remarks)
     record = replace(record, next_eligible=proposal.next_eligible)
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
@@ -100,13 +100,28 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
         )
         applied = apply_proposal(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
-    faults = [" ".join(problem.split()) for problem in recorded.problems + mirrored.problems]
+    not_pushed = _push(folder, scope, proposal) if not stop.is_set() else []
+    proposal.warnings.extend(not_pushed)
+    faults = [" ".join(problem.split()) for problem in recorded.problems + mirrored.problems + not_pushed]
     if proposal.survey.unreadable:
         faults.append(f"Cannot read {units.some(proposal.survey.unreadable, 2)}.")
     if faults:
         kind = run_log.FAILED if record.outcome == run_log.FAILED else run_log.PARTIAL
         record = replace(record, outcome=kind, detail=" ".join([record.detail, *faults]))
     return Outcome(record, proposal, applied)
+
+
+def _push(folder: AgentFolder, scope: Scope, proposal: Proposal) -> list[str]:
+    """It comes last, so that no move waits for it. Returns what went wrong."""
+    replica = folder.config.replica
+    if replica and replica != scope.replica:
+        proposal.warnings.append(f"The approval does not name the replica {replica}, so nothing is sent. {_REAPPROVE}")
+    if not replica or replica != scope.replica:
+        return []
+    allowed = replace(
+        folder.config, allow_unencrypted=folder.config.allow_unencrypted and scope.allow_unencrypted is True
+    )
+    return list(push.attempt(folder._replace(config=allowed)).problems)
 
 
 def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> LoggedRun:

@@ -12,10 +12,12 @@ from retain.archive import forgotten
 from retain.classify import policy as policies
 from retain.classify import survey
 from retain.classify.policy import Policy
+from retain.classify.relocation import Relocations
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.config import Config
 from retain.errors import RetainError
+from retain.retention import projects
 from retain.retention.decisions import Holds
 from retain.state import Remembered
 from retain.system import fs, units
@@ -52,6 +54,12 @@ class AgentFolder(NamedTuple):
 
     def remembered(self) -> Remembered:
         return state.load().of(self.root)
+
+    def relocations(self) -> Relocations:
+        """A damaged state must not stop a search or a restore."""
+        with suppress(RetainError):
+            return Relocations(self.remembered().moves or [], self.agent)
+        return Relocations([], self.agent)
 
     def reopened(self) -> "AgentFolder":
         """The same folder, under the configuration as it is saved now."""
@@ -97,6 +105,10 @@ class AgentFolder(NamedTuple):
             remembered.stores = sorted({*remembered.stores, *map(str, found.stores)})
             remembered.holds = {key: end for key, end in remembered.holds.items() if end > units.now()}
         self.take_census(found)
+        if self.agent.has_managed_stores:
+            from retain.workflows.memory import likely_moves  # late, as in `snapshot`
+
+            likely_moves.note(found.projects)
 
     def take_census(self, found: Survey) -> None:
         with suppress(OSError, RetainError), census.editing(self.root) as known:
@@ -121,4 +133,7 @@ def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exis
         if configured.copy_recent and census.exists(tree.root):
             advice += " If it was deleted, `retain archive restore --vanished` brings back what has a copy."
         raise RetainError(f"There is no folder {tree.root}. {advice}")
-    return AgentFolder(configured, rules, tree, claude_dir, policy)
+    folder = AgentFolder(configured, rules, tree, claude_dir, policy)
+    return (
+        folder._replace(policy=projects.with_moved_windows(rules, folder.relocations())) if rules.projects else folder
+    )

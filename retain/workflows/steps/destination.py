@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive import volumes
+from retain.archive.replica.rclone import looks_remote
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
 from retain.classify.survey import Survey
@@ -72,8 +73,18 @@ def configured(folder: AgentFolder) -> Archive | None:
     return Archive(fs.real(folder.config.archive)) if folder.config.archive else None
 
 
+def refuse_a_remote(chosen: Path | None) -> None:
+    if chosen and looks_remote(str(chosen)) and not fs.exists(chosen):
+        raise RetainError(
+            "An archive is a folder on a drive or a share, since files are read back from it before they are removed. "
+            "Nothing was changed.\nFor S3, SFTP or a cloud drive, make a remote with `rclone config`, and send the "
+            "archive there:\n  retain init --replica REMOTE"
+        )
+
+
 def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination | None:
     """`retry` is the user's command, less its archive options."""
+    refuse_a_remote(choice.archive)
     usual = configured(folder)
     archive = Archive(fs.real(choice.archive)) if choice.archive else usual
     if not archive:

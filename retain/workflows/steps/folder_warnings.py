@@ -1,5 +1,6 @@
 """What the user should know of a folder, beside what moves."""
 
+from collections import defaultdict
 from datetime import timedelta
 
 from retain import config
@@ -86,3 +87,19 @@ def _other_way_out(sweep: Sweep) -> str:
     if sweep.by_project:
         return "raise that setting there"
     return "raise that setting with `retain init --client-days N`"
+
+
+def shared_stores(folder: AgentFolder, found: Survey) -> list[str]:
+    """The client's name for a project folder keeps only ASCII letters and digits, so two paths can get one."""
+    paths: dict[str, set[str]] = defaultdict(set)
+    relocations = folder.relocations()
+    for session in found.sessions if folder.agent.has_managed_stores else []:
+        for name, cwd in (relocations.place(place, session.last_active) for place in session.places):
+            if cwd and folder.agent.project_folder_for(cwd) == name:
+                paths[name].add(cwd)
+    return [
+        f"The projects {units.some(sorted(sharing))} share one memory store, since the client gives them one folder. "
+        "To part them, give one a name with other ASCII letters, and run `retain move OLD NEW`."
+        for sharing in paths.values()
+        if len({path.casefold() for path in sharing}) > 1
+    ]

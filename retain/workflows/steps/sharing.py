@@ -1,14 +1,20 @@
 """What the machines that share an archive must know of each other."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from retain import state
-from retain.archive import pins
+from retain.archive import machines, pins
 from retain.archive.runs import Archive
+from retain.classify.relocation import own_home
 from retain.errors import RetainError, cause
+from retain.system import formats, machine
 from retain.workflows.steps import lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.locking import exclusive
+
+if TYPE_CHECKING:
+    from retain.workflows.memory.upkeep import Upkept
 
 
 def own_pins() -> set[str]:
@@ -36,3 +42,29 @@ def publish_pins(archive: Archive) -> list[str]:
     except (OSError, RetainError) as error:
         return [f"The archive does not have this machine's pins yet, so another machine may prune them: {cause(error)}"]
     return []
+
+
+def keep_for_recovery(folder: AgentFolder, archive: Archive, *, deep: bool = False) -> "Upkept":
+    """Give the archive the history of the notes, and what a new machine must know to place them."""
+    from retain.workflows.memory import likely_moves, upkeep  # late, since dulwich is slow to load
+
+    done = upkeep.mirror_history(folder.root, archive.root, deep=deep)
+    if not folder.agent.has_managed_stores:
+        return done
+    try:
+        remembered = folder.remembered()
+        record = machines.Machine(
+            version=formats.VERSION,
+            machine=machine.machine_id(),
+            host=machine.user_at_host(),
+            home=own_home(),
+            claude_dir=str(folder.root),
+            projects=sorted({*remembered.projects, *likely_moves.seen_projects()}),
+            moves=remembered.moves or [],
+        )
+        machines.publish(archive, record)
+    except (OSError, RetainError) as error:
+        done.problems.append(
+            f"The archive lacks this machine's list of projects, which a recovery uses: {cause(error)}"
+        )
+    return done

@@ -1,0 +1,1 @@
+"""The replica: the archive, duplicated through the user's own rclone."""

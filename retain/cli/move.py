@@ -1,0 +1,95 @@
+"""`retain move`."""
+
+from typing import Annotated
+
+import typer
+
+from retain import config
+from retain.cli.ui import consent, options
+from retain.cli.ui.page import Page, emit, tell
+from retain.cli.views import change_view
+from retain.errors import UsageError
+from retain.system import fs, shell, units
+from retain.workflows import move as workflow
+from retain.workflows.memory.cut_short import settle_changes
+from retain.workflows.move import Moving
+from retain.workflows.protection.check import folder_flags
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+
+_MOST_STORES = 5
+
+
+def command(
+    old: Annotated[str | None, typer.Argument(metavar="OLD", help="The project's folder as it was.")] = None,
+    new: Annotated[str | None, typer.Argument(metavar="NEW", help="Its new path.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back this move, or the last one.")] = False,
+    claude_dir: options.ClaudeDir = None,
+    yes: options.Yes = False,
+    as_json: options.Json = False,
+) -> None:
+    """Have a project's notes and sessions follow its folder to a new name.
+
+    Run it before or after you rename the folder. It never renames that folder itself.
+    """
+    if not (old and new) and (old or not undo):
+        raise UsageError("Give the folder's old path and its new one: retain move OLD NEW")
+    for notice in settle_changes():
+        change_view.notify(notice)
+    folder = open_folder(claude_dir, config.DEFAULT_POLICY)._replace(chosen_policy=None)
+    names = workflow.names(old, new) if old and new else None
+    if undo or not names:
+        _undo(folder, names, yes=yes, as_json=as_json)
+        return
+    job = workflow.prepare(folder, *names)
+    consent.require(_terms(job), "Move these?", yes=yes, as_json=as_json)
+    warnings = workflow.carry_out(job)
+    if as_json:
+        stores = [{"from": each.source.path, "to": each.target, "copied": bool(each.why_copied)} for each in job.stores]
+        facts = {"old": job.old, "new": job.new, "sessions": job.sessions, "stores": stores, "renamed": job.renamed}
+        emit(**facts, left_behind=job.left_behind, warnings=job.warnings + warnings)
+    else:
+        way_back = shell.command("retain", "move", job.old, job.new, "--undo", *folder_flags(folder))
+        rename = "" if fs.is_folder(job.new) else f"\nNow rename the folder to {job.new}."
+        tell(f"Moved. The next session in the new folder has it all. To undo:\n  {way_back}{rename}", warnings)
+    change_view.finish(warnings)
+
+
+def _terms(job: Moving) -> Page:
+    page = Page()
+    page.facts([("From", job.old), ("To", job.new)])
+    below = len({renames.source for renames in job.selection.renames}) - 1
+    of_subfolders = f", with those of {units.count(below, 'folder')} below it" if below > 0 else ""
+    page.facts([("Sessions", f"{len(job.sessions):,}{of_subfolders}. Archived ones and pins follow too.")])
+    for source, _, why_copied in job.stores[:_MOST_STORES]:
+        how = f"Copied, since {why_copied}" if why_copied else "Moved"
+        page.facts([("Notes", f"{len(source.notes):,}, with their history. {how}.")])
+    if len(job.stores) > _MOST_STORES:
+        page.facts([("Notes", f"those of {units.count(len(job.stores) - _MOST_STORES, 'more store')}")])
+    if not job.stores:
+        page.facts([("Notes", "None needs to move.")])
+    if job.renamed:
+        pairs = [f"{name} becomes {new}" for name, new in job.renamed.items()]
+        page.facts([("Both stay", f"The new project has notes of the same names, so {units.some(pairs, 3)}.")])
+    page.heading("What stays behind")
+    for text in job.left_behind:
+        page.say(f"- {text}", indent="  ", hanging="  ")
+    page.warnings(job.warnings)
+    return page
+
+
+def _undo(folder: AgentFolder, names: tuple[str, str] | None, *, yes: bool, as_json: bool) -> None:
+    done = workflow.prepare_undo(folder, names)
+    old, new = done.move.old, done.move.new
+    sessions = [id for renames in done.renames for id in renames.sessions]
+    page = Page()
+    page.facts(
+        [("From", new), ("Back to", old), ("Sessions", f"{len(sessions):,}, with all that was said in them since")]
+    )
+    page.say("The notes go back as they were. Notes, edits and sessions that are newer stay with the new name.")
+    consent.require(page, "Undo this move?", yes=yes, as_json=as_json)
+    warnings = workflow.undo(folder, done)
+    if as_json:
+        emit(old=old, new=new, sessions=sessions, warnings=warnings)
+    else:
+        rename = "" if fs.is_folder(old) else f" Now rename the folder back to {old}."
+        tell(f"Undone.{rename}", warnings)

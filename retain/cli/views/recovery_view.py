@@ -1,0 +1,83 @@
+"""A recovery, for people and as JSON."""
+
+from collections import Counter
+from pathlib import Path
+
+from retain.cli.ui.page import Page
+from retain.system import fs, units
+from retain.workflows.moving.origins import Origin
+from retain.workflows.protection.check import folder_flags
+from retain.workflows.recover import Recovery, Returning
+from retain.workflows.steps import vanished
+
+
+def labels(found: list[Origin]) -> list[str]:
+    """As `--machine` takes them."""
+    names = [origin.host or origin.machine for origin in found]
+    counts = Counter(names)
+    return [
+        name if counts[name] == 1 else f"{name}:{origin.claude_dir}" for name, origin in zip(names, found, strict=True)
+    ]
+
+
+def machines(page: Page, found: list[Origin]) -> None:
+    for number, (origin, label) in enumerate(zip(found, labels(found), strict=True), 1):
+        last = f", last seen {units.day(origin.last_seen)}" if origin.last_seen else ""
+        page.raw(f"  {number}  {label}")
+        page.say(f"id {origin.machine}, {units.count(len(origin.sessions), 'session')}{last}", indent=" " * 5)
+
+
+def terms(job: Recovery, own_archive: Path, replica: str | None) -> Page:
+    page, origin = Page(), job.origin
+    page.facts([("From", f"{origin.claude_dir} on {origin.host or origin.machine}"), ("To", str(job.folder.root))])
+    page.facts([("Archive", str(own_archive)), *([("Replica", replica)] if replica else [])])
+    if job.mapping.moves:
+        page.heading("Paths")
+    for move in job.mapping.moves:
+        page.raw(f"  {move.old} -> {move.new}")
+    page.heading("Notes and instructions, with their history" if job.stores else "No notes are left to bring.")
+    page.table([(_name(job, each), _amount(each)) for each in job.stores], "<l")
+    page.gap()
+    page.say(f"{units.count(len(origin.sessions), 'session')} can then be searched and restored.")
+    if absent := sorted({path for path in job.projects.values() if not fs.is_folder(path)}):
+        page.say(
+            f"Not on this machine yet: {units.some(absent, 3)}. If a project will be elsewhere, add --map OLD=NEW, or "
+            "run `retain move` later."
+        )
+    page.warnings(job.remarks + job.problems)
+    return page
+
+
+def _name(job: Recovery, returning: Returning) -> str:
+    store = returning.incoming.path
+    if returning.incoming.are_instructions:
+        return "Your instructions"
+    folder_for = job.folder.agent.project_folder_for
+    return next((path for path in job.projects.values() if folder_for(path) == store.parent.name), str(store))
+
+
+def _amount(returning: Returning) -> str:
+    clashes = f", {len(returning.renamed):,} under new names" if returning.renamed else ""
+    return units.count(returning.written, "file") + clashes
+
+
+def summary(job: Recovery, done: list[Returning]) -> str:
+    files = units.count(sum(each.written for each in done), "file")
+    text = f"Brought back {files}, and read each back. `retain search` finds the old sessions."
+    if not job.origin.copies:
+        return text
+    restore = vanished.restore_command(["--run", job.origin.copies, *folder_flags(job.folder)])
+    return f"{text} To put back those that were in use, ready to resume:\n  {restore}"
+
+
+def as_json(job: Recovery, done: list[Returning]) -> dict[str, object]:
+    return {
+        "archive": job.archive.root,
+        "machine": job.origin.machine,
+        "mappings": [{"old": move.old, "new": move.new} for move in job.mapping.moves],
+        "stores": [
+            {"from": each.head.meta.store, "to": each.incoming.path, "written": each.written, "renamed": each.renamed}
+            for each in done
+        ],
+        "sessions": len(job.origin.sessions),
+    }

@@ -1,0 +1,1 @@
+"""The parts of `retain move` and `retain recover`."""

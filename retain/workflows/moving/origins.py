@@ -1,0 +1,141 @@
+"""The folders that an archive was filled from, and where their stores belong on this machine.
+
+A path from an archive is data. It leads into this user's Claude folder, or to a place that is known here as a store.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from retain import state
+from retain.agents.claude import paths, settings, store_layout
+from retain.archive import machines
+from retain.archive.copies.stored import Copies
+from retain.archive.holders import Holder
+from retain.archive.runs import Archive
+from retain.classify import policy as policies
+from retain.classify.relocation import Relocations, home_around
+from retain.classify.sessions import Place
+from retain.config import Config
+from retain.errors import RetainError
+from retain.memory.history import mirror
+from retain.memory.history.repository import History
+from retain.memory.history.snapshots import Snapshot
+from retain.state import Move
+from retain.system import fs, machine, recorded_paths
+from retain.workflows.memory.stores import Stores, identity
+
+
+@dataclass
+class Origin:
+    """One Claude folder on one machine."""
+
+    machine: str
+    claude_dir: str
+    home: str | None
+    host: str = ""
+    last_seen: datetime | None = None
+    projects: set[str] = field(default_factory=set)
+    moves: list[Move] = field(default_factory=list)
+    sessions: set[str] = field(default_factory=set)
+    copies: str | None = None  # their id, as `--run` takes it
+    compresses: bool = False
+    mirror: Path | None = None
+    every_head: list[Snapshot] = field(default_factory=list)  # of the mirror's branches, oldest first
+
+    @property
+    def heads(self) -> dict[str, Snapshot]:
+        """The newest snapshot of each store, by its old path."""
+        return {head.meta.store: head for head in self.every_head}
+
+    def saw(self, moment: datetime) -> None:
+        self.last_seen = max(moment, self.last_seen or moment)
+
+    def add(self, holder: Holder, host: str) -> None:
+        self.host = self.host or host
+        self.saw(holder.made)
+        self.compresses |= holder.is_compressed
+        self.sessions.update(record.id for record in holder.sessions)
+        self.projects.update(record.cwd for record in holder.sessions if record.cwd)
+
+
+def all_in(archive: Archive, problem: Callable[[str], object]) -> list[Origin]:
+    found: dict[tuple[str, str], Origin] = {}
+
+    def origin(id: str, claude_dir: str) -> Origin:
+        return found.setdefault((id, claude_dir), Origin(id, claude_dir, home_around(claude_dir)))
+
+    for record in machines.all_in(archive, problem):
+        known = origin(record.machine, record.claude_dir)
+        known.home, known.host, known.moves = record.home, record.host, record.moves
+        known.projects.update(record.projects)
+    for run in archive.runs(problem):
+        if run.policy.client.has_managed_stores:
+            origin(run.manifest.machine, run.claude_dir).add(run, run.manifest.approval.by)
+    for copy in (copy for owner in Copies.all_in(archive) for copy in owner.each(problem)):
+        if copy.policy.client.has_managed_stores:
+            known = origin(copy.owner.origin.machine, copy.claude_dir)
+            known.add(copy, copy.owner.origin.host)
+            known.copies = copy.id
+    for place in [archive.root] if archive.root.suffix == ".git" else mirror.all_in(archive.root):
+        for head in _heads_in(place):
+            known = origin(place.stem, head.meta.claude_dir)
+            known.mirror = place
+            known.every_head.append(head)
+            known.saw(head.meta.at)
+    return list(found.values())
+
+
+def with_mappings(stores: Stores, archive: Path) -> Iterator[tuple[Origin, Relocations]]:
+    """Those that have a mirror, this machine first, each with the mapping of a recovery."""
+    recorded: list[Move] = []
+    with suppress(RetainError):
+        recorded = [move for move in state.load().of(stores.claude_dir).moves or [] if move.kind != "move"]
+    mapping = Relocations(recorded, policies.load(Config(), None).client)
+    found = (origin for origin in all_in(Archive(archive), lambda problem: None) if origin.mirror)
+    for origin in sorted(found, key=lambda origin: origin.machine != machine.machine_id()):
+        yield origin, mapping.from_folder(origin.claude_dir)
+
+
+def _heads_in(place: Path) -> Iterator[Snapshot]:
+    """Oldest first. A store has several if its history was once begun anew."""
+    with closing(History(place)) as history:
+        heads = [head for branch in history.branches() if (head := history.newest(branch))]
+        for head in sorted(heads, key=lambda head: head.meta.at):
+            is_of_an_outside_file = head.meta.outside and not history.files(head)
+            if not is_of_an_outside_file:
+                yield head
+
+
+def stores_for(recorded: str, origin: Origin, mapping: Relocations, stores: Stores) -> list[Path]:
+    """Where a store of the origin belongs here. Two folders that shared one may now have one each."""
+    parts = recorded_paths.below(recorded, origin.claude_dir)
+    if parts == ():
+        return [stores.claude_dir]
+    *_, folder, name = "", "", *recorded_paths.parsed(recorded).parts
+    known = [path for path in sorted(origin.projects) if paths.slug(path) == folder]
+    is_a_projects = parts[:-2] == ("projects",) if parts else bool(known)  # `projects` may have been a link
+    if is_a_projects and store_layout.is_project_store(Path(name)):
+        places = [Place(folder, path) for path in known] or [Place(folder, None)]
+        names = dict.fromkeys(mapping.place(place).folder for place in places)
+        return [identity(stores.claude_dir / "projects" / _plain(each) / name) for each in names]
+    path = Path(mapping.path(recorded)) if parts is None else stores.claude_dir.joinpath(*parts)
+    return [identity(path)] if path.is_absolute() and _is_known_as_a_store(path, mapping, stores) else []
+
+
+def _plain(name: str) -> str:
+    """A project folder's name that cannot lead elsewhere, as `..\\x` or `C:` would on Windows."""
+    return re.sub(r"[^\w-]", "-", name)
+
+
+def _is_known_as_a_store(path: Path, mapping: Relocations, stores: Stores) -> bool:
+    if ".." in path.parts or store_layout.holds_transcripts(stores.claude_dir, path):
+        return False
+    if store_layout.store_around(stores.claude_dir, path / paths.INDEX) == path:
+        return not store_layout.has_left_with_its_project(path)
+    named = settings.memory_folders(settings.existing_files(stores.claude_dir, stores.projects))
+    by_the_user = (Path(move.new) for move in mapping.moves if move.kind == "map")
+    return fs.real(path) in map(fs.real, [*named, *by_the_user])

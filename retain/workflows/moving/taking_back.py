@@ -1,0 +1,110 @@
+"""Taking a move back, from wherever it stands. An undo, a fault and a kill all end here. Each step can be repeated."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from retain import config, state
+from retain.errors import LockedError, RetainError, cause
+from retain.memory.change import locking
+from retain.memory.change.change import Change
+from retain.memory.edit import merge, reversal
+from retain.memory.history import recorder as recording
+from retain.memory.history.recorder import Recorder
+from retain.memory.history.snapshots import MOVE, UNDO_MOVE
+from retain.memory.history.timeline import Step, Timeline
+from retain.memory.notes.store import Store
+from retain.system import fs, shell
+from retain.system.printable import printable
+from retain.workflows.moving import arrival, record, session_files
+from retain.workflows.moving.record import MoveRecord
+from retain.workflows.steps import census
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps.locking import exclusive
+
+
+def settle() -> list[str]:
+    """Take back a move that was cut short, and say so. One that is still under way is left alone."""
+    try:
+        with suppress(LockedError), exclusive(None):
+            return settle_under_lock()
+    except (RetainError, OSError) as error:
+        return [
+            f"A move was cut short, and retain cannot take it back now: {cause(error).rstrip('.')}. Nothing is lost."
+        ]
+    return []
+
+
+def settle_under_lock() -> list[str]:
+    if not os.path.exists(record.under_way()):
+        return []
+    begun = record.read(record.under_way())
+    folder = open_folder(Path(begun.claude_dir), config.DEFAULT_POLICY)
+    warnings = take_back(folder, begun)
+    again = shell.command("retain", "move", begun.move.old, begun.move.new)
+    return [f"A move, or its undo, was cut short. All is now under the old name. To move it:\n  {again}", *warnings]
+
+
+def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
+    """The caller holds the lock of runs. Returns warnings."""
+    projects, warnings = folder.tree.projects, []
+    with recording.opened(folder.root) as recorder, locking.locked(recorder.history, lambda notice: None):
+        # The old stores are filled before the new ones are emptied, so that the notes are always in one of them.
+        for path in [*begun.sources, *begun.targets]:
+            warnings += _reverse_in(recorder, Path(path), begun.id)
+    for renames in begun.renames:
+        for taken in session_files.move_back(projects, renames):
+            warnings.append(f"There is a new {printable(taken)}, so the file of that name in {renames.target} stays.")
+    for store in map(Path, begun.targets):
+        session_files.remove_if_empty(store)
+        session_files.remove_if_empty(store.parent)
+    for renames in begun.renames:
+        session_files.remove_if_empty(projects / renames.target)
+    with state.editing() as known:
+        remembered = known.of(folder.root)
+        remembered.set_moves([move for move in remembered.moves or [] if move != begun.move])
+        remembered.projects = [path for path in remembered.projects if path not in begun.new_projects]
+    renew_census(folder)
+    fs.unlink(record.under_way())
+    fs.sync_folder(record.under_way().parent)
+    return warnings
+
+
+def renew_census(folder: AgentFolder) -> None:
+    """So that no session passes for vanished."""
+    if census.exists(folder.root):
+        folder.take_census(folder.survey())
+
+
+def _reverse_in(recorder: Recorder, path: Path, id: str) -> list[str]:
+    warnings: list[str] = []
+    while True:
+        timeline = Timeline(recorder.history, recorder.head(path), recorder.read(path))
+        step = _next_to_reverse(timeline, id)
+        if not step:
+            return warnings
+        store = timeline.store
+        if step.removed:
+            files = {name: timeline.data(step.old, name) for name in step.removed}
+            edits = merge.merge(store, Store(path, files)).edits
+        else:
+            reverse = reversal.of_step(timeline, step)
+            edits = reverse.edits
+            warnings += reverse.warnings(path)
+        change = Change(store, edits, UNDO_MOVE, [id])
+        if not change.effective:
+            return warnings
+        warnings += arrival.write(recorder, change)
+
+
+def _next_to_reverse(timeline: Timeline, id: str) -> Step | None:
+    """A store may have gained the notes of several others, each in a step of its own."""
+    undone = 0
+    for step in timeline.steps():
+        meta = step.new.snapshot.meta if step.new.snapshot else None
+        if not meta or meta.subjects != [id]:
+            continue
+        if meta.reason == MOVE and not undone:
+            return step
+        undone += 1 if meta.reason == UNDO_MOVE else -1
+    return None

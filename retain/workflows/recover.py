@@ -1,0 +1,177 @@
+"""`retain recover`: the notes, the instructions and the archive of an old machine, on a new one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from retain import state
+from retain.archive import pins
+from retain.archive.runs import Archive
+from retain.classify.relocation import Relocations, own_home
+from retain.errors import RetainError, StoppedError, UsageError, cause
+from retain.memory.change import locking
+from retain.memory.history import mirror
+from retain.memory.history import recorder as recording
+from retain.memory.history.recorder import Recorder
+from retain.memory.history.repository import DamagedHistoryError, History
+from retain.memory.history.snapshots import RECOVER, Snapshot
+from retain.memory.notes.store import Store
+from retain.state import Move
+from retain.system import fs, recorded_paths, units
+from retain.system.printable import printable
+from retain.workflows.memory.stores import Stores, open_stores
+from retain.workflows.moving import arrival, origins
+from retain.workflows.moving.origins import Origin
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+class Returning(NamedTuple):
+    """One store, or the instructions."""
+
+    head: Snapshot  # in the mirror
+    incoming: Store  # at the path that it gets here
+    written: int  # files
+    renamed: dict[str, str]
+
+
+class Recovery(NamedTuple):
+    folder: AgentFolder
+    archive: Archive
+    origin: Origin
+    mapping: Relocations
+    projects: dict[str, str]  # the path that each project has here
+    stores: list[Returning]
+    remarks: list[str]
+    problems: list[str]
+
+
+def parse_maps(texts: list[str]) -> list[Move]:
+    """The most particular comes first. A path may have `=` in it, if NEW has none."""
+    moves = []
+    for text in texts:
+        old, _, new = text.rpartition("=")
+        if not new or not recorded_paths.parsed(old).is_absolute():
+            raise UsageError(f"--map takes OLD=NEW, where OLD is a whole path, and not '{printable(text)}'.")
+        moves.append(Move(str(recorded_paths.parsed(old)), str(fs.real(new)), units.now(), "map"))
+    return sorted(moves, key=lambda move: -len(move.old))
+
+
+def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Move]) -> Recovery:
+    moves = list(maps)
+    if origin.home and origin.home != own_home():
+        moves.append(Move(origin.home, own_home(), units.now(), "home"))
+    mapping = Relocations(moves, folder.agent)
+    projects = {path: mapping.path(path) for path in sorted(origin.projects)}
+    job = Recovery(folder, archive, origin, mapping, projects, [], [], [])
+    recorded = [*origin.projects, *origin.heads]
+    for move in maps:
+        if all(recorded_paths.below(path, move.old) is None for path in recorded):
+            job.remarks.append(f"No known project is in {printable(move.old)}. Check that --map.")
+    if not origin.mirror:
+        job.remarks.append("The archive has no history of that machine's notes. `retain memory rescue` may find some.")
+        return job
+    stores = open_stores(folder.root)._replace(projects=list(projects.values()))
+    with closing(History(origin.mirror)) as mirrored, recording.opened(folder.root) as recorder:
+        for head in origin.heads.values():
+            try:
+                job.stores.extend(_returning(job, stores, recorder, mirrored, head))
+            except RetainError as error:
+                job.problems.append(str(error))
+    return job
+
+
+def _returning(
+    job: Recovery, stores: Stores, recorder: Recorder, mirrored: History, head: Snapshot
+) -> Iterator[Returning]:
+    old = printable(head.meta.store)
+    files = {}
+    for name, id in mirrored.files(head).items():
+        try:
+            files[name] = mirrored.blob(id)
+        except DamagedHistoryError:
+            job.problems.append(f"The archive's text of {printable(name)} in {old} is damaged, and is left out.")
+    if not files and not head.meta.watched:
+        return
+    targets = origins.stores_for(head.meta.store, job.origin, job.mapping, stores)
+    if not targets:
+        job.remarks.append(
+            f"The store {old} lay outside the Claude folder, and is left out. Bring its project or its setting here, "
+            "or name its place with --map, and run this again."
+        )
+    for target in (target for target in targets if not _has_come_already(recorder, target, head)):
+        store, incoming = stores.read(target), Store(target, files, are_instructions=target == stores.claude_dir)
+        merged = arrival.edits_for(store, incoming)
+        if store.are_instructions:
+            job.remarks.extend(_about_differing(stores, store, incoming, head))
+        if lost := sorted({*head.meta.gone, *(head.meta.gutted or {})}):
+            restore = stores.command("restore", target, "--from", str(job.archive.root))
+            job.remarks.append(
+                f"{old} had lately lost text of {units.some(lost, 3)}. To get that back too:\n  {restore}"
+            )
+        written = sum(data != store.files.get(name) for name, data in merged.edits.items())
+        yield Returning(head, incoming, written, merged.renamed)
+
+
+def _about_differing(stores: Stores, store: Store, incoming: Store, head: Snapshot) -> Iterator[str]:
+    if differing := [name for name, data in incoming.files.items() if store.files.get(name, data) != data]:
+        compare = stores.command("diff", store.path, "--from", head.short)
+        yield f"You have your own {printable(units.some(differing, 3))} here, which stays. To compare:\n  {compare}"
+
+
+def _has_come_already(recorder: Recorder, target: Path, head: Snapshot) -> bool:
+    """A second recovery must not bring back what the user has since edited or removed."""
+    if not os.path.exists(recorder.history.path):
+        return False
+    snapshots = recorder.history.walk(recorder.head(target))
+    return any(each.meta.reason == RECOVER and each.meta.subjects == [head.short] for each in snapshots)
+
+
+def carry_out(job: Recovery) -> tuple[list[Returning], list[str]]:
+    """The stores that came back, and what went wrong. Each store comes whole or not at all."""
+    root = job.folder.root
+    fs.extended(root).mkdir(0o700, parents=True, exist_ok=True)
+    done, problems = [], _adopt(job)
+    if not job.origin.mirror:
+        return [], problems
+    with (
+        closing(History(job.origin.mirror)) as mirrored,
+        recording.opened(root) as recorder,
+        locking.locked(recorder.history, problems.append),
+    ):
+        held = recorder.history.objects.every_id()
+        for returning in job.stores:
+            head, incoming = returning.head, returning.incoming
+            try:
+                mirror.fetch(recorder.history, mirrored, head, held)
+                problems += arrival.arrive(recorder, incoming.path, incoming, head, RECOVER, head.short)
+                done.append(returning)
+            except StoppedError:
+                raise
+            except (RetainError, OSError) as error:
+                problems.append(f"{printable(incoming.path)} did not come back: {cause(error)}")
+    return done, problems
+
+
+def _adopt(job: Recovery) -> list[str]:
+    """From here on the archive's sessions are found, and are restored under this machine's names."""
+    problems, pinned = [], set()
+    try:
+        pinned = pins.of_machine(job.archive, job.origin.machine)
+    except RetainError as error:
+        problems.append(str(error))
+    with state.editing() as known:
+        with suppress(ValueError):
+            known.archives.remove(str(job.archive.root))
+        known.archives.append(str(job.archive.root))
+        remembered = known.of(job.folder.root)
+        brought = [*job.origin.moves, *job.mapping.moves]
+        names = {(move.old, move.new) for move in brought}
+        # Those of the old machine come first, since a move that was made here is spelled for this one.
+        remembered.set_moves(
+            [*brought, *(move for move in remembered.moves or [] if (move.old, move.new) not in names)]
+        )
+        remembered.projects = sorted({*remembered.projects, *job.projects.values()})
+        remembered.pins = sorted({*remembered.pins, *pinned} - set(remembered.released))
+    return problems

@@ -1,0 +1,1 @@
+"""Sending the archive to its replica, taking from the replica, and fetching it."""

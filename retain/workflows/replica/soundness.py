@@ -1,0 +1,84 @@
+"""Whether a file of the archive may replace the replica's. Damage or a loss here must never spread there."""
+
+import hashlib
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from retain.archive import layout, verify
+from retain.archive.copies.stored import opened_at
+from retain.archive.replica import files
+from retain.archive.replica.ledger import Ledger, Sent
+from retain.archive.runs import Archive, Run
+from retain.errors import RetainError, cause
+from retain.system import formats, fs
+
+_END = 64 * fs.KIB  # of a copy, by which a longer one is known to go on from it
+
+
+class Judge:
+    def __init__(self, archive: Archive, ledger: Ledger) -> None:
+        self._archive, self._top = archive, fs.extended(archive.root)
+        self._earlier: dict[str, dict[str, Sent]] = {}  # as they were before this push, by their units
+        for name, sent in ledger.files.items():
+            self._earlier.setdefault(files.unit_of(name), {})[name] = sent
+        self.fault_in = cache(self._fault_in)
+        self.goes_on = cache(self._goes_on)
+
+    def mark(self, path: str, size: int) -> str:
+        with suppress(OSError):
+            if path.startswith(f"{files.HISTORY}/") and "/refs/" in path:
+                return fs.read_bytes(self._top / path, fs.KIB).decode(errors="replace").strip()
+            if path.startswith(f"{layout.COPIES}/") and not files.is_a_record(path):
+                with fs.open_regular(self._top / path) as file:
+                    file.seek(max(0, size - _END))
+                    return hashlib.sha256(file.read(min(size, _END))).hexdigest()[:16]
+        return ""
+
+    def _fault_in(self, unit: str) -> str | None:
+        """Why a run, a copy, a mirror or a lone file is not whole."""
+        top, place = unit.partition("/")[0], self._top / unit
+        try:
+            if not place.is_dir():
+                msgspec.json.decode(fs.read_bytes(place, formats.LARGEST_JSON))
+                return None
+            if top == files.HISTORY:
+                return self._fault_in_mirror(place)
+            if top == layout.RUNS:
+                faults = verify.check(Run.open(place / layout.MANIFEST), lambda size: None, lambda: False)
+            elif copy := opened_at(self._archive.root, place):
+                faults = verify.check_copies([copy], lambda size: None, lambda: False)
+            else:
+                return "it has no record"
+        except (OSError, RetainError, msgspec.DecodeError) as error:
+            return cause(error)
+        return next(
+            (f"{Path(fault.path).name} is {fault.kind}" for fault in faults if fault.kind != verify.STRAY), None
+        )
+
+    def _fault_in_mirror(self, place: Path) -> str | None:
+        from retain.workflows.memory import upkeep  # late, since dulwich is slow to load
+
+        return next(iter(upkeep.faults_in(place, deep=True)), None)
+
+    def _goes_on(self, unit: str) -> bool:
+        """Whether it still has all that was sent of it. One that was lost and begun anew is whole, and has not."""
+        earlier = self._earlier.get(unit, {})
+        if unit.startswith(f"{files.HISTORY}/"):
+            return self._has_snapshots(unit, [sent.mark for sent in earlier.values() if sent.mark])
+        if unit.startswith(f"{layout.RUNS}/"):
+            journal, sent = (
+                files.stamp_of(self._top, f"{unit}/{layout.JOURNAL}"),
+                earlier.get(f"{unit}/{layout.JOURNAL}"),
+            )
+            has_shrunk = journal and sent and journal[0] < sent.size
+            return not has_shrunk or bool(Run.open(self._top / unit / layout.MANIFEST).manifest.forgotten)
+        return all(self.mark(name, sent.size) == sent.mark for name, sent in earlier.items())
+
+    def _has_snapshots(self, unit: str, ids: list[str]) -> bool:
+        from retain.memory.history.repository import History
+
+        with closing(History(self._archive.root / unit)) as mirrored:
+            return {id.encode() for id in ids} <= mirrored.objects.every_id()

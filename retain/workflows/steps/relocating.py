@@ -1,0 +1,42 @@
+"""Archived sessions and their files, under the names that their projects have now."""
+
+from msgspec.structs import replace
+
+from retain.archive.holders import Holder, Stored
+from retain.archive.manifest import SessionRecord
+from retain.classify.relocation import Relocations
+from retain.classify.sessions import Place
+from retain.system import units
+from retain.workflows.steps.agent_folder import AgentFolder
+
+
+class Relocator:
+    def __init__(self, folder: AgentFolder) -> None:
+        self._tree, self._recorded = folder.tree, folder.relocations()
+        self._by_origin: dict[str, Relocations] = {}
+        self._sessions: dict[Holder, dict[str, SessionRecord]] = {}
+
+    def record(self, holder: Holder, record: SessionRecord) -> SessionRecord:
+        place = self._of(holder).place(Place(record.project or "", record.cwd), record.last_active)
+        return replace(record, project=place.folder or None, cwd=place.cwd)
+
+    def file(self, stored: Stored) -> Stored:
+        """With the path to which it is restored."""
+        holder, entry = stored.holder, stored.entry
+        name = self._tree.project_of(entry.path)
+        if not name or not self._of(holder).moves:
+            return stored
+        if holder not in self._sessions:
+            self._sessions[holder] = {record.id: record for record in holder.sessions}
+        record = self._sessions[holder].get(entry.key)
+        cwd = record.cwd if record and record.project == name else None
+        last_active = record.last_active if record else units.instant(entry.mtime_ns / 1e9)
+        new_name = self._of(holder).place(Place(name, cwd), last_active).folder
+        return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))
+
+    def _of(self, holder: Holder) -> Relocations:
+        if holder.claude_dir not in self._by_origin:
+            is_this_agents = holder.policy.projects_folder + "/" == self._tree.prefix
+            found = self._recorded.from_folder(holder.claude_dir)
+            self._by_origin[holder.claude_dir] = found if is_this_agents else found._replace(moves=[])
+        return self._by_origin[holder.claude_dir]

@@ -1,10 +1,12 @@
 import re
 import shlex
+import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
 import pytest
+from moves import configure_remotes
 
 from notes import note
 from retain.cli.app import COMMANDS
@@ -74,8 +76,13 @@ def test_the_commands_in_the_docs_run(readers_machine, page):
 
 
 @posix
-def test_each_help_has_an_example_that_runs(readers_machine):
+def test_each_help_has_an_example_that_runs(readers_machine, claude, home):
+    claude.session(1, cwd=str(home / "work/app"))
     for words in COMMANDS:
+        if words == "archive push":
+            if not shutil.which("rclone"):
+                continue
+            configure_remotes(home / "cloud"), retain("init", "--replica", "vault:", "--yes")
         example = retain(*words.split(), "--help").out.partition("Example:")[2].strip()
         assert example.startswith(f"retain {words}")
         run_example(example, readers_machine)

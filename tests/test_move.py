@@ -93,7 +93,10 @@ def test_undo_keeps_later_work(claude, app, shop):
     (folder / "memory/a.md").write_text("Edited since.")
     (folder / "memory/new.md").write_text("Written since.")
     assert "was edited since" in " ".join(move(app.project, shop, "--undo").json["warnings"])
-    assert (app.files(), store_of(claude, shop)) == (notes, {"a.md": b"Edited since.", "new.md": b"Written since."})
+    assert (app.files(), store_of(claude, shop)) == (
+        notes,
+        {"a.md": b"Edited since.", "new.md": b"Written since.", "MEMORY.md": line("a").encode()},
+    )
     assert b"and on" in (app.path.parent / f"{id}.jsonl").read_bytes()
     assert sessions_of(claude, shop) == {later}
 
@@ -108,10 +111,11 @@ def test_a_folder_that_shares_the_slug_keeps_its_sessions_and_the_notes(claude, 
     assert store_of(claude, shop) == store_of(claude, other) != {}
 
 
-def test_a_folder_that_leaves_its_repository_gets_a_copy(claude, app, shop):
+@pytest.mark.parametrize("inside", [".git", "src"])
+def test_a_folder_that_leaves_its_repository_gets_a_copy(claude, app, shop, inside):
     (app.project / "lib").mkdir()
     id = claude.session(1, cwd=str(app.project / "lib"))
-    (app.project / "lib").rename(shop)
+    (app.project / "lib").rename(shop), (shop / inside).mkdir()
     assert move(app.project / "lib", shop).json["stores"][0]["copied"]
     assert (store_of(claude, shop), sessions_of(claude, shop)) == (app.files(), {id})
     assert app.files()
@@ -216,7 +220,31 @@ def test_no_move_is_suggested_for_another_repository_or_a_second_clone(claude, h
     assert other.hook("SessionStart") == {}
 
 
+def test_the_stores_of_subfolders_follow_though_no_session_names_them(claude, home, app):
+    project(claude, home / "work/my.lib/docs", ["c"]), project(claude, home / "work-old", ["d"])
+    shutil.rmtree(project(claude, home / "work/deleted", ["e"]).project)
+    (home / "work").rename(home / "code")
+    assert "work-deleted" in move(home / "work", home / "code").json["left_behind"][-1]
+    assert [len(store_of(claude, home / name)) for name in ("code/app", "code/my.lib/docs", "work-old")] == [3, 2, 2]
+
+
+def test_an_undo_waits_for_the_undo_of_a_later_fit(claude, app, shop):
+    new = project(claude, shop, ["c"])
+    app.index += "".join(f"- fact number {number}\n" for number in range(220))
+    before = new.files()
+    fit = move(app.project, shop).json["warnings"][0].splitlines()[-1].strip()
+    assert run_as_printed(f"{fit} --yes").returncode == 0
+    first = move(app.project, shop, "--undo", code=1).err.splitlines()[-1].strip()
+    assert run_as_printed(f"{first} --yes").returncode == 0
+    move(app.project, shop, "--undo")
+    assert new.files() == before
+
+
 def test_mistakes_are_named(claude, home, app):
+    assert "not a folder" in move(app.project, app / "a.md", code=1).err
+    move(app.project, home / "shpo")
+    assert "shpo --undo" in move(app.project, home / "shop", code=1).err.replace('"', "")
+    retain("move", "--undo", "--yes")
     assert "Neither" in move(home / "x", home / "y", code=1).err
     assert "No notes or sessions" in move(home / "typo", app.project, code=1).err
     assert "Both names" in move(app.project, f"{app.project}/", code=2).err

@@ -179,3 +179,11 @@ def test_mistakes_are_named(claude, home):
     assert "no archive at" in recover(home / "absent", code=10).err
     assert "OLD=NEW" in recover(home, "--map", "app", code=2).err
     assert "--replica" in retain("init", "--archive", "s3://bucket/claude", "--yes", code=1).err
+
+
+def test_a_map_holds_for_a_store_without_sessions_and_for_a_second_recovery(claude, old, monkeypatch):
+    project(claude, old.home / "work/quiet", ["d"]), retain("apply", "--yes")
+    new, app = lose(old, monkeypatch)
+    code = new.root.parent / "code"
+    recover(old.drive, "--map", f"{old.home / 'work'}={code}"), recover(old.drive)
+    assert ("d.md" in store_of(new, code / "quiet"), store_of(new, app)) == (True, {})

@@ -46,8 +46,8 @@ class Relocations(NamedTuple):
         if place.cwd and name_for(place.cwd) == place.folder:
             return Place(name_for(cwd) or place.folder, cwd) if cwd else place
         old, new = name_for(move.old), name_for(move.new)
-        # By its name alone, `app/v2` cannot be told from its sibling `app-v2`. For a home, that risk is small.
-        is_below = move.kind == "home" and place.folder.startswith(f"{old}-")
+        # By its name alone, `app/v2` cannot be told from its sibling `app-v2`. A recovery shows where each goes.
+        is_below = move.kind != "move" and place.folder.startswith(f"{old}-")
         if old and new and (place.folder == old or is_below):
             return Place(new + place.folder.removeprefix(old), cwd or place.cwd)
         return Place(place.folder, cwd or place.cwd)

@@ -15,6 +15,7 @@ from retain.system import shell, units
 from retain.workflows import init as workflow
 from retain.workflows.init import Setup
 from retain.workflows.protection.check import CLIENT_SWEEP, init_command
+from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
 from retain.workflows.steps import client_sweep
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
@@ -41,7 +42,7 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Set up the archive, copies, the schedule, the hooks and a replica.
+    """Set up the archive, copies, the schedule and the hooks.
 
     With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
     """
@@ -70,6 +71,8 @@ def command(
         _terms(setup, change, chosen), f"{verb} these settings? No file moves yet.", yes=yes, as_json=as_json
     )
     outcome.warnings += workflow.carry_out(setup)
+    if chosen:
+        settings.begin(chosen.remote, setup.destination.archive, folder.forgotten())
     if not client_days:
         change = _offered_raise(setup, outcome, yes=yes)
     if change and not names_a_step:
@@ -103,7 +106,9 @@ def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) ->
     elif "copy_recent" in setup.values:
         facts.append(("Copies", "off; those that the archive has stay there"))
     if replica:
-        facts.append(("Replica", f"{replica.description}; all of the archive is sent there now"))
+        facts.append(
+            ("Replica", f"{replica.description}; all of the archive is sent there now, and forgotten sessions go")
+        )
     elif "replica" in setup.values:
         facts.append(("Replica", "off; the remote keeps what it has"))
     facts.append(("Saved in", str(config.path())))

@@ -27,7 +27,7 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Have a project's notes and sessions follow its folder to a new name.
+    """Have notes and sessions follow a renamed folder.
 
     Run it before or after you rename the folder. It never renames that folder itself.
     """
@@ -50,7 +50,7 @@ def command(
     else:
         way_back = shell.command("retain", "move", job.old, job.new, "--undo", *folder_flags(folder))
         rename = "" if fs.is_folder(job.new) else f"\nNow rename the folder to {job.new}."
-        tell(f"Moved. The next session in the new folder has it all. To undo:\n  {way_back}{rename}", warnings)
+        tell(f"Moved. Sessions in the new folder now find them. To undo:\n  {way_back}{rename}", warnings)
     change_view.finish(warnings)
 
 

@@ -57,7 +57,7 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Set up a new machine from the old one's archive, or from its replica."""
+    """Set up a new machine from an archive or a replica."""
     folder = open_folder(claude_dir, config.DEFAULT_POLICY, must_exist=False)._replace(chosen_policy=None)
     mapped = workflow.parse_maps(maps or [])
     if older_than is not None:
@@ -72,6 +72,7 @@ def command(
     origin = _choose(origins.all_in(old, problems.append), machine, may_ask=consent.can_ask(as_json) and not yes)
     job = workflow.prepare(folder, old, origin, mapped)
     job.problems.extend(dict.fromkeys(problems))
+    job.remarks.extend(fetch.about_replaced(Remote(source)) if is_remote else [])
     own = fs.real(archive or folder.config.archive or old.root)
     if is_remote and not (replica or folder.config.replica):
         if allow_unencrypted or Remote(source).kind().is_encrypted:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from retain.memory.change.change import Change, StaleError
 from retain.memory.history import graft
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
-from retain.memory.history.snapshots import MOVE
+from retain.memory.history.snapshots import MOVE, UNDO_INDEX
 from retain.memory.index import gauge
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Store
 from retain.state import Move
 from retain.system import formats, fs, recorded_paths, shell, units
 from retain.system.printable import printable
+from retain.workflows.memory import index
 from retain.workflows.memory.stores import Stores, open_stores
 from retain.workflows.moving import arrival, record, session_files, taking_back
 from retain.workflows.moving.record import MoveRecord
@@ -62,14 +64,14 @@ def names(old: str, new: str) -> tuple[str, str]:
 def prepare(folder: AgentFolder, old: str, new: str) -> Moving:
     if not fs.is_folder(new) and not fs.is_folder(old):
         raise RetainError(f"Neither {printable(old)} nor {printable(new)} is a folder. Check the new name.")
+    if fs.exists(new) and not fs.is_folder(new):
+        raise RetainError(f"{printable(new)} is not a folder. Give the new path of the project's folder.")
     stores = open_stores(folder.root)
     selection = Selection(folder, stores, folder.survey(), old, new)
     moves = selection.stores()
-    is_known = selection.sessions or moves or any(path in selection.projects for path in stores.projects)
-    was_moved = any((done.move.old, done.move.new) == (old, new) for done in record.finished(folder.root))
-    if was_moved and not selection.sessions and all(move.why_copied for move in moves):
-        raise RetainError(f"The notes and sessions of {printable(old)} have moved already. Nothing was changed.")
-    if not is_known:
+    if not selection.sessions and all(move.why_copied for move in moves):
+        _refuse_if_moved_already(folder, old, new)
+    if not (selection.sessions or moves or any(path in selection.projects for path in stores.projects)):
         raise RetainError(
             f"No notes or sessions of {printable(old)} are known. `retain status --all` lists the projects."
         )
@@ -77,8 +79,22 @@ def prepare(folder: AgentFolder, old: str, new: str) -> Moving:
     has_no_new_folder_inside = recorded_paths.below(new, old) is None
     refuse_open_sessions(folder, written, old if has_no_new_folder_inside else None)
     renamed, warnings = _preview(stores, moves)
+    inside = Path(new, recorded_paths.parsed(old).name)
+    if fs.is_folder(inside) and not fs.exists(old) and not fs.exists(Path(new, ".git")):
+        warnings.append(f"If the project is now {printable(inside)}, answer no, and give that as its new path.")
     left_behind = list(_left_behind(folder, selection, old, new))
     return Moving(folder, old, new, selection, moves, renamed, left_behind, warnings)
+
+
+def _refuse_if_moved_already(folder: AgentFolder, old: str, new: str) -> None:
+    """If that was to a folder which is not there, its name was most likely mistyped."""
+    for done in (each.move for each in reversed(record.finished(folder.root))):
+        if done.old == old and (done.new == new or not fs.is_folder(done.new)):
+            undo = shell.command("retain", "move", old, done.new, "--undo")
+            raise RetainError(
+                f"The notes and sessions of {printable(old)} have moved already, to {printable(done.new)}. "
+                f"Nothing was changed. To take that back:\n  {undo}"
+            )
 
 
 def _preview(stores: Stores, moves: list[StoreMove]) -> tuple[dict[str, str], list[str]]:
@@ -103,6 +119,8 @@ def _left_behind(folder: AgentFolder, selection: Selection, old: str, new: str) 
         yield "The old path inside transcripts, which are never edited. A resumed session may mention it."
     if selection.in_the_way:
         yield f"The sessions {units.some(selection.in_the_way, 3)}, since the new project has files of the same names."
+    if selection.unplaced:
+        yield f"The notes in {units.some(list(map(str, selection.unplaced)), 2)}, whose folder retain cannot find."
     if selection.outside_worktrees:
         yield "git's links to its worktrees. Until `git worktree repair` has run, they do not find the notes."
     present = Path(new if fs.is_folder(new) else old)
@@ -208,8 +226,20 @@ def prepare_undo(folder: AgentFolder, wanted: tuple[str, str] | None) -> MoveRec
         if _folders_of(later) & _folders_of(last):
             first = shell.command("retain", "move", later.move.old, later.move.new, "--undo")
             raise RetainError(f"A later move has built on that one. Undo it first:\n  {first}")
+    _refuse_if_fitted_since(folder, last)
     refuse_open_sessions(folder, {id: 0 for renames in last.renames for id in renames.sessions}, None)
     return last
+
+
+def _refuse_if_fitted_since(folder: AgentFolder, done: MoveRecord) -> None:
+    """A fit or a rebuild has spread the old pointers over other files, where an undo would leave them dangling."""
+    with recording.opened(folder.root) as recorder:
+        for store in map(Path, done.targets):
+            snapshots = recorder.history.walk(recorder.head(store))
+            reasons = [each.meta.reason for each in takewhile(lambda each: each.meta.subjects != [done.id], snapshots)]
+            if sum(reason in index.RESHAPING for reason in reasons) > reasons.count(UNDO_INDEX):
+                first = open_stores(folder.root).command("index", store, "--undo")
+                raise RetainError(f"The index was reshaped after that move. Undo that first:\n  {first}")
 
 
 def _folders_of(done: MoveRecord) -> set[str]:
@@ -223,4 +253,12 @@ def undo(folder: AgentFolder, shown: MoveRecord) -> list[str]:
         warnings = taking_back.settle_under_lock()
         done = prepare_undo(folder, (shown.move.old, shown.move.new))
         record.reopen(done)
-        return warnings + taking_back.take_back(folder, done)
+        warnings += taking_back.take_back(folder, done)
+    if any(fs.exists(folder.tree.projects / name) for name in _new_folders_of(done)):
+        bring = shell.command("retain", "move", done.move.new, done.move.old)
+        warnings.append(f"Other notes or sessions stay under the new name. To bring those over too:\n  {bring}")
+    return warnings
+
+
+def _new_folders_of(done: MoveRecord) -> set[str]:
+    return {*(Path(store).parent.name for store in done.targets), *(renames.target for renames in done.renames)}

@@ -48,18 +48,20 @@ class Recovery(NamedTuple):
 
 
 def parse_maps(texts: list[str]) -> list[Move]:
-    """The most particular comes first. A path may have `=` in it, if NEW has none."""
+    """A path may have `=` in it, if NEW has none."""
     moves = []
     for text in texts:
         old, _, new = text.rpartition("=")
         if not new or not recorded_paths.parsed(old).is_absolute():
             raise UsageError(f"--map takes OLD=NEW, where OLD is a whole path, and not '{printable(text)}'.")
         moves.append(Move(str(recorded_paths.parsed(old)), str(fs.real(new)), units.now(), "map"))
-    return sorted(moves, key=lambda move: -len(move.old))
+    return moves
 
 
 def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Move]) -> Recovery:
-    moves = list(maps)
+    named = {move.old for move in maps}
+    earlier = [move for move in folder.relocations().moves if move.kind == "map" and move.old not in named]
+    moves = sorted([*maps, *earlier], key=lambda move: -len(move.old))  # the most particular comes first
     if origin.home and origin.home != own_home():
         moves.append(Move(origin.home, own_home(), units.now(), "home"))
     mapping = Relocations(moves, folder.agent)
@@ -67,7 +69,8 @@ def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Mo
     job = Recovery(folder, archive, origin, mapping, projects, [], [], [])
     recorded = [*origin.projects, *origin.heads]
     for move in maps:
-        if all(recorded_paths.below(path, move.old) is None for path in recorded):
+        as_a_slug = folder.agent.project_folder_for(move.old) or move.old
+        if all(recorded_paths.below(path, move.old) is None and as_a_slug not in path for path in recorded):
             job.remarks.append(f"No known project is in {printable(move.old)}. Check that --map.")
     if not origin.mirror:
         job.remarks.append("The archive has no history of that machine's notes. `retain memory rescue` may find some.")
@@ -101,6 +104,7 @@ def _returning(
             "or name its place with --map, and run this again."
         )
     for target in (target for target in targets if not _has_come_already(recorder, target, head)):
+        job.remarks.extend(_about_an_earlier_copy(job, stores, recorder, head, targets))
         store, incoming = stores.read(target), Store(target, files, are_instructions=target == stores.claude_dir)
         merged = arrival.edits_for(store, incoming)
         if store.are_instructions:
@@ -112,6 +116,14 @@ def _returning(
             )
         written = sum(data != store.files.get(name) for name, data in merged.edits.items())
         yield Returning(head, incoming, written, merged.renamed)
+
+
+def _about_an_earlier_copy(
+    job: Recovery, stores: Stores, recorder: Recorder, head: Snapshot, targets: list[Path]
+) -> Iterator[str]:
+    for earlier in origins.stores_for(head.meta.store, job.origin, job.folder.relocations(), stores):
+        if earlier not in targets and _has_come_already(recorder, earlier, head):
+            yield f"An earlier recovery put these notes in {printable(earlier)}. That copy stays."
 
 
 def _about_differing(stores: Stores, store: Store, incoming: Store, head: Snapshot) -> Iterator[str]:

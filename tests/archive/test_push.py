@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from moves import become, configure_remotes, flip_a_bit, needs_rclone, project, sessions_of
+from moves import become, configure_remotes, flip_a_bit, needs_rclone, project, rclone, sessions_of
 
 from notes import note
 from world import ANYWHERE, Keyboard, P, apply, contents, message, posix, retain
@@ -169,3 +169,65 @@ def test_a_name_too_long_for_crypt_comes_back(claude, archive, home, monkeypatch
     retain("recover", "--from", "vault:", *ANYWHERE, "--yes")
     retain("undo", next(new.root.parent.glob("retain-archive/runs/*")), "--yes")
     assert (sessions_of(new, cwd), retain("archive", "verify", "--json").json["ok"]) == ({id}, True)
+
+
+def test_a_purge_takes_nothing_while_the_mirror_is_damaged(claude, archive, cloud, home):
+    project(claude, home / "app", ["a"]), push()
+    before = held(cloud)
+    next(archive.glob("history/*/objects/??/*")).unlink()
+    push("--purge-history", "--yes", code=1)
+    assert held(cloud) == before
+
+
+def test_a_prune_leaves_later_work_and_the_users_own_folders(claude, archive, cloud):
+    (cloud / "Photos/empty").mkdir(parents=True)
+    id = claude.session(40)
+    apply()
+    claude.write(f"{P}/{id}.jsonl", message(0, "later work"))
+    retain("apply", "--yes"), push()
+    shutil.rmtree(archive / "copies"), (claude / P / f"{id}.jsonl").unlink()
+    assert retain("archive", "prune", "--older-than", "0d", "--yes", "--json").json["pruned"]
+    assert (any(b"later work" in data for data in held(cloud).values()), (cloud / "Photos/empty").exists()) == (
+        True,
+        True,
+    )
+
+
+def test_a_wrong_password_does_not_pass_for_an_empty_replica(claude, archive, home):
+    configure_remotes(home / "vault")
+    retain("init", "--replica", "vault:claude", "--yes")
+    rclone("config", "password", "vault", "password=another")
+    before = held(home / "vault")
+    assert ("password" in push(code=1).err, held(home / "vault")) == (True, before)
+    retain("init", "--replica", "vault:claude", "--yes"), push()
+
+
+def test_a_session_that_was_forgotten_meanwhile_goes_when_the_replica_is_named_again(claude, cloud):
+    id = claude.session(1, "key hunter2")
+    retain("apply", "--yes"), push()
+    retain("init", "--no-replica", "--yes"), retain("archive", "forget", id, "--yes")
+    retain("init", "--replica", f"plain:{cloud}/", "--allow-unencrypted", "--yes")
+    assert not any(b"hunter2" in data for data in held(cloud).values())
+
+
+def test_other_damage_does_not_hold_up_a_forget(claude, archive, cloud):
+    claude.session(40), (id := claude.session(1, "key hunter2")), apply(), push()
+    flip_a_bit(next(archive.glob("runs/**/out.txt")), keep_time=False)
+    retain("archive", "forget", id, "--yes", code=3)
+    assert not any(b"hunter2" in data for data in held(cloud).values())
+
+
+@pytest.mark.parametrize("pattern", ["runs/*/journal.jsonl", "history/*/config", "retain-archive.json", "pins/*"])
+def test_no_small_file_is_lost_to_junk(claude, archive, cloud, home, pattern):
+    project(claude, home / "app", ["a"]), claude.session(40)
+    retain("pin", claude.session(1)), apply(), push()
+    before = held(cloud)
+    file = next(archive.glob(pattern))
+    file.write_text("{}".ljust(file.stat().st_size))
+    push(code=None)
+    assert set(before.values()) <= set(held(cloud).values())
+
+
+def test_the_archive_cannot_be_its_own_replica(claude, archive, home):
+    configure_remotes(home / "vault", f"[other]\ntype = alias\nremote = {home}\n")
+    assert "lies inside" in retain("init", "--replica", "other:archive", "--allow-unencrypted", "--yes", code=1).err

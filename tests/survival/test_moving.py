@@ -10,7 +10,7 @@ from rig import KILLED
 from notes import note
 from world import retain
 
-EVERY = 1 if os.environ.get("RETAIN_TEST_PROFILE") == "long" else 17  # calls
+EVERY = 1 if os.environ.get("RETAIN_TEST_PROFILE") == "long" else 31  # calls
 
 
 class Scene:

@@ -1,13 +1,14 @@
 """How the client names its folders."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from retain.agents.claude import settings_places
 from retain.system import fs
-from retain.system.recorded_paths import lineage
+from retain.system.recorded_paths import lineage, parsed
 
 INDEX = "MEMORY.md"
 _LONGEST_SLUG = 200  # characters; a longer one is cut, and gets a hash of the path
@@ -62,3 +63,13 @@ def checkouts(folder: Path) -> list[Path]:
         with suppress(OSError, ValueError):
             found.append(Path(settings_places.worktree_of(str(private))))
     return list(dict.fromkeys(found))
+
+
+def paths_with_slug(name: str, top: str, on_disk: Path) -> Iterator[str]:
+    """The paths below `top` that have this slug, going by the folders below `on_disk`, where `top` is now."""
+    with suppress(OSError):
+        for child in fs.extended(on_disk).iterdir():
+            path = str(parsed(top) / child.name)
+            is_on_the_way = f"{name}-".startswith(f"{slug(path)}-") and child.is_dir() and not fs.is_link_at(child)
+            if is_on_the_way:
+                yield from [path] if slug(path) == name else paths_with_slug(name, path, child)

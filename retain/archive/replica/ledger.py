@@ -35,7 +35,7 @@ class Removal(msgspec.Struct, frozen=True, omit_defaults=True):
 
     remote: str
     folders: list[str] = []  # of runs and copies; each goes only if the archive no longer has it
-    copies_of: list[str] = []  # the sessions of those runs, whose earlier copies go on the same terms
+    copies_of: dict[str, Instant] = {}  # the sessions of those runs, and when each moved; older copies go too
     session: str | None = None  # every file with this id in its path
     paths: list[str] = []  # further files of that session, and the earlier records that name it
     history: bool = False  # all of the history that the archive no longer has

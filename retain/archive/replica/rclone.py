@@ -73,7 +73,7 @@ class Remote:
                 break
             options = self._options_of(name)
             is_encrypted |= types[name] == "crypt" and options.get("no_data_encryption", "").lower() != "true"
-            spec = options.get("remote") or ":"
+            spec = _below(options.get("remote") or ":", path)
         return Kind(is_encrypted, None)
 
     def _options_of(self, name: str) -> dict[str, str]:
@@ -90,8 +90,7 @@ class Remote:
         """Returns why some could not be sent. What is replaced goes into the remote's folder `keep_in`, if given."""
         flags = ["--ignore-times" if replace else "--ignore-existing"]
         if keep_in:
-            separator = "" if self.spec.endswith((":", "/")) else "/"
-            flags += ["--backup-dir", f"{self.spec}{separator}{keep_in}"]
+            flags += ["--backup-dir", _below(self.spec, keep_in)]
         with _only(names) as (chosen, _):
             done = self._run("copy", fs.plain(source), self.spec, *chosen, *flags)
         return _reason(done) if done.returncode else None
@@ -105,7 +104,8 @@ class Remote:
     def delete(self, names: list[str]) -> None:
         with _only(names) as (chosen, _):
             self._required("delete", self.spec, *chosen)
-        self._run("rmdirs", self.spec, "--leave-root")  # a folder's name may be a project's
+        for top in {name.partition("/")[0] for name in names}:  # an empty folder's name may be a project's
+            self._run("rmdirs", _below(self.spec, top))
 
     def fetch(self, target: Path, leave_out: Iterable[str]) -> str | None:
         """Over no file. Returns why some could not be fetched."""
@@ -134,6 +134,10 @@ class Remote:
             )
         except OSError as error:
             raise ReplicaError(f"Cannot run {self.program}: {cause(error)}. Install rclone again.") from None
+
+
+def _below(spec: str, path: str) -> str:
+    return spec + path if spec.endswith((":", "/")) else f"{spec}/{path}"
 
 
 @contextmanager

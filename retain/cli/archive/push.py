@@ -26,7 +26,7 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Send what is new to the replica, and check it by downloading."""
+    """Send what is new to the replica, and check it."""
     folder = open_folder(claude_dir, must_exist=False)
     archive, remote = workflow.ends(folder)
     if purge_history:
@@ -38,7 +38,7 @@ def command(
         removal.note(Removal(remote.spec, history=True))
     with progress.waiting("Sending, and checking by download"):
         pushed = workflow.push(folder, thorough=thorough)
-    warnings += pushed.problems
+    warnings += [*pushed.problems, *pushed.remarks]
     if pushed.mended:
         warnings.append(f"The replica's {units.some(list(pushed.mended), 3)} had been damaged or lost, and is mended.")
     if as_json:
@@ -58,4 +58,5 @@ def _summary(pushed: workflow.Pushed, replica: str, thorough: bool) -> str:
         parts.append(f"Deleted {units.count(pushed.removed, 'file')} there, as you had agreed.")
     if pushed.problems:
         return " ".join([*parts, f"The replica {replica} is not up to date."])
-    return " ".join([*parts, f"The replica {replica} is up to date{', and all of it reads back' if thorough else ''}."])
+    compared = ", and has each file of the archive byte for byte" if thorough else ""
+    return " ".join([*parts, f"The replica {replica} is up to date{compared}."])

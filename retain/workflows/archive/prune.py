@@ -46,7 +46,8 @@ class Pruning(NamedTuple):
             return None
         places = self.folders if usual.root == self.archive.root else [run.folder for run in self.runs]
         folders = [place.relative_to(fs.extended(self.archive.root)).as_posix() for place in places]
-        return Removal(replica, folders, [record.id for run in self.runs for record in run.sessions])
+        moved = {record.id: run.made for run in reversed(self.runs) for record in run.sessions}
+        return Removal(replica, folders, moved)
 
     @property
     def size(self) -> int:

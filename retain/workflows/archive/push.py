@@ -9,7 +9,7 @@ from retain.archive.replica.ledger import Ledger, Removal
 from retain.archive.replica.rclone import Remote, ReplicaError
 from retain.archive.runs import Archive
 from retain.errors import RetainError, cause
-from retain.system import locks, units
+from retain.system import locks, shell, units
 from retain.system.printable import printable
 from retain.workflows.replica import removal, settings
 from retain.workflows.replica.sending import Sending
@@ -23,6 +23,7 @@ class Pushed(NamedTuple):
     removed: int = 0  # files
     mended: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 def ends(folder: AgentFolder) -> tuple[Archive, Remote]:
@@ -63,7 +64,8 @@ def attempt(folder: AgentFolder) -> Pushed:
 def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
     """After the archive has given something up. Returns a warning if the replica has not yet."""
     removal.note(wanted)
-    problems = list(attempt(folder).problems)
+    pushed = attempt(folder)
+    problems = [*pushed.problems, *pushed.remarks]
     if wanted in ledger.waiting(wanted.remote):
         problems.append(
             f"The replica {printable(wanted.remote)} still has it, until this works:\n  retain archive push"
@@ -73,9 +75,7 @@ def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
 
 def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, thorough: bool) -> Pushed:
     began, removals = units.now(), ledger.waiting(remote.spec)
-    if layout.MARKER not in remote.files(deep=False):  # it is new, or has been emptied
-        known.files.clear()
-        known.whole_at = None
+    remarks = _start_afresh(remote, known) if layout.MARKER not in remote.files(deep=False) else []
     sending = Sending(archive, remote, known)
     due = sending.due(thorough=thorough)
     if due or known.is_apart is None:
@@ -83,12 +83,48 @@ def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, 
         own_disk = volumes.of(folder.tree.projects)
         known.is_apart = volumes.on_another_disk(own_disk, volumes.of(kind.folder)) if kind.folder else True
         sending.send(due)
-    problems = sending.problems
-    archive.require()  # on a drive that has gone, every run would pass for pruned
-    # A history gives way only to one that has arrived whole. A session's records must have been replaced first.
-    ready = [each for each in removals if not problems or not (each.history or each.session)]
-    removed = removal.carry_out(remote, known, ready, files.listed(archive)) if ready else 0
-    if not problems:
+    if thorough:
+        sending.whole(due)
+    removed = _remove(archive, remote, known, sending, removals) if removals else []
+    if not sending.problems:
         known.whole_at = began
     size = sum(sending.stamps[path][0] for path in sending.sent)
-    return Pushed(len(sending.sent), size, removed, tuple(sending.mended), tuple(problems))
+    remarks += sending.remarks + _about_records_out_of_reach(removed, known, sending)
+    return Pushed(len(sending.sent), size, len(removed), tuple(sending.mended), tuple(sending.problems), tuple(remarks))
+
+
+def _start_afresh(remote: Remote, known: Ledger) -> list[str]:
+    """For a remote that shows no replica. Under a wrong password, an encrypted one looks just the same."""
+    was_there = layout.MARKER in known.files
+    if was_there and remote.kind().is_encrypted:
+        again = shell.command("retain", "init", "--replica", remote.spec)
+        raise RetainError(
+            f"{printable(remote.spec)} shows no replica, and had one. Nothing was sent. Check that the remote's "
+            f"password has not changed. If the replica is really gone, this sends it all again:\n  {again}"
+        )
+    known.files.clear()
+    known.whole_at = None
+    return ["The replica had been emptied, so all was sent again."] if was_there else []
+
+
+def _remove(archive: Archive, remote: Remote, known: Ledger, sending: Sending, removals: list[Removal]) -> list[str]:
+    history = [path for path in sending.stamps if path.startswith(f"{files.HISTORY}/")]
+    if any(each.history for each in removals):
+        has_arrived_whole = sending.whole(history) == history and all(map(sending.has_arrived, history))
+        removals = [each for each in removals if has_arrived_whole or not each.history]
+    in_archive = files.listed(archive)
+    archive.require()  # on a drive that has gone, every run would pass for pruned
+    removed = removal.carry_out(remote, known, removals, in_archive)
+    # A session is gone only once the records that named it have been replaced too.
+    removal.strike([each for each in removals if all(map(sending.has_arrived, in_archive.keys() & set(each.paths)))])
+    return removed
+
+
+def _about_records_out_of_reach(removed: list[str], known: Ledger, sending: Sending) -> list[str]:
+    records = {f"{files.unit_of(name)}/{layout.MANIFEST}" for name in removed}
+    return [
+        f"The archive has lost {files.unit_of(record)}, so the replica's record of it still has the session's title. "
+        "`retain recover --from REMOTE` fetches that run. Then forget the session again."
+        for record in sorted(records)
+        if record in known.files and record not in sending.stamps
+    ]

@@ -73,6 +73,9 @@ def _reason(mode: str) -> str:
     return f"index {mode}"
 
 
+RESHAPING = {_reason(mode) for mode in (FIT, REBUILD, TIERED)}  # as the history has them
+
+
 def mend_from_hook(stores: Stores, recorder: Recorder, index: Index, notify: Notify) -> MendedByHook:
     """Most often there is nothing to mend, and then no lock is taken."""
     with ExitStack() as stack:

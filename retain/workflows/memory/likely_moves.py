@@ -19,6 +19,7 @@ from retain.system import formats, fs, locks, own_folders, recorded_paths
 from retain.system.printable import printable
 from retain.workflows.memory.stores import Stores
 
+_ORIGIN = "origin:"  # begins the mark of the address that a repository was cloned from
 _REMOTE = re.compile(rb'\[remote "origin"\][^[]*?url\s*=\s*(\S+)')
 
 
@@ -56,10 +57,15 @@ def findings(stores: Stores, store: Path) -> Iterator[Finding]:
     marks = set(_marks_of(Path(project)))
     candidates = dict.fromkeys((path for path, its in seen.items() if marks.intersection(its)), "the same repository")
     for path in _namesakes(stores, project, seen):
-        candidates.setdefault(path, "the same name")
+        origins = {mark for mark in (*marks, *seen.get(path, [])) if mark.startswith(_ORIGIN)}
+        if len(origins) < 2:  # or they are clones of two repositories
+            candidates.setdefault(path, "the same name")
     for old, why in candidates.items():
-        if not fs.is_folder(old) and _has_notes(store.parent.parent / paths.slug(old) / store.name):
+        is_gone = not fs.is_folder(old) or (fs.is_link_at(old) and fs.real(old) == Path(project))
+        if is_gone and _has_notes(store.parent.parent / paths.slug(old) / store.name):
             message = f"It has no notes, and {printable(old)} has some. That folder is gone, and had {why}."
+            if Path(project).name.startswith("."):  # a bare repository, beside its worktrees
+                old, project = str(recorded_paths.parsed(old).parent), os.path.dirname(project)
             yield Finding("project-moved", old, message, fix=("retain", "move", old, project, *stores.flags))
             return
 
@@ -79,15 +85,20 @@ def _has_notes(store: Path) -> bool:
 
 def _marks_of(root: Path) -> list[str]:
     """Where it was cloned from, the first entry of its log, and the file that git wrote when it made the repository."""
-    git, facts = fs.extended(root / ".git"), []
+    git, marks = fs.extended(root / ".git"), []
     with suppress(OSError):
-        facts += _REMOTE.findall(fs.read_bytes(git / "config", fs.MIB))
+        marks += [_ORIGIN + _digest(url) for url in _REMOTE.findall(fs.read_bytes(git / "config", fs.MIB))[:1]]
     with suppress(OSError), fs.open_regular(git / "logs/HEAD") as log:
-        facts += log.read(fs.KIB).splitlines()[:1]
+        marks += map(_digest, log.read(fs.KIB).splitlines()[:1])
     with suppress(OSError):
         made = os.stat(git / "description")
-        facts.append(f"{made.st_ino} {made.st_mtime_ns}".encode())
-    return [hashlib.sha256(fact).hexdigest()[:16] for fact in facts]
+        marks.append(_digest(f"{made.st_ino} {made.st_mtime_ns}".encode()))
+    return marks
+
+
+def _digest(fact: bytes) -> str:
+    """An address may have a password in it."""
+    return hashlib.sha256(fact).hexdigest()[:16]
 
 
 def _path() -> Path:

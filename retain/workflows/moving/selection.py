@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +36,8 @@ class Selection:
         ]
         cwds = (cwd for _, _, cwd in self._places if cwd)
         self._known = sorted({old, *cwds, *stores.projects, *likely_moves.seen_projects(), *self._checkouts()})
+        self.unplaced: list[Path] = []  # the stores that may be of a subfolder, but of none that is there
+        self._known += list(self._subfolders_with_stores())
         self.projects = {path: moved for path in self._known if (moved := recorded_paths.rebased(path, old, new))}
         self.sessions: dict[str, Session] = {}  # those that follow, whether or not a file must move for that
         self.in_the_way: list[str] = []  # the sessions that stay, since the new folder has files of theirs
@@ -49,10 +50,27 @@ class Selection:
             for checkout in Path(place).glob(".claude/worktrees/*"):
                 yield str(recorded_paths.parsed(self._old).joinpath(*checkout.relative_to(place).parts))
 
+    def _subfolders_with_stores(self) -> Iterator[str]:
+        """No session may be left to name them, so their slugs are matched against the folders."""
+        claimed = set(map(paths.slug, self._known))
+        for store in self._folder.tree.projects.glob(f"{paths.slug(self._old)}-*/memory"):
+            name = store.parent.name
+            if name not in claimed and any(store.glob("*.md")):
+                found = list(paths.paths_with_slug(name, self._old, self._present))
+                if not found and not self._beside(name):
+                    self.unplaced.append(store)
+                yield from found
+
+    def _beside(self, name: str) -> list[str]:
+        """The folders with this slug in the old folder's parent, such as `app-v2` for `app/v2`."""
+        parent = Path(self._old).parent
+        return list(paths.paths_with_slug(name, str(parent), parent)) if parent.is_absolute() else []
+
     @property
     def _present(self) -> Path:
         """The project's folder, under the name that it has at this moment."""
-        return Path(self._new if fs.is_folder(self._new) else self._old)
+        is_renamed = fs.is_folder(self._new) and (not fs.is_folder(self._old) or os.listdir(self._new))
+        return Path(self._new if is_renamed else self._old)
 
     @property
     def _is_a_root(self) -> bool:
@@ -118,12 +136,13 @@ class Selection:
         root = paths.main_root(present)
         if not root.is_relative_to(self._present) and fs.exists(self._present / ".git"):
             return str(root), str(root)  # a linked worktree, whose main checkout stays where it is
-        if root.is_relative_to(self._present) and fs.exists(root / ".git"):
+        has_its_repository = root.is_relative_to(self._present) and fs.exists(root / ".git")
+        if has_its_repository and old != self._old:
             return old, new
         old_root = str(paths.main_root(Path(old))) if os.path.isabs(old) else old
-        # The repository may have been made after the notes were.
+        # A repository may have been made after the notes were, or after the move.
         has_its_own = fs.is_folder(self._store_of(old)) and self._stores.read(self._store_of(old)).files
-        return old if has_its_own else old_root, str(paths.main_root(Path(new)))
+        return old if has_its_own else old_root, new if has_its_repository else str(paths.main_root(Path(new)))
 
     def _store_of(self, root: str) -> Path:
         return identity(self._folder.tree.projects / paths.slug(root) / "memory")
@@ -131,7 +150,11 @@ class Selection:
     def _why_copied(self, store: Store, root: str) -> str | None:
         if root not in self.projects:
             return f"the repository {printable(root)} still uses it"
-        others = [path for path in [*self._known, *_siblings(root)] if path not in self.projects and path != self._new]
+        others = [
+            path
+            for path in [*self._known, *self._beside(paths.slug(root))]
+            if path not in self.projects and path != self._new
+        ]
         for other in others:
             if paths.slug(other) == paths.slug(root) and fs.is_folder(other):
                 return f"{printable(other)} still uses it"
@@ -142,12 +165,6 @@ class Selection:
         odd = [name for name in there if name not in store.files or fs.is_link_at(top / name)]
         odd = [*(name for name in odd if not name.endswith(".DS_Store")), *filter(store.unread.get, store.unread)]
         return f"it holds {printable(units.some(odd, 2))}, which retain does not move" if odd else None
-
-
-def _siblings(path: str) -> list[str]:
-    with suppress(OSError):
-        return [str(sibling) for sibling in Path(path).parent.iterdir()] if os.path.isabs(path) else []
-    return []
 
 
 def refuse_open_sessions(folder: AgentFolder, sessions: dict[str, float], project: str | None) -> None:

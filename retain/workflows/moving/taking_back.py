@@ -9,11 +9,13 @@ from retain.errors import LockedError, RetainError, cause
 from retain.memory.change import locking
 from retain.memory.change.change import Change
 from retain.memory.edit import merge, reversal
+from retain.memory.edit.line_editor import LineEditor
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.snapshots import MOVE, UNDO_MOVE
 from retain.memory.history.timeline import Step, Timeline
-from retain.memory.notes.store import Store
+from retain.memory.index.parsed import Index
+from retain.memory.notes.store import Edits, Store
 from retain.system import fs, shell
 from retain.system.printable import printable
 from retain.workflows.moving import arrival, record, session_files
@@ -89,12 +91,22 @@ def _reverse_in(recorder: Recorder, path: Path, id: str) -> list[str]:
             edits = merge.merge(store, Store(path, files)).edits
         else:
             reverse = reversal.of_step(timeline, step)
-            edits = reverse.edits
+            edits = reverse.edits | _pointers_of(reverse.kept, store, store.edited(reverse.edits))
             warnings += reverse.warnings(path)
         change = Change(store, edits, UNDO_MOVE, [id])
         if not change.effective:
             return warnings
         warnings += arrival.write(recorder, change)
+
+
+def _pointers_of(kept: list[str], now: Store, undone: Store) -> Edits:
+    """A note that stays keeps its line in the index."""
+    index, editor = Index(now), LineEditor(undone.index)
+    unlisted = set(kept) - Index(undone).indexed
+    for number, pointers in index.by_line.items():
+        if any(unlisted.intersection(pointer.notes) for pointer in pointers):
+            editor.append(index.lines[number - 1])
+    return {now.index_name: editor.data()} if editor.data() != undone.index else {}
 
 
 def _next_to_reverse(timeline: Timeline, id: str) -> Step | None:

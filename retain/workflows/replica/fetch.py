@@ -24,6 +24,15 @@ def require_a_replica(remote: Remote) -> None:
         )
 
 
+def about_replaced(remote: Remote) -> list[str]:
+    if not any(name.startswith(f"{files.REPLACED}/") for name in remote.files(deep=True)):
+        return []
+    return [
+        f"The replica also keeps earlier states of some files in {files.REPLACED}/, from a time when the archive or "
+        "the replica had lost something. They were not fetched; `rclone copy` gets them."
+    ]
+
+
 def fetch(remote: Remote, archive: Archive) -> list[str]:
     """No file is replaced, so a fetch that was cut short goes on where it stopped. Returns what is not whole."""
     root = fs.extended(archive.root)
@@ -47,16 +56,17 @@ def fetch(remote: Remote, archive: Archive) -> list[str]:
             f"The replica lacks the whole of {units.count(len(bad), 'file')}, such as {printable(bad[0])}. "
             "`retain archive verify` lists them."
         )
-    _note_as_sent(remote, archive, there_before)
+    damaged = {fs.extended(Path(path)).relative_to(root).as_posix() for path in bad}
+    _note_as_sent(remote, archive, there_before | damaged)
     return problems
 
 
-def _note_as_sent(remote: Remote, archive: Archive, there_before: set[str]) -> None:
+def _note_as_sent(remote: Remote, archive: Archive, left_out: set[str]) -> None:
     """So that the first push from here need not download it all again."""
     known = ledger.load(remote.spec, archive.root)
     judge = Judge(archive, known)
     for path, (size, mtime_ns) in files.listed(archive).items():
-        if path not in there_before:
+        if path not in left_out:
             known.files[files.name_in_replica(path)] = Sent(size, mtime_ns, judge.mark(path, size))
     ledger.save(known)
 

@@ -23,10 +23,11 @@ class Sending:
         self.sent: list[str] = []
         self.mended: list[str] = []  # those that differed in the replica, though they had not changed here
         self.failed: list[str] = []
+        self.remarks: list[str] = []
 
     def due(self, *, thorough: bool) -> list[str]:
         """The files of a run that is unfinished wait for its end."""
-        paths = [path for path in self.stamps if thorough or not self._is_as_sent(path)]
+        paths = [path for path in self.stamps if thorough or not self.has_arrived(path)]
         runs = {files.unit_of(path) for path in paths if path.startswith(f"{layout.RUNS}/")}
         unfinished = set(filter(self._is_unfinished, runs))
         return [path for path in paths if files.unit_of(path) not in unfinished]
@@ -34,7 +35,7 @@ class Sending:
     def send(self, paths: list[str]) -> None:
         """Contents go first, so that no record in the replica names what is not there."""
         self._send([path for path in paths if not files.is_a_record(path)])
-        arrived = {path for path in paths if self._is_as_sent(path)}.difference(self.failed)
+        arrived = {path for path in paths if self.has_arrived(path)}.difference(self.failed)
         waiting = {files.unit_of(path) for path in paths if not files.is_a_record(path) and path not in arrived}
         self._send([path for path in paths if files.is_a_record(path) and files.unit_of(path) not in waiting])
         present = set(map(files.name_in_replica, self.stamps))
@@ -46,7 +47,7 @@ class Sending:
     def problems(self) -> list[str]:
         found = [
             f"{printable(unit)} is damaged in the archive ({why.rstrip('.')}), so the replica keeps its own. "
-            "`retain archive verify` says more."
+            "`retain archive verify` names the files. Move those away, and `retain recover --from REMOTE` fetches them."
             for unit, why in self._damaged.items()
         ]
         if self.failed:
@@ -58,24 +59,31 @@ class Sending:
         return found
 
     def _send(self, paths: list[str]) -> None:
-        unchanged = set(filter(self._is_as_sent, paths))
+        unchanged = set(filter(self.has_arrived, paths))
         new = [path for path in paths if not self._earlier(path)]
-        changed = self._whole([path for path in paths if self._earlier(path) and path not in unchanged])
+        changed = self.whole([path for path in paths if self._earlier(path) and path not in unchanged])
         going_on = [path for path in changed if self._judge.goes_on(files.unit_of(path))]
         self._copy(new, replace=False)
         self._copy(going_on, replace=True)
-        self._copy(sorted(set(changed) - set(going_on)), replace=True, keep=True)
-        differing = self._whole(self._check([*new, *changed, *unchanged]))
+        begun_anew = sorted(set(changed) - set(going_on))
+        self._copy(begun_anew, replace=True, keep=True)
+        if begun_anew:
+            self.remarks.append(
+                f"{printable(units.some(begun_anew, 2))} did not go on from what the replica had. "
+                f"It keeps the earlier state in {self._kept_in}."
+            )
+        differing = self.whole(self._check([*new, *changed, *unchanged]))
         self._copy(differing, replace=True, keep=True)
         failed = self._check(differing)
         self.failed += failed
         self.mended += sorted(unchanged.intersection(differing).difference(failed))
-        self.sent += filter(self._is_as_sent, [*new, *changed])
+        self.sent += filter(self.has_arrived, [*new, *changed])
         for path in failed:
             if path in unchanged:  # so that each later push tries it again
                 del self._ledger.files[files.name_in_replica(path)]
 
-    def _whole(self, paths: list[str]) -> list[str]:
+    def whole(self, paths: list[str]) -> list[str]:
+        """Those whose run, copy or mirror is whole in the archive. The others become problems."""
         for unit in set(map(files.unit_of, paths)):
             if why := self._judge.fault_in(unit):
                 self._damaged[unit] = why
@@ -111,9 +119,9 @@ class Sending:
     def _earlier(self, path: str) -> Sent | None:
         return self._ledger.files.get(files.name_in_replica(path))
 
-    def _is_as_sent(self, path: str) -> bool:
+    def has_arrived(self, path: str) -> bool:
         sent = self._earlier(path)
-        return sent is not None and (sent.size, sent.mtime_ns) == self.stamps[path]
+        return sent is not None and (sent.size, sent.mtime_ns) == self.stamps.get(path)
 
     def _is_as_listed(self, path: str) -> bool:
         return files.stamp_of(fs.extended(self._archive.root), path) == self.stamps[path]

@@ -1,12 +1,18 @@
 """Which remote the replica is, and the checks that it must pass."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from retain.archive import layout
+from retain.archive.replica import ledger
+from retain.archive.replica.ledger import Ledger, Removal
 from retain.archive.replica.rclone import Kind, Remote
+from retain.archive.runs import Archive
 from retain.config import Config
 from retain.errors import RetainError
-from retain.system import fs, shell
+from retain.system import formats, fs, shell
 from retain.system.printable import printable
+from retain.workflows.replica import removal
 
 KEEP_THE_PASSWORD = (
     "Keep the remote's password, and its salt if it has one, somewhere off this machine. Otherwise the only key to the "
@@ -45,6 +51,15 @@ def choose(config: Config, spec: str, *, allow_unencrypted: bool, apart_from: li
             raise RetainError(f"{printable(spec)} lies inside {printable(place)}. Choose a remote that is elsewhere.")
     remote.files(deep=False)  # which raises if it cannot be reached
     return Chosen(remote, kind)
+
+
+def begin(remote: Remote, archive: Archive, forgotten: Iterable[str]) -> None:
+    """When the user has named a remote. It may have been emptied, or may be from before a session was forgotten."""
+    if layout.MARKER not in remote.files(deep=False):
+        ledger.save(Ledger(formats.VERSION, remote.spec, str(archive.root)))
+        return
+    for session in sorted(forgotten):
+        removal.note(Removal(remote.spec, session=session))
 
 
 def vetted(remote: Remote, *, allow_unencrypted: bool) -> Kind:

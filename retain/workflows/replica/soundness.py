@@ -15,7 +15,11 @@ from retain.archive.runs import Archive, Run
 from retain.errors import RetainError, cause
 from retain.system import formats, fs
 
-_END = 64 * fs.KIB  # of a copy, by which a longer one is known to go on from it
+_END = 64 * fs.KIB  # of a copy or a journal, by which a longer one is known to go on from it
+
+
+class _Versioned(msgspec.Struct):
+    version: int
 
 
 class Judge:
@@ -31,7 +35,8 @@ class Judge:
         with suppress(OSError):
             if path.startswith(f"{files.HISTORY}/") and "/refs/" in path:
                 return fs.read_bytes(self._top / path, fs.KIB).decode(errors="replace").strip()
-            if path.startswith(f"{layout.COPIES}/") and not files.is_a_record(path):
+            is_copied = path.startswith(f"{layout.COPIES}/") and not files.is_a_record(path)
+            if is_copied or path == f"{files.unit_of(path)}/{layout.JOURNAL}":
                 with fs.open_regular(self._top / path) as file:
                     file.seek(max(0, size - _END))
                     return hashlib.sha256(file.read(min(size, _END))).hexdigest()[:16]
@@ -42,7 +47,7 @@ class Judge:
         top, place = unit.partition("/")[0], self._top / unit
         try:
             if not place.is_dir():
-                msgspec.json.decode(fs.read_bytes(place, formats.LARGEST_JSON))
+                msgspec.json.decode(fs.read_bytes(place, formats.LARGEST_JSON), type=_Versioned)
                 return None
             if top == files.HISTORY:
                 return self._fault_in_mirror(place)
@@ -61,6 +66,9 @@ class Judge:
     def _fault_in_mirror(self, place: Path) -> str | None:
         from retain.workflows.memory import upkeep  # late, since dulwich is slow to load
 
+        for name, start in (("HEAD", b"ref: refs/heads/"), ("config", b"[core]")):
+            if not fs.read_bytes(place / name, fs.MIB).startswith(start):
+                return f"{name} is damaged"
         return next(iter(upkeep.faults_in(place, deep=True)), None)
 
     def _goes_on(self, unit: str) -> bool:
@@ -68,13 +76,9 @@ class Judge:
         earlier = self._earlier.get(unit, {})
         if unit.startswith(f"{files.HISTORY}/"):
             return self._has_snapshots(unit, [sent.mark for sent in earlier.values() if sent.mark])
-        if unit.startswith(f"{layout.RUNS}/"):
-            journal, sent = (
-                files.stamp_of(self._top, f"{unit}/{layout.JOURNAL}"),
-                earlier.get(f"{unit}/{layout.JOURNAL}"),
-            )
-            has_shrunk = journal and sent and journal[0] < sent.size
-            return not has_shrunk or bool(Run.open(self._top / unit / layout.MANIFEST).manifest.forgotten)
+        is_a_run = unit.startswith(f"{layout.RUNS}/")
+        if is_a_run and Run.open(self._top / unit / layout.MANIFEST).manifest.forgotten:
+            return True  # its journal was rewritten, and the old one must not be kept
         return all(self.mark(name, sent.size) == sent.mark for name, sent in earlier.items())
 
     def _has_snapshots(self, unit: str, ids: list[str]) -> bool:

@@ -121,7 +121,9 @@ def _push(folder: AgentFolder, scope: Scope, proposal: Proposal) -> list[str]:
     allowed = replace(
         folder.config, allow_unencrypted=folder.config.allow_unencrypted and scope.allow_unencrypted is True
     )
-    return list(push.attempt(folder._replace(config=allowed)).problems)
+    pushed = push.attempt(folder._replace(config=allowed))
+    proposal.warnings.extend(pushed.remarks)
+    return list(pushed.problems)
 
 
 def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> LoggedRun:

@@ -33,7 +33,7 @@ def _end(bench: Bench) -> None:
 def first_push(bench: Bench) -> None:
     _start(bench, megabytes=1000, sessions=540)
     lines = {"retain": _PUSH, "rclone": "rclone copy to vault: && rclone check --download to vault: 2>&1"}
-    times = bench.race(lines, lambda name: bench.run('rm -rf "$DISK/cloud"'))
+    times = bench.race(lines, lambda name: bench.run('rm -rf "$DISK/cloud" "$RETAIN_DATA_DIR/replica.json"'))
     compare("A first push of 1,000 MiB of transcripts, compressed", times, "retain", "rclone", 1.3)
     _end(bench)
 

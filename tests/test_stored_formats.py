@@ -12,13 +12,17 @@ import pytest
 from histories import history, log
 from notes import line, note, prose
 from retain import state
+from retain.archive import machines
+from retain.archive.replica import ledger
+from retain.archive.runs import Archive
 from retain.memory.history import repair
 from retain.memory.history.branches import branch_of
 from retain.memory.history.repository import History
 from retain.schedule import run_log
 from retain.system import own_folders, units
 from retain.workflows.hooks import traces
-from retain.workflows.memory import told
+from retain.workflows.memory import likely_moves, told
+from retain.workflows.moving import record as move_record
 from retain.workflows.schedule import installed
 from retain.workflows.steps import census, saved_plans
 from world import message, posix, read_json, retain
@@ -189,3 +193,16 @@ def test_a_history_with_lost_text_and_the_record_of_what_was_told(memory):
     since = {"a.md": datetime.fromisoformat("2026-01-02T00:00Z")}
     assert told.news(Path("/work/claude"), {"/work/store": since}) == {}
     assert repair.given_up_in(History(history())) == {b"0" * 40}
+
+
+def test_the_records_of_moves_and_of_the_replica(home):
+    data = shutil.copytree(V1 / "moved", own_folders.data_dir())
+    done = move_record.read(data / "move.json")
+    assert (done.move.new, done.renames[0].names) == ("/work/shop", ["0a1b2c3d.jsonl"])
+    assert state.load().folders["/home/ann/.claude"].moves[0].kind == "home"
+    assert len(likely_moves.seen_projects()["/work/app"]) == 2
+    assert ledger.load("vault:", Path("archive")).files["retain-archive.json"].size == 52
+    pruned, forgotten, purged = ledger.waiting("vault:")
+    assert (list(pruned.copies_of), forgotten.session, purged.history) == (["0a1b2c3d"], "9f8e7d6c", True)
+    placed("moved/machine.json", home / "archive/machines")
+    assert [each.moves for each in machines.all_in(Archive(home / "archive"), pytest.fail)] == [[done.move]]

@@ -106,9 +106,7 @@ def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) ->
     elif "copy_recent" in setup.values:
         facts.append(("Copies", "off; those that the archive has stay there"))
     if replica:
-        facts.append(
-            ("Replica", f"{replica.description}; all of the archive is sent there now, and forgotten sessions go")
-        )
+        facts.append(("Replica", f"{replica.description}. It gets the archive now, and loses any forgotten session."))
     elif "replica" in setup.values:
         facts.append(("Replica", "off; the remote keeps what it has"))
     facts.append(("Saved in", str(config.path())))

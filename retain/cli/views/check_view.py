@@ -53,7 +53,8 @@ def _show_store(page: Page, report: Report, rows: int | None) -> None:
     page.raw(f"Your instructions, in {store.path}" if store.are_instructions else str(store.path), BOLD)
     if not fs.exists(store.path) and not report.findings:
         page.say("This project has no store yet. --all checks every store, and --store DIR another.")
-        page.say("If it had notes once, `retain memory rescue` looks for them in transcripts.")
+        page.say("If its folder was renamed, `retain move OLD NEW` brings the notes along.")
+        page.say("If they were deleted, `retain memory rescue` looks for them in transcripts.")
         return
     if store.files and not store.are_instructions:
         elsewhere = f", {len(report.index.elsewhere):,} listed elsewhere" if report.index.elsewhere else ""

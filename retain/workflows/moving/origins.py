@@ -27,6 +27,7 @@ from retain.memory.history.snapshots import Snapshot
 from retain.state import Move
 from retain.system import fs, machine, recorded_paths
 from retain.workflows.memory.stores import Stores, identity
+from retain.workflows.steps import listing
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Origin:
         self.host = self.host or host
         self.saw(holder.made)
         self.compresses |= holder.is_compressed
-        self.sessions.update(record.id for record in holder.sessions)
+        self.sessions.update(listed.record.id for listed in listing.of(holder))
         self.projects.update(record.cwd for record in holder.sessions if record.cwd)
 
 

@@ -44,6 +44,8 @@ def judge_disk(facts: Facts) -> Check:
     if where.volume.volatile:
         why = "The archive is on a RAM disk, which a restart empties."
     drive = second_drive(folder)
+    if not drive and folder.config.replica:
+        return Check(SECOND_DISK, False, f"{why} The replica counts only if it is recent, and on another disk.")
     if not drive:
         return Check(
             SECOND_DISK, False, f"{why} Connect a drive and run `{init_command(folder)}`, or add --replica REMOTE."

@@ -19,6 +19,7 @@ HISTORY = "history"
 REPLACED = "replaced"  # in the replica alone: each file that had to give way, under the time at which it did
 _SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, "pins", "machines")
 _FORGOTTEN = "forgotten"  # its subfolders are on their way to the trash
+_STAGING = "replica-staging-"  # begins the name of a temporary folder in the data folder
 _LONGEST_NAME = 140  # bytes; `crypt` makes a name longer, and most servers take 255
 _KEPT_OF_A_NAME = 60
 # Control characters, bytes that are not UTF-8, and the signs with which rclone itself escapes names.
@@ -70,6 +71,12 @@ def _fit(name: str) -> str:
     return f"{start}~{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}"
 
 
+def discard_staged() -> None:
+    """Clear what a push that was killed has left. The caller holds the replica's lock."""
+    for folder in own_folders.data_dir().glob(f"{_STAGING}*"):
+        shutil.rmtree(fs.extended(folder), ignore_errors=True)
+
+
 @contextmanager
 def as_named_in_replica(archive: Archive, paths: list[str]) -> Iterator[list[tuple[Path, dict[str, str]]]]:
     """Folders from which rclone can send these files, each with the paths by their names in the replica.
@@ -82,7 +89,7 @@ def as_named_in_replica(archive: Archive, paths: list[str]) -> Iterator[list[tup
     if not renamed:
         yield [(archive.root, plain)] if plain else []
         return
-    with tempfile.TemporaryDirectory(prefix="replica-", dir=own_folders.data_dir()) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=own_folders.data_dir()) as scratch:
         for name, path in renamed.items():
             with suppress(OSError):  # it is then reported as not sent
                 staged = fs.extended(Path(scratch, name))

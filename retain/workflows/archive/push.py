@@ -37,6 +37,7 @@ def push(folder: AgentFolder, *, thorough: bool = False) -> Pushed:
     """With `thorough`, what was sent earlier is downloaded and compared too."""
     archive, remote = ends(folder)
     with locks.hold(locks.own("replica")):
+        files.discard_staged()
         known = ledger.load(remote.spec, archive.root)
         try:
             pushed = _push(folder, archive, remote, known, thorough)

@@ -59,7 +59,7 @@ def test_the_fix_of_a_finding_makes_it_go_from_any_folder(store, rule, home, mon
 
 
 def test_a_command_that_would_not_work_is_not_given(store):
-    store.index = "- Never read [it](gone.md) before the release.\n" + store.index
+    store.index = "## Notes on [it](gone.md)\n" + store.index
     store.write("v.md", "no description")
     assert [finding["fix"] for finding in store.check()["findings"] if finding["rule"] != "index-only-fact"] == [
         None

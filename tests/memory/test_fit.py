@@ -91,8 +91,10 @@ def log(count):
 )
 def test_rules_stay_however_they_are_laid_out(memory, rules):
     memory.index = f"# Mine\n## History\n{log(250)}\n{rules}"
-    fit(code=None)
-    assert memory.index.endswith(rules)
+    before = memory.files()
+    fit()
+    assert memory.index.endswith(re.sub(r"\[([^]]+)\]\(gone.md\)", r"\1", rules))
+    assert (missing_lines(before, memory), errors(memory)) == (set(), [])
 
 
 @pytest.mark.parametrize(
@@ -263,9 +265,7 @@ def test_no_line_is_lost_it_fits_it_is_stable_and_undo_is_the_identity(memory, t
     memory.fill([f"note-{number}" for number in range(30)], text.replace("\n", "\r\n") if has_crlf else text)
     before = memory.files()
     fit()
-    has_a_rule_with_a_dead_link = "# Rules" in text and "(gone-" in text
-    allowed = {"dangling-pointer"} if has_a_rule_with_a_dead_link else set()
-    assert (missing_lines(before, memory), set(errors(memory)) - allowed, share(memory) <= 0.7) == (set(), set(), True)
+    assert (missing_lines(before, memory), errors(memory), share(memory) <= 0.7) == (set(), [], True)
     outside_code = re.sub(r"```.*?```", "code", memory.index, flags=re.DOTALL)
     assert len(empty_headings(outside_code)) <= len(empty_headings(re.sub(r"(?s)```.*?```", "code", text)))
     assert not re.search(r"Label -?\d+:\*\*\s+(?:#|\*\*|- \[More|$)", memory.index)

@@ -59,5 +59,7 @@ def test_after_a_fault_at_any_call_all_is_under_one_name(driver, claude, home, u
     for number, step in steps[first % EVERY :: EVERY]:
         scene.reset()
         outcome = driver.run(scene.words, fault, at=number)
-        assert outcome.code == KILLED if fault == "SIGKILL" else "Traceback" not in outcome.err, (step, outcome)
+        # The history's objects fall into more or fewer folders, so a run may end a few calls early.
+        was_killed = fault == "SIGKILL" and len(outcome.steps) >= number
+        assert (outcome.code == KILLED, "Traceback" in outcome.err) == (was_killed, False), (step, outcome)
         scene.check_settled(step)

@@ -74,7 +74,11 @@ def _fit(name: str) -> str:
 def discard_staged() -> None:
     """Clear what a push that was killed has left. The caller holds the replica's lock."""
     for folder in own_folders.data_dir().glob(f"{_STAGING}*"):
-        shutil.rmtree(fs.extended(folder), ignore_errors=True)
+        for top, names in reversed(list(fs.walk(folder))):
+            for name in names:
+                fs.discard(os.path.join(top, name))
+            with suppress(OSError):
+                os.rmdir(top)
 
 
 @contextmanager

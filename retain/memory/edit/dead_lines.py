@@ -24,6 +24,16 @@ def has_a_dead_link(block: Block) -> bool:
     return any(not pointer.notes for pointer in block.pointers)
 
 
+def take_dead_links_out(block: Block) -> None:
+    """`See [the runbook](gone.md)` becomes `See the runbook`."""
+    for pointer in sorted(block.pointers, key=lambda pointer: -pointer.start):
+        if not pointer.notes:
+            position = pointer.line - block.number
+            line, words = block.lines[position], pointer.title or pointer.target
+            block.lines[position] = line[: pointer.start] + words.removesuffix(".md") + line[pointer.end :]
+    block.pointers = [pointer for pointer in block.pointers if pointer.notes]
+
+
 def without(store: Store) -> Store:
     editor = LineEditor(store.index)
     for block in among(blocks.sections_of(Index(store))):

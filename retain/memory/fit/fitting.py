@@ -46,12 +46,16 @@ def fit(index: Index, room: Cap, keep: Sequence[str], unlisted: list[str]) -> Fi
     in_comments = (block for section in sections for block in section.blocks if block.kind is Kind.HIDDEN)
     hidden = [name for block in in_comments for pointer in block.pointers for name in pointer.notes]
     renderer = Renderer(index, sections, dead, hidden, unlisted)
-    # A line with a dead link among its other words cannot stay as it is. A standing rule does, all the same.
+    # A line with a dead link among its other words cannot stay as it is. A standing rule loses only the link.
     has_a_dead_link = {each for section in sections for each in section.texts if dead_lines.has_a_dead_link(each)}
     must_move = has_a_dead_link - held - dead - rules
+    unlinked = (has_a_dead_link & rules) - held
+    for block in unlinked - dead:
+        dead_lines.take_dead_links_out(block)
     is_tiered = CATALOG in index.store.files
     now = gauge.measure(index, room)
-    if now.loaded.is_whole and not (dead or must_move or unlisted or any(each.notes for each in now.unloaded)):
+    has_bad_pointers = dead or must_move or unlinked or unlisted or any(each.notes for each in now.unloaded)
+    if now.loaded.is_whole and not has_bad_pointers:
         return Fitted(index.store, [], 0, is_tiered)
     layout, form = _best_layout(_Search(index, renderer, room, held, must_move), is_tiered)
     return _with(index, renderer, layout, form, dead)

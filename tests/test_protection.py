@@ -228,7 +228,7 @@ def test_each_fix_for_a_store_mends_it(drives, memory, harm, monkeypatch, home):
 
 
 def test_no_fix_is_offered_for_a_store_that_no_command_mends(memory):
-    memory.index += "- Never read [it](never-written.md) first.\n"
+    memory.index += "## Notes on [it](never-written.md)\n"
     assert (verdicts()["memory"], checks()["memory"]["fix"]) == (False, None)
     assert "retain memory check --all" in checks()["memory"]["why"]
 

@@ -231,3 +231,12 @@ def test_no_small_file_is_lost_to_junk(claude, archive, cloud, home, pattern):
 def test_the_archive_cannot_be_its_own_replica(claude, archive, home):
     configure_remotes(home / "vault", f"[other]\ntype = alias\nremote = {home}\n")
     assert "lies inside" in retain("init", "--replica", "other:archive", "--allow-unencrypted", "--yes", code=1).err
+
+
+def test_a_schedulers_bare_environment_finds_rclone_and_its_remotes(claude, archive, home, monkeypatch):
+    monkeypatch.setenv("RCLONE_CONFIG", str(home / "elsewhere/rclone.conf"))
+    configure_remotes(home / "vault")
+    retain("init", "--replica", "vault:", "--yes")
+    claude.session(40), apply()
+    monkeypatch.delenv("RCLONE_CONFIG"), monkeypatch.setenv("PATH", "")
+    assert push().json["sent_files"] > 4

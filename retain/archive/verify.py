@@ -59,6 +59,13 @@ def check_copies(copies: list[Copy], advance: Callable[[int], object], stopped: 
         return [fault for faults in pool.map(one, copies) for fault in faults]
 
 
+def damaged_or_missing(runs: list[Run], copies: list[Copy]) -> list[Fault]:
+    """For a caller that shows no progress, and does not mind stray files."""
+    faults = [fault for run in runs for fault in check(run, lambda size: None, lambda: False)]
+    faults += check_copies(copies, lambda size: None, lambda: False)
+    return [fault for fault in faults if fault.kind != STRAY]
+
+
 def _faults_of(copy: Copy, advance: Callable[[int], object]) -> Iterator[Fault]:
     record = copy.record
     in_progress = [*(entry.stored for entry in record.coming), *record.leaving]

@@ -60,8 +60,10 @@ def command(
 
     setup = workflow.prepare(folder, choice, older_than, copy_recent)
     chosen = None if replica is None else workflow.choose_replica(setup, replica, allow_unencrypted)
-    if chosen or no_replica:
-        setup.values.update(chosen.values if chosen else {"replica": ""})
+    if chosen:
+        setup.values.update(chosen.values)
+    elif no_replica:
+        setup.values["replica"] = ""
     outcome = Outcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
     change = _requested_raise(folder, client_days, outcome if names_a_step else None)
     if chosen and as_json:
@@ -125,7 +127,7 @@ def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:
         **values,
         client_days=change.days if change and CLIENT_SWEEP in outcome.changed else None,
         changed=outcome.changed,
-        failed=[{"step": step, "why": why} for step, why in outcome.failed.items()],
+        failed=outcome.failed_as_json,
         copied_files=outcome.copied_files,
         copied_bytes=outcome.copied_bytes,
         protection=protection_view.as_json(steps.verdict(setup.folder)),

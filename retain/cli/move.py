@@ -31,7 +31,8 @@ def command(
 
     Run it before or after you rename the folder. It never renames that folder itself.
     """
-    if not (old and new) and (old or not undo):
+    undoes_the_last = undo and not old
+    if not (old and new) and not undoes_the_last:
         raise UsageError("Give the folder's old path and its new one: retain move OLD NEW")
     for notice in settle_changes():
         change_view.notify(notice)

@@ -98,7 +98,7 @@ def command(
     names_a_step = copy_recent is not None or schedule or hooks
     if as_json:
         outcome.warnings[:0] = job.remarks + job.problems
-        failed = [{"step": step, "why": why} for step, why in outcome.failed.items()]
+        failed = outcome.failed_as_json
         protection = protection_view.as_json(steps.verdict(folder))
         keys = recovery_view.as_json(job, done)
         emit(**keys, changed=outcome.changed, failed=failed, protection=protection, warnings=outcome.warnings)

@@ -265,6 +265,11 @@ def discard_temporary(folder: Path, *, deep: bool = True) -> None:
             return
 
 
+def remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        os.rmdir(extended(folder))
+
+
 def unlink(path: AnyPath) -> None:
     """With no second try: whoever held the file may have changed it since the caller looked."""
     path = _to_open(path)

@@ -121,7 +121,7 @@ def _left_behind(folder: AgentFolder, selection: Selection, old: str, new: str) 
         yield f"The sessions {units.some(selection.in_the_way, 3)}, since the new project has files of the same names."
     if selection.unplaced:
         yield f"The notes in {units.some(list(map(str, selection.unplaced)), 2)}, whose folder retain cannot find."
-    if selection.outside_worktrees:
+    if selection.has_worktrees:
         yield "git's links to its worktrees. Until `git worktree repair` has run, they do not find the notes."
     present = Path(new if fs.is_folder(new) else old)
     if named := client_stores.settings_for(folder.root, present).get("autoMemoryDirectory"):
@@ -173,8 +173,8 @@ def _steps(job: Moving, begun: MoveRecord) -> list[str]:
     old_folders = {projects / renames.source for renames in begun.renames} | {Path(s).parent for s in begun.sources}
     still_used = {move.source.path.parent for move in job.stores if move.why_copied}
     for old_folder in old_folders - still_used:
-        session_files.remove_if_empty(old_folder / "memory")
-        session_files.remove_if_empty(old_folder)
+        fs.remove_if_empty(old_folder / "memory")
+        fs.remove_if_empty(old_folder)
     return warnings
 
 

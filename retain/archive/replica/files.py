@@ -11,14 +11,13 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from retain.archive import layout
+from retain.archive import forgotten, layout, machines, pins
 from retain.archive.runs import Archive
 from retain.system import fs, own_folders
 
 HISTORY = "history"
 REPLACED = "replaced"  # in the replica alone: each file that had to give way, under the time at which it did
-_SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, "pins", "machines")
-_FORGOTTEN = "forgotten"  # its subfolders are on their way to the trash
+_SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, pins.FOLDER, machines.FOLDER)
 _STAGING = "replica-staging-"  # begins the name of a temporary folder in the data folder
 _LONGEST_NAME = 140  # bytes; `crypt` makes a name longer, and most servers take 255
 _KEPT_OF_A_NAME = 60
@@ -31,7 +30,8 @@ Stamp = tuple[int, int]  # a file's size, and its mtime in nanoseconds
 def listed(archive: Archive) -> dict[str, Stamp]:
     """By their paths in the archive. No link is followed."""
     top = os.fspath(fs.extended(archive.root))
-    paths = [layout.MARKER, *(f"{_FORGOTTEN}/{file.name}" for file in Path(top, _FORGOTTEN).glob("*.json"))]
+    records = Path(top, forgotten.FOLDER).glob("*.json")  # its subfolders are on their way to the trash
+    paths = [layout.MARKER, *(f"{forgotten.FOLDER}/{file.name}" for file in records)]
     for name in _SENT_FOLDERS:
         for folder, names in fs.walk(archive.root / name):
             prefix = folder[len(top) :].replace(os.sep, "/").lstrip("/")
@@ -77,8 +77,7 @@ def discard_staged() -> None:
         for top, names in reversed(list(fs.walk(folder))):
             for name in names:
                 fs.discard(os.path.join(top, name))
-            with suppress(OSError):
-                os.rmdir(top)
+            fs.remove_if_empty(Path(top))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.archive import layout
 from retain.errors import RetainError, UsageError, cause
 from retain.system import fs
 from retain.system.printable import printable
@@ -85,6 +86,12 @@ class Remote:
         """There are none in a folder that has yet to be made."""
         done = self._run("lsf", "--files-only", *(["--recursive"] if deep else []), self.spec)
         return [] if done.returncode == _NO_SUCH_FOLDER else self._output_of(done).split("\n")[:-1]
+
+    def has_a_replica(self) -> bool:
+        return layout.MARKER in self.files(deep=False)
+
+    def require_a_connection(self) -> None:
+        self.files(deep=False)
 
     def send(self, source: Path, names: list[str], *, replace: bool, keep_in: str | None = None) -> str | None:
         """Returns why some could not be sent. What is replaced goes into the remote's folder `keep_in`, if given."""

@@ -37,6 +37,10 @@ class Outcome:
     copied_files: int = 0
     copied_bytes: int = 0
 
+    @property
+    def failed_as_json(self) -> list[dict[str, str]]:
+        return [{"step": step, "why": why} for step, why in self.failed.items()]
+
     def did(self, step: str, what: str) -> None:
         self.changed.append(step)
         if not self.quiet:

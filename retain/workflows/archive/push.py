@@ -76,7 +76,7 @@ def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
 
 def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, thorough: bool) -> Pushed:
     began, removals = units.now(), ledger.waiting(remote.spec)
-    remarks = _start_afresh(remote, known) if layout.MARKER not in remote.files(deep=False) else []
+    remarks = [] if remote.has_a_replica() else _start_afresh(remote, known)
     sending = Sending(archive, remote, known)
     due = sending.due(thorough=thorough)
     if due or known.is_apart is None:

@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 import sysconfig
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,8 +57,7 @@ def remove(present: Skill) -> None:
     _require_unchanged(present)
     fs.unlink(present.file)
     for folder in present.file.parents[:2]:
-        with suppress(OSError):  # it holds something else
-            os.rmdir(fs.extended(folder))
+        fs.remove_if_empty(folder)
 
 
 def _require_unchanged(present: Skill) -> None:

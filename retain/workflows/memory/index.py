@@ -61,7 +61,7 @@ def prepare_undo(stores: Stores, path: Path) -> tuple[Change, list[str]]:
             is_by_a_hook = bool(step.new.snapshot and step.new.snapshot.meta.session)
             if step.reason == UNDO_INDEX:
                 undone += 1
-            elif step.reason in {*map(_reason, (MEND, FIT, REBUILD, TIERED))} and not is_by_a_hook:
+            elif step.reason in (_reason(MEND), *RESHAPING) and not is_by_a_hook:
                 if not undone:
                     reverse = reversal.of_step(timeline, step)
                     return Change(timeline.store, reverse.edits, UNDO_INDEX), reverse.warnings(path)

@@ -77,9 +77,8 @@ class Selection:
         return fs.is_folder(self._present / ".git")
 
     @property
-    def outside_worktrees(self) -> list[str]:
-        linked = paths.checkouts(self._present)[1:] if self._is_a_root else []
-        return list(map(str, linked))
+    def has_worktrees(self) -> bool:
+        return self._is_a_root and len(paths.checkouts(self._present)) > 1
 
     def _renames(self) -> Iterator[Renames]:
         by_folders: dict[tuple[str, str], list[Session]] = defaultdict(list)
@@ -142,7 +141,8 @@ class Selection:
         old_root = str(paths.main_root(Path(old))) if os.path.isabs(old) else old
         # A repository may have been made after the notes were, or after the move.
         has_its_own = fs.is_folder(self._store_of(old)) and self._stores.read(self._store_of(old)).files
-        return old if has_its_own else old_root, new if has_its_repository else str(paths.main_root(Path(new)))
+        new_root = new if has_its_repository else str(paths.main_root(Path(new)))
+        return (old if has_its_own else old_root), new_root
 
     def _store_of(self, root: str) -> Path:
         return identity(self._folder.tree.projects / paths.slug(root) / "memory")
@@ -160,11 +160,17 @@ class Selection:
                 return f"{printable(other)} still uses it"
         if fs.is_link_at(store.path):
             return f"it is a link to {printable(fs.real(store.path))}, and the new store is no link"
-        top = fs.extended(store.path)
-        there = (Path(folder, name).relative_to(top).as_posix() for folder, names in fs.walk(top) for name in names)
-        odd = [name for name in there if name not in store.files or fs.is_link_at(top / name)]
-        odd = [*(name for name in odd if not name.endswith(".DS_Store")), *filter(store.unread.get, store.unread)]
+        odd = _unmovable_files(store)
         return f"it holds {printable(units.some(odd, 2))}, which retain does not move" if odd else None
+
+
+def _unmovable_files(store: Store) -> list[str]:
+    """Links, the files that are no part of a store, and those that could not be read."""
+    top = fs.extended(store.path)
+    there = (Path(folder, name).relative_to(top).as_posix() for folder, names in fs.walk(top) for name in names)
+    foreign = [name for name in there if name not in store.files or fs.is_link_at(top / name)]
+    unreadable = [name for name, why in store.unread.items() if why]
+    return [name for name in foreign if not name.endswith(".DS_Store")] + unreadable
 
 
 def refuse_open_sessions(folder: AgentFolder, sessions: dict[str, float], project: str | None) -> None:

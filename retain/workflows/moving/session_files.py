@@ -1,7 +1,6 @@
 """Renaming the files of sessions from one project folder into another, over nothing."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from retain.system import fs
@@ -23,11 +22,6 @@ def move_back(projects: Path, renames: Renames) -> list[Path]:
     return _rename_all(source, target, [name for name in listed if name in planned or name.lower().startswith(ids)])
 
 
-def remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        os.rmdir(fs.extended(folder))
-
-
 def _rename_all(source: Path, target: Path, names: list[str]) -> list[Path]:
     if not names:
         return []
@@ -38,7 +32,7 @@ def _rename_all(source: Path, target: Path, names: list[str]) -> list[Path]:
             fs.rename(fs.extended(source / name), fs.extended(target / name))
         elif all(fs.is_folder(top / name) and not fs.is_link_at(top / name) for top in (source, target)):
             taken += _rename_all(source / name, target / name, os.listdir(fs.extended(source / name)))
-            remove_if_empty(source / name)
+            fs.remove_if_empty(source / name)
         else:
             taken.append(target / name)
     for folder in (target, target.parent, source):

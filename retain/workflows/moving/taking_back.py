@@ -58,10 +58,10 @@ def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
         for taken in session_files.move_back(projects, renames):
             warnings.append(f"There is a new {printable(taken)}, so the file of that name in {renames.target} stays.")
     for store in map(Path, begun.targets):
-        session_files.remove_if_empty(store)
-        session_files.remove_if_empty(store.parent)
+        fs.remove_if_empty(store)
+        fs.remove_if_empty(store.parent)
     for renames in begun.renames:
-        session_files.remove_if_empty(projects / renames.target)
+        fs.remove_if_empty(projects / renames.target)
     with state.editing() as known:
         remembered = known.of(folder.root)
         remembered.set_moves([move for move in remembered.moves or [] if move != begun.move])

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from retain.archive import layout, names, verify
+from retain.archive import names, verify
 from retain.archive.copies.stored import Copies
 from retain.archive.replica import files, ledger
 from retain.archive.replica.ledger import Sent
@@ -11,14 +11,13 @@ from retain.archive.runs import Archive
 from retain.errors import RetainError
 from retain.system import fs, units
 from retain.system.printable import printable
-from retain.workflows.moving.session_files import remove_if_empty
 from retain.workflows.replica.soundness import Judge
 
 _LEFT_OUT = (f"/{files.REPLACED}/**", "*.partial")  # the second is what a broken upload leaves
 
 
 def require_a_replica(remote: Remote) -> None:
-    if layout.MARKER not in remote.files(deep=False):
+    if not remote.has_a_replica():
         raise ReplicaError(
             f"{printable(remote.spec)} holds no replica. Check the path and, for a `crypt` remote, the password."
         )
@@ -42,16 +41,14 @@ def fetch(remote: Remote, archive: Archive) -> list[str]:
         archive.create()
     problems, there_before = [], set(files.listed(archive))
     if why := remote.fetch(archive.root, _LEFT_OUT):
-        remote.files(deep=False)  # which raises if the connection has gone
+        remote.require_a_connection()
         problems.append(f"Some files could not be fetched: {why}. Run this again for the rest.")
     runs = list(archive.runs(problems.append))
     copies = [copy for owner in Copies.all_in(archive) for copy in owner.each(problems.append)]
     stored = [run.files / entry.stored for run in runs for entry in run.entries]
     for place in stored + [copy.folder / entry.stored for copy in copies for entry in copy.record.files]:
         _give_its_own_name(root, place)
-    faults = [fault for run in runs for fault in verify.check(run, lambda size: None, lambda: False)]
-    faults += verify.check_copies(copies, lambda size: None, lambda: False)
-    if bad := [fault.path for fault in faults if fault.kind != verify.STRAY]:
+    if bad := [fault.path for fault in verify.damaged_or_missing(runs, copies)]:
         problems.append(
             f"The replica lacks the whole of {units.count(len(bad), 'file')}, such as {printable(bad[0])}. "
             "`retain archive verify` lists them."
@@ -83,4 +80,4 @@ def _give_its_own_name(root: Path, place: Path) -> None:
         place.parent.mkdir(0o700, parents=True, exist_ok=True)
         fs.rename(fetched, place)
     for folder in fetched.relative_to(root).parents[:-3]:
-        remove_if_empty(root / folder)
+        fs.remove_if_empty(root / folder)

@@ -48,7 +48,8 @@ def _superseded(removal: Removal, known: Ledger) -> set[str]:
     is_older: dict[str, bool] = {}
     for name, sent in known.files.items():
         unit = files.unit_of(name)
-        if moved := name.startswith(f"{layout.COPIES}/") and removal.copies_of.get(unit.rpartition("/")[2]):
+        moved = removal.copies_of.get(unit.rpartition("/")[2])
+        if moved and unit.startswith(f"{layout.COPIES}/"):
             is_older[unit] = is_older.get(unit, True) and units.instant(sent.mtime_ns / 1e9) <= moved
     return {unit for unit in is_older if is_older[unit]}
 

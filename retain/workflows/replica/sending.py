@@ -91,14 +91,13 @@ class Sending:
 
     def _copy(self, paths: list[str], *, replace: bool, keep: bool = False) -> None:
         """A file that has changed since it was judged may not replace anything."""
+        keep_in = self._kept_in if keep else None
         paths = list(filter(self._is_as_listed, paths)) if replace else paths
         with files.as_named_in_replica(self._archive, paths) as sources:
             for root, names in sources:
-                if why := self._remote.send(
-                    root, list(names), replace=replace, keep_in=self._kept_in if keep else None
-                ):
+                if why := self._remote.send(root, list(names), replace=replace, keep_in=keep_in):
                     self._reason = why
-                    self._remote.files(deep=False)  # which raises if the connection has gone
+                    self._remote.require_a_connection()
 
     def _check(self, paths: list[str]) -> list[str]:
         """Returns those that differ. One that a session has written to meanwhile is left to the next push."""
@@ -113,7 +112,7 @@ class Sending:
                     elif self._is_as_listed(path):
                         differing.append(path)
         if differing:
-            self._remote.files(deep=False)
+            self._remote.require_a_connection()
         return differing
 
     def _earlier(self, path: str) -> Sent | None:

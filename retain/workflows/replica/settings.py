@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from retain.archive import layout
 from retain.archive.replica import ledger
 from retain.archive.replica.ledger import Ledger, Removal
 from retain.archive.replica.rclone import Kind, Remote
@@ -49,13 +48,13 @@ def choose(config: Config, spec: str, *, allow_unencrypted: bool, apart_from: li
     for place in map(fs.real, apart_from):
         if kind.folder and fs.real(kind.folder).is_relative_to(place):
             raise RetainError(f"{printable(spec)} lies inside {printable(place)}. Choose a remote that is elsewhere.")
-    remote.files(deep=False)  # which raises if it cannot be reached
+    remote.require_a_connection()
     return Chosen(remote, kind)
 
 
 def begin(remote: Remote, archive: Archive, forgotten: Iterable[str]) -> None:
     """When the user has named a remote. It may have been emptied, or may be from before a session was forgotten."""
-    if layout.MARKER not in remote.files(deep=False):
+    if not remote.has_a_replica():
         ledger.save(Ledger(formats.VERSION, remote.spec, str(archive.root)))
         return
     for session in sorted(forgotten):

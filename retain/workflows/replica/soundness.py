@@ -52,16 +52,14 @@ class Judge:
             if top == files.HISTORY:
                 return self._fault_in_mirror(place)
             if top == layout.RUNS:
-                faults = verify.check(Run.open(place / layout.MANIFEST), lambda size: None, lambda: False)
+                faults = verify.damaged_or_missing([Run.open(place / layout.MANIFEST)], [])
             elif copy := opened_at(self._archive.root, place):
-                faults = verify.check_copies([copy], lambda size: None, lambda: False)
+                faults = verify.damaged_or_missing([], [copy])
             else:
                 return "it has no record"
         except (OSError, RetainError, msgspec.DecodeError) as error:
             return cause(error)
-        return next(
-            (f"{Path(fault.path).name} is {fault.kind}" for fault in faults if fault.kind != verify.STRAY), None
-        )
+        return f"{Path(faults[0].path).name} is {faults[0].kind}" if faults else None
 
     def _fault_in_mirror(self, place: Path) -> str | None:
         from retain.workflows.memory import upkeep  # late, since dulwich is slow to load

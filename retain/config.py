@@ -1,8 +1,9 @@
 """The user's configuration file."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -35,6 +36,18 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Project(msgspec.Struct, frozen=True):
     older_than: str
+
+    def __post_init__(self) -> None:
+        check_window(self.older_than)
+
+
+class AgentSettings(msgspec.Struct, frozen=True):
+    """What one agent has of its own."""
+
+    older_than: str | None = None
+    rules: dict[str, Rule] = {}
+    projects: dict[str, Project] = {}
+    ignore: bool = False  # it is left out of everything, unless `--agent` names it
 
     def __post_init__(self) -> None:
         check_window(self.older_than)
@@ -83,7 +96,11 @@ class Config(msgspec.Struct, frozen=True):
     policy: str = DEFAULT_POLICY
     rules: dict[str, Rule] = {}
     projects: dict[str, Project] = {}
+    agents: dict[str, AgentSettings] = {}
     memory: Memory = msgspec.field(default_factory=Memory)
+
+    def of_agent(self, name: str) -> AgentSettings:
+        return next((own for key, own in self.agents.items() if key.strip().lower() == name), AgentSettings())
 
     def __post_init__(self) -> None:
         check_window(self.older_than)
@@ -100,15 +117,22 @@ def load() -> Config:
 
 
 def update(values: dict[str, str | bool]) -> None:
-    """Set top-level keys. The user's comments and other keys stay."""
+    """Set keys, such as `archive` or `agents.codex.older_than`. The user's comments and other keys stay."""
     import tomlkit
 
     try:
         document = tomlkit.parse(fs.read_text(path(), fs.MIB) if path().exists() else "")
     except ValueError as error:
         raise RetainError(f"{path()} is not valid TOML: {error}. Correct it, and try again.") from None
-    spelled = {key.lower().replace("-", "_"): key for key in document}
     for key, value in {"version": formats.VERSION, **values}.items():
-        document[spelled.get(key, key)] = value
+        *above, name = key.split(".")
+        table: Any = document
+        for part in above:
+            table = table.setdefault(_as_spelled_in(table, part), {})
+        table[_as_spelled_in(table, name)] = value
     path().parent.mkdir(0o700, parents=True, exist_ok=True)
     fs.write_atomic(path(), tomlkit.dumps(document).encode())
+
+
+def _as_spelled_in(table: Iterable[str], name: str) -> str:
+    return next((key for key in table if key.strip().lower().replace("-", "_") == name), name)

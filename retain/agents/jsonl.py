@@ -7,6 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from retain.system import fs
 
 LONGEST_LINE = 4 * fs.MIB  # a longer one is not parsed whole
@@ -18,6 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder()  # msgspec refuses the half surrogate pairs that a cut tool output leaves
 
 Record = dict[str, Any]
+_decode_whole = msgspec.json.Decoder(Record).decode
 
 
 def on_line(line: bytes) -> Iterator[Record]:
@@ -41,6 +44,14 @@ def encodable_on_line(line: bytes) -> Iterator[Record]:
     for record in on_line(line):
         with suppress(ValueError, RecursionError):
             yield json.loads(clean(json.dumps(record, ensure_ascii=False)))
+
+
+def records_on(line: bytes) -> list[Record]:
+    """The same as `encodable_on_line`, and much faster for a line that is sound."""
+    try:
+        return [_decode_whole(line)]
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        return list(encodable_on_line(line))
 
 
 def is_whole(line: bytes) -> bool:

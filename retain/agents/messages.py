@@ -50,6 +50,12 @@ class Message(msgspec.Struct, gc=False):
 class Parser(Protocol):
     """Turns the lines of one transcript into messages, in their order. No line makes it raise."""
 
+    stores_titles: bool  # false if no line after the first prompt can change the title
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        """The sessions whose files hold the earlier part of its history."""
+
     def messages(self, line: bytes) -> list[Message]: ...
 
     def title_lines(self, lines: bytes) -> list[bytes] | None:

@@ -37,6 +37,7 @@ class Reading:
         self.progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
         self.parser = agent.parser(file, self.progress.parser)
         self._seen = dict.fromkeys(self.progress.seen)
+        self._unpacker = agent.unpacker(file.path)
 
     @property
     def title(self) -> str | None:
@@ -48,8 +49,12 @@ class Reading:
         return msgspec.msgpack.encode(self.progress)
 
     def messages(self, chunks: Iterable[bytes]) -> Iterator[Message]:
-        for block in lines.blocks(chunks):
+        for block in self.blocks(chunks):
             yield from self.messages_in(block)
+
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[lines.Block]:
+        """The lines in the file's bytes. A file that is packed can be read only from its start."""
+        return lines.blocks(self._unpacker(chunks) if self._unpacker else chunks)
 
     def messages_in(self, block: lines.Block) -> list[Message]:
         if not block.is_whole and not jsonl.is_whole(block.lines):
@@ -94,7 +99,9 @@ class Reading:
 def title_of(agent: Agent, file: TranscriptFile, chunks: Iterable[bytes]) -> str | None:
     """A short line by which the user knows the session. Past the first prompt, most lines need no parsing."""
     reading, passed_over = Reading(agent, file), None
-    for block in lines.blocks(chunks):
+    for block in reading.blocks(chunks):
+        if not reading.parser.stores_titles and (reading.progress.prompt or reading.parser.title):
+            break
         title_lines = reading.parser.title_lines(block.lines) if reading.progress.prompt else None
         if title_lines is not None:
             passed_over = block if block.lines else passed_over

@@ -1,11 +1,15 @@
 """Choosing an agent."""
 
 from retain.agents.claude.agent import ClaudeCode
+from retain.agents.codex.agent import Codex
 from retain.agents.gemini.agent import GeminiCli
 from retain.agents.protocol import Agent
 from retain.agents.unnamed import UnnamedClient
+from retain.errors import UsageError
+from retain.system import formats
+from retain.system.printable import printable
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), GeminiCli())}
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli())}
 _UNNAMED: Agent = UnnamedClient()
 
 
@@ -20,3 +24,12 @@ def implied_by(policy_name: str, projects_folder: str) -> Agent:
     if (policy_name, projects_folder) == ("gemini-cli", "tmp"):
         return AGENTS["gemini"]
     return _UNNAMED
+
+
+def chosen(name: str) -> Agent:
+    """By the value of `--agent`. The name of its policy will do too."""
+    wanted = name.strip().lower()
+    for agent in AGENTS.values():
+        if wanted in (agent.name, agent.policy_name):
+            return agent
+    raise UsageError(f"There is no agent '{printable(name)}'{formats.suggestion(wanted, list(AGENTS))}.")

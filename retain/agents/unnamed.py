@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retain.agents.claude.agent import ClaudeCode
-from retain.agents.protocol import Sweep
+from retain.agents.protocol import Resumable, Sweep
 
 
 class UnnamedClient(ClaudeCode):
     """Its files are read and protected as Claude Code's are. Nothing is promised of what the client itself does."""
 
     name = "unnamed"
+    title = "The client"
     has_managed_stores = False
 
-    def resume_command(self, root: Path, session: str) -> str | None:
+    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
         return None
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:

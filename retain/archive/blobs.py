@@ -16,6 +16,13 @@ _OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.window_log: 21,
     zstd.CompressionParameter.hash_log: 16,
 }
+# For a file that repeats itself from far back. Four workers with this window of 32 MiB stay under 200 MiB, and
+# `zstd -d` reads windows of up to 128 MiB with no option.
+_FAR_OPTIONS = _OPTIONS | {
+    zstd.CompressionParameter.window_log: 25,
+    zstd.CompressionParameter.enable_long_distance_matching: 1,
+}
+_NEAR = 2 * fs.MIB  # the usual window holds all of such a file
 
 
 class DamagedError(OSError):
@@ -28,8 +35,8 @@ def chunks(file: FileIO) -> Iterator[bytes]:
         yield chunk
 
 
-def compressed(data: Iterable[bytes], size: int) -> Iterator[bytes]:
-    compressor = zstd.ZstdCompressor(options=_OPTIONS)
+def compressed(data: Iterable[bytes], size: int, *, far: bool = False) -> Iterator[bytes]:
+    compressor = zstd.ZstdCompressor(options=_FAR_OPTIONS if far and size > _NEAR else _OPTIONS)
     if size <= CHUNK:  # one call lets zstd size its tables to the input
         yield compressor.compress(b"".join(data), compressor.FLUSH_FRAME)
         return

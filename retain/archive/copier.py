@@ -40,6 +40,7 @@ class SessionJob:
     stored: list[Entry] = field(default_factory=list)
     skip: Skip | None = None
     lacked_room: bool = False
+    is_locked: bool = False  # the client cannot open it meanwhile
 
     @contextmanager
     def step(self, path: str, doing: str) -> Iterator[None]:
@@ -115,7 +116,9 @@ class Copier:
                 self._folders.add(target.parent)
             job.temporary.append(fs.temporary_beside(target))
             with fs.create(job.temporary[-1]) as copy:
-                chunks = blobs.compressed(read(), item.size) if self.run.manifest.compress else read()
+                chunks = read()
+                if self.run.manifest.compress:
+                    chunks = blobs.compressed(chunks, item.size, far=self.tree.agent.repeats_itself)
                 for chunk in chunks:
                     fs.write_all(copy, chunk)
                 if not item.matches(os.fstat(source.fileno())):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from retain.archive import layout
 from retain.classify.policy import Policy
+from retain.classify.sessions import Session
 from retain.retention.plan import Approval, Skip
 from retain.state import Instant
 from retain.system import formats, fs
@@ -48,9 +49,29 @@ class SessionRecord(msgspec.Struct, frozen=True):
     size: Size
     title: str | None = None
     kept: bool = False  # pinned or kept for ever, so copied and not moved
+    rests_on: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET  # the sessions that hold its earlier history
+    spawned_by: str | msgspec.UnsetType = msgspec.UNSET  # the session whose subagent it is
 
     def __post_init__(self) -> None:
         _check_times(self.last_active)
+
+    @classmethod
+    def of(cls, session: Session) -> "SessionRecord":
+        folder, cwd = session.places[0] if session.places else (None, None)
+        facts = session.key, folder, cwd, session.last_active, session.dated_by, session.size
+        return cls(*facts, rests_on=session.bases or msgspec.UNSET, spawned_by=session.parent or msgspec.UNSET)
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        return self.rests_on or ()
+
+    @property
+    def parent(self) -> str | None:
+        return self.spawned_by or None
 
 
 class Tally(msgspec.Struct, frozen=True):

@@ -3,9 +3,10 @@
 import os
 import stat
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,10 +17,11 @@ from retain.archive.copier import Copier, SessionJob, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes, record_size
 from retain.archive.names import StoredNames
 from retain.archive.runs import Archive, Run
+from retain.classify import lineage
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.errors import RetainError
-from retain.retention.decisions import WHY, Holds
+from retain.retention.decisions import WHY, Holds, Reason
 from retain.retention.plan import Skip, Work
 from retain.system import fs, units
 
@@ -27,6 +29,7 @@ WORKERS = 4
 # Sessions are synced in batches. A batch is full once it reaches either figure.
 _BATCH_BYTES = 32 * fs.MIB
 _BATCH_FILES = 256
+_BATCH_LOCKS = 32  # sessions, where each takes an open file for its lock; macOS allows a process 256
 
 
 class Controls(NamedTuple):
@@ -49,11 +52,7 @@ def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: 
         run.journal.add(journal.INTENT, files=intended, sessions=_records(jobs))
         whole_volume = flush.can_sync_volume(volumes.of(archive.root).kind)
         copier = Copier(tree, run, whole_volume, controls.stop, controls.advance)
-        with ThreadPoolExecutor(WORKERS) as pool:
-            batches = pool.map(lambda batch: _move_batch(batch, copier, controls), _batches(jobs, opening.same_volume))
-            gone = {path for paths in batches for path in paths}
-        if opening.same_volume:
-            gone.update(_move_singly([job for job in jobs if job.lacked_room and not job.stored], copier, controls))
+        gone = {path for turn in _in_turns(jobs) for path in _move_all(turn, copier, controls)}
     finally:
         fs.discard(reserve)
         fs.discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
@@ -82,6 +81,34 @@ def closing_state(skipped: list[Skip], stop: threading.Event) -> State:
     return "interrupted" if stop.is_set() else "partial"
 
 
+def _in_turns(jobs: list[SessionJob]) -> Iterator[list[SessionJob]]:
+    """Each turn is made when the one before has moved. It leaves out what is needed by a session that had to stay."""
+    needs = lineage.needs(job.session for job in jobs)
+    order = lineage.leaving_order([job.session for job in jobs]) if needs else {}
+    turns: dict[int, list[SessionJob]] = defaultdict(list)
+    for job in jobs:
+        turns[order.get(job.session.key, 0)].append(job)
+    needed: set[str] = set()
+    for _, turn in sorted(turns.items()):
+        for job in (job for job in turn if job.session.key in needed):
+            job.skip = Skip(job.session.id, job.session.lead.path, f"now {WHY[Reason.NEEDED]}")
+        yield [job for job in turn if not job.skip]
+        needed |= lineage.reached(
+            (job.session.key for job in turn if job.skip and job.session.key not in needed), needs
+        )
+
+
+def _move_all(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
+    same_volume = copier.run.manifest.same_volume
+    most_files = _BATCH_LOCKS if copier.tree.agent.locks_sessions else _BATCH_FILES
+    with ThreadPoolExecutor(WORKERS) as pool:
+        batches = pool.map(lambda batch: _move_batch(batch, copier, controls), _batches(jobs, most_files, same_volume))
+        gone = [path for paths in batches for path in paths]
+    if same_volume:
+        gone += _move_singly([job for job in jobs if job.lacked_room and not job.stored], copier, controls)
+    return gone
+
+
 def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> Iterator[str]:
     """A second try on a full disk. A batch needs room for all its copies at once; here each makes room for the next."""
     for job in sorted(jobs, key=lambda job: job.session.size):
@@ -90,7 +117,20 @@ def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> 
 
 
 def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
-    """Store the sessions, and then unlink those that nothing holds. Returns the paths that are gone."""
+    """The client is kept out of the sessions meanwhile, where it has a lock. Returns the paths that are gone."""
+    tree = copier.tree
+    with ExitStack() as locks:
+        for job in jobs if tree.agent.locks_sessions else []:
+            with job.step(job.session.lead.path, "lock it"):
+                try:
+                    job.is_locked = locks.enter_context(tree.agent.lock(tree.root, job.session.key))
+                except BlockingIOError:
+                    raise SkipError(f"now {WHY[Reason.LIVE]}") from None
+        return _store_and_unlink([job for job in jobs if not job.skip], copier, controls)
+
+
+def _store_and_unlink(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
+    """Store the sessions, and then unlink those that nothing holds."""
     run, tree = copier.run, copier.tree
     try:
         copier.store(jobs)
@@ -113,13 +153,15 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
             continue
         with job.step(job.session.lead.path, "check it"):
             try:
-                # A client can open a session at any moment. For loose files, one look in a batch is enough.
-                if job.session.has_transcript or not holds:
+                # A client can open a session at any moment, unless it is locked. Else one look in a batch is enough.
+                if (job.session.has_transcript and not job.is_locked) or not holds:
                     holds = controls.holds()
             except RetainError as error:
                 raise SkipError(str(error)) from None
             if reason := holds.reason(job.session):
                 raise SkipError(f"now {WHY[reason]}")
+            if job.session.id in holds.liveness.newly_forked:
+                raise SkipError(f"now {WHY[Reason.NEEDED]}")
             gone += removal.remove(job, tree, run)
     if gone:
         with suppress(OSError):  # without this line, the next command looks at the sources
@@ -132,9 +174,7 @@ def _job(session: Session, names: StoredNames) -> SessionJob:
         Entry(item.path, item.size, item.mtime_ns, item.mode, item.rule, item.role, item.session, names.add(item.path))
         for item in session.files
     ]
-    folder, cwd = session.places[0] if session.places else (None, None)
-    record = SessionRecord(session.key, folder, cwd, session.last_active, session.dated_by, session.size)
-    return SessionJob(session, entries, record if session.id else None)
+    return SessionJob(session, entries, SessionRecord.of(session) if session.id else None)
 
 
 def _records(jobs: list[SessionJob]) -> list[SessionRecord]:
@@ -142,14 +182,14 @@ def _records(jobs: list[SessionJob]) -> list[SessionRecord]:
     return sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active)
 
 
-def _batches(jobs: list[SessionJob], smallest_first: bool) -> Iterator[list[SessionJob]]:
+def _batches(jobs: list[SessionJob], most_files: int, smallest_first: bool) -> Iterator[list[SessionJob]]:
     """Largest first, so that the workers end together. On one volume, the small ones make room for the large."""
     batch: list[SessionJob] = []
     size = count = 0
     for job in sorted(jobs, key=lambda job: job.session.size, reverse=not smallest_first):
         batch.append(job)
         size, count = size + job.session.size, count + len(job.intended)
-        if size >= _BATCH_BYTES or count >= _BATCH_FILES:
+        if size >= _BATCH_BYTES or count >= most_files:
             yield batch
             batch, size, count = [], 0, 0
     if batch:

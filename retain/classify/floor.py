@@ -1,5 +1,6 @@
 """The protection floor: paths that no policy, plan or manifest can make a byproduct."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from retain.system import fs
 from retain.system.names import fold_widely
 
 PREFIX = "floor:"  # of the name of each rule of the floor
-MEMORY = "floor:memory"
+MEMORY, DATABASE = "floor:memory", "floor:database"
 _COMMON_FOLDERS = {"memory": "memory"}
 _COMMON_FILES = {
     "memory.md": "memory",
@@ -29,19 +30,29 @@ class Floor:
     """
 
     def __init__(self, agent: Agent) -> None:
+        self._agent = agent
         self._folders = _as_rules({**agent.protected_folders, **_COMMON_FOLDERS})
         self._names = self._folders | _as_rules(_COMMON_FILES)
+        paths = _as_rules(agent.protected_paths)
         for each in registry.AGENTS.values():
             self._names |= _as_rules(each.protected_files)
+            paths |= _as_rules(each.protected_everywhere)
+        self._path_rules = list(paths.values())
+        self._match_path = re.compile("|".join(f"({pattern})" for pattern in paths), re.DOTALL).fullmatch
         self._cached_folder_rule = lru_cache(maxsize=1024)(self._folder_rule)
 
     def rule(self, path: str) -> str | None:
         """The rule that protects a relative path, at any depth and in any letter case."""
-        folder, _, name = fold_widely(path).rpartition("/")
-        return self._cached_folder_rule(folder) or self._names.get(_as_windows_reads(name))
+        folded = fold_widely(path)
+        folder, _, name = folded.rpartition("/")
+        if rule := self._cached_folder_rule(folder) or self._names.get(_as_windows_reads(name)):
+            return rule
+        match = self._match_path(_as_windows_reads(folded))
+        return self._path_rules[match.lastindex - 1] if match and match.lastindex else None
 
     def _folder_rule(self, folder: str) -> str | None:
-        rules = (self._folders.get(_as_windows_reads(part)) for part in folder.split("/"))
+        parts = self._agent.without_project_name(folder).split("/")
+        rules = (self._folders.get(_as_windows_reads(part)) for part in parts)
         return next(filter(None, rules), None)
 
 

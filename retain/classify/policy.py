@@ -11,15 +11,18 @@ from msgspec.structs import replace
 
 from retain import config
 from retain.agents import registry
+from retain.agents.folders import Home
 from retain.agents.protocol import Agent
 from retain.classify import patterns
-from retain.config import Config, Project, Rule
+from retain.config import AgentSettings, Config, Project, Rule
 from retain.errors import RetainError, UsageError
 from retain.system import formats, fs, units
 from retain.system.printable import printable
 
 BYPRODUCT, KNOWLEDGE, UNKNOWN = VERDICTS = ("byproduct", "knowledge", "unknown")
 TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "runtime")
+# In retain 0.1.0 the top-level `older_than` held for these, and it still does until one has a window of its own.
+_SHARING_THE_TOP_WINDOW = ("claude", "gemini", "unnamed")
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,8 +59,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
 
     def default_folder(self) -> Path:
         variable, _, below = self.folder_variable.partition("/")
-        value = os.environ.get(variable)
-        return fs.real(os.path.join(value, below) if value else self.folder)
+        return Home(self.folder, variable, below).folder()
 
 
 def built_in() -> dict[str, Path]:
@@ -67,34 +69,74 @@ def built_in() -> dict[str, Path]:
 
 def load(settings: Config, chosen: str | None = None) -> Policy:
     """The policy that is `chosen`, by name or path, else the configured one."""
-    configured = built_in().get(settings.policy) or config.path().parent / os.path.expanduser(settings.policy)
-    source = configured
-    if chosen:
-        source = built_in().get(chosen) or fs.absolute(chosen)
-    if not os.path.exists(source):
-        missing = f"There is no policy '{chosen or settings.policy}'. Give a TOML file, or one of: "
-        missing += f"{', '.join(built_in())}."
-        raise UsageError(missing) if chosen else RetainError(missing)
+    source, configured = _file_of(settings, chosen), _configured_file(settings)
     policy = _with_checked_agent(formats.read_toml(source, Policy), source)
+    own = _own_settings(settings, policy.client)
     rules = {name: _checked(name, rule, policy, source) for name, rule in policy.rules.items()}
     for name, amendment in settings.rules.items():
         # Byproduct rules are written for one layout. Rules that keep a file are safe under any policy.
         only_keeps = (amendment.verdict or "").lower() in (KNOWLEDGE, UNKNOWN)
         if source == configured or only_keeps or name in rules:
             rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
+    for name, amendment in own.rules.items():
+        rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
+    has_top_window = source == configured or policy.client.name in _SHARING_THE_TOP_WINDOW
+    window = own.older_than or (settings.older_than if has_top_window else None)
     policy = replace(
         policy,
         rules=rules,
-        older_than=settings.older_than or policy.older_than,
+        older_than=window or policy.older_than,
         keep_desktop_sessions=settings.keep_desktop_sessions or policy.keep_desktop_sessions,
-        projects={**policy.projects, **settings.projects},
+        projects={**policy.projects, **settings.projects, **own.projects},
     )
     if policy.window == timedelta.max:
+        which = f"`agents.{policy.client.name}.older_than`" if own.older_than else "the top-level `older_than`"
         raise RetainError(
-            f"{config.path() if settings.older_than else source}: the top-level `older_than` must be an age. "
-            "Set 'forever' for a project or a rule."
+            f"{config.path() if window else source}: {which} must be an age. Set 'forever' for a project or a rule."
         )
     return policy
+
+
+def configured_agent(settings: Config) -> Agent:
+    """The one that a command means without `--agent`."""
+    if settings.policy == config.DEFAULT_POLICY:
+        return registry.AGENTS["claude"]
+    source = _file_of(settings, None)
+    return _with_checked_agent(formats.read_toml(source, Policy), source).client
+
+
+def for_agent(settings: Config, agent: Agent) -> str | None:
+    """The policy to choose for an agent. None stands for the configured one."""
+    return None if configured_agent(settings) is agent else agent.policy_name
+
+
+def window_key(settings: Config, agent: Agent) -> str:
+    """The key of the configuration that sets an agent's window, and no window that is not its own."""
+    has_the_top_one = agent.name not in registry.AGENTS or configured_agent(settings) is agent
+    if has_the_top_one and not settings.of_agent(agent.name).older_than:
+        return "older_than"
+    return f"agents.{agent.name}.older_than"
+
+
+def _configured_file(settings: Config) -> Path:
+    return built_in().get(settings.policy) or config.path().parent / os.path.expanduser(settings.policy)
+
+
+def _file_of(settings: Config, chosen: str | None) -> Path:
+    source = built_in().get(chosen) or fs.absolute(chosen) if chosen else _configured_file(settings)
+    if not os.path.exists(source):
+        missing = f"There is no policy '{chosen or settings.policy}'. Give a TOML file, or one of: "
+        missing += f"{', '.join(built_in())}."
+        raise UsageError(missing) if chosen else RetainError(missing)
+    return source
+
+
+def _own_settings(settings: Config, agent: Agent) -> AgentSettings:
+    for name in settings.agents:
+        if name.strip().lower() not in registry.AGENTS:
+            hint = formats.suggestion(name.lower(), list(registry.AGENTS))
+            raise RetainError(f"{config.path()}: `agents.{printable(name)}` is no agent{hint}. Correct it.")
+    return settings.of_agent(agent.name)
 
 
 def _with_checked_agent(policy: Policy, source: Path) -> Policy:

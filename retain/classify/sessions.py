@@ -31,6 +31,11 @@ class Session(NamedTuple):
     from_desktop: bool = False
     unreadable: bool = False  # a part of it could not be seen
     linked: bool = False  # its transcript has a second name among the projects
+    bases: tuple[str, ...] = ()  # the sessions whose files hold the earlier part of its history
+    parent: str | None = None  # the session whose subagent it is
+    is_base_of_a_stray: bool = False  # a transcript that is no byproduct, and so stays, rests on it
+    is_understood: bool = True
+    swept_from: datetime | None = None  # where the client's sweep does not count from the mtime
 
     @property
     def lead(self) -> Byproduct:
@@ -143,10 +148,15 @@ def _places(
         if folder and not cwds.get(folder):
             activity = activities.get(file.path)
             cwds[folder] = activity.cwd if activity else None
+    if not cwds:  # a client may have no project folders, and then the path stands for one
+        activity = activities.get(files[-1].path)
+        cwd = activity.cwd if activity else None
+        return [Place(cwd, cwd)] if cwd and tree.agent.project_folder_for(cwd) == cwd else []
     places = []
     for folder, cwd in cwds.items():
         fits_folder = cwd is not None and tree.agent.project_folder_for(cwd) == folder
-        places.append(Place(folder, cwd if fits_folder else project_paths.get(folder, cwd)))
+        by_transcripts = cwd if fits_folder else project_paths.get(folder, cwd)
+        places.append(Place(folder, tree.recorded_project(folder) or by_transcripts))
     return places
 
 
@@ -161,4 +171,8 @@ def _dated_session(
         dated_by = BY_MTIME
         times.append(units.instant(max(file.mtime_ns for file in files) / 1e9))
     from_desktop = recorded[-1].from_desktop if recorded else False
-    return Session(lead.session, files, places, max(times), dated_by, from_desktop, partly_seen)
+    session = Session(lead.session, files, places, max(times), dated_by, from_desktop, partly_seen)
+    if recorded and (recorded[-1].swept_from or not all(activity.is_understood for activity in recorded)):
+        is_understood = all(activity.is_understood for activity in recorded)
+        return session._replace(is_understood=is_understood, swept_from=recorded[-1].swept_from)
+    return session

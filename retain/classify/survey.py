@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.classify import sessions
+from retain.classify import kinship, sessions
 from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.classify.scan import Other, Scan
 from retain.classify.sessions import Session
@@ -36,15 +36,18 @@ class Survey(NamedTuple):
 def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     scan = Scan(tree, policy)
     activities = sessions.read_activity(tree, scan, policy)
-    projects = sorted({*remembered.projects, *(activity.cwd for activity in activities.values() if activity.cwd)})
+    cwds = {activity.cwd for activity in activities.values()}
+    cwds.update(map(tree.recorded_project, filter(None, {tree.project_of(path) for path in activities})))
+    projects = sorted({*remembered.projects, *filter(None, cwds)})
     named = tree.agent.stores_in_settings(tree.root, projects)
     stores = list(dict.fromkeys([*named, *map(Path, remembered.stores)]))
     protected = scan.protect(stores)
     others = sorted(scan.others)
+    gathered = sessions.gather(tree, scan, activities, projects)
     return Survey(
         tree,
         scan.classifier,
-        sessions.gather(tree, scan, activities, projects),
+        kinship.added_to(gathered, tree, scan, activities) if tree.agent.has_lineage else gathered,
         [file for file in others if file.verdict == KNOWLEDGE],
         [file for file in others if file.verdict == UNKNOWN],
         scan.temporary,

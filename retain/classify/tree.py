@@ -24,6 +24,7 @@ class Tree:
             raise RetainError(f"The path {self.root} is not UTF-8, so no record could name it. Rename the folder.")
         self.prefix = policy.projects_folder + "/"
         self.projects = fs.real(self.root / policy.projects_folder)
+        self._project_paths: dict[str, str | None] = {}
         self._root_io = os.path.join(fs.extended(self.root), "")
         self._projects_io = os.path.join(fs.extended(self.projects), "")
 
@@ -48,6 +49,12 @@ class Tree:
         if not path.startswith(self.prefix):
             return None
         return self.agent.project_folder_of(path.removeprefix(self.prefix))
+
+    def recorded_project(self, name: str) -> str | None:
+        """The path of the project, if the project folder of this name records it."""
+        if name not in self._project_paths:
+            self._project_paths[name] = self.agent.project_recorded_in(self.at(self.prefix + name))
+        return self._project_paths[name]
 
     def is_direct(self, folder: str) -> bool:
         """Whether a folder is reached through no link and no other name, such as a Windows short name."""

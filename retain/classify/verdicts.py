@@ -7,6 +7,7 @@ from retain.classify.patterns import Matcher
 from retain.classify.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN, Policy
 
 NO_RULE = "no-rule"
+USER_COPIES = "user-copies"  # the rule of each built-in policy for backups and sync conflicts
 
 
 class Verdict(NamedTuple):

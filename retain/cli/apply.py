@@ -7,7 +7,7 @@ import typer
 
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit
-from retain.cli.views import plan_view
+from retain.cli.views import agents_view, plan_view
 from retain.cli.views.apply_view import apply_json
 from retain.errors import PARTIAL, UsageError
 from retain.retention.plan import Approval
@@ -37,6 +37,7 @@ def command(
     allow_write_back: options.AllowWriteBack = False,
     as_of: options.AsOf = None,
     own_windows: options.OwnWindows = False,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
@@ -50,12 +51,13 @@ def command(
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
     if file:
-        proposal = workflow.prepare_saved(file, claude_dir, policy, choice)
+        proposal = workflow.prepare_saved(file, claude_dir, policy, agent, choice)
     else:
-        proposal = workflow.prepare(open_folder(claude_dir, policy), selection, choice)
+        proposal = workflow.prepare(open_folder(claude_dir, policy, agent), selection, choice)
     if out:
         saved_plans.save(proposal, out)
     page = plan_view.render(proposal, files)
+    agents_view.mention_others(page, proposal.folder)
     if proposal.is_empty:
         problems = workflow.keep_the_mirror_current(proposal)
         proposal.warnings.extend(problems)

@@ -21,11 +21,12 @@ def command(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Where the session starts. Default: the current folder.")
     ] = None,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     as_json: options.Json = False,
 ) -> None:
     """List all that a session loads at its start."""
-    seen = workflow.context(folder or Path(), claude_dir)
+    seen = workflow.context(folder or Path(), claude_dir, agent)
     if as_json:
         emit(
             folder=seen.folder,

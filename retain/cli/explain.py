@@ -7,22 +7,26 @@ import typer
 
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
+from retain.cli.views import agents_view
 from retain.retention.decisions import Reason
 from retain.workflows import explain as workflow
 from retain.workflows.steps.agent_folder import open_folder
 
 
 def command(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the Claude folder, or relative to it.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A path in the agent's folder, or relative to it.")],
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what a path is, and whether it would move."""
-    said = workflow.explain(open_folder(claude_dir, policy), path)
+    folder = open_folder(claude_dir, policy, agent)
+    said = workflow.explain(folder, path)
     if as_json:
         decision = said.decision
         emit(
+            **agents_view.as_json(folder),
             path=said.path,
             verdict=said.verdict,
             rule=said.rule,
@@ -35,4 +39,5 @@ def command(
     page = Page()
     page.raw(f"Path       {said.path}")
     page.facts([("Verdict", said.verdict), ("Rule", said.rule), ("Today", said.why)])
+    agents_view.mention_others(page, folder)
     page.show()

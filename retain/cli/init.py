@@ -17,8 +17,8 @@ from retain.workflows.init import Setup
 from retain.workflows.protection.check import CLIENT_SWEEP, init_command
 from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import client_sweep
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps import client_sweep, installed_agents
+from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.client_sweep import LongerPeriod
 from retain.workflows.steps.destination import Choice
 
@@ -37,6 +37,7 @@ def command(
     replica: options.Replica = None,
     allow_unencrypted: options.AllowUnencrypted = False,
     no_replica: Annotated[bool, typer.Option("--no-replica", help="Send no more. The remote keeps its files.")] = False,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
@@ -46,7 +47,7 @@ def command(
 
     With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
     """
-    folder = open_folder(claude_dir, policy)
+    folder = installed_agents.open_first(claude_dir, policy, agent)
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     names_a_step = copy_recent is not None or schedule or hooks or replica is not None or no_replica
     if (replica is not None and no_replica) or (allow_unencrypted and replica is None):
@@ -101,7 +102,7 @@ def command(
 def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) -> Page:
     facts = [
         ("Archive", plan_view.describe(setup.destination)),
-        ("Window", units.age(units.parse_age(setup.older_than))),
+        ("Window", f"{units.age(units.parse_age(setup.older_than))}, for {setup.folder.agent.title}"),
     ]
     if setup.copy_recent:
         facts.append(("Copies", "on: the archive also holds what stays in place"))
@@ -121,7 +122,13 @@ def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) ->
 
 
 def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:
-    values = {**setup.values, "older_than": setup.older_than, "copy_recent": setup.copy_recent}
+    saved = {key: value for key, value in setup.values.items() if "." not in key}
+    values = {
+        **saved,
+        "agent": setup.folder.agent.name,
+        "older_than": setup.older_than,
+        "copy_recent": setup.copy_recent,
+    }
     emit(
         config=config.path(),
         **values,
@@ -153,7 +160,7 @@ def _offered_raise(setup: Setup, outcome: Outcome, *, yes: bool) -> LongerPeriod
         return None
     if not yes:
         tell(
-            f"\nThe client deletes old transcripts and {offer.setting.knowledge_folder} for good, even ones that you "
+            f"\nThe client deletes {offer.what_is_swept} for good, even ones that you "
             f"restore or pin. To prevent that, {describe_raise(offer)}. Every other key stays."
         )
         if consent.agrees("Make this change?"):

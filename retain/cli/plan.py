@@ -2,7 +2,7 @@
 
 from retain.cli.ui import options
 from retain.cli.ui.page import emit
-from retain.cli.views import plan_view
+from retain.cli.views import agents_view, plan_view
 from retain.workflows import plan as workflow
 from retain.workflows.plan import Selection
 from retain.workflows.steps import destination, saved_plans
@@ -26,12 +26,13 @@ def command(
     allow_write_back: options.AllowWriteBack = False,
     as_of: options.AsOf = None,
     own_windows: options.OwnWindows = False,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what would move. Changes nothing."""
-    folder = open_folder(claude_dir, policy)
+    folder = open_folder(claude_dir, policy, agent)
     selection = Selection(
         older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
     )
@@ -44,6 +45,7 @@ def command(
         emit(**plan_view.as_json(proposal), apply_command=proposal.apply_command(out))
         return
     page = plan_view.render(proposal, files)
+    agents_view.mention_others(page, folder)
     page.gap()
     if out:
         page.say(f"Saved the plan as {out}.")

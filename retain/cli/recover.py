@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from retain import config
+from retain.agents import registry
 from retain.archive import volumes
 from retain.archive.replica.rclone import Remote, looks_remote
 from retain.archive.runs import Archive
@@ -24,7 +25,7 @@ from retain.workflows.moving import origins
 from retain.workflows.moving.origins import Origin
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, REPLICA, init_command
 from retain.workflows.replica import fetch, settings
-from retain.workflows.steps import client_sweep
+from retain.workflows.steps import client_sweep, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.destination import Choice
 
@@ -69,8 +70,16 @@ def command(
         problems += _fetch(folder, Remote(source), old, yes=yes, as_json=as_json)
     else:
         old = _archive_at(source)
-    origin = _choose(origins.all_in(old, problems.append), machine, may_ask=consent.can_ask(as_json) and not yes)
-    job = workflow.prepare(folder, old, origin, mapped)
+    found = origins.all_in(old, problems.append)
+    origin = _choose(origins.first_of_each_machine(found), machine, may_ask=consent.can_ask(as_json) and not yes)
+    jobs = [
+        workflow.prepare(installed_agents.folder_of(registry.AGENTS[each.agent], folder), old, each, mapped)
+        for each in [origin, *origins.beside(origin, found)]
+    ]
+    job, folder = jobs[0], jobs[0].folder
+    for other in jobs[1:]:
+        job.remarks.extend(other.remarks)
+        job.problems.extend(other.problems)
     job.problems.extend(dict.fromkeys(problems))
     job.remarks.extend(fetch.about_replaced(Remote(source)) if is_remote else [])
     own = fs.real(archive or folder.config.archive or old.root)
@@ -79,13 +88,17 @@ def command(
             replica = source
         else:
             job.remarks.append(f"{source} is not encrypted, so it stays the replica only with --allow-unencrypted.")
-    page = recovery_view.terms(job, own, replica)
+    page = recovery_view.terms(jobs, own, replica)
     consent.require(page, "Bring these here? Nothing is overwritten.", yes=yes, as_json=as_json)
-    done, faults = workflow.carry_out(job)
+    done, faults = [], []
+    for each in jobs:
+        came_back, its_faults = workflow.carry_out(each)
+        done += came_back
+        faults += its_faults
 
     outcome = Outcome(quiet=as_json, warnings=list(faults))
     if not as_json:
-        tell(recovery_view.summary(job, done))
+        tell(recovery_view.summary(jobs, done))
     # The user has seen where the archive is, and has said yes to it.
     is_the_old_one = own == old.root
     on_this_disk = is_the_old_one and volumes.same(volumes.of(own), volumes.of(folder.root))
@@ -100,7 +113,7 @@ def command(
         outcome.warnings[:0] = job.remarks + job.problems
         failed = outcome.failed_as_json
         protection = protection_view.as_json(steps.verdict(folder))
-        keys = recovery_view.as_json(job, done)
+        keys = recovery_view.as_json(job, done) | {"agents": [each.origin.agent for each in jobs]}
         emit(**keys, changed=outcome.changed, failed=failed, protection=protection, warnings=outcome.warnings)
     elif consent.can_ask(as_json) and not (yes or names_a_step or outcome.failed):
         tell("\nNow the rest of the set-up.", outcome.warnings)
@@ -138,7 +151,7 @@ def _fetch(folder: AgentFolder, remote: Remote, archive: Archive, *, yes: bool, 
 
 def _choose(found: list[Origin], wanted: str | None, *, may_ask: bool) -> Origin:
     if not found:
-        raise RetainError("That archive has no session and no note of Claude Code. Nothing was changed.")
+        raise RetainError("That archive has no session and no note. Nothing was changed.")
     labels = recovery_view.labels(found)
     fitting = [
         origin

@@ -10,13 +10,12 @@ from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, DIM, Page, emit, tell
 from retain.errors import PARTIAL, StoppedError
 from retain.find.results import Result
-from retain.system import units
+from retain.system import session_ids, units
 from retain.workflows import search as workflow
 from retain.workflows.search import Answer, Request
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
 Part = StrEnum("Part", list(workflow.PARTS))  # type: ignore[misc]
-_SHORT_ID = 8
 
 
 def command(
@@ -32,6 +31,7 @@ def command(
     before: Annotated[str | None, typer.Option(metavar="WHEN", help="Begun before this date or age.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=options.MOST, metavar="N", help="How many sessions.")] = 10,
     archive: options.Archive = None,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
@@ -40,7 +40,7 @@ def command(
 
     With no words, it lists the latest sessions.
     """
-    folder = open_folder(claude_dir, policy, must_exist=claude_dir is not None)
+    folder = open_folder(claude_dir, policy, agent, must_exist=claude_dir is not None)
     request = Request(
         words=" ".join(words or []),
         parts=list(map(str, parts or [])),
@@ -124,8 +124,8 @@ def _list_matches(page: Page, folder: AgentFolder, request: Request, results: li
 
 def _list_recent(page: Page, folder: AgentFolder, request: Request, results: list[Result]) -> None:
     for result in results:
-        page.cut(f"{result.lead.session[:_SHORT_ID]}  {result.lead.title or '(no title)'}", BOLD)
-        page.cut(f"{'':{_SHORT_ID}}  {_day(result)}  {_where(result)}  ", DIM, end=_project(result))
+        page.cut(f"{session_ids.short(result.lead.session)}  {result.lead.title or '(no title)'}", BOLD)
+        page.cut(f"{'':8}  {_day(result)}  {_where(result)}  ", DIM, end=_project(result))
     page.gap()
     page.say(f"To read the latest:\n  {workflow.show_command(folder, request, results[0])}")
 
@@ -139,6 +139,12 @@ def _project(result: Result) -> str:
 
 
 def _where(result: Result) -> str:
+    """With the agent, unless that is Claude Code."""
+    agent = result.lead.agent
+    return _place(result) if agent in ("claude", "unnamed") else f"{agent}  {_place(result)}"
+
+
+def _place(result: Result) -> str:
     if result.location.is_away:
         # With no run, it has left the agent's folder for no place that could be seen.
         return "archived, drive away" if result.location.run else "archived or gone, drive away"

@@ -9,6 +9,7 @@ from typing import Annotated, TextIO
 
 import typer
 
+from retain.agents.protocol import SUBAGENT
 from retain.cli.ui import options, pager
 from retain.cli.ui.page import Page, as_json_text, tell
 from retain.cli.views import conversation_view
@@ -47,6 +48,7 @@ def command(
         list[str] | None, typer.Option(metavar="P", help="If two projects have this id: the path of one.")
     ] = None,
     archive: options.Archive = None,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
@@ -54,7 +56,7 @@ def command(
     """Read a session where it lies, or export it."""
     if out:
         workflow.require_free(out)
-    folder = open_folder(claude_dir, policy, must_exist=claude_dir is not None)
+    folder = open_folder(claude_dir, policy, agent, must_exist=claude_dir is not None)
     request = Request(name, at, unfold_all, brief, archive, run, earlier, options.project_names(project))
     opened = workflow.open_session(folder, request)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TEXT)
@@ -100,6 +102,7 @@ def _json_pieces(opened: Opened, out: Path | None) -> Iterator[str]:
     opening = {
         "version": formats.VERSION,
         "session": shown.session,
+        "agent": opened.found.records[0].agent.name if opened.found.records else None,
         "title": summary.title,
         "cwd": summary.cwd,
         "began": summary.began,
@@ -133,5 +136,5 @@ def _message_json(shown: Document, step: Step) -> dict[str, object]:
         "text": shown.text_of(message),
         "tool": message.call.tool if message.call else None,
         "failed": message.failed,
-        "subagent": step.log,
+        "subagent": step.log if step.log_heading == SUBAGENT else None,
     }

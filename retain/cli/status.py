@@ -14,8 +14,9 @@ from retain.system import shell, units
 from retain.workflows import status as workflow
 from retain.workflows.protection import checklist
 from retain.workflows.protection.check import CLIENT_SWEEP
+from retain.workflows.protection.other_agents import Summary
 from retain.workflows.status import Overview, ProjectUsage
-from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps import installed_agents
 from retain.workflows.steps.client_sweep import HORIZON_DAYS, Forecast
 
 # Without --all, so that all of it is about one screen.
@@ -31,12 +32,13 @@ def command(
     every: Annotated[
         bool, typer.Option("--all", help="List every project and store, and bytes by age and by window.")
     ] = False,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether you are protected, and what is in the folder."""
-    seen = workflow.overview(open_folder(claude_dir, policy))
+    seen = workflow.overview(installed_agents.open_first(claude_dir, policy, agent))
     if as_json:
         _emit(seen)
     else:
@@ -57,6 +59,9 @@ def _emit(seen: Overview) -> None:
         protected=checklist.all_fine(seen.checks),
         protection=protection_view.as_json(seen.checks),
         vanished=vanished_view.as_json(seen.vanished),
+        agent=seen.folder.agent.name,
+        agents=list(map(_agent_json, seen.agents)),
+        database_bytes=seen.agents[0].database_bytes,
         claude_dir=seen.folder.root,
         archive=seen.folder.config.archive,
         older_than=seen.folder.policy.older_than,
@@ -70,6 +75,19 @@ def _emit(seen: Overview) -> None:
         client_sweep=seen.forecast._asdict() if seen.forecast else None,
         warnings=seen.warnings + seen.told_by_checks,
     )
+
+
+def _agent_json(summary: Summary) -> dict[str, object]:
+    return {
+        "agent": summary.folder.agent.name,
+        "folder": summary.folder.root,
+        "older_than": summary.folder.policy.older_than,
+        "sessions": summary.sessions,
+        "byproduct_bytes": summary.byproduct_bytes,
+        "database_bytes": summary.database_bytes,
+        "protection": protection_view.as_json(summary.checks),
+        "vanished": vanished_view.as_json(summary.vanished),
+    }
 
 
 def _in_short(page: Page, seen: Overview) -> None:
@@ -129,6 +147,10 @@ def _projects(page: Page, seen: Overview, most: int) -> None:
     if rest := [project for _, project in named[most:]]:
         rows.append(row(f"{len(rest):,} more", *rest))
     page.table([*rows, row("Total", seen.total)], "<rrr", ("Project", "Byproduct", "Knowledge", "Unknown"))
+    if size := seen.agents[0].database_bytes:
+        page.say(
+            f"Its databases hold {units.size(size)}. They count as knowledge, and never shrink by a run.", indent="  "
+        )
 
 
 def _unknown(page: Page, seen: Overview) -> None:
@@ -161,9 +183,10 @@ def _memory(page: Page, seen: Overview) -> None:
 
 
 def _sweep(page: Page, sweep: Sweep, forecast: Forecast) -> None:
-    page.heading(f"The client's own sweep: deletes for good after {forecast.days:g} days")
+    when = f"after {forecast.days:g} days" if forecast.days else "beyond its maxCount"
+    page.heading(f"The client's own sweep: deletes for good {when}")
     if sweep.source:
-        page.say(f"Set in {sweep.source}, for all projects.")
+        page.say(f"Set in {sweep.source}{'' if sweep.limits else ', for all projects'}.")
     else:
         page.say(f"That is the default of {sweep.setting}.")
     if sweep.managed:

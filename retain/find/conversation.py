@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from retain.agents.messages import OUTPUT, TOOL, Message
+from retain.agents.protocol import SUBAGENT
 from retain.agents.reading import Reading
 from retain.errors import cause
 from retain.find.sources import File, Report
@@ -25,6 +26,7 @@ class Step:
     message: Message
     log: str | None  # the name of the subagent's log that has it
     output: "Step | None" = None
+    log_heading: str = SUBAGENT  # what that log is
 
     @property
     def failed(self) -> bool:
@@ -40,6 +42,7 @@ class Summary:
     cwd: str | None = None
     began: datetime | None = None
     ended: datetime | None = None
+    bases: tuple[str, ...] = ()  # the sessions that hold its earlier history
     messages: int = 0
     commands: dict[str, None] = field(default_factory=dict)  # each once, in the order of its first run
     files: dict[str, None] = field(default_factory=dict)  # those that a tool changed
@@ -70,7 +73,8 @@ class Conversation:
                 summary.add(summary.files, call.subject)
         if self._readings:
             first = self._readings[0]
-            summary.title, summary.cwd = first.title, first.parser.cwd
+            summary.title, summary.cwd = first.title, first.parser.cwd or self._records[0].cwd
+            summary.bases = first.parser.bases
             summary.began, summary.ended = first.progress.began, first.progress.ended
         return summary
 
@@ -103,7 +107,7 @@ class Conversation:
             for message in reading.messages(self._bytes_of(file)):
                 n += 1
                 named.add(message.spilled_to)
-                yield Step(n, message, log)
+                yield Step(n, message, log, log_heading=file.agent.log_heading)
         for name in (name for name in self._spills if name not in named):
             n += 1
             yield Step(n, Message(OUTPUT, name, spilled_to=name), None)

@@ -68,7 +68,10 @@ def gather(held: list[Held], run: str | None, earlier: int) -> Gathered | None:
         return None
     chosen = max(wanted, key=_preference)
     start = _start_of(chosen.file)
-    alike = [each for each in transcripts if each is chosen or _begin_alike(_start_of(each.file), start)]
+    alike = [
+        each for each in transcripts if _is_in_another_form(each, chosen) or _begin_alike(_start_of(each.file), start)
+    ]
+    alike += [chosen] if transcripts else []
     others = [each for each in transcripts if each not in alike]
     foreign = {each.source.key for each in others} - {each.source.key for each in alike}
     sidecars = [each for each in held if each.file.role != TRANSCRIPT and each.source.key not in foreign]
@@ -79,6 +82,11 @@ def gather(held: list[Held], run: str | None, earlier: int) -> Gathered | None:
     logs = sorted((file for file in files if file.role == LOG), key=lambda file: file.name)
     spills = [file for file in files if file.role == SPILL]
     return Gathered(chosen.source, [chosen.file, *logs] if transcripts else logs, spills, others)
+
+
+def _is_in_another_form(one: Held, other: Held) -> bool:
+    """A client that takes up an older form of a transcript writes the whole of it again in its own."""
+    return one.file.is_packed != other.file.is_packed and one.file.project == other.file.project
 
 
 def _preference(held: Held) -> tuple[int, bool, int, int]:
@@ -92,7 +100,9 @@ def _one_of_each(sidecars: list[Held], source: Source, earlier: int) -> list[Fil
         is_asked_for = held.source.key == source.key and held.file.earlier <= earlier
         return is_asked_for, held.file.earlier * (1 if is_asked_for else -1), held.file.mtime_ns, held.file.size
 
-    return list({(file.role, file.name): file for _, file in sorted(sidecars, key=preference)}.values())
+    return list(
+        {(file.role, file.agent.lasting_name(file.name)): file for _, file in sorted(sidecars, key=preference)}.values()
+    )
 
 
 def _began_ns(file: File) -> float:
@@ -107,7 +117,7 @@ def _began_ns(file: File) -> float:
 def _start_of(file: File) -> bytes:
     start = b""
     with suppress(OSError):
-        for chunk in file.read(0):
+        for chunk in (file.agent.unpacker(file.path) or iter)(file.read(0)):
             if len(start := start + chunk[:_TELLING_START]) >= _TELLING_START:
                 break
     return start[:_TELLING_START]

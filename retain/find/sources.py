@@ -39,6 +39,7 @@ class File(NamedTuple):
     policy: Policy
     read: Callable[[int], Iterator[bytes]]  # from this offset on; it raises OSError
     earlier: int = 0  # how many versions back it lies in a copy
+    cwd: str | None = None  # of its project, where something beside the file records that
 
     @property
     def name(self) -> str:
@@ -52,6 +53,11 @@ class File(NamedTuple):
     def project(self) -> str | None:
         top, _, below = self.path.partition("/")
         return self.agent.project_folder_of(below) if top == self.policy.projects_folder else None
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether its lines come only from unpacking all of it, so that a reading cannot go on where another ended."""
+        return self.role != SPILL and self.agent.unpacker(self.path) is not None
 
     @property
     def as_transcript(self) -> TranscriptFile:
@@ -74,7 +80,9 @@ def in_folder(tree: Tree, policy: Policy, problem: Report) -> Source:
     def failed(path: str, error: OSError) -> None:
         problem(f"Cannot read {path or tree.root}: {cause(error)}. Its sessions are left out.")
 
-    walked = tree.walk(failed, tree.prefix) if os.path.isdir(tree.projects) else ()
+    tops = [tree.prefix] if os.path.isdir(tree.projects) else []
+    tops += [f"{name}/" for name in tree.agent.other_session_folders if tree.is_direct(name)]
+    walked = (file for top in tops for file in tree.walk(failed, top))
     listed = [(path, status.st_size, status.st_mtime_ns) for path, status in walked if stat.S_ISREG(status.st_mode)]
     checksum = zlib.crc32(repr(listed).encode(errors="replace"))
 
@@ -85,7 +93,9 @@ def in_folder(tree: Tree, policy: Policy, problem: Report) -> Source:
             role = _role(policy, path, policy.rules[rule].role) if verdict == BYPRODUCT else None
             if role and path.encode(errors="replace").decode() == path:
                 read = partial(_read_plain, tree.at(path), size)
-                found.append(File(path, path, size, mtime_ns, role, session, policy, read))
+                project = tree.project_of(path)
+                cwd = tree.recorded_project(project) if project else None
+                found.append(File(path, path, size, mtime_ns, role, session, policy, read, cwd=cwd))
         return found, {path for path, _, _ in known.intersection(listed)}
 
     return Source(str(tree.root), f"{len(listed)} {checksum} {formats.digest(policy)}", None, None, files)
@@ -105,6 +115,7 @@ def in_archive(root: Path) -> Iterator[Source]:
 def held_by(holder: "Holder", earlier: Iterable["Entry"] = ()) -> list[File]:
     """`earlier` are the versions that a copy has left behind, newest first. Raises OSError and RetainError."""
     found, back = [], dict[str, int]()
+    cwds: dict[str | None, str | None] = {record.id: record.cwd for record in holder.sessions}
     for entry in [*holder.entries, *earlier]:
         back[entry.path] = back.get(entry.path, -1) + 1
         if role := _role(holder.policy, entry.path, entry.role):
@@ -112,7 +123,7 @@ def held_by(holder: "Holder", earlier: Iterable["Entry"] = ()) -> list[File]:
                 _read_compressed if holder.is_compressed else _read_plain, str(holder.stored(entry)), entry.size
             )
             facts = entry.path, entry.size, entry.mtime_ns, role, entry.session
-            found.append(File(entry.stored, *facts, holder.policy, read, back[entry.path]))
+            found.append(File(entry.stored, *facts, holder.policy, read, back[entry.path], cwds.get(entry.session)))
     return found
 
 

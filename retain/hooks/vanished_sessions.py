@@ -4,7 +4,7 @@ from pathlib import Path
 
 from retain.agents.claude import transcript_files
 from retain.errors import RetainError, cause
-from retain.system import units
+from retain.system import session_ids, units
 from retain.workflows.steps import census
 from retain.workflows.steps.census import Census, Seen
 
@@ -45,7 +45,7 @@ def _tell(known: Census) -> list[str]:
     if not untold:
         return []
     text = vanished.summary(untold)
-    if lost := [session.session[: vanished.SHORT_ID] for session in untold if not session.copied]:
+    if lost := [session_ids.short(session.session) for session in untold if not session.copied]:
         text += f" Without a copy: {units.some(lost)}."
     if any(session.copied for session in untold):
         text += f" To bring back what has one: {vanished.restore_command([])}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from retain.classify.policy import RUNTIME, TRANSCRIPT
 from retain.classify.scan import Other
 from retain.classify.sessions import Place, Session
-from retain.retention.decisions import COPIED, Decision, Reason
+from retain.retention.decisions import Decision, Reason, kept_with_copy
 from retain.system import units
 
 SWEPT = "swept"  # the role of a file that is no byproduct, such as a plan
@@ -61,11 +61,12 @@ class ToCopy(NamedTuple):
 
 def wanted(decisions: list[Decision], swept: list[Other], *, copy_recent: bool) -> list[ToCopy]:
     """The sessions that are kept on purpose. With `copy_recent`, all else that stays and that the client may delete."""
-    kept = of_sessions((decision.session for decision in decisions if decision.reason in COPIED), kept=True)
+    kept = of_sessions(kept_with_copy(decisions), kept=True)
     if not copy_recent:
         return kept
-    staying = (decision.session for decision in decisions if decision.reason not in (Reason.MOVE, *COPIED))
-    return kept + of_sessions(staying) + of_files(swept)
+    kept_keys = {copy.key for copy in kept}
+    staying = (decision.session for decision in decisions if decision.reason is not Reason.MOVE)
+    return kept + of_sessions(session for session in staying if session.key not in kept_keys) + of_files(swept)
 
 
 def of_sessions(sessions: Iterable[Session], *, kept: bool = False) -> list[ToCopy]:

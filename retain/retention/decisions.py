@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from retain.agents.protocol import Liveness
+from retain.classify import lineage
 from retain.classify.policy import RUNTIME, Policy
 from retain.classify.sessions import Session
 from retain.retention import projects
@@ -26,6 +27,8 @@ class Reason(StrEnum):
     DESKTOP = "desktop"
     LINKED = "linked"
     REFERENCED = "referenced"
+    NEEDED = "needed"
+    UNKNOWN_FORM = "unknown-form"
     OTHER_PROJECT = "other-project"
     UNREADABLE = "unreadable"
     NOT_APPROVED = "not-approved"
@@ -46,6 +49,8 @@ WHY = {
     Reason.DESKTOP: "begun in the desktop app",
     Reason.LINKED: "linked into a second project",
     Reason.REFERENCED: "needed by a fork for its tool results",
+    Reason.NEEDED: "needed by a fork, subagent or parent that stays",
+    Reason.UNKNOWN_FORM: "in a form that retain does not know",
     Reason.OTHER_PROJECT: "outside the chosen projects",
     Reason.UNREADABLE: "partly unreadable",
     Reason.NOT_APPROVED: "outside the approval",
@@ -64,7 +69,7 @@ class Holds(NamedTuple):
     def reason(self, session: Session) -> Reason | None:
         if session.id in self.forgotten:
             return Reason.FORGOTTEN
-        if session.id in self.pins:
+        if session.id in self.pins or session.id in self.liveness.pinned:
             return Reason.PINNED
         if session.id in self.liveness.live:
             return Reason.LIVE
@@ -93,6 +98,8 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
             return Decision(session, Reason.OTHER_PROJECT, cutoff)
         if session.unreadable:
             return Decision(session, Reason.UNREADABLE, cutoff)
+        if not session.is_understood:
+            return Decision(session, Reason.UNKNOWN_FORM, cutoff)
         if cutoff is None and held is not Reason.FORGOTTEN:
             return Decision(session, Reason.PINNED if held is Reason.PINNED else Reason.FOREVER, cutoff)
         if held and held is not Reason.HELD:
@@ -109,9 +116,24 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
             return Decision(session, Reason.DESKTOP, cutoff)
         if session.linked:
             return Decision(session, Reason.LINKED, cutoff)
-        return Decision(session, Reason.MOVE, cutoff)
+        return Decision(session, Reason.NEEDED if session.is_base_of_a_stray else Reason.MOVE, cutoff)
 
-    return [one(session) for session in sessions]
+    return keep_needed([one(session) for session in sessions])
+
+
+def keep_needed(decisions: list[Decision]) -> list[Decision]:
+    """The decisions, with each session kept back that one which stays has need of."""
+    needs = lineage.needs(decision.session for decision in decisions)
+    if not needs:
+        return decisions
+    staying = (decision.session.key for decision in decisions if decision.reason is not Reason.MOVE)
+    needed = lineage.reached(staying, needs)
+    return [
+        decision._replace(reason=Reason.NEEDED)
+        if decision.reason is Reason.MOVE and decision.session.key in needed
+        else decision
+        for decision in decisions
+    ]
 
 
 def moving(decisions: list[Decision]) -> list[Session]:
@@ -119,7 +141,11 @@ def moving(decisions: list[Decision]) -> list[Session]:
 
 
 def kept_with_copy(decisions: list[Decision]) -> list[Session]:
-    return [decision.session for decision in decisions if decision.reason in COPIED]
+    """Those that are kept on purpose, and those without which their copies could not be resumed."""
+    keys = {decision.session.key for decision in decisions if decision.reason in COPIED}
+    if keys:
+        keys |= lineage.reached(keys, lineage.needs(decision.session for decision in decisions))
+    return [decision.session for decision in decisions if decision.session.key in keys]
 
 
 def _newest(sessions: list[Session], count: int) -> set[str]:

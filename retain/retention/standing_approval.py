@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 
 import msgspec
 
 from retain.classify.policy import BYPRODUCT, Policy
 from retain.classify.sessions import Place
 from retain.retention.cutoffs import ProjectWindows
-from retain.retention.decisions import COPIED, Decision, Reason, moving
+from retain.retention.decisions import COPIED, Decision, Reason, keep_needed, moving
 from retain.state import Instant
 from retain.system import units
 
@@ -34,6 +35,14 @@ class Standing(msgspec.Struct, frozen=True):
     how: str
     question: str
     scope: Scope
+    others: list[Scope] | msgspec.UnsetType = msgspec.UNSET  # one for each further agent
+
+    @property
+    def scopes(self) -> list[Scope]:
+        return [self.scope, *(self.others or [])]
+
+    def scope_for(self, root: Path) -> Scope | None:
+        return next((scope for scope in self.scopes if scope.claude_dir == str(root)), None)
 
 
 def blocking_changes(approved: Scope, today: Scope) -> list[str]:
@@ -123,4 +132,4 @@ def restrict(today: list[Decision], approved: list[Decision]) -> list[Decision]:
             return decision._replace(reason=Reason.NOT_APPROVED)
         return decision._replace(session=decision.session.only(allowed))
 
-    return [one(decision) for decision in today]
+    return keep_needed([one(decision) for decision in today])

@@ -1,5 +1,7 @@
 """What the client's own sweep will delete before a run archives it."""
 
+import math
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -18,18 +20,39 @@ def swept_at(mtime_ns: int, days: float) -> datetime:
     return units.instant(mtime_ns / 1e9 + days * units.DAY)
 
 
-def at_risk(decisions: list[Decision], sweep: Sweep, now: datetime, period: timedelta | None) -> list[AtRisk]:
-    """Sessions whose transcript goes, by its mtime, before a run takes it. Soonest first.
+def moments(sessions: list[Session], sweep: Sweep, now: datetime) -> dict[str, datetime]:
+    """When the sweep can first take each session that it ever will. `sessions` are all that are in place."""
+    found = {}
+    newer_in_project: Counter[str] = Counter()
+    with_transcript = [session for session in sessions if session.has_transcript] if sweep.deletes else []
+    for session in sorted(with_transcript, key=_clock, reverse=True):
+        folder, cwd = session.places[0] if session.places else ("", None)
+        limits = sweep.limits_for(cwd, from_desktop=session.from_desktop)
+        # The session that starts the sweep is one of those that the count allows.
+        newer_in_project[folder] += 1
+        if limits.sessions is not None and newer_in_project[folder] >= limits.sessions:
+            found[session.key] = now
+        elif limits.days < math.inf:
+            found[session.key] = units.instant(_clock(session) + limits.days * units.DAY)
+    return found
+
+
+def at_risk(
+    decisions: list[Decision], swept: dict[str, datetime], now: datetime, period: timedelta | None
+) -> list[AtRisk]:
+    """Sessions whose transcript goes before a run takes it, by the `moments`. Soonest first.
 
     Runs come every `period`, or never if that is None. A held session has its copy in the archive.
     """
     risks = []
     for decision in decisions:
-        days = sweep.days_for(from_desktop=decision.session.from_desktop)
-        if days is None:
-            continue
-        if decision.reason in (Reason.RECENT, Reason.MOVE, *COPIED) and decision.session.has_transcript:
-            moment = swept_at(decision.session.lead.mtime_ns, days)
-            if period is None or moment <= (decision.eligible_at or now) + period:
-                risks.append(AtRisk(decision.session, moment))
+        moment = swept.get(decision.session.key)
+        is_exposed = decision.reason in (Reason.RECENT, Reason.MOVE, *COPIED)
+        if moment and is_exposed and (period is None or moment <= (decision.eligible_at or now) + period):
+            risks.append(AtRisk(decision.session, moment))
     return sorted(risks, key=lambda risk: risk.swept_at)
+
+
+def _clock(session: Session) -> float:
+    """The time from which the sweep counts."""
+    return session.swept_from.timestamp() if session.swept_from else session.lead.mtime_ns / 1e9

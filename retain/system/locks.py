@@ -10,7 +10,7 @@ from pathlib import Path
 from retain.errors import LockedError
 from retain.system import fs, own_folders
 
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
 _CANNOT_LOCK = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)  # some network shares
 _POLL = 0.05  # seconds
 
@@ -38,9 +38,16 @@ def hold(path: Path, wait: float = 0, *, if_writable: bool = False, make_folder:
                 time.sleep(_POLL)
             stack.callback(unlock_descriptor, descriptor)
         except OSError as error:
-            if not if_writable or error.errno not in _CANNOT_WRITE + _CANNOT_LOCK:
+            if not if_writable or error.errno not in CANNOT_WRITE + _CANNOT_LOCK:
                 raise
         yield
+
+
+def take(descriptor: int) -> bool:
+    """Lock an open file until it is closed. False if the lock is held already."""
+    from filelock import lock_descriptor
+
+    return lock_descriptor(descriptor, blocking=False)
 
 
 def own(name: str) -> Path:

@@ -72,9 +72,11 @@ def prepare(folder: AgentFolder, selection: Selection, choice: Choice) -> Propos
     return settled(folder, where, lambda: propose(folder, selection, where))
 
 
-def prepare_saved(path: Path, claude_dir: Path | None, policy: str | None, choice: Choice) -> Proposal:
+def prepare_saved(
+    path: Path, claude_dir: Path | None, policy: str | None, agent: str | None, choice: Choice
+) -> Proposal:
     plan = saved_plans.load(path)
-    folder = open_folder(claude_dir, policy or plan.policy)
+    folder = open_folder(claude_dir, policy or plan.policy, agent)
     if str(folder.root) != plan.claude_dir:
         raise RetainError(f"{path} is a plan for {plan.claude_dir}, not {folder.root}. Name that with --claude-dir.")
     if plan.archive:
@@ -155,7 +157,7 @@ def apply_proposal(
 def keep_the_mirror_current(proposal: Proposal) -> list[str]:
     """With copies, the archive is meant to have all, and so the notes too. Returns warnings."""
     folder, where = proposal.folder, proposal.destination
-    if not (proposal.plan.copy_recent and where and where.archive.exists and folder.agent.has_managed_stores):
+    if not (proposal.plan.copy_recent and where and where.archive.exists and folder.has_a_history):
         return []
     warnings = folder.snapshot("apply") if proposal.is_empty else []
     return warnings + sharing.keep_for_recovery(folder, where.archive).problems

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import config
+from retain.agents import registry
 from retain.agents.claude import loader, paths, stores
 from retain.agents.claude.context import descriptions, injected_blocks, instructions
 from retain.agents.claude.context.sources import LoadedFiles, Skipped, Source
-from retain.errors import RetainError
+from retain.agents.codex import context as codex
+from retain.errors import RetainError, UsageError
 from retain.system import fs, units
 
 BLOATED = 40_000  # bytes
@@ -32,13 +34,18 @@ class Context(NamedTuple):
     findings: list[ContextFinding]
 
 
-def context(folder: Path, claude_dir: Path | None) -> Context:
+def context(folder: Path, claude_dir: Path | None, agent: str | None) -> Context:
     cwd = fs.real(folder)
     if not os.path.isdir(cwd):
         raise RetainError(f"There is no folder {cwd}. Name the folder in which a session starts.")
-    root = stores.claude_folder(claude_dir)
+    client = registry.chosen(agent or "claude")
+    root = fs.real(claude_dir) if claude_dir else client.usual_folder()
     if claude_dir and not os.path.isdir(root):
-        raise RetainError(f"There is no folder {root}. Name the Claude folder with --claude-dir.")
+        raise RetainError(f"There is no folder {root}. Name the agent's folder with --claude-dir.")
+    if client.name == "codex":
+        return _of_codex(root, cwd)
+    if not client.has_managed_stores:
+        raise UsageError(f"{client.title} cuts nothing from what it loads. Its own `/memory list` names the files.")
     chain, described = instructions.gather(root, cwd), descriptions.gather(root, cwd)
     memory, cut = _index(root, cwd)
     loaded = [*chain.loaded, *memory.loaded, *described.loaded]
@@ -52,6 +59,27 @@ def context(folder: Path, claude_dir: Path | None) -> Context:
         *_crowded(described.loaded, cwd),
     ]
     return Context(cwd, loaded, skipped, findings)
+
+
+def _of_codex(root: Path, cwd: Path) -> Context:
+    found, cuts = codex.gather(root, cwd)
+    skipped = _once(found.skipped, found.loaded)
+    findings = [
+        *(_unloadable(item) for item in skipped if item.is_fault),
+        *map(_cut_by_codex, cuts),
+        *(finding for source in found.loaded for finding in _bloat(source)),
+    ]
+    return Context(cwd, found.loaded, skipped, findings)
+
+
+def _cut_by_codex(cut: codex.Cut) -> ContextFinding:
+    lost = f"Lines {cut.first_line:,} to {cut.last_line:,} ({cut.lost:,} bytes) are cut"
+    if cut.kind == "memory":
+        why = f"Codex loads only the start and the end, {cut.budget:,} bytes in all. Move text from it into MEMORY.md."
+        return ContextFinding("middle-cut", "error", cut.path, f"{lost} from its middle. {why}")
+    why = f"Codex loads only the first {cut.budget:,} bytes of a project's instructions, from its root down."
+    step = "Shorten them, or raise `project_doc_max_bytes` in Codex's config.toml."
+    return ContextFinding("instructions-over-cap", "error", cut.path, f"{lost}. {why} {step}")
 
 
 def _once(skipped: list[Skipped], loaded: list[Source]) -> list[Skipped]:

@@ -11,9 +11,9 @@ from retain.classify.survey import Survey
 from retain.classify.verdicts import NO_RULE
 from retain.errors import RetainError
 from retain.retention import terms
-from retain.retention.decisions import WHY, Decision, Reason, decide
+from retain.retention.decisions import WHY, Decision, Holds, Reason, decide
 from retain.system import fs, units
-from retain.workflows.steps import forks
+from retain.workflows.steps import forks, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -35,11 +35,13 @@ def explain(folder: AgentFolder, given: Path) -> Explanation:
     for decision in forks.keep_referenced(folder.tree, decisions, today.cutoff):
         for file in decision.session.files:
             if file.path == path:
-                return Explanation(path, BYPRODUCT, file.rule, _why(decision), decision)
+                return Explanation(path, BYPRODUCT, file.rule, _why(decision, folder, holds), decision)
     listed = next((file for file in found.knowledge + found.unknown if file.path == path), None)
     judged = listed or found.classifier.classify(path)
     verdict, rule = judged.verdict, judged.rule
-    if verdict == KNOWLEDGE:
+    if rule == floor.DATABASE:
+        why = "retain never writes or moves the client's databases. No policy can change that."
+    elif verdict == KNOWLEDGE:
         why = "Knowledge is never selected by age."
         if rule.startswith(floor.PREFIX):
             why += " No policy can change that."
@@ -62,11 +64,14 @@ def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
         return None
     inside = folder.tree.relative(fs.absolute(folder.root / given))
     if inside is None or (os.path.lexists(here) and not os.path.lexists(folder.tree.at(inside))):
+        for other in installed_agents.others(folder):
+            if other.tree.relative(fs.real(here.parent) / here.name) is not None:
+                raise RetainError(f"{here} is in the folder of {other.agent.title}. Add --agent {other.agent.name}.")
         raise RetainError(f"{here} is outside {folder.root}, so retain never moves it. Give a path in that folder.")
     return inside
 
 
-def _why(decision: Decision) -> str:
+def _why(decision: Decision, folder: AgentFolder, holds: Holds) -> str:
     session = decision.session
     what = "Its session's last message is from" if session.dated_by == BY_MESSAGE else "By its mtime it is from"
     facts = f"{what} {units.iso(session.last_active)}"
@@ -74,4 +79,5 @@ def _why(decision: Decision) -> str:
     if decision.reason is Reason.MOVE:
         return f"It would move today. {facts}"
     later = f" It becomes eligible on {units.when(decision.eligible_at)}." if decision.eligible_at else ""
-    return f"It stays today: {WHY[decision.reason]}. {facts}{later}"
+    where = f" in {folder.agent.title}" if decision.reason is Reason.PINNED and session.id not in holds.pins else ""
+    return f"It stays today: {WHY[decision.reason]}{where}. {facts}{later}"

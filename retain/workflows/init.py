@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from retain import config
 from retain.archive import manifest
+from retain.classify import policy as policies
 from retain.classify.survey import Survey
-from retain.errors import UsageError
+from retain.errors import RetainError, UsageError
 from retain.system import fs, units
 from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import destination
+from retain.workflows.steps import destination, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -22,7 +23,8 @@ class Setup(NamedTuple):
 
     @property
     def older_than(self) -> str:
-        return str(self.values.get("older_than", self.folder.policy.older_than))
+        key = policies.window_key(self.folder.config, self.folder.agent)
+        return str(self.values.get(key, self.folder.policy.older_than))
 
     @property
     def copy_recent(self) -> bool:
@@ -40,13 +42,16 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_re
     retry = ["init", *folder.flags]
     if older_than is not None:
         units.parse_age(older_than)  # which refuses a bad one
-        window["older_than"] = older_than.strip()
+        window[policies.window_key(folder.config, folder.agent)] = older_than.strip()
         retry += ["--older-than", older_than]
     where = destination.choose(folder, choice, retry)
     if not where:
         raise UsageError("\n".join(["Choose a folder for the archive.", *destination.suggestions(folder)]))
     found = folder.survey()
     destination.check_apart(where, found)
+    for other in installed_agents.others(folder):
+        if where.archive.root.is_relative_to(other.root):
+            raise RetainError(f"The archive {where.archive.root} is inside {other.root}. Choose a folder outside it.")
     destination.check_room(where, manifest.record_size(0))
     values: dict[str, str | bool] = {
         "archive": fs.plain(where.archive.root),
@@ -85,4 +90,7 @@ def carry_out(setup: Setup) -> list[str]:
     create_archive(setup)
     config.update(setup.values)
     setup.folder.remember(setup.survey, setup.destination.archive.root)
-    return setup.folder.snapshot("init")
+    warnings = setup.folder.snapshot("init")
+    for other in installed_agents.others(setup.folder):
+        warnings += other.snapshot("init")
+    return warnings

@@ -3,8 +3,9 @@
 from contextlib import suppress
 
 from retain import state
+from retain.archive.holders import Holder
 from retain.errors import RetainError
-from retain.workflows.steps import contents, lookup, sharing
+from retain.workflows.steps import contents, installed_agents, lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _ADVICE = "Give the start of its id, which is the name of its transcript."
@@ -13,11 +14,16 @@ _ADVICE = "Give the start of its id, which is the name of its transcript."
 def pin(folder: AgentFolder, prefix: str) -> tuple[str, bool, list[str]]:
     """The session's id, whether it is in place, and warnings. One that is only in the archive is kept from `prune`."""
     present = {session.id for session in folder.survey().sessions if session.id}
-    archived: set[str] = set()
+    archived: dict[str, Holder] = {}
     if prefix.lower() not in present:
         with suppress(RetainError):
-            archived = set({record.id for holder in contents.find(folder, None).holders for record in holder.sessions})
-    id = lookup.one_id(prefix, present | archived, _ADVICE)
+            archived = {
+                record.id: holder for holder in contents.find(folder, None).holders for record in holder.sessions
+            }
+    id = lookup.one_id(prefix, {*present, *archived}, _ADVICE)
+    if id not in present and not folder.chosen_dir:
+        with suppress(RetainError):  # so that the pin holds once the session is restored
+            folder = installed_agents.folder_of(archived[id].policy.client, folder)
     with state.editing() as known:
         remembered = known.of(folder.root)
         remembered.pins = sorted({*remembered.pins, id})

@@ -88,7 +88,10 @@ class Proposal(NamedTuple):
     @property
     def why_empty(self) -> str:
         if not self.decisions:
-            return f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
+            said = f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
+            if self.survey.unknown:
+                said += " If sessions are kept here, their layout is unknown to this version of retain."
+            return said
         reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
         outlook = "None is waiting only for time."
         if self.next_eligible:
@@ -180,7 +183,9 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
             return decision._replace(reason=Reason.NOT_APPROVED)
         return decision
 
-    narrowed = list(map(as_approved, decisions))
+    narrowed = deciding.keep_needed(list(map(as_approved, decisions)))
+    # What the plan has, and a session outside it needs, is skipped with that reason.
+    decisions = [now if now.reason is Reason.NEEDED else was for was, now in zip(decisions, narrowed, strict=True)]
     work = plans.narrow(plan, decisions, _to_copy(folder, found, narrowed, where, CopyRule(bool(plan.copy_recent))))
     return _proposal(folder, found, holds, narrowed, where, plan, work)
 
@@ -252,7 +257,7 @@ def _proposal(
         *folder_warnings.about_folder(folder, found, holds),
         *folder_warnings.about_moves(decisions),
         *(space.caveats(folder.tree.projects) if work.moves else []),
-        *folder_warnings.about_sweep(folder.sweep(found), uncopied, 0 if plan.copy_recent else window_days),
+        *folder_warnings.about_sweep(folder, folder.sweep(found), uncopied, 0 if plan.copy_recent else window_days),
     ]
     return Proposal(
         folder, found, decisions, where, plan, work, space.freed_by(work.moves, copied, where, ratio), warnings

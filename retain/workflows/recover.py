@@ -68,15 +68,17 @@ def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Mo
     projects = {path: mapping.path(path) for path in sorted(origin.projects)}
     job = Recovery(folder, archive, origin, mapping, projects, [], [], [])
     recorded = [*origin.projects, *origin.heads]
-    for move in maps:
+    for move in maps if folder.agent.has_managed_stores else []:
         as_a_slug = folder.agent.project_folder_for(move.old) or move.old
         if all(recorded_paths.below(path, move.old) is None and as_a_slug not in path for path in recorded):
             job.remarks.append(f"No known project is in {printable(move.old)}. Check that --map.")
+    if not origin.mirror and not folder.agent.has_managed_stores:
+        return job
     if not origin.mirror:
         job.remarks.append("The archive has no history of that machine's notes. `retain memory rescue` may find some.")
         return job
-    stores = open_stores(folder.root)._replace(projects=list(projects.values()))
-    with closing(History(origin.mirror)) as mirrored, recording.opened(folder.root) as recorder:
+    stores = open_stores(folder.root, folder.agent.name)._replace(projects=list(projects.values()))
+    with closing(History(origin.mirror)) as mirrored, recording.opened(folder.root, agent=stores.agent) as recorder:
         for head in origin.heads.values():
             try:
                 job.stores.extend(_returning(job, stores, recorder, mirrored, head))
@@ -105,9 +107,10 @@ def _returning(
         )
     for target in (target for target in targets if not _has_come_already(recorder, target, head)):
         job.remarks.extend(_about_an_earlier_copy(job, stores, recorder, head, targets))
-        store, incoming = stores.read(target), Store(target, files, are_instructions=target == stores.claude_dir)
+        store = stores.read(target)
+        incoming = Store(target, files, are_instructions=store.are_instructions, agent=store.agent)
         merged = arrival.edits_for(store, incoming)
-        if store.are_instructions:
+        if not store.has_an_index:
             job.remarks.extend(_about_differing(stores, store, incoming, head))
         if lost := sorted({*head.meta.gone, *(head.meta.gutted or {})}):
             restore = stores.command("restore", target, "--from", str(job.archive.root))
@@ -149,7 +152,7 @@ def carry_out(job: Recovery) -> tuple[list[Returning], list[str]]:
         return [], problems
     with (
         closing(History(job.origin.mirror)) as mirrored,
-        recording.opened(root) as recorder,
+        recording.opened(root, agent=None if job.folder.agent.has_managed_stores else job.folder.agent) as recorder,
         locking.locked(recorder.history, problems.append),
     ):
         held = recorder.history.objects.every_id()

@@ -2,8 +2,9 @@
 
 import sqlite3
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +18,7 @@ from retain.retention import projects
 from retain.system import shell, units
 from retain.system.printable import printable
 from retain.text import sought
-from retain.workflows.steps import search_scope
+from retain.workflows.steps import installed_agents, search_scope
 from retain.workflows.steps.agent_folder import AgentFolder
 
 if TYPE_CHECKING:
@@ -55,15 +56,25 @@ def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiti
 
     relocations = folder.relocations()
 
+    def is_wanted(lead: Lead) -> bool:
+        return folder.chosen_agent in (None, lead.agent) and _is_wanted(_as_it_is_now(lead, relocations), request)
+
+    @cache
+    def names_by(agent: str) -> Mapping[str, str]:
+        own = installed_agents.folder_of(registry.named(agent), folder)
+        return own.agent.session_names(own.root)
+
+    def as_shown(lead: Lead) -> Lead:
+        title = names_by(lead.agent).get(lead.session, lead.title)
+        return lead._replace(cwd=_as_it_is_now(lead, relocations).cwd, title=title)
+
     def ask(database: sqlite3.Connection) -> Answer:
         problems: list[str] = []
         scope = search_scope.scope_of(folder, request.archive, problems)
         freshness.refresh(database, scope, problems.append, progress)
-        finder = Finder(database, scope, lambda lead: _is_wanted(_as_it_is_now(lead, relocations), request))
+        finder = Finder(database, scope, is_wanted)
         results = finder.matching(wanted, sorts, request.limit) if wanted else finder.recent(request.limit)
-        results = [
-            each._replace(lead=each.lead._replace(cwd=_as_it_is_now(each.lead, relocations).cwd)) for each in results
-        ]
+        results = [each._replace(lead=as_shown(each.lead)) for each in results]
         searched = sum(1 for lead in finder.leads.values() if lead.ended)
         return Answer(results, searched, scope.away, list(dict.fromkeys(problems)))
 

@@ -16,7 +16,7 @@ from retain.find.sources import File
 from retain.retention import projects
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import lookup, resuming, search_scope
+from retain.workflows.steps import installed_agents, lookup, resuming, search_scope
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _REACH = 3  # steps on each side of `--at`
@@ -44,6 +44,7 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
     problems: list[str] = []
     scope = search_scope.scope_of(folder, request.archive, problems)
     held = gathering.every_file(scope.sources, problems.append)
+    held = [each for each in held if folder.chosen_agent in (None, each.file.agent.name)]
     relocations = folder.relocations()
     if request.projects:
         held = [each for each in held if _is_in(request.projects, each.file, relocations)]
@@ -54,7 +55,9 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         raise RetainError(f"The archive has no state of {session} {wanted}. Without --run and --earlier, it opens.")
     messages = Conversation(found.records, found.spills, problems.append)
     summary = messages.summary()
-    if found.records:
+    own = installed_agents.folder_of(found.records[0].agent, folder) if found.records else folder
+    summary.title = own.agent.session_names(own.root).get(session, summary.title)
+    if found.records and own is folder:
         began_in = Place(found.records[0].project or "", summary.cwd)
         summary.cwd = relocations.place(began_in, summary.ended).cwd
     if request.at is not None and request.at > summary.messages:
@@ -64,7 +67,7 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         session=session,
         summary=summary,
         place=f"archived in {source.archive}, {source.run}" if source.archive else "live",
-        to_resume=_to_resume(folder, request, session, found, summary.cwd),
+        to_resume=_to_resume(own, request, session, found, summary.cwd),
         conversation=messages,
         part=conversation.around(messages.steps(), request.at, _REACH) if request.at else None,
         at=request.at,
@@ -72,6 +75,9 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
         is_brief=request.is_brief,
     )
     remarks = _about_others(folder, session, found)
+    if summary.bases:
+        earlier = shell.command("retain", "show", summary.bases[-1], *folder.flags)
+        remarks.append(f"This is a fork, and has only what came after. To read the earlier part:\n  {earlier}")
     if summary.is_cut_short:
         remarks.append(f"The opening lists only the first {conversation.MOST_LISTED:,} commands or files.")
     return Opened(document, found, remarks, problems)
@@ -98,7 +104,9 @@ def export(out: Path, pieces: Iterable[str]) -> None:
 
 
 def _is_in(names: tuple[str, ...], file: File, relocations: Relocations) -> bool:
-    place = Place(file.project or "", None)
+    if not file.project:
+        return True
+    place = Place(file.project, file.cwd)
     return projects.includes(names, [place, relocations.place(place)], file.agent)
 
 
@@ -123,7 +131,7 @@ def _to_resume(folder: AgentFolder, request: Request, session: str, found: Gathe
     lead = found.records[0] if found.records else None
     if not lead or lead.role != TRANSCRIPT:
         return []
-    resume = resuming.command(lead.agent, folder.root, session, cwd)
+    resume = resuming.command(lead.agent, folder.root, session, cwd, lead.path, lead.read(0))
     commands = [line.strip() for line in resume.split("\n")] if resume else []
     source = found.source
     if not source.archive:

@@ -15,9 +15,10 @@ from retain.memory.check.run import Report
 from retain.retention import sweep_risk, terms
 from retain.retention.decisions import Holds, decide, moving
 from retain.workflows.memory.cut_short import settle_changes
-from retain.workflows.protection import checklist, facts
+from retain.workflows.protection import checklist, facts, other_agents
 from retain.workflows.protection.check import Check
 from retain.workflows.protection.facts import Facts
+from retain.workflows.protection.other_agents import Summary
 from retain.workflows.schedule.status import Health
 from retain.workflows.steps import census, client_sweep, folder_warnings, space, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
@@ -60,10 +61,15 @@ class Overview(NamedTuple):
     forecast: client_sweep.Forecast | None
     stores: list[Report]
     unknown: list[UnknownFolder]  # largest first
-    checks: list[Check]
+    agents: list[Summary]  # this one first
     vanished: list[Vanished]
     warnings: list[str]
     told_by_checks: list[str]  # warnings for the JSON alone: a person reads the same in the checklist
+
+    @property
+    def checks(self) -> list[Check]:
+        own, *others = self.agents
+        return own.checks + [other.line for other in others]
 
 
 def overview(folder: AgentFolder) -> Overview:
@@ -92,7 +98,7 @@ def overview(folder: AgentFolder) -> Overview:
         forecast=_forecast(seen),
         stores=seen.reports,
         unknown=unknown_folders.largest_first(found.unknown),
-        checks=checklist.judge(seen),
+        agents=[other_agents.of(seen, checklist.judge(seen), gone), *other_agents.beside(seen)],
         vanished=gone,
         warnings=warnings,
         told_by_checks=_told_by_checks(seen),
@@ -103,8 +109,8 @@ def _told_by_checks(seen: Facts) -> list[str]:
     lines = []
     if seen.archive_fault:
         lines.append(str(seen.archive_fault).replace(" Nothing was changed.", ""))
-    if seen.health.schedule and not seen.schedule:
-        lines.append(f"The schedule is for {seen.health.schedule.approval.scope.claude_dir}, not for this folder.")
+    if seen.rival:
+        lines.append(f"The schedule is for {seen.rival}, not for this folder.")
     return lines
 
 
@@ -137,7 +143,7 @@ def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destinatio
 def _forecast(seen: Facts) -> client_sweep.Forecast | None:
     """What the client's sweep takes that is not in the archive, and that no run will bring there in time."""
     folder, found, now = seen.folder, seen.found, seen.holds.now
-    if not seen.sweep or seen.sweep.days is None:
+    if not seen.sweep or seen.sweep.days is None or not seen.sweep.deletes:
         return None
     decisions = decide(found.sessions, folder.policy, terms.resolve(folder.policy, now), seen.holds)
     knowledge = found.knowledge
@@ -171,5 +177,7 @@ def _by_project(found: Survey) -> tuple[dict[str | None, ProjectUsage], ProjectU
         if name and name in projects:
             project = projects[name]
             project.path = f"{project.path}, {path}" if project.path else path
+    for name, project in projects.items():
+        project.path = (found.tree.recorded_project(name) if name and project.path != name else None) or project.path
     ranked = sorted(projects.items(), key=lambda item: -sum(amount.bytes for amount in item[1].amounts.values()))
     return dict(ranked), total

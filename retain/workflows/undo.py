@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from retain import state
-from retain.agents.protocol import TranscriptFile
+from retain.agents import registry
 from retain.archive import journal, mover, restore, settle
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
@@ -23,9 +23,8 @@ from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
-from retain.retention import sweep_risk
-from retain.system import fs, shell, units
-from retain.workflows.steps import census, contents, folder_warnings, lookup
+from retain.system import fs, units
+from retain.workflows.steps import after_restore, agent_folder, census, contents, kin, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Seen
 from retain.workflows.steps.locking import exclusive
@@ -121,7 +120,7 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str],
         f"No run has moved anything from {folder.root} on this machine. "
         "To undo another, name it: `retain archive list` shows the runs."
     )
-    raise RetainError("\n".join([*damaged, *warnings, no_run]))
+    raise RetainError("\n".join([*damaged, *warnings, no_run, *agent_folder.about_other_agents(folder)]))
 
 
 def for_files(
@@ -134,7 +133,12 @@ def for_files(
     holders = list(dict.fromkeys([source, *(file.holder for file in files)]))
     if not to:
         warnings += _about_their_origin(folder, holders)
+    needed, about_kin = kin.needed_by(folder, found, files, at_home=not to)
+    files, warnings = needed + files, warnings + about_kin
+    holders = list(dict.fromkeys([*holders, *(file.holder for file in needed)]))
+    if not to:
         files = list(map(Relocator(folder).file, files))
+    in_place = {} if to else {folder.agent.lasting_name(f.path): f.path for each in found.sessions for f in each.files}
     damaged = [holder for holder in holders if not holder.intact]
     warnings += [f"{h.record_path} was edited or damaged. Only files that pass every check come back." for h in damaged]
     classifiers = {id: _classifier_of(policy) for id, policy in {h.id: h.policy for h in holders}.items()}
@@ -142,8 +146,11 @@ def for_files(
     for file in files:
         as_recorded = None if file.holder in damaged else classifiers[file.holder.id]
         why = restore.refusal(file, target) or _refusal_by_rules(file, found, target, as_recorded)
+        twin = in_place.get(folder.agent.lasting_name(file.entry.path), file.entry.path)
         if why:
             refused.append(Restored(file.entry, Result.REFUSED, why))
+        elif twin != file.entry.path and not os.path.lexists(target.at(file.entry.path)):
+            refused.append(Restored(file.entry, Result.CONFLICT, f"the client now has it as {twin}"))
         else:
             allowed.append(file)
     return Restoration(folder, found, source, target, allowed, refused, touch, warnings)
@@ -154,7 +161,12 @@ def _about_their_origin(folder: AgentFolder, holders: list[Holder]) -> list[str]
     for holder in holders:
         if holder.policy.projects_folder != folder.policy.projects_folder:
             what = holder.label[0].upper() + holder.label[1:]
-            raise RetainError(f"{what} was made with the policy {holder.policy.name}. Name it with --policy.")
+            flag = "--policy"
+            if agent := next(
+                (each for each in registry.AGENTS.values() if each.policy_name == holder.policy.name), None
+            ):
+                flag += f", or add --agent {agent.name}"
+            raise RetainError(f"{what} was made with the policy {holder.policy.name}. Name it with {flag}.")
     elsewhere = sorted({holder.claude_dir for holder in holders} - {str(folder.root)})
     return [f"These files came from {origin}. They go to {folder.root}." for origin in elsewhere]
 
@@ -212,13 +224,14 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
     good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
     if job.is_home:
         _note_in_census(job, good)
-    if job.is_home and not job.touch:
-        warnings += _sweep_warning(job, good)
+    if job.is_home:
+        source = job.source.record_path
+        warnings += after_restore.about_the_sweep(job.folder, job.survey, good, source, touched=job.touch)
     if len(results) < len(job.entries):
         code = INTERRUPTED
     elif len(good) == len(results) and not job.refused:
         code = 0
-    elif good or any(done.result is Result.CONFLICT for done in results):
+    elif good or any(done.result is Result.CONFLICT for done in results + job.refused):
         code = PARTIAL
     else:
         code = FAILED
@@ -253,34 +266,3 @@ def _note_in_census(job: Restoration, entries: list[Entry]) -> None:
         for entry in entries:
             if entry.role == TRANSCRIPT:
                 known.sessions[entry.key] = Seen(entry.path, entry.size, copied=entry.size)
-
-
-def _is_desktop_transcript(job: Restoration, entry: Entry) -> bool:
-    if entry.role != TRANSCRIPT:
-        return False
-    file = TranscriptFile(job.target.at(entry.path), None, is_main=True, message_types=job.folder.policy.message_types)
-    activity = job.folder.agent.last_activity(file, need_origin=True)
-    return activity is not None and activity.from_desktop
-
-
-def _sweep_warning(job: Restoration, entries: list[Entry]) -> list[str]:
-    sweep = job.folder.sweep(job.survey)
-    if not sweep or not sweep.days:
-        return []
-    soon = units.now() + timedelta(days=1)
-    doomed = 0
-    for entry in entries:
-        with suppress(OSError):
-            mtime_ns = os.stat(job.target.at(entry.path)).st_mtime_ns
-            if sweep_risk.swept_at(mtime_ns, sweep.days) > soon:
-                continue
-            days = sweep.days_for(from_desktop=_is_desktop_transcript(job, entry))
-            if days and sweep_risk.swept_at(mtime_ns, days) <= soon:
-                doomed += 1
-    if not doomed:
-        return []
-    again = shell.command("retain", "undo", job.source.record_path, *job.folder.flags, "--touch")
-    return [
-        f"{folder_warnings.describe_sweep(sweep)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
-        f"The archive keeps its copies. To give them fresh times:\n  {again}"
-    ]

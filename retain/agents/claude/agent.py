@@ -2,15 +2,15 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retain.agents.claude import hook_call, live, paths, settings, stores, sweep, tool_results, transcript
+from retain.agents.claude import hook_call, live, paths, settings, sweep, tool_results, transcript
+from retain.agents.folders import Home
 from retain.agents.messages import Parser
-from retain.agents.protocol import Activity, Beginning, Liveness, Sweep, SweepSetting, TranscriptFile
-from retain.system import shell
+from retain.agents.protocol import Activity, Agent, Beginning, Liveness, Resumable, Sweep, SweepSetting, TranscriptFile
 
+_HOME = Home("~/.claude", hook_call.FOLDER_VARIABLE)
 PROTECTED_FILES = {
     "claude.md": "instructions",
     "claude.local.md": "instructions",
@@ -34,16 +34,17 @@ PROTECTED_FOLDERS = {
 _ALSO_SWEPT = re.compile(r"(?:plans|uploads)/.+|projects/[^/]+/[^/]+\.jsonl(?:\.superseded-[^/]*)?", re.DOTALL)
 
 
-class ClaudeCode:
+class ClaudeCode(Agent):
     name = "claude"
+    title = "Claude Code"
+    policy_name = "claude-code"
     protected_files: Mapping[str, str] = PROTECTED_FILES
     protected_folders: Mapping[str, str] = PROTECTED_FOLDERS
     transient_links = frozenset({"debug/latest"})  # it leads to the newest log, which may be gone
     has_managed_stores = True
 
-    def project_folder_of(self, below_projects: str) -> str | None:
-        name, slash, _ = below_projects.partition("/")
-        return name if slash else None
+    def usual_folder(self) -> Path:
+        return _HOME.folder()
 
     def project_folder_for(self, project: str) -> str | None:
         return paths.slug(project)
@@ -77,12 +78,8 @@ class ClaudeCode:
     def liveness(self, root: Path) -> Liveness:
         return live.read(root)
 
-    def resume_command(self, root: Path, session: str) -> str | None:
-        command = shell.command("claude", "--resume", session)
-        # The shells of Windows share no way to set a variable for one command.
-        if sys.platform == "win32" or root == stores.claude_folder():
-            return command
-        return f"{hook_call.FOLDER_VARIABLE}={shell.quote(root)} {command}"
+    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
+        return _HOME.command_in(root, "claude", "--resume", resumable.session)
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         return sweep.read(root, projects)

@@ -5,6 +5,7 @@ The hook after each write loads this module, so it imports nothing.
 
 TOP_FILE = "CLAUDE.md"
 FOLDERS = ("rules", "skills", "commands", "agents")
+TOPS = (TOP_FILE, *FOLDERS)
 # What a skill's tools leave beside it.
 _GENERATED_FOLDERS = ("node_modules", "__pycache__", "venv", "site-packages")
 # In the path of a file that is not Markdown, below its skill's own folder, these suggest a key or a setting.
@@ -13,16 +14,20 @@ _SETTINGS_WORDS = ("settings", "config", "mcp.")
 _PRIVATE_ENDINGS = (".env", ".pem", ".p12", ".pfx", ".jsonl")
 
 
-def may_lead_to_one(name: str) -> bool:
-    """`name` is a path below the Claude folder, with `/`. A hidden file, such as `.env`, is never one."""
+def may_lead_to_one(name: str, tops: tuple[str, ...] = TOPS) -> bool:
+    """`name` is a path below the Claude folder, with `/`. A hidden file, such as `.env`, is never one.
+
+    Another client's folder has other `tops`.
+    """
     parts = name.split("/")
-    if parts[0] not in (TOP_FILE, *FOLDERS):
+    if parts[0] not in tops:
         return False
     return not any(part.startswith(".") or part in _GENERATED_FOLDERS for part in parts)
 
 
-def is_one(name: str) -> bool:
-    if not may_lead_to_one(name) or name in FOLDERS:
+def is_one(name: str, tops: tuple[str, ...] = TOPS) -> bool:
+    is_a_top_folder = name in tops and not name.endswith(".md")
+    if not may_lead_to_one(name, tops) or is_a_top_folder:
         return False
     end = name.lower().split("/", 2)[-1]
     looks_private = end.endswith(_PRIVATE_ENDINGS) or any(word in end for word in _PRIVATE_WORDS + _SETTINGS_WORDS)

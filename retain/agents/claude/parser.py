@@ -32,6 +32,9 @@ class _State(msgspec.Struct, omit_defaults=True):
 
 
 class ClaudeParser:
+    stores_titles = True
+    bases = ()
+
     def __init__(self, file: TranscriptFile, saved: bytes) -> None:
         self._file = file
         self._spoken = {"user", "assistant", *file.message_types}

@@ -1,9 +1,7 @@
 """The records of Gemini CLI's chats as messages."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from retain.agents import calls, jsonl
@@ -12,13 +10,14 @@ from retain.agents.protocol import TranscriptFile
 
 _SHELLS = ("run_shell_command",)
 _INJECTED = "<session_context>"
-_DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 class GeminiParser:
     """A chat stores no title and no folder. A record that is written again keeps its id, and the reader drops it."""
 
     title = cwd = session = None
+    stores_titles = False
+    bases = ()
 
     def __init__(self, file: TranscriptFile) -> None:
         self._file = file
@@ -31,7 +30,7 @@ class GeminiParser:
 
     def messages(self, line: bytes) -> list[Message]:
         found = []
-        for record in _records_on(line):
+        for record in jsonl.records_on(line):
             speaker = jsonl.text_of(record, "type")
             if speaker and speaker in self._file.message_types:
                 at, id = jsonl.parse_time(record.get("timestamp")), jsonl.text_of(record, "id") or ""
@@ -49,13 +48,6 @@ class GeminiParser:
             yield Message(TOOL, call.text, call=call, call_id=call_id)
             if output := "\n".join(_outputs(used.get("result"))):
                 yield Message(OUTPUT, output, call_id=call_id, failed=used.get("status") in ("error", "cancelled"))
-
-
-def _records_on(line: bytes) -> list[jsonl.Record]:
-    try:
-        return [_DECODER.decode(line)]
-    except (msgspec.MsgspecError, ValueError, RecursionError):
-        return list(jsonl.encodable_on_line(line))
 
 
 def _objects_in(value: object) -> list[jsonl.Record]:

@@ -188,14 +188,11 @@ class Writer:
         session = wanted.session
         if not session or not session.id:
             return None
-        folder, cwd = session.places[0] if session.places else (None, None)
         title, message_types = None, self.copies.origin.policy.message_types
         if session.has_transcript:
             with suppress(OSError):
                 title = reading.title_at(self.tree.agent, self.tree.at(session.lead.path), message_types)
-        return SessionRecord(
-            session.id, folder, cwd, session.last_active, session.dated_by, wanted.size, title, kept=wanted.kept
-        )
+        return replace(SessionRecord.of(session), size=wanted.size, title=title, kept=wanted.kept)
 
     def _write(self, copy: Copy, step: _Step, *, is_new: bool) -> None:
         if not is_new and not step.new_bytes:
@@ -210,7 +207,9 @@ class Writer:
                 fs.make_folders(copy.folder, step.entry.stored.rpartition("/")[0])
             with fs.create(target) if is_new else open(target, "ab", buffering=0, opener=fs.open_direct) as stored:
                 data = self._new_part(source, step)
-                for chunk in blobs.compressed(data, step.new_bytes) if copy.record.compress else data:
+                if copy.record.compress:
+                    data = blobs.compressed(data, step.new_bytes, far=self.tree.agent.repeats_itself)
+                for chunk in data:
                     fs.write_all(stored, chunk)
 
     def _new_part(self, source: FileIO, step: _Step) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ _MOST_PATHS = 5
 def command(
     name: options.Session,
     archive: options.Archive = None,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
@@ -25,7 +26,7 @@ def command(
 
     Its words leave the archive's records and the search index. It is never archived, copied or indexed again.
     """
-    job = workflow.prepare(open_folder(claude_dir, policy, must_exist=False), name, archive)
+    job = workflow.prepare(open_folder(claude_dir, policy, agent, must_exist=False), name, archive)
     only = " The archive may have the only copy." if job.files and not job.in_folder else ""
     replica = f", and delete it for good from the replica {job.folder.config.replica}" if job.in_replica else ""
     consent.require(_terms(job), f"Forget this session{replica}?{only}", yes=yes, as_json=as_json)
@@ -39,7 +40,8 @@ def command(
             copies=sum(len(holdings.copies) for holdings in done),
             in_trash=files > 0,
             in_folder=job.in_folder,
-            warnings=problems,
+            dependent_forks=job.dependent_forks,
+            warnings=problems + _about_forks(job),
         )
     else:
         _show_outcome(job, files, problems)
@@ -56,7 +58,17 @@ def _terms(job: Forgetting) -> Page:
         page.facts([("Replica", job.in_replica.remote)])
     page.facts([("To trash", units.count(len(job.files), "file"))])
     page.say("Its words also leave the records and the search index. It is never archived, copied or indexed again.")
+    page.warnings(_about_forks(job))
     return page
+
+
+def _about_forks(job: Forgetting) -> list[str]:
+    if not job.dependent_forks:
+        return []
+    once = " once you delete it from the client's folder too" if job.in_folder else ""
+    return [
+        f"It holds the earlier history of the fork {units.some(job.dependent_forks)}, which can never be resumed{once}."
+    ]
 
 
 def _show_outcome(job: Forgetting, files: int, problems: list[str]) -> None:
@@ -74,6 +86,8 @@ def _show_outcome(job: Forgetting, files: int, problems: list[str]) -> None:
             page.raw(f"  and {len(job.in_folder) - _MOST_PATHS:,} more; --json lists all")
     else:
         page.say("The client's folder no longer holds its files.")
+    if job.folder.agent.databases(job.folder.root):
+        page.say("The client's databases have its messages too. Delete the session in the client to clear those.")
     page.say("The client's own history of prompts, or a fork, may have the same words. Replace a key that has leaked.")
     page.warnings(problems)
     page.show()

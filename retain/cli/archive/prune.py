@@ -41,7 +41,12 @@ def command(
         kept = [{"run": run.id, "why": why} for run, why in job.spared]
         kept_copies = [copy.record.key for copy in job.old_copies]
         emit(
-            pruned=gone, pruned_copies=copies_gone, kept=kept, kept_copies=kept_copies, warnings=job.problems + problems
+            pruned=gone,
+            pruned_copies=copies_gone,
+            kept=kept,
+            kept_copies=kept_copies,
+            dependent_forks=job.dependent_forks,
+            warnings=job.problems + _about_forks(job) + problems,
         )
     elif has_work:
         space = " The space returns when the trash is emptied." if gone or copies_gone else ""
@@ -86,8 +91,15 @@ def _terms(job: workflow.Pruning) -> Page:
             indent="  ",
             hanging="  ",
         )
-    page.warnings(job.problems)
+    page.warnings(job.problems + _about_forks(job))
     return page
+
+
+def _about_forks(job: workflow.Pruning) -> list[str]:
+    if not job.dependent_forks:
+        return []
+    forks = units.some(job.dependent_forks)
+    return [f"This takes the earlier history of the fork {forks}, which can then never be resumed."]
 
 
 def _copy_row(copy: Copy) -> tuple[str, ...]:

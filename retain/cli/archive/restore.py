@@ -27,6 +27,7 @@ def command(
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the newest that has it.")] = None,
     to: options.To = None,
     archive: options.Archive = None,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
@@ -37,7 +38,10 @@ def command(
         raise UsageError("--vanished takes no session and no --earlier, and --run only with the id of some copies.")
     if not vanished and name is None:
         raise UsageError("Name a session or a file, or give --vanished. `retain archive list --sessions` lists them.")
-    folder, request = open_folder(claude_dir, policy, must_exist=False), workflow.Request(archive, run, to, earlier)
+    folder, request = (
+        open_folder(claude_dir, policy, agent, must_exist=False),
+        workflow.Request(archive, run, to, earlier),
+    )
     if name is not None:
         job, resume = workflow.prepare(folder, name, request)
         bring_back(job, yes=yes, as_json=as_json, resume=resume)

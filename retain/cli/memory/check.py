@@ -24,17 +24,22 @@ def command(
     full: Annotated[bool, typer.Option("--full", help="List every finding.")] = False,
     enable: Rules = None,
     disable: Rules = None,
+    agent: o.Agent = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Check the index against the loader's cap and the notes. Changes nothing."""
     rules = Checks(tuple(enable or ()), tuple(disable or ()))
-    stores = open_stores(claude_dir)
+    stores = open_stores(claude_dir, agent, store)
     reports = workflow.check_chosen(stores, store, every, rules)
+    of_others = workflow.check_other_agents(stores, rules) if every and not agent else []
+    checked = [(stores, reports), *of_others]
     if as_json:
-        emit(stores=[report_json(advice.with_fixes(stores, report, rules)) for report in reports])
+        emit(stores=[report_json(advice.with_fixes(whose, each, rules)) for whose, found in checked for each in found])
     else:
         page = Page()
         check_view.show(page, stores, reports, rules, every=every, full=full)
+        for whose, found in of_others:
+            check_view.show(page, whose, found, rules, every=False, full=full)
         page.show()
-    raise typer.Exit(FAILED if any(report.fails(strict) for report in reports) else 0)
+    raise typer.Exit(FAILED if any(report.fails(strict) for _, found in checked for report in found) else 0)

@@ -18,11 +18,12 @@ def command(
     until: Annotated[str | None, typer.Option("--to", metavar="WHEN", help="Default: now.")] = None,
     store: o.Store = None,
     instructions: o.Instructions = False,
+    agent: o.Agent = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Show the latest change line by line, or all since some time."""
-    stores = change_view.stores_in_any_case(claude_dir)
+    stores = change_view.stores_in_any_case(claude_dir, agent, store)
     with open_timeline(stores, stores.store_or_instructions(store, instructions)) as timeline:
         file = timeline.name(note) if note else None
         step = workflow.difference(timeline, file, since, until)

@@ -24,11 +24,12 @@ def command(
     ] = None,
     store: o.Store = None,
     instructions: o.Instructions = False,
+    agent: o.Agent = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what changed in a store, newest first."""
-    stores = change_view.stores_in_any_case(claude_dir)
+    stores = change_view.stores_in_any_case(claude_dir, agent, store)
     with open_timeline(stores, stores.store_or_instructions(store, instructions)) as timeline:
         file = timeline.name(note) if note else None
         target = timeline.name(pointer) if pointer else None

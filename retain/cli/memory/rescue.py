@@ -10,13 +10,12 @@ from retain.cli.ui.page import Page, emit
 from retain.cli.views import change_view
 from retain.memory.index.parsed import Index
 from retain.memory.rescue.replay import Version
-from retain.system import units
+from retain.system import session_ids, units
 from retain.system.printable import printable
 from retain.workflows.memory import rescue as workflow
 from retain.workflows.memory.rescue import Rescue
 from retain.workflows.memory.stores import Stores
 
-_SHORT_ID = 8
 _MOST_STORES = 3
 
 
@@ -65,7 +64,12 @@ def _as_json(name: str, version: Version) -> dict[str, object]:
 def _listing(stores: Stores, rescue: Rescue) -> Page:
     page, chosen = Page(), rescue.choice.chosen
     rows = [
-        (name, version.session[:_SHORT_ID], units.when(version.at), "*" if version.remark or version.doubt else "")
+        (
+            name,
+            session_ids.short(version.session),
+            units.when(version.at),
+            "*" if version.remark or version.doubt else "",
+        )
         for name, version in chosen.items()
     ]
     page.table(rows, "<lll", ("Note", "Session", "Last seen", ""))

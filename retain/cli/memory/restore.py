@@ -24,12 +24,16 @@ def command(
     undo: Annotated[bool, typer.Option("--undo", help="Reverse the last restore or rescue.")] = False,
     store: o.Store = None,
     instructions: o.Instructions = False,
+    agent: o.Agent = None,
     claude_dir: o.ClaudeDir = None,
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
     """Bring back lost text, one note, or the store as it was."""
-    stores, request = change_view.stores_in_any_case(claude_dir), RestoreRequest(note, at or snapshot, session)
+    stores, request = (
+        change_view.stores_in_any_case(claude_dir, agent, store),
+        RestoreRequest(note, at or snapshot, session),
+    )
     if store and archive:
         store = workflow.store_meant(stores, store, archive)
     path = stores.store_or_instructions(store, instructions)
@@ -48,8 +52,8 @@ def command(
         tell("Nothing was undone.", warnings)
     elif not change.effective:
         tell(
-            "Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`. "
-            f"For a note from before the first snapshot:\n  {stores.command('rescue', path)}"
+            "Nothing to restore: the store has all of that. For an earlier version, see `retain memory log`."
+            + stores.rescue_advice(" For a note from before the first snapshot", path)
         )
     elif undo:
         tell("Undone.", warnings)

@@ -9,6 +9,7 @@ from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED, PARTIAL
 from retain.system import own_folders, units
+from retain.workflows.memory import other_stores
 from retain.workflows.memory import snapshot as workflow
 from retain.workflows.memory.snapshot import Recorded, Request, Snapshots
 from retain.workflows.memory.stores import open_stores_in_any_case
@@ -23,12 +24,19 @@ def command(
     accept_damage: Annotated[
         bool, typer.Option("--accept-damage", help="Stop reporting what the history has lost for good.")
     ] = False,
+    agent: o.Agent = None,
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
     """Record every store and your instructions, and mend the history."""
-    stores = open_stores_in_any_case(claude_dir)
+    stores = open_stores_in_any_case(claude_dir, agent, store)
     done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
+    alarms = workflow.warnings_of(stores, done.recorded)
+    # A plain snapshot is of all knowledge. An acceptance is only ever of what was named.
+    for other in [] if agent or store or instructions or accept else other_stores.installed_beside(stores):
+        more = workflow.snapshot(other, Request(None, False, False, False, False, False)).recorded
+        done.recorded.extend(each for each in more if each.new or each.problems or each.store != other.claude_dir)
+        alarms += workflow.warnings_of(other, more)
     of_stores = [each for each in done.recorded if each.store != stores.claude_dir]
     of_instructions = next((each for each in done.recorded if each.store == stores.claude_dir), None)
     about_the_history = done.remarks + done.problems
@@ -46,7 +54,7 @@ def command(
         did = "Accepted the loss in" if accept else "Recorded"
         also = " and your instructions" if of_instructions and of_instructions.new else ""
         page.say(f"{did} {units.count(new, 'store')}{also}; {len(of_stores) - new:,} unchanged.")
-        page.warnings(workflow.warnings_of(stores, done.recorded) + about_the_history)
+        page.warnings(alarms + about_the_history)
         page.show()
     raise typer.Exit(_exit_code(of_stores or done.recorded, done))
 

@@ -11,7 +11,7 @@ from retain.cli.views import schedule_view
 from retain.schedule import backends
 from retain.workflows.schedule import install as workflow
 from retain.workflows.schedule import installed
-from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps import installed_agents
 
 
 def command(
@@ -23,6 +23,7 @@ def command(
     ] = None,
     backend: options.Backend = None,
     show: Annotated[bool, typer.Option("--print", help="Only show the unit, plist, XML or cron line.")] = False,
+    agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
     yes: options.Yes = False,
@@ -39,7 +40,7 @@ def command(
         else:
             sys.stdout.write("".join(texts.values()))
         return
-    plan = workflow.prepare(open_folder(claude_dir, policy), job)
+    plan = workflow.prepare(installed_agents.open_first(claude_dir, policy, agent), job)
     warnings: list[str] = []
     changed = not plan.is_in_place
     if changed:
@@ -47,7 +48,13 @@ def command(
         how = consent.require(page, schedule_view.question(plan), yes=yes, as_json=as_json)
         warnings = workflow.install(plan, schedule_view.approval(plan, page, how))
     if as_json:
-        emit(backend=job.backend, changed=changed, differences=plan.changes, warnings=warnings)
+        emit(
+            backend=job.backend,
+            agents=[scope.policy.client.name for scope in plan.scopes],
+            changed=changed,
+            differences=plan.changes,
+            warnings=warnings,
+        )
     else:
         done = "Installed" if changed else "Nothing to change: it is installed"
         tell(f"{done}, and runs {job.timing}. To see that it works:\n  retain schedule status", warnings)

@@ -21,10 +21,11 @@ def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o
         by_scheduler = data_dir is not None  # only the installed job names our folders
         outcome = workflow.run(stop, advance, by_scheduler=by_scheduler, typed=consent.can_ask(as_json=False))
     if as_json:
-        emit(**apply_json(outcome.proposal, outcome.applied), outcome=outcome.record.outcome)
-    elif outcome.applied:
-        run = f" Run {outcome.record.run}." if outcome.record.run else ""
-        tell(outcome.record.detail + run, outcome.proposal.warnings + outcome.applied.warnings)
+        of_agents = [apply_json(part.proposal, part.applied) for part in outcome.parts]
+        emit(**of_agents[0], outcome=outcome.record.outcome, detail=outcome.record.detail, agents=of_agents)
     else:
-        tell(outcome.record.detail, outcome.proposal.warnings)
-    raise typer.Exit(outcome.applied.exit_code if outcome.applied else 0)
+        runs = "".join(f" Run {part.record.run}." for part in outcome.parts if part.record.run)
+        warnings = [line for part in outcome.parts for line in part.proposal.warnings]
+        warnings += [line for part in outcome.parts if part.applied for line in part.applied.warnings]
+        tell(outcome.record.detail + runs, list(dict.fromkeys(warnings)))
+    raise typer.Exit(outcome.exit_code)

@@ -24,6 +24,7 @@ def command(as_json: options.Json = False) -> None:
             state=health.state,
             detail=health.detail,
             backend=health.schedule.job.backend if health.schedule else None,
+            agents=[scope.policy.client.name for scope in health.schedule.approval.scopes] if health.schedule else [],
             last_run=runs[0] if runs else None,
             runs=runs,
         )
@@ -38,6 +39,7 @@ def _show(health: Health, runs: list[LoggedRun]) -> None:
     if health.schedule:
         job = health.schedule.job
         facts.append(("When", f"{job.timing}, by {job.backend}"))
+        facts.append(("For", ", ".join(scope.policy.client.title for scope in health.schedule.approval.scopes)))
     page.facts(facts)
     page.say(health.detail)
     if runs:

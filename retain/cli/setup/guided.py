@@ -7,14 +7,15 @@ from retain.cli.ui import consent
 from retain.cli.ui.page import BOLD, Page, tell
 from retain.cli.views import hook_view
 from retain.errors import PARTIAL, RetainError, StoppedError
+from retain.retention.copying import ToCopy
 from retain.system import units
 from retain.workflows import init as workflow
 from retain.workflows.hooks import skill_file
-from retain.workflows.protection import archive, checklist, copies, facts
+from retain.workflows.protection import archive, checklist, copies, facts, other_agents
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import schedule_health
-from retain.workflows.steps import client_sweep, sharing
+from retain.workflows.steps import census, client_sweep, installed_agents, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _SKILL = "skill"
@@ -25,9 +26,10 @@ def run(folder: AgentFolder) -> int:
     outcome = Outcome()
     try:
         _offer_archive(facts.gather(folder), outcome)
+        others = _offer_other_agents(folder.reopened())
         seen = facts.gather(folder.reopened())
-        _offer_the_rest(seen, outcome)
-        _record_and_copy(seen, outcome)
+        _offer_the_rest(seen, others, outcome)
+        _record_and_copy(seen, others, outcome)
     except KeyboardInterrupt:
         raise StoppedError(f"\nStopped. What you agreed to is kept. To go on:\n  {init_command(folder)}") from None
     steps.show_ending(steps.verdict(folder), outcome)
@@ -63,15 +65,44 @@ def _wants_another_archive(seen: Facts) -> bool:
     return False
 
 
-def _offer_the_rest(seen: Facts, outcome: Outcome) -> None:
+def _offer_other_agents(folder: AgentFolder) -> list[Facts]:
+    """Returns those to look after. Each is asked about once."""
+    wanted = []
+    for other in installed_agents.others(folder):
+        seen = facts.gather(other)
+        if seen.schedule or census.exists(other.root):
+            wanted.append(seen)
+            continue
+        page = Page()
+        page.raw("")
+        page.say(other.agent.title, BOLD)
+        page.say(
+            f"{other.root} has {other_agents.of(seen, [], []).contents}. Its sessions can go to the same archive after "
+            f"{units.age(other.policy.window)}, and its instructions and memories get a history."
+        )
+        page.show()
+        opinion = consent.opinion(f"Look after {other.agent.title} too?", default=True)
+        if opinion:
+            wanted.append(seen)
+        elif opinion is False:
+            key = f"agents.{other.agent.name}.ignore"
+            config.update({key: True})
+            tell(f"It is left out, by `{key}` in {config.path()}.")
+    return wanted
+
+
+def _offer_the_rest(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
     folder = seen.folder
     fine = {check.check for check in checklist.judge(seen) if check.ok}
     if CLIENT_SWEEP not in fine:
         _offer_longer_period(seen, outcome)
+    for other in others:
+        if not any(check.ok for check in checklist.judge(other) if check.check == CLIENT_SWEEP):
+            _offer_longer_period(other, outcome)
     if seen.where and not folder.config.copy_recent:
-        _offer_copies(seen, outcome)
+        _offer_copies([item for each in [seen, *others] for item in each.lacking or []], outcome)
     if seen.where:
-        _offer_schedule(seen, outcome)
+        _offer_schedule(seen, others, outcome)
     if folder.agent.has_managed_stores and HOOKS not in fine:
         steps.install_hooks(folder, _asking("The hooks"), outcome)
     # It protects nothing, so it is not asked about again each time.
@@ -97,7 +128,7 @@ def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
         return
     page = Page()
     page.say(
-        f"The client deletes old transcripts and {offer.setting.knowledge_folder} for good. "
+        f"{seen.folder.agent.title} deletes {offer.what_is_swept} for good. "
         f"To put that off, {steps.describe_raise(offer)}. Every other key stays."
     )
     if _asking("The client's sweep")(page, "Make this change?"):
@@ -107,28 +138,28 @@ def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
             outcome.did(CLIENT_SWEEP, f"{offer.setting.name} is {offer.days}.")
 
 
-def _offer_copies(seen: Facts, outcome: Outcome) -> None:
+def _offer_copies(lacking: list[ToCopy], outcome: Outcome) -> None:
     page = Page()
     page.say(
         "With copies, the archive also holds what is still in place: every session, and the other files that the "
         "client deletes. So nothing rests on the client's settings. Settings and credentials are never copied."
     )
-    if seen.lacking:
-        size = units.size(sum(item.size for item in seen.lacking))
-        page.say(f"The first copies are of {copies.describe(seen.lacking)} ({size}).")
+    if lacking:
+        size = units.size(sum(item.size for item in lacking))
+        page.say(f"The first copies are of {copies.describe(lacking)} ({size}).")
     if _asking("Copies")(page, "Keep copies?"):
         with outcome.attempt(COPIES):
             config.update({"copy_recent": True})
 
 
-def _offer_schedule(seen: Facts, outcome: Outcome) -> None:
-    if seen.schedule and not schedule_health().needs_user:  # asked anew, since copies may have just been turned on
+def _offer_schedule(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
+    names_all = all(each.schedule for each in [seen, *others])
+    if names_all and not schedule_health().needs_user:  # asked anew, since copies may have just been turned on
         return
     ask = _asking("The schedule")
-    if seen.health.schedule and not seen.schedule:
+    if seen.rival:
         # A yes would take the protection from another folder, so here the safe answer is no.
-        other = seen.health.schedule.approval.scope.claude_dir
-        ask = _asking(f"There is one schedule, and this would end its runs for {other}", default=False)
+        ask = _asking(f"There is one schedule, and this would end its runs for {seen.rival}", default=False)
     steps.install_schedule(seen.folder.reopened(), ask, outcome)
 
 
@@ -144,13 +175,15 @@ def _offer_skill(folder: AgentFolder, outcome: Outcome) -> None:
             outcome.did(_SKILL, "The skill is added. New sessions are offered it.")
 
 
-def _record_and_copy(seen: Facts, outcome: Outcome) -> None:
+def _record_and_copy(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
     folder = seen.folder.reopened()
-    with outcome.attempt(HISTORY):
-        outcome.warnings += folder.snapshot("init")
+    for each in [seen, *others]:
+        with outcome.attempt(HISTORY):
+            outcome.warnings += each.folder.snapshot("init")
     if not seen.where:
         return
-    folder.remember(seen.found, seen.where.archive.root)
+    for each in [seen, *others]:
+        each.folder.remember(each.found, seen.where.archive.root)
     if folder.config.copy_recent:
         steps.make_copies(folder, seen.where, outcome)
     else:

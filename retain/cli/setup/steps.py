@@ -13,14 +13,14 @@ from retain.system import units
 from retain.workflows.archive import push
 from retain.workflows.hooks import install as hook_install
 from retain.workflows.hooks import settings_file
-from retain.workflows.protection import checklist, copies, facts
+from retain.workflows.protection import checklist, copies, facts, other_agents
 from retain.workflows.protection.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, init_command
 from retain.workflows.schedule import install as schedule_install
 from retain.workflows.schedule import installed
-from retain.workflows.steps import copying, sharing
+from retain.workflows.steps import copying, destination, installed_agents, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.client_sweep import LongerPeriod
-from retain.workflows.steps.destination import Destination
+from retain.workflows.steps.destination import Choice, Destination
 
 # Shows a page and asks a question. It returns how consent was given, or None for a no.
 Ask = Callable[[Page, str], str | None]
@@ -42,7 +42,7 @@ class Outcome:
         return [{"step": step, "why": why} for step, why in self.failed.items()]
 
     def did(self, step: str, what: str) -> None:
-        self.changed.append(step)
+        self.changed += [] if step in self.changed else [step]
         if not self.quiet:
             tell(what)
 
@@ -127,21 +127,31 @@ def install_hooks(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
 
 
 def make_copies(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
-    """Copy all that the archive lacks, and the history of the stores."""
-    with outcome.attempt(COPIES):
-        wanted = copying.lacking(folder, folder.survey(), where)
-        with progress.working("Copying", sum(item.new_bytes for item in wanted)) as (stop, advance):
-            copied = copying.copy_all(folder, where, wanted, stop, advance)
-        outcome.copied_files, outcome.copied_bytes = copied.files, copied.bytes
-        if stop.is_set():
-            again = init_command(folder, "--copy-recent")
-            raise StoppedError(f"Stopped. The copies so far are kept. To make the rest:\n  {again}")
-        if copied.faults:
-            faults = [f"{fault.path}: {fault.reason}" for fault in copied.faults]
-            outcome.failed[COPIES] = f"{units.some(faults, 2)}."
-        elif copied.files:
-            outcome.did(COPIES, f"Copied {copies.describe(wanted)} ({units.size(copied.bytes)}), and read them back.")
-        outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
+    """Copy all that the archive lacks, of each agent, and the history of the stores."""
+    folders = installed_agents.every(folder)
+    for each in folders:
+        with outcome.attempt(COPIES):
+            its_archive = where if each is folder else destination.choose(each, Choice(), ["init"])
+            assert its_archive
+            _copy_from(each, its_archive, outcome, f" of {each.agent.title}" if len(folders) > 1 else "")
+
+
+def _copy_from(folder: AgentFolder, where: Destination, outcome: Outcome, whose: str) -> None:
+    wanted = copying.lacking(folder, folder.survey(), where)
+    with progress.working("Copying", sum(item.new_bytes for item in wanted)) as (stop, advance):
+        copied = copying.copy_all(folder, where, wanted, stop, advance)
+    outcome.copied_files += copied.files
+    outcome.copied_bytes += copied.bytes
+    if stop.is_set():
+        again = init_command(folder, "--copy-recent")
+        raise StoppedError(f"Stopped. The copies so far are kept. To make the rest:\n  {again}")
+    if copied.faults:
+        faults = [f"{fault.path}: {fault.reason}" for fault in copied.faults]
+        outcome.failed[COPIES] = f"{units.some(faults, 2)}."
+    elif copied.files:
+        what = f"{copies.describe(wanted)}{whose} ({units.size(copied.bytes)})"
+        outcome.did(COPIES, f"Copied {what}, and read them back.")
+    outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
 
 
 def fill_replica(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
@@ -156,7 +166,8 @@ def fill_replica(folder: AgentFolder, where: Destination, outcome: Outcome) -> N
 
 
 def verdict(folder: AgentFolder) -> list[Check]:
-    return checklist.judge(facts.gather(folder.reopened()))
+    seen = facts.gather(folder.reopened())
+    return checklist.judge(seen) + [other.line for other in other_agents.beside(seen)]
 
 
 def show_ending(checks: list[Check], outcome: Outcome) -> None:

@@ -10,8 +10,9 @@ from typer import Argument, Option
 MOST = 10**9  # the largest --limit
 
 ClaudeDir = Annotated[
-    Path | None, Option(metavar="DIR", help="The Claude folder. Default: CLAUDE_CONFIG_DIR, else ~/.claude.")
+    Path | None, Option(metavar="DIR", help="The agent's folder. Default: its usual one, such as ~/.claude.")
 ]
+Agent = Annotated[str | None, Option(metavar="NAME", help="Only this agent: claude, codex or gemini.")]
 Policy = Annotated[str | None, Option(metavar="NAME|FILE", help="A built-in policy, or a policy file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and never ask.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Answer the question with yes. Every guard still holds.")]
@@ -44,7 +45,7 @@ CopyRecent = Annotated[
     ),
 ]
 ClientDays = Annotated[
-    int | None, Option(min=1, max=10**9, metavar="N", help="Raise the client's own cleanupPeriodDays to N.")
+    int | None, Option(min=1, max=10**9, metavar="N", help="Raise the period of the client's own sweep to N days.")
 ]
 KeepCopies = Annotated[
     bool | None, Option("--copy-recent/--no-copy-recent", help="Keep copies of what stays in place, and make them now.")

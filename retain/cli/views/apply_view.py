@@ -1,5 +1,6 @@
 """The result of an apply or of a scheduled run, as JSON."""
 
+from retain.cli.views import agents_view
 from retain.workflows.apply import Applied
 from retain.workflows.plan import Proposal
 
@@ -7,6 +8,7 @@ from retain.workflows.plan import Proposal
 def apply_json(proposal: Proposal, applied: Applied | None) -> dict[str, object]:
     """`applied` is None if there was nothing to do."""
     as_if_empty: dict[str, object] = {
+        **agents_view.as_json(proposal.folder),
         "run": None,
         "manifest": None,
         "state": "empty",

@@ -35,8 +35,8 @@ def notify(notice: str) -> None:
     tell(notice, stream=sys.stderr)
 
 
-def stores_in_any_case(claude_dir: Path | None) -> Stores:
-    stores = open_stores_in_any_case(claude_dir)
+def stores_in_any_case(claude_dir: Path | None, agent: str | None = None, store: Path | None = None) -> Stores:
+    stores = open_stores_in_any_case(claude_dir, agent, store)
     for fault in stores.faults:
         notify(f"Warning: {fault}")
     return stores
@@ -121,7 +121,7 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
         diff_view.show(page, diff[: most_lines + 1], cut=True)
         if len(diff) > most_lines + 1:
             page.say(f"and {len(diff) - most_lines - 1:,} more lines; --diff shows all")
-    if base.are_instructions:
+    if not base.has_an_index:
         return
     page.heading("The index afterwards")
     gauge_view.both_axes(page, afterwards)

@@ -51,12 +51,15 @@ def _show_store(page: Page, report: Report, rows: int | None) -> None:
     store = report.index.store
     page.gap()
     page.raw(f"Your instructions, in {store.path}" if store.are_instructions else str(store.path), BOLD)
+    if not fs.exists(store.path) and not report.findings and store.agent:
+        page.say(f"{store.agent.title} has written no memory there yet.")
+        return
     if not fs.exists(store.path) and not report.findings:
         page.say("This project has no store yet. --all checks every store, and --store DIR another.")
         page.say("If its folder was renamed, `retain move OLD NEW` brings the notes along.")
         page.say("If they were deleted, `retain memory rescue` looks for them in transcripts.")
         return
-    if store.files and not store.are_instructions:
+    if store.files and store.has_an_index:
         elsewhere = f", {len(report.index.elsewhere):,} listed elsewhere" if report.index.elsewhere else ""
         page.say(units.count(len(store.notes), "note") + elsewhere, indent="  ")
         both_axes(page, report.gauge)

@@ -25,7 +25,7 @@ def pieces(shown: Document, stream: TextIO | None = None) -> Iterator[str]:
     for step in shown.steps():
         if step.log and step.log != log:
             page.raw("")
-            page.raw(f"Subagent {step.log}", BOLD)
+            page.raw(f"{step.log_heading} {step.log}", BOLD)
         is_apart = document.is_speech(step) or shown.is_unfolded(step)
         if is_apart or after_speech:
             page.raw("")

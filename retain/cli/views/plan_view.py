@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from retain.classify.sessions import Session
 from retain.cli.ui.page import Page
+from retain.cli.views import agents_view
 from retain.retention import projects
 from retain.retention.copying import SWEPT, ToCopy
 from retain.retention.decisions import WHY, Reason
@@ -144,6 +145,7 @@ def as_json(proposal: Proposal) -> dict[str, object]:
         ]
 
     return {
+        **agents_view.as_json(proposal.folder),
         "claude_dir": plan.claude_dir,
         "cutoff": plan.terms.cutoff,
         "digest": plan.digest,

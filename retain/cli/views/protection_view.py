@@ -1,5 +1,6 @@
 """The checklist, for people and as JSON."""
 
+from retain.agents import registry
 from retain.cli.ui.page import BOLD, GREEN, RED, YELLOW, Page
 from retain.system import units
 from retain.workflows.protection.check import ARCHIVE, MEMORY, SECOND_DISK, Check
@@ -9,7 +10,8 @@ _MARK_WIDTH, _NAME_WIDTH = 4, 14
 
 
 def as_json(checks: list[Check]) -> list[dict[str, object]]:
-    return [check._asdict() for check in checks]
+    """The line of another agent is left out. `status` gives that agent's own checks."""
+    return [check._asdict() for check in checks if check.check not in registry.AGENTS]
 
 
 def show(page: Page, checks: list[Check]) -> None:

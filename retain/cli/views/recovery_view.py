@@ -27,18 +27,24 @@ def machines(page: Page, found: list[Origin]) -> None:
         page.say(f"id {origin.machine}, {units.count(len(origin.sessions), 'session')}{last}", indent=" " * 5)
 
 
-def terms(job: Recovery, own_archive: Path, replica: str | None) -> Page:
-    page, origin = Page(), job.origin
-    page.facts([("From", f"{origin.claude_dir} on {origin.host or origin.machine}"), ("To", str(job.folder.root))])
+def terms(jobs: list[Recovery], own_archive: Path, replica: str | None) -> Page:
+    """There is one job for each agent."""
+    page, job = Page(), jobs[0]
+    for each in jobs:
+        origin = f"{each.origin.claude_dir} on {job.origin.host or job.origin.machine}"
+        page.facts([("From", origin), ("To", str(each.folder.root))])
     page.facts([("Archive", str(own_archive)), *([("Replica", replica)] if replica else [])])
     if job.mapping.moves:
         page.heading("Paths")
     for move in job.mapping.moves:
         page.raw(f"  {move.old} -> {move.new}")
-    page.heading("Notes and instructions, with their history" if job.stores else "No notes are left to bring.")
-    page.table([(_name(job, each), _amount(each)) for each in job.stores], "<l")
+    rows = [(_name(each, store), _amount(store)) for each in jobs for store in each.stores]
+    page.heading("Notes and instructions, with their history" if rows else "No notes are left to bring.")
+    page.table(rows, "<l")
     page.gap()
-    page.say(f"{units.count(len(origin.sessions), 'session')} can then be searched and restored.")
+    page.say(
+        f"{units.count(sum(len(each.origin.sessions) for each in jobs), 'session')} can then be searched and restored."
+    )
     if absent := sorted({path for path in job.projects.values() if not fs.is_folder(path)}):
         page.say(
             f"Not on this machine yet: {units.some(absent, 3)}. If a project will be elsewhere, add --map OLD=NEW, or "
@@ -51,7 +57,7 @@ def terms(job: Recovery, own_archive: Path, replica: str | None) -> Page:
 def _name(job: Recovery, returning: Returning) -> str:
     store = returning.incoming.path
     if returning.incoming.are_instructions:
-        return "Your instructions"
+        return f"Your instructions for {job.folder.agent.title}" if returning.incoming.agent else "Your instructions"
     folder_for = job.folder.agent.project_folder_for
     return next((path for path in job.projects.values() if folder_for(path) == store.parent.name), str(store))
 
@@ -61,13 +67,12 @@ def _amount(returning: Returning) -> str:
     return units.count(returning.written, "file") + clashes
 
 
-def summary(job: Recovery, done: list[Returning]) -> str:
+def summary(jobs: list[Recovery], done: list[Returning]) -> str:
     files = units.count(sum(each.written for each in done), "file")
     text = f"Brought back {files}, and read each back. `retain search` finds the old sessions."
-    if not job.origin.copies:
-        return text
-    restore = vanished.restore_command(["--run", job.origin.copies, *folder_flags(job.folder)])
-    return f"{text} To put back those that were in use, ready to resume:\n  {restore}"
+    flags = [["--run", job.origin.copies, *folder_flags(job.folder)] for job in jobs if job.origin.copies]
+    commands = "".join(f"\n  {vanished.restore_command(each)}" for each in flags)
+    return f"{text} To put back those that were in use, ready to resume:{commands}" if commands else text
 
 
 def as_json(job: Recovery, done: list[Returning]) -> dict[str, object]:

@@ -6,18 +6,22 @@ from retain.archive.restore import Result
 from retain.archive.runs import Run
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
+from retain.cli.views import agents_view
 from retain.system import units
 from retain.workflows.undo import Restoration, RestoreOutcome, carry_out
 
 _MOST_FAULTS = 20
 
 
-def bring_back(job: Restoration, *, yes: bool, as_json: bool, resume: str | None = None) -> None:
-    _ask(job, yes=yes, as_json=as_json)
+def bring_back(
+    job: Restoration, *, yes: bool, as_json: bool, resume: str | None = None, mention_others: bool = False
+) -> None:
+    _ask(job, yes=yes, as_json=as_json, mention_others=mention_others)
     with progress.working("Restoring", sum(entry.size for entry in job.entries)) as (stop, advance):
         done = carry_out(job, stop, advance)
     if as_json:
         emit(
+            **agents_view.as_json(job.folder),
             run=job.source.id,
             into=job.target.root,
             restored=len(done.those(Result.RESTORED)),
@@ -34,7 +38,7 @@ def bring_back(job: Restoration, *, yes: bool, as_json: bool, resume: str | None
     raise typer.Exit(done.exit_code)
 
 
-def _ask(job: Restoration, *, yes: bool, as_json: bool) -> None:
+def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) -> None:
     """Show what would come back, and ask unless nothing would change."""
     absent = job.absent
     in_place = len(job.entries) - len(absent)
@@ -51,6 +55,8 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool) -> None:
         ]
     )
     page.warnings(job.warnings)
+    if mention_others:
+        agents_view.mention_others(page, job.folder)
     freshens = job.touch and in_place > 0
     if absent or freshens:
         question = f"Restore {units.count(len(absent), 'file')}"

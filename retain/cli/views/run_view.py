@@ -5,13 +5,11 @@ from collections import Counter
 from retain.archive.runs import Run
 from retain.cli.ui.page import BOLD, DIM, Page
 from retain.retention import projects
-from retain.system import units
+from retain.system import session_ids, units
 from retain.workflows.steps import lookup
 from retain.workflows.steps.listing import Listed
 from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.titles import Titles
-
-_SHORT_ID = 8  # characters, which are enough to name a session in a command
 
 
 def run_json(run: Run) -> dict[str, object]:
@@ -44,10 +42,10 @@ def session_table(page: Page, sessions: list[Listed]) -> None:
         if ids[record.id] > 1:
             project += f" (--run {holder.id})"
         day, size = units.day(record.last_active), units.size(record.size)
-        rows.append((record.id[:_SHORT_ID], day, size, project, record.title or ""))
+        rows.append((session_ids.short(record.id), day, size, project, record.title or ""))
     if not page.is_narrow:
         page.table(rows, "llr<>", ("Session", "Date", "Size", "Project", "Title"))
         return
     for id, day, size, project, title in rows:
         page.cut(f"{id}  {title or '(no title)'}", BOLD)
-        page.cut(f"{'':{_SHORT_ID}}  {day}  {size}  ", DIM, end=project)
+        page.cut(f"{'':8}  {day}  {size}  ", DIM, end=project)

@@ -1,8 +1,10 @@
 """The terms and the question of a standing approval, as `schedule install` and `init` show and record them."""
 
+import msgspec
+
 from retain.classify.policy import BYPRODUCT
 from retain.cli.ui.page import Page
-from retain.retention.standing_approval import Standing
+from retain.retention.standing_approval import Scope, Standing
 from retain.system import machine, units
 from retain.workflows.schedule.install import Installation
 
@@ -11,37 +13,30 @@ def question(plan: Installation) -> str:
     job = plan.job
     copies = ", and copy all that stays in place there," if plan.scope.copy_recent else ""
     replica = f" and send that to {plan.scope.replica}," if plan.scope.replica else ""
-    return (
-        f"Let {job.backend} move these byproducts to this archive{copies}{replica} {job.timing}, without asking again?"
-    )
+    titles = [scope.policy.client.title for scope in plan.scopes]
+    whose = f" of {', '.join(titles[:-1])} and {titles[-1]}" if len(titles) > 1 else ""
+    work = f"move these byproducts{whose} to this archive{copies}{replica}"
+    return f"Let {job.backend} {work} {job.timing}, without asking again?"
 
 
 def approval(plan: Installation, shown: Page, how: str) -> Standing:
     """The record of a yes to `question`, under the page that was shown."""
-    return Standing(machine.user_at_host(), units.now(), how, f"{shown.text}\n{question(plan)}", plan.scope)
+    asked = f"{shown.text}\n{question(plan)}"
+    return Standing(machine.user_at_host(), units.now(), how, asked, plan.scope, plan.scopes[1:] or msgspec.UNSET)
 
 
 def terms(plan: Installation) -> Page:
-    page, scope, policy = Page(), plan.scope, plan.scope.policy
-    rules = {name: rule for name, rule in policy.rules.items() if rule.verdict == BYPRODUCT}
-    own_windows = {name: rule.older_than for name, rule in rules.items()}
-    own_windows |= {name: project.older_than for name, project in policy.projects.items()}
-    windows = [f"{name}: {units.age(units.parse_window(text))}" for name, text in own_windows.items() if text]
+    page, scope = Page(), plan.scope
     page.facts(
         [
             ("When", f"{plan.job.timing}, by {plan.job.backend}"),
-            ("Folder", scope.claude_dir),
             ("Archive", scope.archive + (" (compressed)" if scope.compress else "")),
-            ("Window", "; ".join([units.age(policy.window), *windows])),
         ]
     )
     page.heading("Unattended runs may move only what these rules name")
-    rows = []
-    for name, rule in rules.items():
-        first, *others = rule.patterns
-        rows.append((name, first))
-        rows += [("", pattern) for pattern in others]
-    page.table(rows, "ll")
+    for each in plan.scopes:
+        _rules(page, each)
+    page.gap()
     page.say("They never move knowledge or unknown files, and never prune.")
     if scope.copy_recent:
         page.say(
@@ -64,3 +59,24 @@ def terms(plan: Installation) -> Page:
     for change in plan.changes:
         page.say(f"- {change}", indent="  ", hanging="  ")
     return page
+
+
+def _rules(page: Page, scope: Scope) -> None:
+    policy = scope.policy
+    rules = {name: rule for name, rule in policy.rules.items() if rule.verdict == BYPRODUCT}
+    own_windows = {name: rule.older_than for name, rule in rules.items()}
+    own_windows |= {name: project.older_than for name, project in policy.projects.items()}
+    windows = [f"{name}: {units.age(units.parse_window(text))}" for name, text in own_windows.items() if text]
+    page.gap()
+    page.facts(
+        [
+            ("Folder", f"{scope.claude_dir} ({policy.client.title})"),
+            ("Window", "; ".join([units.age(policy.window), *windows])),
+        ]
+    )
+    rows = []
+    for name, rule in rules.items():
+        first, *others = rule.patterns
+        rows.append((name, first))
+        rows += [("", pattern) for pattern in others]
+    page.table(rows, "ll")

@@ -57,7 +57,7 @@ def show_step(page: Page, stores: Stores, timeline: Timeline, step: Step, focus:
             if label in ("added", "changed", "removed"):
                 focus_first[:_MOST_NAMES] = [_with_sizes(timeline, step, name) for name in focus_first[:_MOST_NAMES]]
             page.say(f"{label}: {units.some(focus_first, _MOST_NAMES)}", indent="  ", hanging="  ")
-    if timeline.store.are_instructions:
+    if not timeline.store.has_an_index:
         return
     loaded = _index_after(stores, timeline, step)
     alarm = "; alarm raised" if snapshot and snapshot.meta.alarm else ""

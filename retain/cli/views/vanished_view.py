@@ -1,7 +1,7 @@
 """The sessions that have disappeared other than by a run."""
 
 from retain.cli.ui.page import RED, YELLOW, Page
-from retain.system import units
+from retain.system import session_ids, units
 from retain.workflows.steps import vanished as vanishing
 from retain.workflows.steps.vanished import Vanished
 
@@ -32,7 +32,7 @@ def _row(session: Vanished) -> tuple[str, ...]:
     if session.copied and not session.whole:
         copy = "older"
     return (
-        session.session[: vanishing.SHORT_ID],
+        session_ids.short(session.session),
         units.day(session.noticed),
         copy,
         session.cwd or "",

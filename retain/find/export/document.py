@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from retain.agents.messages import AGENT, OUTPUT, USER, Change, Message
+from retain.agents.protocol import SUBAGENT
 from retain.find.conversation import Conversation, Step, Summary
 from retain.system import units
 from retain.system.printable import printable_lines
@@ -76,7 +77,7 @@ def is_speech(step: Step) -> bool:
 def speaker(step: Step) -> str:
     if step.message.kind == USER:
         return "You"
-    if step.log:
+    if step.log and step.log_heading == SUBAGENT:
         return "To the subagent" if step.message.speaker == "user" else "Subagent"
     return "Agent"
 

@@ -24,7 +24,7 @@ def pieces(shown: Document) -> Iterator[str]:
     log = None
     for step in shown.steps():
         if step.log and step.log != log:
-            yield f"\n## Subagent {_code(step.log)}\n"
+            yield f"\n## {step.log_heading} {_code(step.log)}\n"
         log = step.log
         yield from _speech(shown, step) if document.is_speech(step) else _call(shown, step)
     if shown.to_resume:

@@ -20,7 +20,7 @@ AND NOT EXISTS (SELECT 1 FROM places JOIN sources ON sources.id = source WHERE t
 class Scope(NamedTuple):
     """What there is to search."""
 
-    folder: str  # the key of the agent's folder
+    folders: list[str]  # the keys of the agents' folders
     sources: list[Source]
     away: list[str]  # the archives that cannot be looked at; what the index knows of them is kept
     usual_away: str | None  # the one among them to which runs move sessions

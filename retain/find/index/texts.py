@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from retain.agents import lines
 from retain.agents.messages import OUTPUT
 from retain.agents.reading import Reading
 from retain.find.index import passages
@@ -62,15 +61,18 @@ class Intake:
 
     def _take_messages(self) -> Iterator[int]:
         reading, text = self._reading, self._text
-        start = reading.progress.offset
-        for block in lines.blocks(self._trail.follow(self._file.read(start), start)):
+        if self._file.is_packed and self._trail.size:
+            return
+        start = counted = reading.progress.offset
+        for block in reading.blocks(self._trail.follow(self._file.read(start), start)):
             first = reading.progress.count
             for number, message in enumerate(reading.messages_in(block), first):
                 for passage, trait in passages.of(message, number):
                     self._add(passage, trait)
                 if message.spilled_to:
                     self._writer.add("INSERT OR IGNORE INTO spills", (text.id, message.spilled_to, number))
-            yield block.length
+            yield self._trail.size - counted
+            counted = self._trail.size
 
     def _take_spill(self) -> Iterator[int]:
         """It is one message, in as many passages as it takes."""
@@ -103,7 +105,7 @@ class Intake:
         text, reading, trail = self._text, self._reading, self._trail
         progress = reading.progress
         text.session = text.session or (reading.parser.session or "").lower() or None
-        text.cwd, text.title, text.messages = reading.parser.cwd, reading.title, progress.count
+        text.cwd, text.title, text.messages = reading.parser.cwd or self._file.cwd, reading.title, progress.count
         if progress.began and progress.ended:
             text.began, text.ended = progress.began.timestamp(), progress.ended.timestamp()
         elif progress.count:

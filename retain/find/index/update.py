@@ -114,7 +114,8 @@ class Update:
         for position, (file, _) in enumerate(new):
             earlier = sessions_by_name[file.name]
             is_first = not (earlier & {file.session, None} if file.session else earlier)
-            if is_first and not self._namesakes(file) and file.size <= read_ahead.LARGEST_FILE:
+            is_small = file.size <= read_ahead.LARGEST_FILE and not file.is_packed
+            if is_first and is_small and not self._namesakes(file):
                 found[position] = self._new_text(file)
             earlier.add(file.session)
         return found
@@ -152,7 +153,9 @@ class Update:
         )
 
     def _take_in(self, file: File, writer: Writer, advance: Callable[[int], object]) -> Text:
-        for text in (text for text in self._namesakes(file) if text.size <= file.size):
+        for text in self._namesakes(file):
+            if text.size > file.size or (file.is_packed and text.size != file.size):
+                continue
             writer.send()  # its bookmark may be among the rows that wait
             writer.wait()
             query = "SELECT checksum, edges, reading FROM bookmarks WHERE text = ?"

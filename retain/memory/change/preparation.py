@@ -20,7 +20,7 @@ from retain.memory.history.repository import OUTSIDE, blob_id
 from retain.memory.history.snapshots import RESCUE, RESTORE, OutsideFile, Snapshot, as_utf8, to_record
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
-from retain.memory.notes.store import Store
+from retain.memory.notes.store import Store, instruction_tops
 from retain.system import formats, fs, names
 from retain.system.printable import printable
 
@@ -86,7 +86,7 @@ def _require_a_place_in(store: Store, name: str) -> None:
     path = store.path / name
     climbs_out = ".." in name.replace("\\", "/").split("/")
     if store.are_instructions:  # their folders may be links
-        is_inside = instruction_files.is_one(name)
+        is_inside = instruction_files.is_one(name, instruction_tops(store.agent))
     else:
         is_inside = fs.real(path.parent).is_relative_to(fs.real(store.path))
     if climbs_out or not is_inside:

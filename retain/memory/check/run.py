@@ -52,11 +52,11 @@ def run_checks(
     gauge = measure(index, Cap.of(settings))
     names = [*store.notes, *store.unread] if only_notes is None else list(only_notes)
     found = list(known)
-    if not store.are_instructions:
+    if store.has_an_index:
         found += _about_the_index(index, gauge, settings, selection)
         found += note_rules.in_notes(index, names, selection, today)
         found += note_rules.sync_conflicts(store)
-    if selection.has_an_opt_in_rule and not store.are_instructions:
+    if selection.has_an_opt_in_rule and store.has_an_index:
         from retain.memory.check import opt_in_rules  # late, so that the hooks need not load it
 
         found += opt_in_rules.in_notes(index, names, settings.required_fields)

@@ -68,7 +68,7 @@ def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
         wanted -= found
         oldest = version
     edits = result.edits
-    if oldest and INDEX not in edits and not store.are_instructions:
+    if oldest and INDEX not in edits and store.has_an_index:
         edits[INDEX] = _index_with(timeline, oldest, store.edited(edits), set(filter(is_note, edits)))
     if not edits.get(INDEX):
         edits.pop(INDEX, None)
@@ -79,7 +79,7 @@ def whole(timeline: Timeline, version: Version) -> Restoration:
     """Every file as it was in a version."""
     result = Restoration(timeline)
     result.take(version, version.files)
-    if INDEX in result.edits:
+    if INDEX in result.edits and timeline.store.has_an_index:
         with_todays_index = timeline.store.edited({**result.edits, INDEX: timeline.store.index})
         result.edits[INDEX] = _earlier_index(timeline, version, with_todays_index)
     return result
@@ -109,10 +109,10 @@ def one(timeline: Timeline, name: str, version: Version | None) -> Edits:
             f"History has no {which} version of {printable(name)}. `{command}` lists them, "
             "and `retain memory rescue NOTE` looks for one in transcripts."
         )
-    if name == INDEX:
+    if name == INDEX and store.has_an_index:
         return {INDEX: _earlier_index(timeline, version, store)}
     edits: Edits = {name: timeline.data(version, name)}
-    if name in store.files or not is_note(name) or store.are_instructions:
+    if name in store.files or not is_note(name) or not store.has_an_index:
         return edits
     index = Index(store.edited(edits))
     data, brought_back = mend.bring_back(index, {name} - index.indexed, [timeline.index_in(version, store.files)])

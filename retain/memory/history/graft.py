@@ -19,7 +19,14 @@ def graft(recorder: Recorder, store: Path, earlier: Snapshot) -> None:
         return
     shared = {snapshot.id for snapshot in history.walk(earlier)}
     place, claude_dir = as_utf8(store), as_utf8(recorder.claude_dir)
-    meta = Meta(version=formats.VERSION, at=units.now(), store=place, claude_dir=claude_dir, reason=CARRIED)
+    meta = Meta(
+        version=formats.VERSION,
+        at=units.now(),
+        store=place,
+        claude_dir=claude_dir,
+        agent=recorder.agent_in_records,
+        reason=CARRIED,
+    )
     between = history.prepare({}, [], earlier, meta)
     head = history.repeat([snapshot for snapshot in reversed(own) if snapshot.id not in shared], between)
     history.point(branch_of(store), head.id)

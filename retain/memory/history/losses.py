@@ -84,11 +84,11 @@ def assess(history: History, head: Snapshot, index: Index, after: Files, now: da
     # Once it is raised, the alarm stays until every file is back.
     stays_raised = head.meta.alarm and bool(gone.keys() & earlier.gone.keys())
     recent = [name for name, since in gone.items() if now - since < _DELETIONS_ADD_UP_FOR]
-    is_raised_now = bool(gone.keys() - earlier.gone.keys()) and _most_are_gone(before, recent)
+    is_raised_now = bool(gone.keys() - earlier.gone.keys()) and _most_are_gone(store, before, recent)
 
     dropped = set(head.meta.dropped)
     index_name = index.store.index_name
-    if before.get(index_name) != after.get(index_name) and index_name not in ours.names:
+    if not store.agent and before.get(index_name) != after.get(index_name) and index_name not in ours.names:
         dropped |= _earlier_index(history, before, index.store).standing
     if dropped:
         without_entry = dropped - index.standing
@@ -121,10 +121,10 @@ def before_the_loss(history: History, head: Snapshot, files: Mapping[str, dateti
     return found
 
 
-def wording(name: str, data: bytes) -> str:
+def wording(name: str, data: bytes, store: Store | None = None) -> str:
     """What a file can lose. An index's entries are left out, since `pointer-lost` watches those."""
     text = decode(data)
-    if name == INDEX:
+    if name == INDEX and not (store and store.agent):
         return "\n".join(line for line in text.splitlines() if not _ENTRY.match(line)).strip()
     return front_matter.body(text).strip()
 
@@ -142,8 +142,8 @@ def _lost_again(history: History, head: Snapshot, store: Store, watched: Since, 
     earlier = {name: watched[name] for name in touched if name in head.meta.watched}
     found = []
     for name, whole in before_the_loss(history, head, earlier).items():
-        first, last = (_wording_of(history, name, history.id_of(each, name)) for each in (whole, head))
-        is_cut_now = is_gutted(name, last, wording(name, store.files.get(name, b"")))
+        first, last = (_wording_of(history, store, name, history.id_of(each, name)) for each in (whole, head))
+        is_cut_now = is_gutted(name, last, wording(name, store.files.get(name, b""), store))
         if is_cut_now and has_gained_text(first, last):
             found.append(name)
     return found
@@ -163,7 +163,7 @@ def _judge(history: History, head: Snapshot, store: Store, after: Files, watched
             id = before.get(name)
         if (id and id == after.get(name)) or (name in after and name not in store.files and name not in were_lost):
             continue
-        old, new = _wording_of(history, name, id), wording(name, store.files.get(name, b""))
+        old, new = _wording_of(history, store, name, id), wording(name, store.files.get(name, b""), store)
         if not has_text(after, name) and id in under_new_names:
             result.moved.append(name)
         elif not has_text(after, name) or (name in were_lost and name in was_gutted) or is_gutted(name, old, new):
@@ -184,9 +184,9 @@ def is_gutted(name: str, old: str, new: str) -> bool:
     return is_most_of_it_cut(old, new) and (name != INDEX or len(old) >= _LEAST_CUT)
 
 
-def _wording_of(history: History, name: str, id: ObjectID | None) -> str:
+def _wording_of(history: History, store: Store, name: str, id: ObjectID | None) -> str:
     with suppress(DamagedHistoryError):  # then a note that is gone counts as lost, and of another nothing is known
-        return wording(name, history.blob(id))
+        return wording(name, history.blob(id), store)
     return ""
 
 
@@ -204,9 +204,9 @@ def _survivors(store: Store, suspects: dict[str, str], judged_before: set[str], 
     return moved_text.survivors(earlier, texts(store.files))
 
 
-def _most_are_gone(before: Files, gone: Collection[str]) -> bool:
+def _most_are_gone(store: Store, before: Files, gone: Collection[str]) -> bool:
     """Whether more notes are gone than are left."""
-    notes = {name for name in before if is_note(name) and has_text(before, name)}
+    notes = {name for name in before if is_note(name) and has_text(before, name) and store.is_watched(name)}
     if not notes:
         # The index counts as a note only in a store that has nothing else.
         return any(not name.startswith(RETIRED) for name in gone)

@@ -20,13 +20,14 @@ from retain.memory.notes.store import Store
 from retain.system import formats, own_folders, units
 
 if TYPE_CHECKING:
+    from retain.agents.protocol import Agent
     from retain.memory.history.repair import Repaired
 
 
 @contextmanager
-def opened(claude_dir: Path, session: str | None = None) -> Iterator["Recorder"]:
+def opened(claude_dir: Path, session: str | None = None, *, agent: "Agent | None" = None) -> Iterator["Recorder"]:
     with closing(History(own_folders.history_dir(), _mirrors)) as history:
-        yield Recorder(history, claude_dir, session)
+        yield Recorder(history, claude_dir, session, agent)
 
 
 def _mirrors() -> list[Path]:
@@ -39,6 +40,11 @@ class Recorder(NamedTuple):
     history: History
     claude_dir: Path
     session: str | None  # of the hook that is running, if one is
+    agent: "Agent | None" = None  # whose folder `claude_dir` is; None for Claude Code
+
+    @property
+    def agent_in_records(self) -> str | msgspec.UnsetType:
+        return self.agent.name if self.agent else msgspec.UNSET
 
     def head(self, store: Path, *, search: bool = False) -> Snapshot | None:
         """With `search`, it is looked for even if the store has no branch. That takes reading the whole history."""
@@ -49,7 +55,7 @@ class Recorder(NamedTuple):
         return branches.ref(self.history.path, branch_of(store)) is not None and not self.head(store)
 
     def read(self, path: Path) -> Store:
-        return storage.read(path, are_instructions=path == self.claude_dir)
+        return storage.read(path, are_instructions=path == self.claude_dir, agent=self.agent)
 
     def losses(self, index: Index) -> Losses:
         """The losses of a store, as a snapshot would find them now."""
@@ -126,6 +132,7 @@ class Recorder(NamedTuple):
             at=now,
             store=as_utf8(index.store.path),
             claude_dir=as_utf8(self.claude_dir),
+            agent=self.agent_in_records,
             reason=reason,
             session=self.session,
             gone=_recordable(lost.gone),

@@ -65,6 +65,7 @@ class Meta(msgspec.Struct, frozen=True, kw_only=True):
     at: Instant
     store: str
     claude_dir: str
+    agent: str | msgspec.UnsetType = msgspec.UNSET  # left out for Claude Code
     reason: str
     session: str | None = None
     subjects: list[str] = []  # the notes that one of our commands was asked to work on

@@ -6,12 +6,16 @@ import stat
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from retain.agents.claude import instruction_files, skill
 from retain.agents.claude.loader import INDEX as INDEX
 from retain.errors import RetainError, cause
 from retain.system import fs
 from retain.text.markdown import front_matter
+
+if TYPE_CHECKING:
+    from retain.agents.protocol import Agent
 
 RETIRED = "retired/"
 GENERATED = "generated/"
@@ -106,9 +110,14 @@ class Store:
         unread: Mapping[str, str] | None = None,
         *,
         are_instructions: bool = False,
+        agent: "Agent | None" = None,
     ) -> None:
-        """The user's instructions are recorded as a store too, which has the Claude folder's path and no index."""
-        self.path, self.are_instructions = path, are_instructions
+        """The user's instructions are recorded as a store too, which has the path of the agent's folder.
+
+        `agent` is None for Claude Code.
+        """
+        self.path, self.are_instructions, self.agent = path, are_instructions, agent
+        self.has_an_index = not are_instructions and agent is None  # one whose cap and pointers we know
         self.files = files
         self.unread = unread or {}  # For each file or folder that is there and was not read, the reason.
         # The notes made so far. Stores that come from one another share this, so that a note is parsed only once.
@@ -136,6 +145,8 @@ class Store:
 
     def is_watched(self, name: str) -> bool:
         """Whether the loss of such a file raises an alarm."""
+        if self.agent and not self.are_instructions and self.agent.discards_itself(name):
+            return False
         return self.are_instructions or name == INDEX or is_note(name) or _is_retired_note(name)
 
     def holds_text(self, name: str) -> bool:
@@ -151,7 +162,7 @@ class Store:
             else:
                 files[name] = data
         unread = self.unread if unread is None else unread
-        result = Store(self.path, files, unread, are_instructions=self.are_instructions)
+        result = Store(self.path, files, unread, are_instructions=self.are_instructions, agent=self.agent)
         result._made = self._made
         return result
 
@@ -170,24 +181,28 @@ def spelling(path: Path, name: str) -> str:
     return "/".join(place.parts[len(path.parts) :])
 
 
-def read(path: Path, *, are_instructions: bool = False) -> Store:
+def read(path: Path, *, are_instructions: bool = False, agent: "Agent | None" = None) -> Store:
     """A store that is gone has no files. The store and its notes may be links; a linked subfolder is not followed."""
-    reader = _InstructionsReader(path) if are_instructions else _Reader(path)
+    reader = _InstructionsReader(path, instruction_tops(agent)) if are_instructions else _Reader(path)
     if fs.is_folder(path):
         reader.read_all()
-    return Store(path, reader.files, reader.unread, are_instructions=are_instructions)
+    return Store(path, reader.files, reader.unread, are_instructions=are_instructions, agent=agent)
 
 
 def read_again(store: Store, names: Iterable[str]) -> Store:
     """The store with these files as they are on disk now. No other file is read."""
     if store.are_instructions:
-        return read(store.path, are_instructions=True)
+        return read(store.path, are_instructions=True, agent=store.agent)
     reader = _Reader(store.path)
     wanted = set(names)
     for name in wanted:
         reader.read_one(name)
     unread = {name: why for name, why in store.unread.items() if name not in wanted}
     return store.edited({name: reader.files.get(name) for name in wanted}, unread | reader.unread)
+
+
+def instruction_tops(agent: "Agent | None") -> tuple[str, ...]:
+    return agent.instruction_names if agent else instruction_files.TOPS
 
 
 def _is_memory(file_name: str) -> bool:
@@ -253,12 +268,13 @@ class _Reader:
 class _InstructionsReader(_Reader):
     """Only text files are taken. A linked folder near the top is followed for its Markdown, as from a dotfiles tree."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, tops: tuple[str, ...]) -> None:
         super().__init__(path)
+        self._tops = tops
         self._linked_folders: tuple[str, ...] = ()
 
     def _take(self, name: str, place: str) -> None:
-        if not instruction_files.may_lead_to_one(name):
+        if not instruction_files.may_lead_to_one(name, self._tops):
             return
         is_markdown, is_link = name.lower().endswith(".md"), fs.is_link_at(place)
         if is_link and not is_markdown and name.count("/") <= 1 and not os.path.isfile(place):
@@ -277,7 +293,7 @@ class _InstructionsReader(_Reader):
             self.unread[name] = PASSED_OVER
 
     def _is_other_text(self, name: str, place: str) -> bool:
-        if not instruction_files.is_one(name) or name.startswith(self._linked_folders):
+        if not instruction_files.is_one(name, self._tops) or name.startswith(self._linked_folders):
             return False
         return os.path.isfile(place) and os.path.getsize(place) <= _LARGEST_OTHER_INSTRUCTION
 

@@ -16,7 +16,7 @@ from retain.find.index import removal, tables
 from retain.system import fs, own_folders, units
 from retain.workflows.archive import push
 from retain.workflows.replica import removal as from_replica
-from retain.workflows.steps import census, contents, copying, lookup
+from retain.workflows.steps import census, contents, copying, installed_agents, kin, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.locking import exclusive
@@ -32,6 +32,7 @@ class Forgetting(NamedTuple):
     holdings: list[Holdings]  # one for each archive that is there
     in_folder: list[str]  # the paths of its files in the agent's folder, which stay
     problems: list[str]  # each names a place that may still hold it
+    dependent_forks: list[str]  # their earlier history is in this session
 
     @property
     def files(self) -> list[Path]:
@@ -50,6 +51,7 @@ class Forgetting(NamedTuple):
 
 
 def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
+    folder = installed_agents.holding(folder, name)
     found = _contents(folder, chosen)
     survey = folder.survey()
     ids = {record.id for holder in found.holders for record in holder.sessions}
@@ -75,7 +77,8 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     in_folder = [file.path for each in survey.sessions if each.id == session for file in each.files]
     in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
     titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
-    return Forgetting(folder, session, next(filter(None, titles), None), holdings, in_folder, problems)
+    forks = kin.dependent_forks(folder, {session}, found.holders, even_in_place=True)
+    return Forgetting(folder, session, next(filter(None, titles), None), holdings, in_folder, problems, forks)
 
 
 def _contents(folder: AgentFolder, chosen: Path | None) -> Contents:

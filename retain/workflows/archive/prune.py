@@ -7,6 +7,7 @@ from typing import NamedTuple
 from retain import state
 from retain.archive import trash, volumes
 from retain.archive.copies.stored import Copy
+from retain.archive.holders import Holder
 from retain.archive.manifest import Entry
 from retain.archive.replica.ledger import Removal
 from retain.archive.runs import Archive, Run
@@ -14,7 +15,7 @@ from retain.errors import RetainError, UsageError, cause
 from retain.system import fs, units
 from retain.workflows.archive import prune_copies, push
 from retain.workflows.replica import removal
-from retain.workflows.steps import destination, lookup, sharing
+from retain.workflows.steps import contents, destination, kin, lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.locking import exclusive
 
@@ -28,6 +29,7 @@ class Pruning(NamedTuple):
     problems: list[str]
     copies: list[Copy]  # those that were named
     old_copies: list[Copy]  # of what is no longer in place; they stay, since they were not named
+    dependent_forks: list[str]  # they stay, and could no longer be resumed
 
     @property
     def entries(self) -> list[Entry]:
@@ -63,6 +65,7 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
     job.copies.extend(prune_copies.named(folder, job.archive, copies, names))
     old = (copy for copy in copies if cutoff and copy.made < cutoff and copy not in job.copies)
     job.old_copies.extend(copy for copy in old if prune_copies.is_the_only_one(folder, copy))
+    job.dependent_forks.extend(_dependent_forks(job))
     longest = max((len(entry.stored) for entry in job.entries), default=0)
     why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
     if why:
@@ -71,6 +74,17 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
             + "\n".join(f"  {fs.plain(place)}" for place in job.folders)
         )
     return job
+
+
+def _dependent_forks(job: Pruning) -> list[str]:
+    going: list[Holder] = [*job.runs, *job.copies]
+    taken = {record.id for holder in going for record in holder.sessions}
+    if not taken:
+        return []
+    archives = {archive.root: archive for archive in [job.archive, *lookup.reachable(job.folder)]}
+    held = contents.of_archives(list(archives.values()), [])
+    staying = [holder for holder in held.holders if holder.folder not in job.folders]
+    return kin.dependent_forks(job.folder, taken, staying, even_in_place=False)
 
 
 def _archive_to_prune(folder: AgentFolder, chosen: Path | None) -> Archive:
@@ -82,7 +96,7 @@ def _archive_to_prune(folder: AgentFolder, chosen: Path | None) -> Archive:
 
 
 def _select(folder: AgentFolder, archive: Archive, cutoff: datetime | None) -> Pruning:
-    job = Pruning(folder, archive, cutoff, [], [], [], [], [])
+    job = Pruning(folder, archive, cutoff, [], [], [], [], [], [])
     if cutoff is None:
         return job
     known = state.load().folders.values()

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from retain.agents import registry
 from retain.archive.copies.stored import Copy
 from retain.errors import UsageError, cause
 from retain.system import fs, shell
+from retain.workflows.steps import installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 
@@ -25,7 +27,10 @@ def search(folder: AgentFolder, found: Contents, text: str) -> list[Holding]:
     spelled = (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
     wanted, holdings = {spelling.encode(errors="replace") for spelling in spelled}, []
 
-    def look(holding: Holding, chunks: Iterable[bytes]) -> None:
+    def look(holding: Holding, path: str, chunks: Iterable[bytes]) -> None:
+        unpackers = (agent.unpacker(path) for agent in registry.AGENTS.values() if path.endswith(".jsonl.zst"))
+        if unpack := next(filter(None, unpackers), None):
+            chunks = unpack(chunks)
         try:
             if _holds(chunks, wanted):
                 holdings.append(holding)
@@ -37,12 +42,16 @@ def search(folder: AgentFolder, found: Contents, text: str) -> list[Holding]:
             command = _forget(entry.session)
             if not command and isinstance(holder, Copy):
                 command = shell.command("retain", "archive", "prune", "--session", holder.record.key)
-            look(Holding(fs.plain(holder.stored(entry)), entry.session, command), holder.read(entry, check=False))
+            look(
+                Holding(fs.plain(holder.stored(entry)), entry.session, command),
+                entry.path,
+                holder.read(entry, check=False),
+            )
     forgotten = folder.forgotten()
-    for session in folder.survey().sessions if fs.is_folder(folder.root) else []:
-        for file in session.files if session.id not in forgotten else []:
-            path = folder.tree.at(file.path)
-            look(Holding(fs.plain(path), session.id, _forget(session.id)), _bytes_of(path))
+    for each in (each for each in installed_agents.every(folder) if fs.is_folder(each.root)):
+        for session in (session for session in each.survey().sessions if session.id not in forgotten):
+            for path in (each.tree.at(file.path) for file in session.files):
+                look(Holding(fs.plain(path), session.id, _forget(session.id)), path, _bytes_of(path))
     return holdings
 
 

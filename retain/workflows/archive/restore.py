@@ -2,21 +2,21 @@
 
 import os
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive.copies.stored import Copies, Copy
-from retain.archive.holders import Holder, Stored
+from retain.archive.holders import Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import TRANSCRIPT
 from retain.errors import RetainError
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import contents, lookup, resuming, vanished
+from retain.workflows.steps import contents, installed_agents, lookup, resuming, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
+from retain.workflows.steps.holdings import Holding, by_key_in, lasting_name, latest, once_each
 from retain.workflows.steps.relocating import Relocator
 from retain.workflows.undo import Restoration, for_files, settle_archives
 
@@ -30,32 +30,20 @@ class Request(NamedTuple):
     earlier: int  # how many versions back
 
 
-class _Holding(NamedTuple):
-    """What one run or copy has of a session."""
-
-    holder: Holder
-    files: list[Stored]  # the transcript last
-
-    @property
-    def lead(self) -> Entry:
-        return self.files[-1].entry
-
-    @property
-    def last_active(self) -> datetime:
-        dates = (session.last_active for session in self.holder.sessions if session.id == self.lead.key)
-        return next(dates, datetime.min.replace(tzinfo=UTC))
-
-
 def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restoration, str | None]:
     """`name` is a session's id, the start of one, or a file's path. Also returns the command that resumes it."""
     found, warnings = _contents(folder, request)
-    by_key = _holdings(found, with_references=request.run is not None)
+    by_key = by_key_in(found, with_references=request.run is not None)
     key = _key_for(folder, name, by_key, found)
     holdings = by_key[key]
-    chosen, files = _latest(holdings)
+    chosen, files = latest(holdings)
+    if not folder.is_alone and not folder.chosen_dir:
+        with suppress(RetainError):  # an agent that only a newer retain knows
+            if chosen.holder.policy.projects_folder != folder.policy.projects_folder:
+                folder = installed_agents.folder_of(chosen.holder.policy.client, folder)
     warnings += _about_other_runs(folder, key, holdings, files)
     if not request.run:
-        files = _once_each(folder, files)
+        files = once_each(folder, files)
     if len(holdings) > 1:
         warnings += lookup.wrong_clocks([each.holder.folder for each in holdings if isinstance(each.holder, Run)])
     earlier = _earlier_versions(holdings, chosen)
@@ -70,7 +58,7 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
             f"{units.count(len(earlier), 'earlier version')}:\n  {command}"
         )
     job = for_files(folder, chosen.holder, files, request.to, touch=True, warnings=warnings + found.problems)
-    return job, _resume_command(job, key) if chosen.lead.role == TRANSCRIPT else None
+    return job, _resume_command(job, key, files[-1]) if chosen.lead.role == TRANSCRIPT else None
 
 
 def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration | None, list[str]]:
@@ -80,22 +68,22 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
     """
     found, warnings = _contents(folder, request)
     survey = folder.survey()
-    in_place = {_name_in_project(folder, file.path) for session in survey.sessions for file in session.files}
+    in_place = {lasting_name(folder, file.path) for session in survey.sessions for file in session.files}
     own = {request.run} if request.run else {Copies.own(archive, folder.root).id for archive in found.archives}
     gone = vanished.look(folder, survey)
     noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
     files: list[Stored] = []
-    for key, holdings in _holdings(found, with_references=False).items():
+    for key, holdings in by_key_in(found, with_references=False).items():
         if key not in noticed and key not in copied:
             continue
-        chosen, all_files = _latest(holdings)
+        chosen, all_files = latest(holdings)
         if isinstance(chosen.holder, Run) and key not in noticed:
             continue  # a run has moved it, and its copy has yet to go
         # A session that was moved to another project's folder has not vanished.
-        has_moved = _name_in_project(folder, chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
-        for file in [] if has_moved else _once_each(folder, all_files):
-            if _name_in_project(folder, file.entry.path) not in in_place and not _is_there(folder, file.entry):
+        has_moved = lasting_name(folder, chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
+        for file in [] if has_moved else once_each(folder, all_files):
+            if lasting_name(folder, file.entry.path) not in in_place and not _is_there(folder, file.entry):
                 files.append(file)
     if not files:
         return None, _copies_from_elsewhere(folder, found, own)
@@ -117,19 +105,6 @@ def _is_there(folder: AgentFolder, entry: Entry) -> bool:
     return os.path.lexists(folder.tree.at(entry.path))
 
 
-def _name_in_project(folder: AgentFolder, path: str) -> str:
-    """A file's path without its project's folder, which the user may rename."""
-    project = folder.tree.project_of(path)
-    return path.replace(f"/{project}/", "//", 1) if project else path
-
-
-def _once_each(folder: AgentFolder, files: list[Stored]) -> list[Stored]:
-    """A copy has a file under each name that its project's folder has had. The name that it got last counts."""
-    in_copies = (file for file in files if isinstance(file.holder, Copy) and file.entry.session)
-    last = {_name_in_project(folder, file.entry.path): file for file in in_copies}
-    return [file for file in files if last.get(_name_in_project(folder, file.entry.path), file) is file]
-
-
 def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str]]:
     archives = [] if request.run else lookup.to_read(folder, request.archive)[0]
     warnings = settle_archives(folder, archives)
@@ -138,22 +113,7 @@ def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str
     return found, warnings
 
 
-def _holdings(found: Contents, *, with_references: bool) -> dict[str, list[_Holding]]:
-    """By key: the runs, newest first, and then the copies. A run that was named also gives its pinned sessions."""
-    by_key: dict[str, list[_Holding]] = {}
-    for holder in found.holders:
-        files = [Stored(holder, entry) for entry in holder.entries]
-        if with_references and isinstance(holder, Run):
-            files += contents.of_run(holder, holder.manifest.copies or [])
-        own: dict[str, list[Stored]] = {}
-        for file in files:
-            own.setdefault(file.entry.key, []).append(file)
-        for key, its_files in own.items():
-            by_key.setdefault(key, []).append(_Holding(holder, its_files))
-    return by_key
-
-
-def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], found: Contents) -> str:
+def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[Holding]], found: Contents) -> str:
     """A path may be whole, or relative to the agent's folder. A file's bare name will do if only one has it."""
     paths: list[str | None] = [name.replace("\\", "/")]
     with suppress(FileNotFoundError):  # the current folder has been deleted
@@ -172,28 +132,7 @@ def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[_Holding]], 
     return lookup.one_id(name, ids, " ".join([*found.problems, advice]))
 
 
-def _latest(holdings: list[_Holding]) -> tuple[_Holding, list[Stored]]:
-    """The holding with the latest transcript, and its files with those that only a copy still has."""
-    candidates = [holding for holding in holdings if holding.lead.role == TRANSCRIPT] or holdings
-    newest_run = [holding for holding in candidates if isinstance(holding.holder, Run)][:1]
-    copies = [holding for holding in candidates if isinstance(holding.holder, Copy)]
-    chosen = max([*newest_run, *copies], key=_lateness)
-    files = {file.entry.path: file for file in chosen.files}
-    for holding in holdings:
-        if isinstance(holding.holder, Copy):
-            # The client's sweep takes old tool results even from a session that goes on.
-            sidecars = {file.entry.path: file for file in holding.files if file.entry.role != TRANSCRIPT}
-            files = sidecars | files
-    return chosen, sorted(files.values(), key=lambda file: file is chosen.files[-1])
-
-
-def _lateness(holding: _Holding) -> tuple[bool, datetime, int]:
-    """What a copy has left after its session has moved is older than the run."""
-    is_left_over = isinstance(holding.holder, Copy) and holding.holder.record.moved
-    return not is_left_over, holding.last_active, holding.lead.size
-
-
-def _earlier_versions(holdings: list[_Holding], chosen: _Holding) -> list[Stored]:
+def _earlier_versions(holdings: list[Holding], chosen: Holding) -> list[Stored]:
     """The other versions of the transcript, or of the single file, that copies have. The newest comes first."""
     lead, found = chosen.lead, []
     for copy in (holding.holder for holding in holdings if isinstance(holding.holder, Copy)):
@@ -202,7 +141,7 @@ def _earlier_versions(holdings: list[_Holding], chosen: _Holding) -> list[Stored
     return found
 
 
-def _about_other_runs(folder: AgentFolder, key: str, holdings: list[_Holding], files: list[Stored]) -> list[str]:
+def _about_other_runs(folder: AgentFolder, key: str, holdings: list[Holding], files: list[Stored]) -> list[str]:
     seen, warnings = {file.entry.path for file in files}, []
     for holding in holdings:
         more = {file.entry.path for file in holding.files} - seen
@@ -215,7 +154,7 @@ def _about_other_runs(folder: AgentFolder, key: str, holdings: list[_Holding], f
     return warnings
 
 
-def _resume_command(job: Restoration, id: str) -> str | None:
+def _resume_command(job: Restoration, id: str, transcript: Stored) -> str | None:
     records = (record for record in job.source.sessions if record.id == id)
     cwd = next((Relocator(job.folder).record(job.source, record).cwd for record in records), None)
-    return resuming.command(job.folder.agent, job.target.root, id, cwd)
+    return resuming.command(job.folder.agent, job.target.root, id, cwd, transcript.entry.path, transcript.read())

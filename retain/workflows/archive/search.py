@@ -125,7 +125,8 @@ def _hits(stored: _Stored, query: Query, problems: list[str]) -> Iterator[Hit]:
 def _hits_in(stored: _Stored, entry: Entry, query: Query, problems: list[str]) -> Iterator[Hit]:
     """Only a file with a line that may match is parsed."""
     holder = stored.holder
-    are_too_long = {line is None for line in query.lines(holder.read(entry, check=False))}
+    unpack = stored.agent.unpacker(entry.path) or iter
+    are_too_long = {line is None for line in query.lines(unpack(holder.read(entry, check=False)))}
     if not are_too_long:
         return
     file = TranscriptFile(entry.path, None, entry.role == TRANSCRIPT, holder.policy.message_types)

@@ -57,6 +57,17 @@ def check_chosen(stores: Stores, given: Path | None, every: bool, rules: Checks)
     return [report for report in reports if report.findings or report.index.store.path in paths]
 
 
+def check_other_agents(stores: Stores, rules: Checks) -> list[tuple[Stores, list[Report]]]:
+    """Only those that have findings."""
+    from retain.workflows.memory import other_stores
+
+    checked = (
+        (each, check_stores(each, each.all_knowledge(), rules)) for each in other_stores.installed_beside(stores)
+    )
+    troubled = ((each, [report for report in reports if report.findings]) for each, reports in checked)
+    return [(each, reports) for each, reports in troubled if reports]
+
+
 def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Report]:
     """The history is opened once for all of them."""
     with ExitStack() as stack:
@@ -64,7 +75,7 @@ def check_stores(stores: Stores, paths: list[Path], rules: Checks) -> list[Repor
         if os.path.exists(own_folders.history_dir()):
             from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
 
-            recorder = stack.enter_context(recording.opened(stores.claude_dir))
+            recorder = stack.enter_context(recording.opened(stores.claude_dir, agent=stores.agent))
         return [check_path(stores, recorder, path, rules) for path in paths]
 
 
@@ -92,11 +103,11 @@ def check_index(
         from retain.workflows.memory import loss_findings
 
         known, advice = loss_findings.of(stores, recorder, index)
-    if "store-never-loaded" in selection.rules:
+    if "store-never-loaded" in selection.rules and not stores.agent:
         known += _never_loaded(stores, index.store)
-    if "project-moved" in selection.rules and not (index.store.notes or index.store.are_instructions):
+    if "project-moved" in selection.rules and index.store.has_an_index and not index.store.notes:
         known += likely_moves.findings(stores, index.store.path)
-    if "store-stranded" in selection.rules:
+    if "store-stranded" in selection.rules and not stores.agent:
         known += _stranded(stores, index.store)
     report = run_checks(index, stores.settings, selection, units.now().astimezone().date(), known, only_notes)
     return replace(report, advice=advice)
@@ -105,7 +116,9 @@ def check_index(
 def _broken(stores: Stores, path: Path, rules: Checks, why: str) -> Report:
     selection = RuleSelection(stores.settings, path, rules)
     known = [Finding("store-broken", str(path), why)]
-    return run_checks(Index(Store(path, {})), stores.settings, selection, units.now().astimezone().date(), known)
+    return run_checks(
+        Index(Store(path, {}, agent=stores.agent)), stores.settings, selection, units.now().astimezone().date(), known
+    )
 
 
 def _never_loaded(stores: Stores, store: Store) -> Iterator[Finding]:

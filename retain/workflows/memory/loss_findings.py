@@ -35,9 +35,8 @@ def of(stores: Stores, recorder: Recorder, index: Index) -> Found:
         return Found(findings, {})
     advice = f"To bring that back:\n  {stores.command('restore', path)}\n"
     if len(sizes) < len(lost.lost):
-        rescue = stores.command("rescue", path, notes=sorted(lost.lost.keys() - sizes.keys())[:5])
-        advice = f"{advice if sizes else ''}The history is damaged, and lacks some of it. Transcripts may have that:\n"
-        advice += f"  {rescue}\n"
+        rescue = stores.rescue_advice(" Transcripts may have that", path, sorted(lost.lost.keys() - sizes.keys())[:5])
+        advice = f"{advice if sizes else ''}The history is damaged, and lacks some of it.{rescue}\n"
     advice += f"If it was meant:\n  {stores.command('snapshot', path, '--accept')}"
     return Found(findings, dict.fromkeys(LOSSES, advice))
 

@@ -33,7 +33,7 @@ def require_readable(index: Index) -> None:
 
 @contextmanager
 def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
-    with recording.opened(stores.claude_dir) as recorder:
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         head = recorder.head(path, search=True)
         if not head:
             what = f"There is no snapshot of {printable(path)} here"
@@ -41,7 +41,7 @@ def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
                 what = f"The history of {printable(path)} is damaged, and none of its snapshots can be found"
             raise RetainError(
                 f"{what}. `retain memory snapshot` takes one, and "
-                "`retain memory restore --from ARCHIVE` reads a mirror. "
-                f"To get notes back from transcripts instead:\n  {stores.command('rescue', path)}"
+                "`retain memory restore --from ARCHIVE` reads a mirror."
+                + stores.rescue_advice(" To get notes back from transcripts instead", path)
             )
         yield Timeline(recorder.history, head, stores.read(path))

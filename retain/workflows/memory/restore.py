@@ -46,7 +46,7 @@ def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path |
         raise UsageError("--session takes back all of one session's changes, and takes no note, time or archive.")
     if archive:
         return _from_mirror(stores, stores.read(path), request, fs.real(archive))
-    with open_timeline(stores, path) as timeline, recording.opened(stores.claude_dir) as recorder:
+    with open_timeline(stores, path) as timeline, recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         if request.session:
             reverse = take_back.of_session(timeline, request.session)
             return Prepared(Change(timeline.store, reverse.edits, RESTORE), reverse.warnings(path), [])
@@ -63,7 +63,7 @@ def require_a_folder(path: Path) -> None:
 
 def mend_the_history_first(stores: Stores, path: Path) -> list[str]:
     """Returns remarks on what was mended. What cannot be mended matters only if the restore needs it."""
-    with recording.opened(stores.claude_dir) as recorder:
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         head = recorder.head(path, search=True)
         return upkeep.look_after(recorder, [path], deep=False, found=head).remarks if head else []
 
@@ -107,10 +107,10 @@ def _prepared(stores: Stores, timeline: Timeline, request: RestoreRequest, gone:
     change = Change(store, {storage.spelling(store.path, name): data for name, data in result.edits.items()}, RESTORE)
     if not result.damaged:
         return Prepared(change, [], [])
-    rescue = stores.command("rescue", store.path, notes=result.damaged[:5])
+    rescue = stores.rescue_advice(" Transcripts may have it", store.path, result.damaged[:5])
     problem = (
         f"The history's text of {printable(units.some(result.damaged))} is damaged. `retain memory log NOTE` lists the "
-        f"other versions, and transcripts may have it:\n  {rescue}"
+        f"other versions.{rescue}"
     )
     if not change.effective:
         raise RetainError(f"Nothing was restored. {problem}")

@@ -1,7 +1,7 @@
 """`retain memory snapshot`, and the snapshots that other commands take."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from retain.errors import RetainError, UsageError, cause
 from retain.memory.change import locking
@@ -15,6 +15,9 @@ from retain.system import fs, units
 from retain.system.printable import printable
 from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.memory.stores import Stores, open_stores_in_any_case
+
+if TYPE_CHECKING:
+    from retain.agents.protocol import Agent
 
 
 class Recorded(NamedTuple):
@@ -50,7 +53,7 @@ def snapshot(stores: Stores, request: Request) -> Snapshots:
     else:
         paths = _stores_to_accept(stores) if request.accept and not request.every else stores.all_knowledge()
     deep = request.thorough or request.accept_damage
-    with recording.opened(stores.claude_dir) as recorder:
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         recorded = [record_store(recorder, path, ACCEPT if request.accept else "snapshot")[0] for path in paths]
         own = upkeep.look_after(recorder, stores.all_knowledge(), deep=deep, give_up=request.accept_damage)
         mirrored = upkeep.look_after_mirrors(recorder, deep=deep, give_up=request.accept_damage)
@@ -89,14 +92,16 @@ def warnings_of(stores: Stores, results: list[Recorded]) -> list[str]:
     return notices + alarms + [problem for done in results for problem in done.problems]
 
 
-def snapshot_everything(claude_dir: Path, reason: str, *, deep: bool = False) -> Snapshots:
+def snapshot_everything(
+    claude_dir: Path, reason: str, *, deep: bool = False, agent: "Agent | None" = None
+) -> Snapshots:
     """For a command that has another job. All that it has to say of the stores is in the remarks."""
     from retain.workflows.memory import upkeep
 
     notices = settle_changes()
-    stores = open_stores_in_any_case(claude_dir)
+    stores = open_stores_in_any_case(claude_dir, agent.name if agent else None)
     paths = stores.all_knowledge()
-    with recording.opened(claude_dir) as recorder:
+    with recording.opened(claude_dir, agent=stores.agent) as recorder:
         recorded = [record_store(recorder, path, reason)[0] for path in paths]
         upkept = upkeep.look_after(recorder, paths, deep=deep)
     remarks = list(dict.fromkeys(notices + warnings_of(stores, recorded) + upkept.remarks))
@@ -105,7 +110,9 @@ def snapshot_everything(claude_dir: Path, reason: str, *, deep: bool = False) ->
 
 def _loss_in_words(done: Recorded) -> str:
     if done.lost.alarm:
-        return "lost most of its files" if done.store.name != "memory" else "has lost most of its notes"
+        return (
+            "lost most of its files" if done.store.name not in ("memory", "memories") else "has lost most of its notes"
+        )
     return f"lost the text of {printable(units.some(sorted(done.lost.lost), 3))}"
 
 
@@ -118,12 +125,12 @@ def _begun_anew(path: Path) -> str:
 
 def _stores_to_accept(stores: Stores) -> list[Path]:
     """This project's store or, from elsewhere, the only one that has a loss."""
-    own = stores.store(None)
-    with recording.opened(stores.claude_dir) as recorder:
+    own = stores.own_store()
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         lost = {path: recorder.losses(Index(recorder.read(path))) for path in stores.newest_records()}
-    if own in lost:
+    if own and own in lost:
         return [own]
     alarmed = [path for path, found in lost.items() if found.lost]
     if len(alarmed) > 1:
         raise RetainError(f"{len(alarmed)} stores have an alarm. Name one with --store, or add --all.")
-    return alarmed or [own]
+    return alarmed or [stores.store(None)]

@@ -19,6 +19,7 @@ from retain.system import fs, own_folders, shell
 from retain.system.printable import printable
 
 if TYPE_CHECKING:
+    from retain.agents.protocol import Agent
     from retain.memory.history.snapshots import Meta
 
 
@@ -29,6 +30,7 @@ class Stores(NamedTuple):
     settings: Memory
     projects: list[str]  # the project paths that retain remembers
     faults: Sequence[str] = ()  # in retain's own files, which were passed over
+    agent: "Agent | None" = None  # set only in `OtherStores`
 
     @property
     def cap(self) -> Cap:
@@ -68,7 +70,7 @@ class Stores(NamedTuple):
         return {path: meta for path, meta in found.items() if not store_layout.has_left_with_its_project(path)}
 
     def read(self, path: Path) -> Store:
-        return storage.read(path, are_instructions=path == self.claude_dir)
+        return storage.read(path, are_instructions=path == self.claude_dir, agent=self.agent)
 
     def title(self, store: Path) -> str:
         """For the start of a sentence."""
@@ -86,6 +88,14 @@ class Stores(NamedTuple):
 
     def command(self, name: str, store: Path, *options: str, notes: Sequence[str] | None = None) -> str:
         return shell.command(*self.words(name, store, *options, notes=notes or ()))
+
+    def rescue_advice(self, opening: str, store: Path, notes: Sequence[str] = ()) -> str:
+        """Empty for an agent whose transcripts give no notes back."""
+        return "" if self.agent else f"{opening}:\n  {self.command('rescue', store, notes=notes)}"
+
+    def own_store(self) -> Path | None:
+        """That of the current folder, if it has a place."""
+        return self.store(None)
 
     def from_here(self, words: Sequence[str]) -> list[str]:
         """A command's words, without --store if the current folder says as much."""
@@ -177,14 +187,25 @@ def identity(store: Path) -> Path:
     return parent / fs.listed_name(parent, path.name)
 
 
-def open_stores(claude_dir: Path | None) -> Stores:
-    root = client_stores.claude_folder(claude_dir)
-    return Stores(root, config.load().memory, state.load().of(root).projects)
+def open_stores(claude_dir: Path | None, agent: str | None = None, store: Path | None = None) -> Stores:
+    """The arguments are the values of --claude-dir, --agent and --store."""
+    stores = _located(claude_dir, agent, store)
+    return stores._replace(settings=config.load().memory, projects=state.load().of(stores.claude_dir).projects)
 
 
-def open_stores_in_any_case(claude_dir: Path | None) -> Stores:
+def _located(claude_dir: Path | None, agent: str | None, store: Path | None) -> Stores:
+    may_be_anothers = store is not None and not agent and "projects" not in store.parts
+    if may_be_anothers or agent not in (None, "claude"):
+        from retain.workflows.memory import other_stores  # late, so that the hooks need not load the agents
+
+        if found := other_stores.located(claude_dir, agent, store):
+            return found
+    return Stores(client_stores.claude_folder(claude_dir), Memory(), [])
+
+
+def open_stores_in_any_case(claude_dir: Path | None, agent: str | None = None, store: Path | None = None) -> Stores:
     """For recording and restoring, which a damaged configuration or state must not stop."""
-    stores, faults = Stores(client_stores.claude_folder(claude_dir), Memory(), []), []
+    stores, faults = _located(claude_dir, agent, store), []
     try:
         settings = config.load().memory
         RuleSelection(settings, stores.claude_dir)

@@ -19,7 +19,10 @@ from retain.workflows.memory.stores import Stores
 def write_change(stores: Stores, change: Change, notify: Notify) -> Written:
     written = None
     try:
-        with recording.opened(stores.claude_dir) as recorder, locking.locked(recorder.history, notify):
+        with (
+            recording.opened(stores.claude_dir, agent=stores.agent) as recorder,
+            locking.locked(recorder.history, notify),
+        ):
             instructions = _instructions_among(stores, change)
             _record_instructions(recorder, instructions, f"before {change.reason}", Ours())
             # The question may have waited for hours, so the store is read again.

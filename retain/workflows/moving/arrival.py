@@ -13,8 +13,8 @@ from retain.memory.notes.store import Edits, Store
 
 
 def edits_for(store: Store, incoming: Store) -> merge.Merged:
-    """Instructions gain only the files that they lack: under another name, a second CLAUDE.md would not load."""
-    if not store.are_instructions:
+    """With no index, a store gains only the files that it lacks. A second CLAUDE.md, renamed, would not load."""
+    if store.has_an_index:
         return merge.merge(store, incoming)
     lacking: Edits = {name: data for name, data in incoming.files.items() if name not in (*store.files, *store.unread)}
     return merge.Merged(lacking, {})

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from retain import state
+from retain.agents import registry
 from retain.agents.claude import paths, settings, store_layout
 from retain.archive import machines
 from retain.archive.copies.stored import Copies
@@ -26,17 +27,21 @@ from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Snapshot
 from retain.state import Move
 from retain.system import fs, machine, recorded_paths
+from retain.workflows.memory.other_stores import OtherStores
 from retain.workflows.memory.stores import Stores, identity
 from retain.workflows.steps import listing
+
+_CLAUDE = "claude"
 
 
 @dataclass
 class Origin:
-    """One Claude folder on one machine."""
+    """One agent's folder on one machine."""
 
     machine: str
     claude_dir: str
     home: str | None
+    agent: str = _CLAUDE
     host: str = ""
     last_seen: datetime | None = None
     projects: set[str] = field(default_factory=set)
@@ -64,30 +69,47 @@ class Origin:
 
 
 def all_in(archive: Archive, problem: Callable[[str], object]) -> list[Origin]:
-    found: dict[tuple[str, str], Origin] = {}
+    """Of every agent that this version knows."""
+    found: dict[tuple[str, str, str], Origin] = {}
 
-    def origin(id: str, claude_dir: str) -> Origin:
-        return found.setdefault((id, claude_dir), Origin(id, claude_dir, home_around(claude_dir)))
+    def origin(id: str, claude_dir: str, agent: str = _CLAUDE) -> Origin:
+        return found.setdefault((id, claude_dir, agent), Origin(id, claude_dir, home_around(claude_dir), agent))
 
     for record in machines.all_in(archive, problem):
         known = origin(record.machine, record.claude_dir)
         known.home, known.host, known.moves = record.home, record.host, record.moves
         known.projects.update(record.projects)
     for run in archive.runs(problem):
-        if run.policy.client.has_managed_stores:
-            origin(run.manifest.machine, run.claude_dir).add(run, run.manifest.approval.by)
+        origin(run.manifest.machine, run.claude_dir, _agent_of(run)).add(run, run.manifest.approval.by)
     for copy in (copy for owner in Copies.all_in(archive) for copy in owner.each(problem)):
-        if copy.policy.client.has_managed_stores:
-            known = origin(copy.owner.origin.machine, copy.claude_dir)
-            known.add(copy, copy.owner.origin.host)
-            known.copies = copy.id
+        known = origin(copy.owner.origin.machine, copy.claude_dir, _agent_of(copy))
+        known.add(copy, copy.owner.origin.host)
+        known.copies = copy.id
     for place in [archive.root] if archive.root.suffix == ".git" else mirror.all_in(archive.root):
         for head in _heads_in(place):
-            known = origin(place.stem, head.meta.claude_dir)
+            known = origin(place.stem, head.meta.claude_dir, head.meta.agent or _CLAUDE)
             known.mirror = place
             known.every_head.append(head)
             known.saw(head.meta.at)
-    return list(found.values())
+    return [origin for origin in found.values() if origin.agent in registry.AGENTS]
+
+
+def first_of_each_machine(found: list[Origin]) -> list[Origin]:
+    """The folders of Claude Code, or of the first agent that a machine without it has."""
+    order = list(registry.AGENTS)
+    first = {origin.machine: origin.agent for origin in sorted(found, key=lambda each: -order.index(each.agent))}
+    return [origin for origin in found if origin.agent == first[origin.machine]]
+
+
+def beside(chosen: Origin, found: list[Origin]) -> list[Origin]:
+    """For each other agent, the folder that was last in use on the same machine."""
+    others = (origin for origin in found if origin.machine == chosen.machine and origin.agent != chosen.agent)
+    by_age = sorted(others, key=lambda origin: origin.last_seen.timestamp() if origin.last_seen else 0)
+    return list({origin.agent: origin for origin in by_age}.values())
+
+
+def _agent_of(holder: Holder) -> str:
+    return holder.policy.agent or holder.policy.client.name
 
 
 def with_mappings(stores: Stores, archive: Path) -> Iterator[tuple[Origin, Relocations]]:
@@ -96,7 +118,8 @@ def with_mappings(stores: Stores, archive: Path) -> Iterator[tuple[Origin, Reloc
     with suppress(RetainError):
         recorded = [move for move in state.load().of(stores.claude_dir).moves or [] if move.kind != "move"]
     mapping = Relocations(recorded, policies.load(Config(), None).client)
-    found = (origin for origin in all_in(Archive(archive), lambda problem: None) if origin.mirror)
+    agent = stores.agent.name if stores.agent else _CLAUDE
+    found = (each for each in all_in(Archive(archive), lambda problem: None) if each.mirror and each.agent == agent)
     for origin in sorted(found, key=lambda origin: origin.machine != machine.machine_id()):
         yield origin, mapping.from_folder(origin.claude_dir)
 
@@ -116,6 +139,8 @@ def stores_for(recorded: str, origin: Origin, mapping: Relocations, stores: Stor
     parts = recorded_paths.below(recorded, origin.claude_dir)
     if parts == ():
         return [stores.claude_dir]
+    if isinstance(stores, OtherStores):
+        return list(filter(None, [stores.place_for(recorded)]))
     *_, folder, name = "", "", *recorded_paths.parsed(recorded).parts
     known = [path for path in sorted(origin.projects) if paths.slug(path) == folder]
     is_a_projects = parts[:-2] == ("projects",) if parts else bool(known)  # `projects` may have been a link

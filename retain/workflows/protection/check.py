@@ -30,4 +30,9 @@ def init_command(folder: AgentFolder, *flags: str) -> str:
 
 def folder_flags(folder: AgentFolder) -> list[str]:
     """What the commands for hooks and memory need, to work on the same folder. They take no --policy."""
-    return ["--claude-dir", str(folder.root)] if folder.flags else []
+    flags = (
+        ["--claude-dir", str(folder.root)]
+        if folder.chosen_dir or (folder.chosen_policy and not folder.chosen_agent)
+        else []
+    )
+    return flags if folder.agent.has_managed_stores else [*flags, "--agent", folder.agent.name]

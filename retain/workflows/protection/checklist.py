@@ -21,7 +21,9 @@ def judge(facts: Facts) -> list[Check]:
         schedule.judge(facts),
     ]
     if facts.folder.agent.has_managed_stores:
-        checks += [_hooks(facts), history.judge(facts), memory.judge(facts)]
+        checks.append(_hooks(facts))
+    if facts.folder.has_a_history:
+        checks += [history.judge(facts), memory.judge(facts)]
     return checks
 
 

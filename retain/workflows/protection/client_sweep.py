@@ -3,9 +3,11 @@
 It is harmless if its period is long, or if all that it can take has a copy by then.
 """
 
+import math
 from datetime import timedelta
 
 from retain.agents.protocol import Sweep
+from retain.retention import sweep_risk
 from retain.system import units
 from retain.workflows.protection import copies
 from retain.workflows.protection.check import CLIENT_SWEEP, Check, init_command
@@ -24,12 +26,16 @@ def judge(facts: Facts, copied: Check) -> Check:
         return Check(CLIENT_SWEEP, None, "retain cannot tell when this client deletes sessions.", copied.fix)
     if sweep.days is None:
         return Check(CLIENT_SWEEP, None, "The client's settings cannot be read. See the warning.")
-    deletes = f"The client deletes after {units.count(int(sweep.days), 'day')}"
-    if sweep.days >= LONG_ENOUGH_DAYS:
+    if not sweep.deletes:
+        return Check(CLIENT_SWEEP, True, "The client deletes no session by itself.")
+    limits = [f"after {units.count(int(sweep.days), 'day')}"] if sweep.days < math.inf else []
+    limits += ["beyond its maxCount"] if sweep.has_a_count else []
+    deletes = f"The client deletes {' and '.join(limits)}"
+    if sweep.days >= LONG_ENOUGH_DAYS and not sweep.has_a_count:
         return Check(CLIENT_SWEEP, True, f"{deletes}, by all settings in sight.")
     if copied.ok is None:
         return Check(CLIENT_SWEEP, None, f"{deletes}, and the copies cannot be looked at.")
-    if copied.ok and _all_is_copied_in_time(facts, sweep.days):
+    if copied.ok and _all_is_copied_in_time(facts, sweep):
         return Check(CLIENT_SWEEP, True, f"{deletes}, and what it takes has a copy.")
     source = f"by {sweep.setting} in {sweep.source}" if sweep.source else "by default"
     if sweep.managed:
@@ -37,17 +43,20 @@ def judge(facts: Facts, copied: Check) -> Check:
     return Check(CLIENT_SWEEP, False, f"{deletes}, {source}.", _fix(facts, sweep))
 
 
-def _all_is_copied_in_time(facts: Facts, days: float) -> bool:
+def _all_is_copied_in_time(facts: Facts, sweep: Sweep) -> bool:
     """Whether what waits for its copy will get it before the sweep comes."""
     next_copy = facts.holds.now + (facts.period or _SESSION_ENDS_WITHIN)
-    return all(item.written + timedelta(days=days) > next_copy for item in facts.lacking or [])
+    if sweep.by_records:
+        swept = sweep_risk.moments(facts.found.sessions, sweep, facts.holds.now)
+        return all(swept[item.key] > next_copy for item in facts.lacking or [] if item.key in swept)
+    return all(item.written + timedelta(days=sweep.days or 0) > next_copy for item in facts.lacking or [])
 
 
 def _fix(facts: Facts, sweep: Sweep) -> str | None:
     folder = facts.folder
     if facts.archive_fault:
         return None  # `init` changes nothing without the archive that is configured
-    raising_is_enough = sweep.days_set_elsewhere >= LONG_ENOUGH_DAYS and not sweep.problems
+    raising_is_enough = sweep.days_set_elsewhere >= LONG_ENOUGH_DAYS and not sweep.problems and not sweep.has_a_count
     if raising_is_enough and client_sweep.offered_raise(folder, facts.found):
         return init_command(folder, "--client-days", str(SUGGESTED_DAYS))
     return copies.fix(facts) if facts.where else init_command(folder)

@@ -39,7 +39,13 @@ class Facts(NamedTuple):
     def schedule(self) -> Schedule | None:
         """The installed schedule, if it is for this folder."""
         schedule = self.health.schedule
-        return schedule if schedule and schedule.approval.scope.claude_dir == str(self.folder.root) else None
+        return schedule if schedule and schedule.approval.scope_for(self.folder.root) else None
+
+    @property
+    def rival(self) -> str | None:
+        """Another folder of this agent, for which the schedule is."""
+        scopes = self.health.schedule.approval.scopes if self.health.schedule and not self.schedule else []
+        return next((scope.claude_dir for scope in scopes if scope.policy.client is self.folder.agent), None)
 
     @property
     def period(self) -> timedelta | None:
@@ -47,7 +53,8 @@ class Facts(NamedTuple):
         return self.schedule.job.period if self.schedule and not self.health.needs_user else None
 
 
-def gather(folder: AgentFolder) -> Facts:
+def gather(folder: AgentFolder, health: Health | None = None) -> Facts:
+    """`health` is that of the schedule, if it is known already."""
     found, holds = folder.survey(), folder.holds()
     where, archive_fault = None, None
     try:
@@ -69,16 +76,16 @@ def gather(folder: AgentFolder) -> Facts:
         lacking=lacking,
         copies_fault=copies_fault,
         sweep=folder.sweep(found),
-        health=schedule_health(),
+        health=health or schedule_health(),
         reports=_reports(folder),
     )
 
 
 def _reports(folder: AgentFolder) -> list[Report]:
     """Of the stores with files or findings, the gravest and fullest first."""
-    if not folder.agent.has_managed_stores:
+    if not folder.has_a_history:
         return []
-    stores = open_stores(folder.root)
+    stores = open_stores(folder.root, folder.agent.name)
     paths = stores.all_knowledge()
     with suppress(RetainError):  # a project that has just moved has no store yet
         paths.append(stores.store(None))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from retain.errors import RetainError
-from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, shell, units
+from retain.workflows.memory.stores import Stores, open_stores
 from retain.workflows.protection.check import HISTORY, Check, folder_flags
 from retain.workflows.protection.facts import Facts
 
@@ -26,8 +26,8 @@ def judge(facts: Facts) -> Check:
         if damaged := _damage(facts):
             return Check(HISTORY, False, damaged, fix)
         behind = _not_recorded(facts, stores)
-        instructions = storage.read(facts.folder.root, are_instructions=True)
-        if not behind and facts.folder.agent.has_managed_stores and _not_recorded(facts, [instructions]):
+        instructions = _stores(facts).read(facts.folder.root)
+        if not behind and _not_recorded(facts, [instructions]):
             return Check(HISTORY, False, "No snapshot holds your present instructions.", fix)
     except (RetainError, OSError) as error:
         return Check(HISTORY, False, str(error))
@@ -41,6 +41,10 @@ def judge(facts: Facts) -> Check:
     if len(stores) == 1:
         return Check(HISTORY, True, "The store has a snapshot.")
     return Check(HISTORY, True, f"Each of {len(stores):,} stores has a snapshot.")
+
+
+def _stores(facts: Facts) -> Stores:
+    return open_stores(facts.folder.root, facts.folder.agent.name)
 
 
 def _damage(facts: Facts) -> str | None:
@@ -60,7 +64,7 @@ def _not_recorded(facts: Facts, stores: list[Store]) -> list[Store]:
         return stores
     from retain.memory.history import recorder as recording  # late, since dulwich is slow to load
 
-    with recording.opened(facts.folder.root) as recorder:
+    with recording.opened(facts.folder.root, agent=_stores(facts).agent) as recorder:
         return [store for store in stores if not _is_recorded(recorder, store, facts.holds.now)]
 
 

@@ -18,7 +18,7 @@ def judge(facts: Facts) -> Check:
     from retain.workflows.memory import advice  # late, like all that only a store with an error needs
 
     gravest = min(failing, key=lambda report: (not _loss_in(report), list(RULES).index(_first_rule(report))))
-    path, stores = gravest.index.store.path, open_stores(facts.folder.root)
+    path, stores = gravest.index.store.path, open_stores(facts.folder.root, facts.folder.agent.name)
     why = f"{RULES[_first_rule(gravest)].what}, in {path.parent.name if path.name == 'memory' else path}."
     if len(failing) > 1:
         why += f" It is the first of {len(failing):,} stores with faults."

@@ -17,9 +17,10 @@ _NEXT_STEP = re.compile(r" To [^.:]*:\n  (retain .*)\Z")
 
 def judge(facts: Facts) -> Check:
     health = facts.health
+    if facts.rival:
+        return _to_install(facts, f"The one schedule is for {facts.rival}. Installing it here ends the runs there.")
     if health.schedule and not facts.schedule:
-        other = health.schedule.approval.scope.claude_dir
-        return _to_install(facts, f"The one schedule is for {other}. Installing it here ends the runs there.")
+        return _to_install(facts, f"The schedule's approval does not name {facts.folder.agent.title}.")
     step = _NEXT_STEP.search(health.detail)
     why = health.detail[: step.start()] if step else health.detail
     if health.state == run_log.WORKING:

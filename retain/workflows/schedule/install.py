@@ -1,7 +1,9 @@
 """`retain schedule install`."""
 
+import os
 from typing import NamedTuple
 
+from retain import config
 from retain.classify.sessions import Session
 from retain.errors import RetainError
 from retain.retention.standing_approval import Scope, Standing
@@ -9,26 +11,39 @@ from retain.schedule import backends
 from retain.schedule.job import Job
 from retain.system import formats, locks
 from retain.workflows.plan import Selection, propose
-from retain.workflows.schedule.installed import Schedule, differences, load_if_sound, path, scope_of
-from retain.workflows.steps import destination
+from retain.workflows.schedule.installed import Schedule, about, differences, folder_of, load_if_sound, path, scope_of
+from retain.workflows.steps import destination, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice
 
 
 class Installation(NamedTuple):
     job: Job
-    scope: Scope
+    scopes: list[Scope]  # one for each agent
     earlier: Schedule | None
     due: list[Session]  # what a run would move today
 
     @property
+    def scope(self) -> Scope:
+        """All of them have the same archive, copies and replica."""
+        return self.scopes[0]
+
+    @property
     def changes(self) -> list[str]:
         """What the earlier approval did not cover."""
-        return differences(self.earlier.approval.scope, self.scope) if self.earlier else []
+        found: list[str] = []
+        for scope in self.scopes if self.earlier else []:
+            assert self.earlier
+            approved = next((each for each in self.earlier.approval.scopes if _is_rival(each, scope)), None)
+            if approved:
+                found += [about(scope, self.scopes, change) for change in differences(approved, scope)]
+            else:
+                found.append(f"the sessions of {scope.policy.client.title} are now moved too")
+        return found
 
     @property
     def is_in_place(self) -> bool:
-        if not self.earlier or (self.earlier.job, self.earlier.approval.scope) != (self.job, self.scope):
+        if not self.earlier or (self.earlier.job, self.earlier.approval.scopes) != (self.job, self.scopes):
             return False
         probe = backends.scheduler(self.job.backend).probe(self.job)
         return probe.present and not probe.fault
@@ -45,8 +60,34 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
         raise RetainError(
             "\n".join(["A schedule needs an archive. Choose one first.", *destination.suggestions(folder)])
         )
-    due = propose(folder, Selection(copy_recent=False), None).work.moves
-    return Installation(job, scope_of(folder), load_if_sound(), due)
+    if folder.is_alone and folder.config.of_agent(folder.agent.name).ignore:
+        raise RetainError(f"{config.path()} has `ignore = true` for {folder.agent.title}. Take that out first.")
+    earlier = load_if_sound()
+    folders = _folders(folder, earlier)
+    for other in folders:
+        destination.choose(other, Choice(), ["init", *other.flags])  # which refuses an archive that does not suit it
+    due = [session for each in folders for session in propose(each, Selection(copy_recent=False), None).work.moves]
+    return Installation(job, list(map(scope_of, folders)), earlier, due)
+
+
+def _folders(folder: AgentFolder, earlier: Schedule | None) -> list[AgentFolder]:
+    """The agents that are approved already stay so, in their order. The other installed ones are added."""
+    own, found = scope_of(folder), []
+    for scope in earlier.approval.scopes if earlier else []:
+        if _is_rival(scope, own):
+            found += [] if folder in found else [folder]
+        elif os.path.isdir(scope.claude_dir) and not folder.config.of_agent(scope.policy.client.name).ignore:
+            found.append(folder_of(scope))
+    found += [] if folder in found else [folder]
+    agents, roots = {each.agent for each in found}, {each.root for each in found}
+    return found + [
+        each for each in installed_agents.others(folder) if each.agent not in agents and each.root not in roots
+    ]
+
+
+def _is_rival(one: Scope, other: Scope) -> bool:
+    """An approval has one folder for an agent, and one agent for a folder."""
+    return one.claude_dir == other.claude_dir or one.policy.client is other.policy.client
 
 
 def install(plan: Installation, approval: Standing) -> list[str]:

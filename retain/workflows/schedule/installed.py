@@ -2,10 +2,12 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from retain import config
 from retain.errors import RetainError
 from retain.retention import standing_approval
 from retain.retention.standing_approval import Scope, Standing
@@ -14,7 +16,7 @@ from retain.schedule import job as jobs
 from retain.schedule.job import Job
 from retain.system import formats, fs, own_folders, shell
 from retain.workflows.steps import destination
-from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
 DEFAULT_TIME = "12:30"  # cron does not catch up, and a laptop is more often awake by day
 
@@ -39,6 +41,21 @@ def load_if_sound() -> Schedule | None:
         return load()
     except RetainError:
         return None
+
+
+def in_force(approval: Standing) -> list[Scope]:
+    """Less those of the further agents that the configuration has come to ignore."""
+    with suppress(RetainError):  # a run reports that, once it has recorded the notes
+        settings = config.load()
+        return [
+            approval.scope,
+            *(each for each in approval.others or [] if not settings.of_agent(each.policy.client.name).ignore),
+        ]
+    return approval.scopes
+
+
+def folder_of(scope: Scope) -> AgentFolder:
+    return open_folder(Path(scope.claude_dir), scope.chosen_policy)
 
 
 def scope_of(folder: AgentFolder) -> Scope:
@@ -66,6 +83,11 @@ def differences(approved: Scope, today: Scope) -> list[str]:
         *standing_approval.new_risks(approved, today),
         *standing_approval.widenings(approved.policy, today.policy),
     ]
+
+
+def about(scope: Scope, among: list[Scope], text: str) -> str:
+    """With the agent's name in front, where there are several."""
+    return f"{scope.policy.client.title}: {text}" if len(among) > 1 else text
 
 
 def job_for(backend: str | None, at: str | None, every: str | None) -> Job:

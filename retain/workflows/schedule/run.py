@@ -9,31 +9,33 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from retain.classify.sessions import Session
-from retain.errors import ArchiveAbsentError, LockedError, RetainError, cause
-from retain.retention import standing_approval, terms
-from retain.retention.decisions import Reason, decide
-from retain.retention.plan import Approval
+from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, LockedError, RetainError, cause
 from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import run_log
 from retain.schedule.run_log import LoggedRun
-from retain.system import formats, units
-from retain.workflows.apply import Applied, apply_proposal, settled
+from retain.system import units
 from retain.workflows.archive import push
 from retain.workflows.memory.snapshot import Snapshots, snapshot_everything
-from retain.workflows.plan import CopyRule, Proposal, from_decisions
-from retain.workflows.schedule import installed
-from retain.workflows.steps import destination, sharing
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
-from retain.workflows.steps.destination import Choice, Destination
-
-_REAPPROVE = "To see the difference and agree, run `retain schedule install`."
+from retain.workflows.plan import Proposal
+from retain.workflows.schedule import installed, one_agent
+from retain.workflows.schedule.one_agent import REAPPROVE, Part
+from retain.workflows.steps.agent_folder import AgentFolder
 
 
 class Outcome(NamedTuple):
     record: LoggedRun
-    proposal: Proposal
-    applied: Applied | None
+    parts: list[Part]  # one for each agent whose folder was looked at
+    has_failed_for_one: bool
+
+    @property
+    def exit_code(self) -> int:
+        done = [part.applied for part in self.parts if part.applied]
+        codes = {applied.exit_code for applied in done} | ({FAILED} if self.has_failed_for_one else set())
+        if INTERRUPTED in codes:
+            return INTERRUPTED
+        if FAILED in codes and not any(applied.stored_something for applied in done):
+            return FAILED
+        return PARTIAL if codes - {0} else 0
 
 
 def run(stop: threading.Event, advance: Callable[[int], object], *, by_scheduler: bool, typed: bool) -> Outcome:
@@ -66,56 +68,56 @@ def _note(record: LoggedRun) -> None:
 
 
 def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
-    scope = approval.scope
+    scopes = installed.in_force(approval)
     # This comes first, since it must also be done when the drive is away or the configuration is damaged.
-    recorded = Snapshots([], [], [])
-    if scope.policy.client.has_managed_stores and os.path.isdir(scope.claude_dir):
-        recorded = snapshot_everything(Path(scope.claude_dir), "scheduled run", deep=True)
-    folder = open_folder(Path(scope.claude_dir), scope.chosen_policy)
-    if changes := standing_approval.blocking_changes(scope, installed.scope_of(folder)):
-        raise RetainError(f"Nothing was moved: {'; '.join(changes)}. {_REAPPROVE}")
-    allowed = replace(
-        folder.config,
-        allow_same_volume=folder.config.allow_same_volume and scope.allow_same_volume,
-        allow_volatile=folder.config.allow_volatile and scope.allow_volatile,
-        allow_write_back=folder.config.allow_write_back and scope.allow_write_back is True,
+    recorded = [_record_knowledge(scope) for scope in scopes]
+    parts: list[Part] = []
+    errors: list[tuple[Scope, RetainError | OSError]] = []
+    for scope in scopes:
+        try:
+            parts += [] if parts and stop.is_set() else [one_agent.run(approval, scope, record, stop, advance)]
+        except (RetainError, OSError) as error:
+            errors.append((scope, error))
+    if not parts:
+        raise errors[0][1]
+    first = parts[0]
+    not_pushed = _push(first.proposal.folder, first.scope, first.proposal) if not stop.is_set() else []
+    first.proposal.warnings.extend([*(line for each in recorded for line in each.remarks), *not_pushed])
+    faults = [*(problem for each in recorded for problem in each.problems), *not_pushed]
+    faults += [installed.about(scope, scopes, cause(error)) for scope, error in errors]
+    record = one_agent.with_faults(_joined(parts, scopes), faults)
+    record = replace(record, outcome=run_log.FAILED) if errors else record
+    return Outcome(record, parts, has_failed_for_one=bool(errors))
+
+
+def _record_knowledge(scope: Scope) -> Snapshots:
+    agent = scope.policy.client
+    if not (agent.has_managed_stores or agent.instruction_names) or not os.path.isdir(scope.claude_dir):
+        return Snapshots([], [], [])
+    return snapshot_everything(Path(scope.claude_dir), "scheduled run", deep=True, agent=agent)
+
+
+def _joined(parts: list[Part], scopes: list[Scope]) -> LoggedRun:
+    """One record for all agents. It has the gravest outcome, and the first run."""
+    records = [part.record for part in parts]
+    gravity = (run_log.NOTHING, run_log.MOVED, run_log.PARTIAL, run_log.FAILED)
+    return replace(
+        records[0],
+        outcome=max((record.outcome for record in records), key=gravity.index),
+        detail=" ".join(installed.about(part.scope, scopes, part.record.detail) for part in parts),
+        run=next((record.run for record in records if record.run), None),
+        files=sum(record.files for record in records),
+        freed_bytes=sum(record.freed_bytes for record in records),
+        next_eligible=min((record.next_eligible for record in records if record.next_eligible), default=None),
+        widened=next((record.widened for record in records if record.widened), None),
     )
-    where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
-    assert where  # the archive is the approved one
-    proposal = settled(folder, where, lambda: _propose(folder, approval, where))
-    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=True)
-    proposal.warnings.extend(recorded.remarks + mirrored.remarks)
-    record = replace(record, next_eligible=proposal.next_eligible)
-    if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
-        record = replace(record, widened=formats.digest(folder.policy))
-        proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {_REAPPROVE}")
-    if folder.config.copy_recent and not scope.copy_recent:
-        proposal.warnings.append(
-            f"The approval does not cover copies of recent sessions, so none is made. {_REAPPROVE}"
-        )
-    applied = None
-    if not proposal.is_empty:
-        cited = Approval(
-            approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
-        )
-        applied = apply_proposal(proposal, cited, stop, advance)
-    record = _closed(record, proposal, applied)
-    not_pushed = _push(folder, scope, proposal) if not stop.is_set() else []
-    proposal.warnings.extend(not_pushed)
-    faults = [" ".join(problem.split()) for problem in recorded.problems + mirrored.problems + not_pushed]
-    if proposal.survey.unreadable:
-        faults.append(f"Cannot read {units.some(proposal.survey.unreadable, 2)}.")
-    if faults:
-        kind = run_log.FAILED if record.outcome == run_log.FAILED else run_log.PARTIAL
-        record = replace(record, outcome=kind, detail=" ".join([record.detail, *faults]))
-    return Outcome(record, proposal, applied)
 
 
 def _push(folder: AgentFolder, scope: Scope, proposal: Proposal) -> list[str]:
     """It comes last, so that no move waits for it. Returns what went wrong."""
     replica = folder.config.replica
     if replica and replica != scope.replica:
-        proposal.warnings.append(f"The approval does not name the replica {replica}, so nothing is sent. {_REAPPROVE}")
+        proposal.warnings.append(f"The approval does not name the replica {replica}, so nothing is sent. {REAPPROVE}")
     if not replica or replica != scope.replica:
         return []
     allowed = replace(
@@ -124,47 +126,3 @@ def _push(folder: AgentFolder, scope: Scope, proposal: Proposal) -> list[str]:
     pushed = push.attempt(folder._replace(config=allowed))
     proposal.warnings.extend(pushed.remarks)
     return list(pushed.problems)
-
-
-def _closed(record: LoggedRun, proposal: Proposal, applied: Applied | None) -> LoggedRun:
-    if not applied:
-        return replace(record, outcome=run_log.NOTHING, detail=f"Nothing to move. {proposal.why_empty}")
-    stopped = applied.state == "interrupted"
-    faults = [f"{skip.path}: {skip.reason}" for skip in applied.skipped if skip.error]
-    detail = "Nothing to move."
-    if applied.manifest:
-        detail = f"Moved {units.count(len(applied.moved), 'file')}, freed {units.size(applied.freed_bytes)}."
-    if applied.copied.files:
-        detail += f" Copied {units.count(applied.copied.files, 'file')} ({units.size(applied.copied.bytes)} new)."
-    if faults:
-        detail += f" Left in place: {units.some(faults, 1)}."
-    if stopped:
-        detail += " It was stopped."
-    if not faults and not stopped:
-        kind = run_log.MOVED if applied.manifest else run_log.NOTHING
-    elif applied.stored_something:
-        kind = run_log.PARTIAL
-    else:
-        kind = run_log.FAILED
-    run = applied.manifest.run if applied.manifest else None
-    return replace(
-        record, outcome=kind, detail=detail, run=run, files=len(applied.moved), freed_bytes=applied.freed_bytes
-    )
-
-
-def _propose(folder: AgentFolder, approval: Standing, where: Destination) -> Proposal:
-    found, holds = folder.survey(), folder.holds()
-    today = terms.resolve(folder.policy, holds.now)
-    decisions = decide(found.sessions, folder.policy, today, holds)
-    approved = approval.scope.policy
-    copy_rule = CopyRule(recent=folder.config.copy_recent and bool(approval.scope.copy_recent))
-    if approved != folder.policy:
-        sessions = folder._replace(policy=approved).survey().sessions
-        as_approved = decide(sessions, approved, terms.resolve(approved, holds.now), holds)
-        decisions = standing_approval.restrict(decisions, as_approved)
-        copy_rule = copy_rule._replace(unapproved=_paths_of(found.sessions) - _paths_of(sessions))
-    return from_decisions(folder, found, holds, today, decisions, where, copy_rule)
-
-
-def _paths_of(sessions: list[Session]) -> frozenset[str]:
-    return frozenset(file.path for session in sessions for file in session.files)

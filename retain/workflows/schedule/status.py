@@ -2,7 +2,6 @@
 
 import os
 from datetime import timedelta
-from pathlib import Path
 from typing import NamedTuple
 
 from retain.errors import RetainError
@@ -12,7 +11,6 @@ from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INST
 from retain.system import formats, units
 from retain.workflows.schedule import installed
 from retain.workflows.schedule.installed import Schedule
-from retain.workflows.steps.agent_folder import open_folder
 
 _INSTALL = "\n  retain schedule install"
 _LONGEST_GAP = timedelta(days=8)  # a job that has not fired for this long, even a weekly one, is gone
@@ -56,11 +54,19 @@ def _judge(schedule: Schedule, probe: Probe, log: list[LoggedRun]) -> tuple[str,
         return FAILING, f"It will not fire: {probe.fault}. To mend that:{_INSTALL}"
     if not os.path.exists(job.command[0]):
         return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
-    folder = open_folder(Path(approval.scope.claude_dir), approval.scope.chosen_policy)
-    changes = installed.differences(approval.scope, installed.scope_of(folder))
+    scopes, changes, digests = installed.in_force(approval), [], set()
+    for scope in scopes:
+        if len(scopes) > 1 and not os.path.isdir(scope.claude_dir):
+            changes.append(f"the folder {scope.claude_dir} has gone")
+            continue
+        folder = installed.folder_of(scope)
+        digests.add(formats.digest(folder.policy))
+        changes += [
+            installed.about(scope, scopes, each) for each in installed.differences(scope, installed.scope_of(folder))
+        ]
     believable = [run for run in log if not units.is_future(run.at)]
     last_run = believable[-1] if believable and believable[-1].at >= approval.at else None
-    last_run_wanted_more = last_run is not None and last_run.widened == formats.digest(folder.policy)
+    last_run_wanted_more = last_run is not None and last_run.widened in digests
     if last_run_wanted_more and not changes:
         changes = ["the policy selected sessions that the approved one keeps"]
     if changes:

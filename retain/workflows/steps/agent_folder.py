@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import config, state
+from retain.agents import registry
 from retain.agents.protocol import Agent, Sweep
 from retain.archive import forgotten
 from retain.classify import policy as policies
@@ -16,11 +17,11 @@ from retain.classify.relocation import Relocations
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.config import Config
-from retain.errors import RetainError
+from retain.errors import RetainError, UsageError
 from retain.retention import projects
 from retain.retention.decisions import Holds
 from retain.state import Remembered
-from retain.system import fs, units
+from retain.system import fs, shell, units
 from retain.workflows.steps import census
 
 # A hold may be this much longer than the window, which may have been shortened since the restore.
@@ -32,7 +33,9 @@ class AgentFolder(NamedTuple):
     policy: Policy
     tree: Tree
     chosen_dir: Path | None
-    chosen_policy: str | None
+    chosen_policy: str | None  # None stands for the configured one
+    chosen_agent: str | None = None  # set where the policy follows from the agent
+    is_alone: bool = False  # the user has named an agent or a policy, so the other agents are left out
 
     @property
     def root(self) -> Path:
@@ -44,13 +47,20 @@ class AgentFolder(NamedTuple):
         flags = []
         if self.chosen_dir:
             flags += ["--claude-dir", str(self.root)]
-        if self.chosen_policy:
+        if self.chosen_agent:
+            flags += ["--agent", self.chosen_agent]
+        elif self.chosen_policy:
             flags += ["--policy", self.chosen_policy]
         return flags
 
     @property
     def agent(self) -> Agent:
         return self.tree.agent
+
+    @property
+    def has_a_history(self) -> bool:
+        """Whether we know where this agent keeps its instructions and notes."""
+        return self.agent.has_managed_stores or bool(self.agent.instruction_names)
 
     def remembered(self) -> Remembered:
         return state.load().of(self.root)
@@ -63,7 +73,8 @@ class AgentFolder(NamedTuple):
 
     def reopened(self) -> "AgentFolder":
         """The same folder, under the configuration as it is saved now."""
-        return open_folder(self.chosen_dir, self.chosen_policy)
+        again = open_folder(self.chosen_dir, self.chosen_policy)
+        return again._replace(chosen_agent=self.chosen_agent, is_alone=self.is_alone)
 
     def survey(self) -> Survey:
         return survey.survey(self.tree, self.policy, self.remembered())
@@ -90,11 +101,11 @@ class AgentFolder(NamedTuple):
 
     def snapshot(self, reason: str) -> list[str]:
         """Record the stores. Returns warnings."""
-        if not self.agent.has_managed_stores:
+        if not self.has_a_history:
             return []
         from retain.workflows.memory.snapshot import snapshot_everything
 
-        done = snapshot_everything(self.root, reason)
+        done = snapshot_everything(self.root, reason, agent=self.agent)
         return done.remarks + done.problems
 
     def remember(self, found: Survey, archive: Path) -> None:
@@ -121,19 +132,52 @@ def open_claude_folder() -> AgentFolder:
     return folder if folder.agent.has_managed_stores else open_folder(None, config.DEFAULT_POLICY, must_exist=False)
 
 
-def open_folder(claude_dir: Path | None, policy: str | None = None, *, must_exist: bool = True) -> AgentFolder:
-    configured = config.load()
+def open_folder(
+    claude_dir: Path | None, policy: str | None = None, agent: str | None = None, *, must_exist: bool = True
+) -> AgentFolder:
+    """The arguments are the values of --claude-dir, --policy and --agent."""
+    configured, is_alone = config.load(), bool(policy or agent)
+    wanted = registry.chosen(agent) if agent else None
+    by_agent = wanted.name if wanted and not policy else None
+    if wanted and not policy:
+        policy = policies.for_agent(configured, wanted)
     if policy and policy not in policies.built_in() and os.path.exists(fs.absolute(policy)):
         policy = str(fs.absolute(policy))  # so that a plan or a schedule finds the file from any folder
     rules = policies.load(configured, policy)
+    if wanted and rules.client is not wanted:
+        raise UsageError(f"The policy {rules.name} is not for {wanted.title}. Leave out --agent, or --policy.")
     tree = Tree(claude_dir or rules.default_folder(), rules)
-    if must_exist and not os.path.isdir(tree.root):
-        variable = f", or set {rules.folder_variable.partition('/')[0]}" if rules.folder_variable else ""
-        advice = f"Name the agent's folder with --claude-dir{variable}."
-        if configured.copy_recent and census.exists(tree.root):
-            advice += " If it was deleted, `retain archive restore --vanished` brings back what has a copy."
-        raise RetainError(f"There is no folder {tree.root}. {advice}")
-    folder = AgentFolder(configured, rules, tree, claude_dir, policy)
+    folder = AgentFolder(configured, rules, tree, claude_dir, policy, by_agent, is_alone)
+    if must_exist:
+        require(folder)
     return (
         folder._replace(policy=projects.with_moved_windows(rules, folder.relocations())) if rules.projects else folder
     )
+
+
+def require(folder: AgentFolder) -> None:
+    if os.path.isdir(folder.root):
+        return
+    variable = folder.policy.folder_variable.partition("/")[0]
+    advice = f"Name the agent's folder with --claude-dir{f', or set {variable}' if variable else ''}."
+    if folder.config.copy_recent and census.exists(folder.root):
+        restore = shell.command("retain", "archive", "restore", "--vanished", *folder.flags)
+        advice += f" If it was deleted, `{restore}` brings back what has a copy."
+    raise RetainError(" ".join([f"There is no folder {folder.root}. {advice}", *about_other_agents(folder)]))
+
+
+def other_agents(folder: AgentFolder) -> list[Agent]:
+    """Those that are installed besides this one, and that the configuration does not ignore."""
+    found = []
+    for agent in [] if folder.is_alone else registry.AGENTS.values():
+        if agent is not folder.agent and not folder.config.of_agent(agent.name).ignore:
+            root = agent.usual_folder()
+            with suppress(OSError):
+                found += [agent] if root != folder.root and os.listdir(fs.extended(root)) else []
+    return found
+
+
+def about_other_agents(folder: AgentFolder) -> list[str]:
+    """One sentence, or none."""
+    ways = [f"for {agent.title}, add --agent {agent.name}" for agent in other_agents(folder)]
+    return [f"This is about {folder.agent.title} alone: {'; '.join(ways)}."] if ways else []

@@ -1,5 +1,6 @@
 """The client's own sweep: what it will take, and raising its setting."""
 
+import math
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ LONG_ENOUGH_DAYS = 365  # `init` offers to raise a shorter period
 
 
 class Forecast(NamedTuple):
-    days: float
+    days: float | None  # None where it goes only by a count of sessions
     source: Path | None
     by_project: bool
     managed: bool
@@ -35,23 +36,29 @@ class LongerPeriod(NamedTuple):
     days: int
 
     @property
+    def what_is_swept(self) -> str:
+        return " and ".join(filter(None, ["old transcripts", self.setting.knowledge_folder]))
+
+    @property
     def is_in_place(self) -> bool:
         return self.days == self.setting.days
 
 
 def forecast(sweep: Sweep, found: Survey, decisions: list[Decision], period: timedelta | None) -> Forecast | None:
     """`period` is that of a working schedule. With none, no run is coming, so all goes in time."""
-    if sweep.days is None:
+    if sweep.days is None or not sweep.deletes:
         return None
     now = units.now()
     horizon = now + timedelta(days=HORIZON_DAYS)
-    risks = sweep_risk.at_risk(decisions, sweep, now, period)
+    risks = sweep_risk.at_risk(decisions, sweep_risk.moments(found.sessions, sweep, now), now, period)
     session_times = [risk.swept_at for risk in risks if risk.swept_at < horizon]
-    plans = [file for file in found.knowledge if file.path.startswith(sweep.knowledge_folder)]
+    plans = [
+        file for file in found.knowledge if sweep.knowledge_folder and file.path.startswith(sweep.knowledge_folder)
+    ]
     plan_times = [sweep_risk.swept_at(file.mtime_ns, sweep.days) for file in plans]
     plan_times = [moment for moment in plan_times if moment < horizon]
     return Forecast(
-        days=sweep.days,
+        days=None if sweep.days == math.inf else sweep.days,
         source=sweep.source,
         by_project=sweep.by_project,
         managed=sweep.managed,
@@ -72,6 +79,8 @@ def _soonest(moments: list[datetime], now: datetime) -> datetime | None:
 def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
     """The change that `--client-days` asks for."""
     setting = folder.agent.sweep_setting(folder.root)
+    if not setting and (sweep := folder.agent.sweep(folder.root, [])) and sweep.days == math.inf:
+        raise UsageError(f"{folder.agent.title} deletes no session by itself. Leave out --client-days.")
     if not setting:
         raise UsageError(
             f"retain cannot set the sweep of the agent '{folder.agent.name}'. Nothing was changed. "
@@ -89,7 +98,7 @@ def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
 def offered_raise(folder: AgentFolder, found: Survey) -> LongerPeriod | None:
     """The change to offer unasked. None if the period is long enough, or if there is none that we can read."""
     sweep = folder.sweep(found)
-    if not sweep or sweep.managed:
+    if not sweep or sweep.managed or sweep.days == math.inf:
         return None
     try:
         setting = folder.agent.sweep_setting(folder.root)
@@ -121,4 +130,5 @@ def overrides(folder: AgentFolder, found: Survey, change: LongerPeriod) -> list[
             "Only an administrator can raise it. To keep copies of what the client deletes:\n"
             f"  {shell.command('retain', 'init', '--copy-recent', *folder.flags)}"
         ]
-    return [f"{sweep.source} sets a lower {sweep.setting}, which holds for all projects. Raise it there."]
+    reach = "for its project" if sweep.limits else "for all projects"
+    return [f"{sweep.source} sets a lower {sweep.setting}, which holds {reach}. Raise it there."]

@@ -1,28 +1,32 @@
 """What the user should know of a folder, beside what moves."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 
 from retain import config
 from retain.agents.protocol import Sweep
 from retain.classify.sessions import BY_MTIME
 from retain.classify.survey import Survey
+from retain.classify.verdicts import NO_RULE, USER_COPIES
 from retain.retention import projects, sweep_risk
 from retain.retention.decisions import Decision, Holds, Reason, moving
-from retain.system import fs, units
+from retain.system import fs, shell, units
 from retain.workflows.steps.agent_folder import AgentFolder
 
+_LEFT_BY_FILE_MANAGERS = (".ds_store", "desktop.ini", "thumbs.db")
 HUGE = 500 * fs.MIB  # a file of this size is worth a warning
 _RACE = timedelta(hours=1)  # a sweep that comes this soon after the cutoff may still be first
 
 
 def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
-    lines = [*found.problems, *holds.liveness.problems]
+    lines = [*found.problems, *holds.liveness.problems, *_about_the_unknown(found), *_about_broken_forks(folder, found)]
     files = [file for session in found.sessions for file in session.files]
     huge = [f"{file.path} ({units.size(file.size)})" for file in files if file.size >= HUGE]
     if huge:
         lines.append(f"Very large: {units.some(huge, 3)}.")
-    copies = [file.path for file in found.unknown if file.rule == "user-copies" and ".jsonl" in file.path]
+    copies = [file.path for file in found.unknown if file.rule == USER_COPIES and ".jsonl" in file.path]
     if copies:
         lines.append(f"Copies of transcripts never move, since one may be the only whole one: {units.some(copies, 3)}.")
     swept = [file.path for file in found.unknown if folder.agent.sweeps_too(file.path)]
@@ -32,10 +36,45 @@ def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
     ahead = [session.lead.path for session in found.sessions if session.last_active > latest]
     if ahead:
         lines.append(f"Dated in the future, so a clock is or was wrong. They count as recent: {units.some(ahead, 3)}.")
-    for name in folder.config.projects:
+    keys = {
+        name: f"agents.{folder.agent.name}.projects.{name}"
+        for name in folder.config.of_agent(folder.agent.name).projects
+    }
+    if not folder.chosen_agent or not folder.chosen_policy:  # most projects have sessions of only one agent
+        keys |= {name: f"projects.{name}" for name in folder.config.projects}
+    for name, key in keys.items():
         if not has_project(found, name):
-            lines.append(f"No session belongs to `projects.{name}` of {config.path()}. Check its spelling.")
+            lines.append(f"No session belongs to `{key}` of {config.path()}. Check its spelling.")
     return lines
+
+
+def _about_the_unknown(found: Survey) -> Iterator[str]:
+    agent = found.tree.agent
+    unnamed = (file.path for file in found.unknown if file.rule == NO_RULE and agent.is_among_sessions(file.path))
+    paths = [path for path in unnamed if path.rpartition("/")[2].lower() not in _LEFT_BY_FILE_MANAGERS]
+    paths += [session.lead.path for session in found.sessions if not session.is_understood]
+    if paths:
+        yield (
+            f"{units.count(len(paths), 'file')} among the sessions {'has' if len(paths) == 1 else 'have'} an unknown "
+            f"layout, and will not move: {units.some(paths, 2)}. If {agent.title} is newer than retain, upgrade retain."
+        )
+
+
+def _about_broken_forks(folder: AgentFolder, found: Survey) -> Iterator[str]:
+    forks = [session for session in found.sessions if session.bases and session.is_understood]
+    present = {session.id for session in found.sessions} if forks else set()
+    if forks:
+        names = (file.path.rpartition("/")[2].lower() for file in found.knowledge + found.unknown)
+        present.update(map(folder.agent.session_of_transcript, names))
+    if broken := [session.key for session in forks if not present.issuperset(session.bases)]:
+        missing = [
+            base for session in forks if session.key == broken[0] for base in session.bases if base not in present
+        ]
+        restore = shell.command("retain", "archive", "restore", missing[0], *folder.flags)
+        yield (
+            f"The fork {units.some(broken, 2)} cannot be resumed, since the session that it came from is not in place. "
+            f"If the archive has that:\n  {restore}"
+        )
 
 
 def has_project(found: Survey, name: str) -> bool:
@@ -59,17 +98,21 @@ def about_moves(decisions: list[Decision]) -> list[str]:
 
 def describe_sweep(sweep: Sweep) -> str:
     source = f"{sweep.setting} in {sweep.source}" if sweep.source else f"the default of {sweep.setting}"
-    return f"The client deletes transcripts for good {sweep.days:g} days after their mtime ({source})"
+    since = "their last use" if sweep.by_records else "their mtime"
+    limits = [f"{sweep.days:g} days after {since} ({source})"] if sweep.days != math.inf else []
+    limits += ["when a project has more than its maxCount"] if sweep.has_a_count else []
+    return f"The client deletes transcripts for good {', and '.join(limits)}"
 
 
-def about_sweep(sweep: Sweep | None, decisions: list[Decision], window_days: float) -> list[str]:
+def about_sweep(folder: AgentFolder, sweep: Sweep | None, decisions: list[Decision], window_days: float) -> list[str]:
     if not sweep:
         return []
     if sweep.days is None:
         return sweep.problems
     now = units.now()
     staying = [decision for decision in decisions if decision.reason is Reason.RECENT]
-    risks = sweep_risk.at_risk(staying, sweep, now, _RACE)
+    swept = sweep_risk.moments([decision.session for decision in decisions], sweep, now)
+    risks = sweep_risk.at_risk(staying, swept, now, _RACE)
     if not risks and sweep.days > window_days:
         return sweep.problems
     first = f", from {units.day(max(risks[0].swept_at, now))}" if risks else ""
@@ -77,16 +120,19 @@ def about_sweep(sweep: Sweep | None, decisions: list[Decision], window_days: flo
     return [
         *sweep.problems,
         f"{describe_sweep(sweep)}. It would take {what} before the cutoff does{first}. "
-        f"Use a shorter window, or {_other_way_out(sweep)}.",
+        f"Use a shorter window, or {_other_way_out(folder, sweep)}.",
     ]
 
 
-def _other_way_out(sweep: Sweep) -> str:
+def _other_way_out(folder: AgentFolder, sweep: Sweep) -> str:
+    init = shell.command("retain", "init", *folder.flags)
+    if sweep.has_a_count:
+        return f"keep copies with `{init} --copy-recent`"
     if sweep.managed:
-        return "keep copies with `retain init --copy-recent`. Only an administrator can raise that setting"
+        return f"keep copies with `{init} --copy-recent`. Only an administrator can raise that setting"
     if sweep.by_project:
         return "raise that setting there"
-    return "raise that setting with `retain init --client-days N`"
+    return f"raise that setting with `{init} --client-days N`"
 
 
 def shared_stores(folder: AgentFolder, found: Survey) -> list[str]:

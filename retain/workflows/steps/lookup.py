@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from retain import state
+from retain.agents import registry
 from retain.archive import manifest, names
 from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Archive, Run, newest_first
@@ -105,8 +106,11 @@ def places(session: SessionRecord) -> list[Place]:
 
 
 def ids_starting_with(prefix: str, ids: Iterable[str]) -> list[str]:
-    wanted = Path(prefix.strip().lower()).name.removesuffix(".jsonl")
-    return sorted({id for id in ids if wanted and id.startswith(wanted)})
+    """Where a client puts only the start of an id into a file's name, the whole id will do too."""
+    name = Path(prefix.strip().lower()).name
+    by_file_name = (agent.session_of_transcript(name) for agent in registry.AGENTS.values())
+    wanted = min(filter(None, by_file_name), key=len, default=name)
+    return sorted({id for id in ids if wanted and (id.startswith(wanted) or wanted.startswith(f"{id}-"))})
 
 
 def one_id(prefix: str, ids: Iterable[str], advice: str) -> str:

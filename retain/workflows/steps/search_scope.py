@@ -1,4 +1,4 @@
-"""What `search` and `show` look at: the agent's folder, and each archive that is there."""
+"""What `search` and `show` look at: the folder of each agent, and each archive that is there."""
 
 import os
 from pathlib import Path
@@ -9,13 +9,15 @@ from retain.errors import ArchiveAbsentError, RetainError, cause
 from retain.find import sources
 from retain.find.index.freshness import Scope
 from retain.system import formats, fs
+from retain.workflows.steps import installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
 def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> Scope:
     known = _known_archives(folder, problems)
     archives = [str(fs.real(chosen))] if chosen else known
-    found, away = [sources.in_folder(folder.tree, folder.policy, problems.append)], []
+    folders = installed_agents.every(folder)
+    found, away = [sources.in_folder(each.tree, each.policy, problems.append) for each in folders], []
     for root in archives:
         try:
             os.lstat(fs.extended(Path(root, layout.MARKER)))
@@ -31,7 +33,7 @@ def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> S
         mark = formats.digest(sorted(forgotten_ids))
         found = [source._replace(stamp=f"{source.stamp} {mark}") for source in found]
     return Scope(
-        folder=str(folder.root),
+        folders=[str(each.root) for each in folders],
         sources=found,
         away=away,
         usual_away=known[0] if known and known[0] in away else None,

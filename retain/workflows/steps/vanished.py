@@ -10,12 +10,10 @@ from retain.archive.runs import Archive, Run
 from retain.classify.policy import TRANSCRIPT
 from retain.classify.survey import Survey
 from retain.errors import RetainError
-from retain.system import shell, units
+from retain.system import session_ids, shell, units
 from retain.workflows.steps import census, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Census, Seen
-
-SHORT_ID = 8  # characters, which are enough to name a session in a command
 
 
 class Vanished(NamedTuple):
@@ -81,7 +79,7 @@ def summary(vanished: list[Vanished]) -> str:
 
 
 def about_older_copies(vanished: list[Vanished]) -> str | None:
-    older = [session.session[:SHORT_ID] for session in vanished if session.copied and not session.whole]
+    older = [session_ids.short(session.session) for session in vanished if session.copied and not session.whole]
     return (
         f"The last lines of {units.some(older, 3)} were written after the last copy, and are lost." if older else None
     )
@@ -90,7 +88,7 @@ def about_older_copies(vanished: list[Vanished]) -> str | None:
 def about_shrunk(id: str, seen: Seen, flags: list[str]) -> str:
     assert seen.shrunk
     sizes = f"from {units.size(seen.shrunk.size)} on {units.day(seen.shrunk.noticed)}"
-    what = f"The transcript of {id[:SHORT_ID]} shrank {sizes}, as happens when one is deleted while it is open."
+    what = f"The transcript of {session_ids.short(id)} shrank {sizes}, as happens when one is deleted while it is open."
     if seen.copied is None:
         return f"{what} It has no copy."
     # The copy gets a new version only with the next write. Until then, its newest is the long one.

@@ -1,0 +1,138 @@
+"""The records of Codex's rollouts as messages.
+
+A rollout has most things two or three times. What was said is taken from the events, since the items for the model
+also hold injected context in the user's name. Calls and their outputs are taken from those items.
+"""
+
+from contextlib import suppress
+
+import msgspec
+
+from retain.agents import jsonl
+from retain.agents.codex import calls
+from retain.agents.codex.rollout import Meta
+from retain.agents.jsonl import Record
+from retain.agents.messages import AGENT, OUTPUT, TOOL, USER, Message
+
+_SAID = {"user_message": USER, "agent_message": AGENT, "UserMessage": USER, "AgentMessage": AGENT}
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_RECENT_CALLS = 64
+_TELLING_START = 200  # characters
+# An editor's extension puts the open files above this line, and what the user typed below it.
+_REQUEST = "## My request for Codex:"
+
+
+class _State(msgspec.Struct, omit_defaults=True):
+    session: str | None = None
+    cwd: str | None = None
+    title: str | None = None
+    bases: tuple[str, ...] = ()
+    is_subagent: bool = False
+    own_from: int = 0  # a subagent's records before this one are copies of its parent's
+    recent_calls: list[str] = []  # their ids, and their commands
+    last_said: tuple[str, str] = ("", "")  # the form of its record, and its start
+
+
+class CodexParser:
+    stores_titles = False
+
+    def __init__(self, saved: bytes) -> None:
+        self._state = msgspec.msgpack.decode(saved, type=_State) if saved else _State()
+
+    @property
+    def title(self) -> str | None:
+        return self._state.title
+
+    @property
+    def cwd(self) -> str | None:
+        return self._state.cwd
+
+    @property
+    def session(self) -> str | None:
+        return self._state.session
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        return self._state.bases
+
+    def title_lines(self, lines: bytes) -> list[bytes] | None:
+        return []
+
+    def saved(self) -> bytes:
+        return msgspec.msgpack.encode(self._state)
+
+    def messages(self, line: bytes) -> list[Message]:
+        found = []
+        for record in jsonl.records_on(line):
+            payload, ordinal = record.get("payload"), record.get("ordinal")
+            is_a_copy = isinstance(ordinal, int) and ordinal < self._state.own_from
+            if not isinstance(payload, dict) or is_a_copy:
+                continue
+            for message in self._of_record(record.get("type"), payload):
+                message.at = jsonl.parse_time(record.get("timestamp"))
+                found.append(message)
+        return found
+
+    def _of_record(self, kind: object, payload: Record) -> list[Message]:
+        form = jsonl.text_of(payload, "type") or ""
+        if kind == "session_meta" and not self._state.session:
+            self._note_beginning(payload)
+        elif kind == "event_msg" and form == "item_completed" and isinstance(payload.get("item"), dict):
+            return self._of_item(payload["item"])
+        elif kind == "event_msg" and form in _SAID:
+            return self._said(form, jsonl.text_of(payload, "message") or "")
+        elif kind == "response_item" and form == "agent_message":  # from another agent of the same session
+            return self._said("user_message", jsonl.text_of_blocks(payload.get("content")), by_an_agent=True)
+        elif kind == "response_item" and form in _CALLS:
+            given: object = next((payload[key] for key in ("arguments", "input", "action") if key in payload), {})
+            tool = jsonl.text_of(payload, "name") or form.removesuffix("_call")
+            return self._called(tool, given, jsonl.text_of(payload, "call_id") or "")
+        elif kind == "response_item" and form in _OUTPUTS:
+            text, call_id = jsonl.text_of_blocks(payload.get("output")), jsonl.text_of(payload, "call_id") or ""
+            return [Message(OUTPUT, text, call_id=call_id, failed=calls.has_failed(text))] if text else []
+        return []
+
+    def _note_beginning(self, payload: Record) -> None:
+        state = self._state
+        with suppress(msgspec.ValidationError):
+            meta = msgspec.convert(payload, Meta)
+            state.session, state.cwd = jsonl.clean(meta.id), jsonl.text_of(payload, "cwd")
+            state.bases = tuple(map(jsonl.clean, meta.bases))
+            state.is_subagent = meta.spawned_by is not None
+            state.own_from = min(max(meta.subagent_history_start_ordinal or 0, 0), 2**62)
+
+    def _of_item(self, item: Record) -> list[Message]:
+        form = jsonl.text_of(item, "type") or ""
+        if form in _SAID:
+            return self._said(form, jsonl.text_of_blocks(item.get("content")))
+        if form != "CommandExecution":
+            return []
+        # Mostly it repeats a call. A command that the user typed, or that a script ran, stands only here.
+        id, command = jsonl.text_of(item, "id") or "", calls.command_line(item.get("command"))
+        if id in self._state.recent_calls or command[:_TELLING_START] in self._state.recent_calls:
+            return []
+        found = [Message(TOOL, call.text, call=call, call_id=id) for call in calls.of("shell", {"command": command})]
+        if output := jsonl.text_of(item, "aggregated_output"):
+            found.append(Message(OUTPUT, output, call_id=id, failed=bool(item.get("exit_code"))))
+        return found
+
+    def _said(self, form: str, text: str, *, by_an_agent: bool = False) -> list[Message]:
+        state, kind = self._state, _SAID[form]
+        text = (text.rpartition(_REQUEST)[2] if kind == USER else text).strip()
+        start = kind + text[:_TELLING_START]
+        is_in_a_second_form = state.last_said[1] == start and state.last_said[0] != form
+        if not text or is_in_a_second_form:
+            return []
+        state.last_said = form, start
+        if kind == USER and state.is_subagent:
+            state.title = state.title or f"Subagent: {text[:_TELLING_START]}"
+        # It is the agent that writes to its subagent.
+        kind = AGENT if state.is_subagent or by_an_agent else kind
+        return [Message(kind, text, "user" if kind == USER else "assistant")]
+
+    def _called(self, tool: str, given: object, call_id: str) -> list[Message]:
+        made, state = calls.of(tool, given), self._state
+        commands = (call.subject[:_TELLING_START] for call in made if call.is_command)
+        state.recent_calls = [*state.recent_calls, *filter(None, [call_id, *commands])][-_RECENT_CALLS:]
+        return [Message(TOOL, call.text, call=call, call_id=call_id) for call in made]

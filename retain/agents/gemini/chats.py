@@ -1,0 +1,76 @@
+"""The two forms of a chat: lines of JSON, and the one JSON object of older clients."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+from retain.agents import jsonl, tail
+from retain.agents.protocol import Activity, TranscriptFile
+from retain.system import fs
+
+ONE_OBJECT = ".json"
+LARGEST_OBJECT = 64 * fs.MIB  # it is parsed whole
+_END = 64 * fs.KIB
+_WHOLE_ID = re.compile(rb'"sessionId"\s*:\s*"([0-9A-Za-z][\w-]{7,80})"')
+# Quotes inside a JSON string are escaped, so what matches is a real key.
+_LAST_UPDATED = re.compile(rb'"lastUpdated"\s*:\s*"([^"]{10,40})"')
+
+
+def last_activity(file: TranscriptFile) -> Activity | None:
+    at = _newest_in_object(file) if file.path.endswith(ONE_OBJECT) else None
+    if not at and (last := tail.newest_record(file.path, file.message_types)):
+        at = last.at
+    return Activity(at, swept_from=_last_updated(file.path) or at) if at else None
+
+
+def whole_id(opening: bytes) -> str | None:
+    found = _WHOLE_ID.search(opening)
+    return found[1].decode() if found else None
+
+
+def as_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The messages of a chat that is one object, each on a line. Raises OSError."""
+    data = bytearray()
+    for chunk in chunks:
+        data += chunk
+        if len(data) > LARGEST_OBJECT:
+            raise OSError(f"it is one JSON object of over {LARGEST_OBJECT // fs.MIB} MiB")
+    messages = _messages_in(bytes(data))
+    if messages is None and data[:16].split()[:1] == [b"{"]:
+        raise OSError("it is not valid JSON")
+    if messages is None:
+        yield bytes(data)
+    for message in messages or []:
+        yield json.dumps(message).encode() + b"\n"
+
+
+def _messages_in(data: bytes) -> list[dict[str, Any]] | None:
+    """None if it is no such chat."""
+    try:
+        chat = json.loads(data.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    messages = chat.get("messages") if isinstance(chat, dict) else None
+    return [each for each in messages if isinstance(each, dict)] if isinstance(messages, list) else None
+
+
+def _newest_in_object(file: TranscriptFile) -> datetime | None:
+    if os.lstat(file.path).st_size > LARGEST_OBJECT:
+        return _last_updated(file.path)
+    messages = _messages_in(fs.read_bytes(file.path, LARGEST_OBJECT)) or []
+    times = (jsonl.parse_time(each.get("timestamp")) for each in messages if each.get("type") in file.message_types)
+    return max(filter(None, times), default=None)
+
+
+def _last_updated(path: str) -> datetime | None:
+    """The client's sweep goes by this. It stands at the top, and each later value is appended."""
+    with fs.open_regular(path, follow=False) as file:
+        data = file.read(_END)
+        if file.seek(0, os.SEEK_END) > _END:
+            file.seek(-_END, os.SEEK_END)
+            data += file.read(_END)
+    found = _LAST_UPDATED.findall(data)
+    return jsonl.parse_time(found[-1].decode(errors="replace")) if found else None

@@ -1,0 +1,44 @@
+"""Reading from the transcripts of a folder which sessions rest on which."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from retain.agents.protocol import Activity, TranscriptFile
+from retain.classify.scan import Scan
+from retain.classify.sessions import Session
+from retain.classify.tree import Tree
+from retain.classify.verdicts import USER_COPIES
+
+
+def added_to(sessions: list[Session], tree: Tree, scan: Scan, activities: dict[str, Activity]) -> list[Session]:
+    lineages = {path: activity.lineage for path, activity in activities.items() if activity.lineage}
+    by_alias = {lineages[file.path].alias: file.session for file in scan.byproducts if file.path in lineages}
+
+    def as_sessions(ids: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(by_alias.get(id) or id for id in ids))
+
+    of_strays = set(as_sessions(_bases_of_strays(tree, scan)))
+
+    def one(session: Session) -> Session:
+        own = [lineages[file.path] for file in session.files if file.path in lineages]
+        if not own and session.id not in of_strays:
+            return session
+        bases = as_sessions(base for lineage in own for base in lineage.bases)
+        return session._replace(
+            bases=tuple(base for base in bases if base != session.id),
+            parent=next((lineage.spawned_by for lineage in own if lineage.spawned_by), None),
+            is_base_of_a_stray=session.id in of_strays,
+        )
+
+    return list(map(one, sessions))
+
+
+def _bases_of_strays(tree: Tree, scan: Scan) -> Iterator[str]:
+    """A stray is a transcript that is no byproduct: a rule keeps it, it is a link, or its name is new to us."""
+    for file in scan.others:
+        if file.rule != USER_COPIES and tree.agent.is_among_sessions(file.path):
+            with suppress(OSError):
+                stray = TranscriptFile(os.path.realpath(tree.at(file.path)), None, True, ())
+                activity = tree.agent.last_activity(stray, need_origin=False)
+                yield from activity.lineage.bases if activity and activity.lineage else ()

@@ -1,0 +1,70 @@
+"""One line of the checklist for each further agent that is installed."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from retain.errors import RetainError, cause
+from retain.system import shell, units
+from retain.workflows.protection import checklist, facts
+from retain.workflows.protection.check import ARCHIVE, REPLICA, SECOND_DISK, Check
+from retain.workflows.protection.facts import Facts
+from retain.workflows.steps import installed_agents, vanished
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.vanished import Vanished
+
+_SHARED = (ARCHIVE, SECOND_DISK, REPLICA)
+
+
+class Summary(NamedTuple):
+    folder: AgentFolder
+    sessions: int
+    byproduct_bytes: int
+    database_bytes: int
+    checks: list[Check]
+    vanished: list[Vanished]
+
+    @property
+    def contents(self) -> str:
+        said = f"{units.count(self.sessions, 'session')} ({units.size(self.byproduct_bytes)})"
+        return (
+            f"{said}, and {units.size(self.database_bytes)} in databases, which stay" if self.database_bytes else said
+        )
+
+    @property
+    def line(self) -> Check:
+        own = [check for check in self.checks if check.check not in _SHARED]
+        failing = [check.check for check in own if check.ok is False]
+        unknown = [check.check for check in own if check.ok is None]
+        sentences = [f"{self.contents}."]
+        sentences += [f"Not fine: {', '.join(failing)}."] if failing else []
+        sentences += [f"Unknown: {', '.join(unknown)}."] if unknown else []
+        sentences += [vanished.summary(self.vanished)] if self.vanished else []
+        look = shell.command("retain", "status", *self.folder.flags) if len(sentences) > 1 else None
+        ok = None if unknown and not failing else not failing
+        return Check(self.folder.agent.name, ok, " ".join(sentences), look)
+
+
+def of(seen: Facts, checks: list[Check], gone: list[Vanished]) -> Summary:
+    sessions = seen.found.sessions
+    with_transcript, size = sum(each.has_transcript for each in sessions), sum(each.size for each in sessions)
+    return Summary(seen.folder, with_transcript, size, _database_bytes(seen.folder), checks, gone)
+
+
+def beside(first: Facts) -> list[Summary]:
+    found = []
+    for folder in installed_agents.others(first.folder):
+        try:
+            seen = facts.gather(folder, first.health)
+            found.append(of(seen, checklist.judge(seen), vanished.look(folder, seen.found)))
+        except (RetainError, OSError) as error:
+            found.append(Summary(folder, 0, 0, 0, [Check("its folder", False, cause(error))], []))
+    return found
+
+
+def _database_bytes(folder: AgentFolder) -> int:
+    size = 0
+    for path in folder.agent.databases(folder.root):
+        with suppress(OSError):
+            size += os.stat(path).st_size
+    return size

@@ -1,0 +1,48 @@
+"""The folders of all installed agents, for a command that is not about one of them alone."""
+
+import os
+from pathlib import Path
+
+from retain.agents import registry
+from retain.agents.protocol import Agent
+from retain.workflows.steps import agent_folder, lookup
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+
+
+def open_first(claude_dir: Path | None, policy: str | None, agent: str | None) -> AgentFolder:
+    """As `open_folder`. A user who lacks the usual agent gets another that is installed."""
+    folder = open_folder(claude_dir, policy, agent, must_exist=False)
+    if not claude_dir and not os.path.isdir(folder.root) and (installed := others(folder)):
+        return installed[0]
+    agent_folder.require(folder)
+    return folder
+
+
+def others(folder: AgentFolder) -> list[AgentFolder]:
+    return [_usual(agent) for agent in agent_folder.other_agents(folder)]
+
+
+def every(folder: AgentFolder) -> list[AgentFolder]:
+    return [folder, *others(folder)]
+
+
+def folder_of(agent: Agent, folder: AgentFolder) -> AgentFolder:
+    """Where the sessions of an agent belong, whether it is installed or not."""
+    return folder if agent is folder.agent or agent.name not in registry.AGENTS else _usual(agent)
+
+
+def holding(folder: AgentFolder, name: str) -> AgentFolder:
+    """The folder that has this session in place, or knows it by a pin or a hold. Else the given one."""
+    folders = every(folder)
+    if len(folders) == 1:
+        return folder
+    by_id: dict[str, AgentFolder] = {}
+    for each in reversed(folders):
+        remembered = each.remembered()
+        in_place = [session.id for session in each.survey().sessions if session.id] if os.path.isdir(each.root) else []
+        by_id |= dict.fromkeys([*in_place, *remembered.pins, *remembered.holds], each)
+    return by_id[lookup.one_id(name, by_id, "")] if lookup.ids_starting_with(name, by_id) else folder
+
+
+def _usual(agent: Agent) -> AgentFolder:
+    return open_folder(None, None, agent.name, must_exist=False)._replace(is_alone=False)

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import bench_archive
+import bench_codex
 import bench_copies
 import bench_growth
 import bench_history
@@ -17,7 +18,16 @@ import bench_replica
 import bench_search
 from stopwatch import Bench
 
-_MODULES = (bench_archive, bench_copies, bench_replica, bench_search, bench_memory, bench_history, bench_growth)
+_MODULES = (
+    bench_archive,
+    bench_codex,
+    bench_copies,
+    bench_replica,
+    bench_search,
+    bench_memory,
+    bench_history,
+    bench_growth,
+)
 CASES = {case.__name__: case for module in _MODULES for case in module.CASES}
 
 

@@ -77,6 +77,8 @@ class Wine:
             "WINEPATH": f"{HOME}\\schedulers;C:\\python;C:\\python\\Library\\bin",
             "RETAIN_TEST_RAM_DISK": "E:\\",
             "CLAUDE_CONFIG_DIR": f"{HOME}\\.claude",
+            "CODEX_HOME": f"{HOME}\\.codex",
+            "GEMINI_CLI_HOME": HOME,
             "RETAIN_CONFIG_DIR": f"{HOME}\\config",
             "RETAIN_DATA_DIR": f"{HOME}\\data",
             "RETAIN_MANAGED_SETTINGS_DIR": f"{HOME}\\managed",

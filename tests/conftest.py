@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from notes import Memory
+from other_agents import Codex, Gemini
 from retain.system import units
 from setups import Drives
 from world import ANYWHERE, Claude, environment, retain
@@ -25,7 +26,7 @@ def home(tmp_path, monkeypatch):
     """No test can reach the real Claude folder, managed settings, configuration or session bus."""
     home = tmp_path.resolve() / "home"
     home.mkdir()
-    for name in [name for name in os.environ if name.startswith(("CLAUDE", "GEMINI", "DBUS", "RCLONE"))]:
+    for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GEMINI", "DBUS", "RCLONE"))]:
         monkeypatch.delenv(name)
     for name, value in environment(home).items():
         monkeypatch.setenv(name, value)
@@ -44,6 +45,16 @@ def schedulers(tmp_path, monkeypatch):
 @pytest.fixture
 def claude(home):
     return Claude(home / ".claude")
+
+
+@pytest.fixture
+def codex(home):
+    return Codex(home / ".codex")
+
+
+@pytest.fixture
+def gemini(home):
+    return Gemini(home / ".gemini")
 
 
 @pytest.fixture

@@ -160,11 +160,31 @@ def test_another_agent_gets_no_step_of_claudes_and_does_not_take_its_schedule(cl
     Claude(home / ".gemini")
     init("\nn\nn\n\nn\n")
     result = init(ENTER, "--policy", "gemini-cli")
-    assert asked(result) == [COPIES, SCHEDULE]
+    assert asked(result) == [SWEEP, COPIES, SCHEDULE]
     schedule = installed.load()
-    assert schedule.approval.scope.claude_dir == str(claude.root)
+    assert [scope.claude_dir for scope in schedule.approval.scopes] == [str(claude.root), str(home / ".gemini")]
     assert backends.scheduler(schedule.job.backend).probe(schedule.job).present
-    assert list(checks("--policy", "gemini-cli")) == ["archive", "second-disk", "copies", "client-sweep", "schedule"]
+    assert "hooks" not in checks("--policy", "gemini-cli")
+
+
+def test_each_installed_agent_is_asked_about_once(codex, gemini, drives):
+    drives.plug_in()
+    codex.thread(2), gemini.chat(2), codex.write("AGENTS.md", "Be brief.")
+    result = init(ENTER * 2)
+    assert "Look after Codex too?" in result.err and "Look after Gemini CLI too?" in result.err
+    assert retain("schedule", "status", "--json").json["agents"] == ["claude", "codex", "gemini"]
+    for agent in ("codex", "gemini"):
+        assert [name for name, ok in verdicts("--agent", agent).items() if not ok] == ["schedule"]  # it has not run
+    assert "Look after" not in init(ENTER).err
+
+
+@pytest.mark.parametrize(("answers", "is_ignored"), [("\nn\n" + ENTER, True), ("\n", False)])
+def test_only_a_typed_no_leaves_an_agent_out(codex, answers, is_ignored):
+    codex.thread(40)
+    init(answers)
+    listed = [each["agent"] for each in retain("status", "--json").json["agents"]]
+    assert listed == (["claude"] if is_ignored else ["claude", "codex"])
+    assert len(retain("plan", "--agent", "codex", "--json").paths) == 1
 
 
 def test_the_skill_is_a_question_of_its_own_and_enter_says_no(claude):

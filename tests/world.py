@@ -42,6 +42,8 @@ def environment(home):
         "XDG_RUNTIME_DIR": "run",
         "RCLONE_CONFIG": ".config/rclone/rclone.conf",
         "CODEX_HOME": ".codex",
+        "GEMINI_CLI_HOME": "",
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "managed/gemini/settings.json",
         "RETAIN_CONFIG_DIR": ".config/agent-retain",
         "RETAIN_DATA_DIR": ".local/share/agent-retain",
         "RETAIN_MANAGED_SETTINGS_DIR": "managed",

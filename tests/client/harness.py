@@ -96,6 +96,10 @@ class Sandbox:
             "HOME": str(self.home),
             "TMPDIR": str(scratch),
             "CLAUDE_CONFIG_DIR": str(self.claude_dir),
+            "CODEX_HOME": str(self.home / ".codex"),
+            "GEMINI_CLI_HOME": str(self.home),
+            "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(self.managed / "gemini.json"),
+            "RCLONE_CONFIG": str(self.home / "rclone.conf"),
             "RETAIN_CONFIG_DIR": str(self.root / "retain-config"),
             "RETAIN_DATA_DIR": str(self.root / "retain-data"),
             "RETAIN_MANAGED_SETTINGS_DIR": str(self.managed),
@@ -109,7 +113,7 @@ class Sandbox:
         self, prompt: str, *options: str, script: Script = (), variables: Mapping[str, str] | None = None
     ) -> Outcome:
         """Run one session. Each turn, a subagent's too, takes the next reply of the script."""
-        _require_isolation()
+        require_isolation()
         model = _Model(script)
         with _serving(model) as url:
             offline = {
@@ -146,7 +150,7 @@ class Sandbox:
         )
 
 
-def _require_isolation() -> None:
+def require_isolation() -> None:
     if others := sorted({name for _, name in socket.if_nameindex()} - {"lo"}):
         raise RuntimeError(
             f"The client was not started, because it could reach a network through {', '.join(others)}. "

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import pytest
@@ -207,3 +208,10 @@ def test_an_unknown_layout_moves_nothing_and_says_so(gemini):
     plan = retain("plan", *GEMINI, "--json")
     assert plan.paths == set()
     assert "unknown layout" in plan.json["warnings"][0]
+
+
+def test_a_project_of_an_older_client_is_known_by_the_hash_of_its_path(gemini, home):
+    name = hashlib.sha256(str(home / "app").encode()).hexdigest()
+    id, _ = gemini.chat(40, name=name, form="json"), gemini.chat(40, name="other")
+    (gemini / f"tmp/{name}/.project_root").unlink()
+    assert retain("plan", *GEMINI, "--project", home / "app", "--json").sessions == {id[:8]}

@@ -1,5 +1,6 @@
 """Gemini CLI as an `Agent`."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from retain.agents.folders import Home
 from retain.agents.gemini import chats
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Resumable, Sweep, SweepSetting, TranscriptFile, Unpacker
-from retain.system import fs
+from retain.system import fs, recorded_paths
 
 _HOME = Home("~/.gemini", "GEMINI_CLI_HOME", below=".gemini")
 PROTECTED_FILES = {"gemini.md": "instructions", "oauth_creds.json": "credentials"}
@@ -46,7 +47,9 @@ class GeminiCli(Agent):
         return _HOME.folder()
 
     def project_folder_for(self, project: str) -> str | None:
-        """This serves for a project's name: `My.App` is `my-app`. Its path is known from its folder."""
+        """A project's name `My.App` gives `my-app`. Older clients record no path, and name the folder by its hash."""
+        if recorded_paths.parsed(project).is_absolute():
+            return hashlib.sha256(project.encode(errors="replace")).hexdigest()
         return re.sub(r"[^a-z0-9]", "-", project.lower())
 
     def project_recorded_in(self, project_folder: str) -> str | None:

@@ -86,3 +86,13 @@ def test_ids_that_begin_with_the_time_are_listed_long_enough(codex):
     listed = [line.split()[0] for line in retain("search").out.splitlines() if line.startswith("01a")]
     assert sorted(shown(start)["session"] for start in listed) == ids
     assert shown(codex.rollout(ids[0]))["session"] == ids[0]
+
+
+def test_a_title_has_the_name_of_a_picked_file_and_not_its_path(codex):
+    assert shown(codex.thread(1, r"[app.py](c:/work/a(1\)/app.py) is slow"))["title"] == "app.py is slow"
+
+
+def test_the_spellings_of_one_windows_folder_are_one_project(codex):
+    ids = [codex.thread(1, cwd=cwd) for cwd in ("C:\\app", "c:\\app", "\\\\?\\C:\\app")]
+    assert {shown(id)["cwd"] for id in ids} == {"C:\\app"}
+    assert len(retain("status", *CODEX, "--json").json["projects"]) == 1

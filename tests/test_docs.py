@@ -33,6 +33,11 @@ def test_the_example_configuration_loads(claude):
     assert retain("explain", "telemetry/a.json", "--json").json["rule"] == "telemetry"
 
 
+def test_the_example_settings_of_agents_load(claude, codex):
+    configure(re.search(r"```toml\n(.*?)```", (ROOT / "docs/agents.md").read_text(encoding="utf-8"), re.DOTALL)[1])
+    assert retain("status", "--agent", "codex", "--json").json["older_than"] == "30d"
+
+
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 
 
@@ -49,6 +54,10 @@ def readers_machine(memory, home):
     claude, sections = memory.claude, "# Handbook\n\n## Deploy\n\nCarefully.\n\n## Test\n\nOften.\n"
     claude.write(f"{P}/{S}.jsonl", message(40, "a flaky test"))
     claude.write("history.jsonl"), Claude(home / ".gemini"), (home / "work/app").mkdir(parents=True)
+    (
+        Claude(home / ".codex").write("AGENTS.md", "Be brief."),
+        Claude(home / ".codex").write("memories/MEMORY.md", "A fact."),
+    )
     for path in ("skills/handbook/SKILL.md", ".claude/rules/style.md"):
         Claude(memory.project).write(path, sections)
     memory.fill(["deploy-traps", "ticket-481"]), claude.write("CLAUDE.md", "Be brief.")

@@ -4,6 +4,7 @@ A rollout has most things two or three times. What was said is taken from the ev
 also hold injected context in the user's name. Calls and their outputs are taken from those items.
 """
 
+import re
 from contextlib import suppress
 
 import msgspec
@@ -18,7 +19,9 @@ _SAID = {"user_message": USER, "agent_message": AGENT, "UserMessage": USER, "Age
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _RECENT_CALLS = 64
-_TELLING_START = 200  # characters
+_TELLING_START, _LONGEST_TITLE = 200, 1000  # characters
+# A file or a skill that the user has picked, as in `[app.py](/work/app.py)`. The path would fill a title.
+_MENTION = re.compile(r"\[([^][\n]+)\]\((?:\\.|[^\\)\n])*\)")
 # An editor's extension puts the open files above this line, and what the user typed below it.
 _REQUEST = "## My request for Codex:"
 
@@ -97,7 +100,7 @@ class CodexParser:
         state = self._state
         with suppress(msgspec.ValidationError):
             meta = msgspec.convert(payload, Meta)
-            state.session, state.cwd = jsonl.clean(meta.id), jsonl.text_of(payload, "cwd")
+            state.session, state.cwd = jsonl.clean(meta.id), meta.project
             state.bases = tuple(map(jsonl.clean, meta.bases))
             state.is_subagent = meta.spawned_by is not None
             state.own_from = min(max(meta.subagent_history_start_ordinal or 0, 0), 2**62)
@@ -125,8 +128,8 @@ class CodexParser:
         if not text or is_in_a_second_form:
             return []
         state.last_said = form, start
-        if kind == USER and state.is_subagent:
-            state.title = state.title or f"Subagent: {text[:_TELLING_START]}"
+        if kind == USER and not state.title and any(map(str.isalnum, text[:_LONGEST_TITLE])):
+            state.title = ("Subagent: " if state.is_subagent else "") + _MENTION.sub(r"\1", text[:_LONGEST_TITLE])
         # It is the agent that writes to its subagent.
         kind = AGENT if state.is_subagent or by_an_agent else kind
         return [Message(kind, text, "user" if kind == USER else "assistant")]

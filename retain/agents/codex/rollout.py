@@ -22,6 +22,7 @@ _CHUNK = 256 * fs.KIB
 _MOST_UNPACKED = 1024 * fs.MIB  # a compressed rollout that is longer is dated by its mtime, which Codex keeps
 _KNOWN_MODES = (None, "legacy", "paginated")
 _SPOKEN_EVENTS = ("user_message", "agent_message", "item_completed")
+_DRIVE = re.compile(r"(?:\\\\\?\\)?([A-Za-z]:)")
 _ANY_ID = re.compile(layout.ID.encode())
 
 
@@ -40,6 +41,14 @@ class Meta(msgspec.Struct, gc=False):
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
     subagent_history_start_ordinal: int | None = None
+
+    @property
+    def project(self) -> str | None:
+        r"""On Windows its front ends spell one folder as `C:\app`, `c:\app` and `\\?\C:\app`."""
+        if not self.cwd:
+            return None
+        drive = _DRIVE.match(self.cwd)
+        return jsonl.clean(drive[1].upper() + self.cwd[drive.end() :] if drive else self.cwd)
 
     @property
     def spawned_by(self) -> str | None:
@@ -96,7 +105,7 @@ def last_activity(file: TranscriptFile) -> Activity:
     # A fork in which nothing was said yet has only its first record.
     at = at or jsonl.parse_time(first.timestamp) or _written(file.path)
     meta = first.payload
-    return Activity(at, meta.cwd and jsonl.clean(meta.cwd), lineage=_lineage(meta, file))
+    return Activity(at, meta.project, lineage=_lineage(meta, file))
 
 
 def bases_of(path: str) -> tuple[str, ...]:

@@ -98,8 +98,11 @@ def _names_by_kind(change: Change) -> dict[str, list[str]]:
 
 def _regrows(change: Change, name: str) -> bool:
     """Whether a restore gives a gutted note its text back. A diff would show little but all of that text."""
-    now, then = (losses.wording(name, data or b"") for data in (change.base.files[name], change.effective[name]))
-    return change.reason in (RESTORE, RESCUE) and name != change.base.index_name and losses.is_most_of_it_cut(then, now)
+    is_the_index = change.base.has_an_index and name == change.base.index_name
+    now, then = (
+        losses.wording(name, data or b"", change.base) for data in (change.base.files[name], change.effective[name])
+    )
+    return change.reason in (RESTORE, RESCUE) and not is_the_index and losses.is_most_of_it_cut(then, now)
 
 
 def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | None) -> None:
@@ -113,7 +116,8 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
         sizes = [(name, units.size(len(base.files[name])), units.size(len(edits[name] or b""))) for name in regrown]
         page.table(sizes[:_MOST_NAMES], "<rr", ("Cut short", "Now", "Then"))
         page.say("The present text stays in the history.", indent="  ")
-    changed = sorted(({*by_kind["changed"], base.index_name} & edits.keys()) - set(regrown))
+    index = [base.index_name] if base.has_an_index else []
+    changed = sorted(({*by_kind["changed"], *index} & edits.keys()) - set(regrown))
     diff = [line for name in changed if not name.startswith(GENERATED) for line in ("", *_diff_of(change, name))]
     if most_lines is None:
         diff_view.show(page, diff)

@@ -12,7 +12,7 @@ _MOST_NAMES = 8
 
 def step_json(stores: Stores, timeline: Timeline, step: Step) -> dict[str, object]:
     snapshot, loaded = step.new.snapshot, _index_after(stores, timeline, step)
-    gained, lost = step.pointers
+    gained, lost = step.pointers if timeline.store.has_an_index else ([], [])
     sizes = {name: _sizes(timeline, step, name) for name in step.touched}
     return {
         "snapshot": snapshot.short if snapshot else None,
@@ -42,7 +42,7 @@ def show_step(page: Page, stores: Stores, timeline: Timeline, step: Step, focus:
         page.raw("Now, not yet recorded", BOLD)
     if snapshot and snapshot.meta.session:
         page.raw(f"  first seen in session {snapshot.meta.session}")
-    gained, lost = step.pointers
+    gained, lost = step.pointers if timeline.store.has_an_index else ([], [])
     lists = {
         "added": step.added,
         "changed": step.changed,

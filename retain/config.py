@@ -47,7 +47,7 @@ class AgentSettings(msgspec.Struct, frozen=True):
     older_than: str | None = None
     rules: dict[str, Rule] = {}
     projects: dict[str, Project] = {}
-    ignore: bool = False  # it is left out of everything, unless `--agent` names it
+    ignore: bool = False  # it is left out of the schedule, and of each command that does not name it
 
     def __post_init__(self) -> None:
         check_window(self.older_than)

@@ -11,6 +11,7 @@ from filelock import lock_descriptor
 
 from other_agents import CODEX, PINNED_SECTION, as_lines, event, turn
 from retain.archive import copier, removal
+from schedules import install
 from world import APP, Keyboard, apply, configure, linux, posix, read_json, retain, stamp
 
 pytestmark = pytest.mark.usefixtures("archive")
@@ -227,3 +228,28 @@ def test_codex_has_no_sweep_to_raise_or_to_fear(codex):
     codex.thread(400)
     assert retain("status", *CODEX, "--json").json["client_sweep"] is None
     assert "deletes no session" in retain("init", *CODEX, "--client-days", "99", "--yes", code=2).err
+
+
+def test_pins_are_read_from_a_log_that_codex_left_without_its_index(codex, home):
+    pinned, other = codex.thread(40), codex.thread(40)
+    with codex.state(pinned, name="open.sqlite"):
+        for ending in ("", "-wal"):
+            shutil.copy(codex / f"open.sqlite{ending}", codex / f"state_5.sqlite{ending}")
+    before = codex.contents()
+    assert (plan().sessions, codex.contents()) == ({other}, before)
+
+
+def test_a_scheduled_run_that_cannot_see_the_pins_is_not_called_good(codex):
+    FUTURES["database"](codex)
+    install(*CODEX)
+    assert retain("schedule", "run", "--json").json["outcome"] == "partial"
+
+
+def test_a_copy_gives_the_latest_state_of_a_rollout_that_is_back_under_an_earlier_name(codex):
+    id = str(uuid.uuid4())
+    for days, text, ending in ((3, "first", ".jsonl"), (3, "first", ".jsonl.zst"), (1, "latest", ".jsonl")):
+        codex.thread(days, text, id=id, ending=ending)
+        retain("apply", *CODEX, "--copy-recent", "--yes")
+        codex.rollout(id).unlink()
+    retain("archive", "restore", id, "--yes")
+    assert [b"latest" in data for data, _, _ in codex.contents().values()] == [True]

@@ -7,7 +7,7 @@ import pytest
 from other_agents import CODEX
 from retain.archive import copier
 from schedules import install
-from world import apply, configure, read_json, retain
+from world import apply, configure, posix, read_json, retain
 
 pytestmark = pytest.mark.usefixtures("archive")
 PART = "11111111-2222-7333-8444-555555555555"
@@ -167,3 +167,41 @@ def test_prune_names_a_fork_whose_parent_it_would_take(codex, parent_is_in_place
     if parent_is_in_place:
         codex.thread(90, id=parent)
     assert (fork in retain("archive", "prune", "--older-than", "0h", code=1).out) != parent_is_in_place
+
+
+@posix
+@pytest.mark.parametrize("place", ["archived_sessions", "sessions/2020/01/01"])
+def test_a_fork_behind_a_link_keeps_its_parent(codex, home, place):
+    codex.thread(1, fork_of=codex.thread(90), place=place)
+    linked = codex / place.removesuffix("/01/01")
+    linked.rename(home / "big-disk")
+    linked.symlink_to(home / "big-disk")
+    assert moving() == set()
+
+
+def test_a_fork_whose_end_is_damaged_keeps_its_parent(codex):
+    fork = codex.thread(1, fork_of=codex.thread(90), ending=".jsonl.zst")
+    with codex.rollout(fork).open("ab") as file:
+        file.write(b"junk")
+    assert moving() == set()
+
+
+def test_a_budget_counts_a_parent_as_freed_only_when_its_fork_is(codex):
+    parent = codex.thread(50, "x" * 400_000)
+    codex.thread(1, fork_of=parent)
+    middle = {codex.thread(30, "x" * 50_000), codex.thread(20, "x" * 50_000)}
+    assert moving("--max-size", "900kB") == middle
+
+
+def test_a_restore_warns_of_a_parent_in_place_that_is_shorter_than_the_archives(codex):
+    parent = codex.thread(90, "said at length, up to the fork")
+    fork = codex.thread(80, fork_of=parent)
+    apply(*CODEX)
+    codex.thread(90, "short", id=parent)
+    assert "has a longer" in retain("archive", "restore", fork, "--yes", "--json").json["warnings"][0]
+
+
+def test_forget_names_the_subagents(codex):
+    parent = codex.thread(90)
+    subagent = codex.thread(90, parent_thread_id=parent)
+    assert subagent in retain("archive", "forget", parent, "--yes").out

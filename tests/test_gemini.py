@@ -215,3 +215,15 @@ def test_a_project_of_an_older_client_is_known_by_the_hash_of_its_path(gemini, h
     id, _ = gemini.chat(40, name=name, form="json"), gemini.chat(40, name="other")
     (gemini / f"tmp/{name}/.project_root").unlink()
     assert retain("plan", *GEMINI, "--project", home / "app", "--json").sessions == {id[:8]}
+
+
+@pytest.mark.parametrize("name_is_taken", [False, True])
+def test_a_restored_chat_goes_to_its_own_project_and_says_whose_it_is(gemini, archive, home, name_is_taken):
+    id = gemini.chat(40, project=home / "work/app")
+    apply(*GEMINI)
+    (gemini / "tmp/app/.project_root").unlink()
+    if name_is_taken:
+        gemini.chat(1, project=home / "other/app")
+    retain("archive", "restore", id, "--yes")
+    (chat,) = gemini.root.glob(f"tmp/*/chats/*{id[:8]}.jsonl")
+    assert (chat.parent.parent / ".project_root").read_text() == str(home / "work/app")

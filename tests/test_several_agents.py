@@ -160,3 +160,28 @@ def test_a_folder_that_has_gone_stops_no_other(ids, claude, gemini, archive):
 
 def test_the_archive_is_in_no_agents_folder(ids, codex):
     assert "is inside" in retain("init", "--archive", codex / "a", *ANYWHERE, "--yes", code=1).err
+
+
+def test_the_first_agent_can_be_ignored_too(ids, archive):
+    install()
+    configure("[agents.claude]\nignore = true")
+    retain("schedule", "run")
+    assert (due(), retain("status", "--json").json["agent"]) == (["claude"], "codex")
+
+
+def test_init_names_each_agent_whose_window_it_changes(ids, archive):
+    assert "1 day, for Claude Code and Gemini CLI" in retain("init", "--older-than", "1d", "--yes").out
+
+
+@pytest.mark.parametrize("has_claude_code", [True, False])
+def test_status_reports_an_agent_whose_whole_folder_has_gone(claude, codex, home, has_claude_code):
+    codex.thread(1), codex.write("AGENTS.md", "Be brief.")
+    if not has_claude_code:
+        claude.root.rmdir()
+    retain("init", "--archive", home / "a", *ANYWHERE, "--copy-recent", "--yes")
+    shutil.rmtree(codex.root)
+    assert "1 session has disappeared" in retain("status").out
+    assert verdicts(*CODEX)["memory"] is False
+    advice = retain("archive", "restore", "--vanished", "--yes").out
+    retain(*advice.rpartition("  retain ")[2].split(), "--yes")
+    assert len(codex.in_place()) == 1

@@ -71,6 +71,10 @@ class Liveness(NamedTuple):
     pinned: frozenset[str] = frozenset()  # in the client itself
     newly_forked: frozenset[str] = frozenset()  # the bases of the newest forks, which a plan may not have seen
 
+    @property
+    def keeps_all(self) -> bool:
+        return self.blind_since == -math.inf
+
 
 class Limits(NamedTuple):
     """What a client's sweep leaves of one project."""
@@ -161,6 +165,14 @@ class Agent(Protocol):
     def project_recorded_in(self, project_folder: str) -> str | None:
         """The path of the project, if the project folder at this path records it."""
         return None
+
+    def folder_for_return(self, root: Path, name: str, project: str) -> str:
+        """The project folder for files of this project that were in the one of this name. Another may have that now."""
+        return name
+
+    def record_project(self, project_folder: str, project: str) -> None:
+        """Tell the client whose folder this is, if the client records that and has not. Raises OSError."""
+        return
 
     def session_of_transcript(self, file_name: str) -> str | None:
         """The session whose transcript has this name, which is in lower case."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from retain.agents.protocol import Activity, TranscriptFile
-from retain.classify.scan import Scan
+from retain.classify.scan import LINK, Scan
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.classify.verdicts import USER_COPIES
@@ -35,10 +35,19 @@ def added_to(sessions: list[Session], tree: Tree, scan: Scan, activities: dict[s
 
 
 def _bases_of_strays(tree: Tree, scan: Scan) -> Iterator[str]:
-    """A stray is a transcript that is no byproduct: a rule keeps it, it is a link, or its name is new to us."""
+    for path in _strays(tree, scan):
+        with suppress(OSError):
+            stray = TranscriptFile(os.path.realpath(path), None, True, ())
+            activity = tree.agent.last_activity(stray, need_origin=False)
+            yield from activity.lineage.bases if activity and activity.lineage else ()
+
+
+def _strays(tree: Tree, scan: Scan) -> Iterator[str]:
+    """The transcripts that are no byproducts: a rule keeps one, its name is new to us, or it lies behind a link."""
     for file in scan.others:
-        if file.rule != USER_COPIES and tree.agent.is_among_sessions(file.path):
-            with suppress(OSError):
-                stray = TranscriptFile(os.path.realpath(tree.at(file.path)), None, True, ())
-                activity = tree.agent.last_activity(stray, need_origin=False)
-                yield from activity.lineage.bases if activity and activity.lineage else ()
+        path = tree.at(file.path)
+        if file.rule == LINK and tree.agent.is_among_sessions(f"{file.path}/") and os.path.isdir(path):
+            found = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)
+            yield from (each for each in found if tree.agent.session_of_transcript(os.path.basename(each)))
+        elif file.rule != USER_COPIES and tree.agent.is_among_sessions(file.path):
+            yield path

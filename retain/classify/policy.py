@@ -79,7 +79,8 @@ def load(settings: Config, chosen: str | None = None) -> Policy:
         if source == configured or only_keeps or name in rules:
             rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
     for name, amendment in own.rules.items():
-        rules[name] = _checked(name, _amended(name, rules, amendment), policy, config.path())
+        table = f"agents.{policy.client.name}.rules"
+        rules[name] = _checked(name, _amended(name, rules, amendment, table), policy, config.path(), table)
     has_top_window = source == configured or policy.client.name in _SHARING_THE_TOP_WINDOW
     window = own.older_than or (settings.older_than if has_top_window else None)
     policy = replace(
@@ -118,6 +119,14 @@ def window_key(settings: Config, agent: Agent) -> str:
     return f"agents.{agent.name}.older_than"
 
 
+def sharing_the_window(settings: Config, agent: Agent) -> list[Agent]:
+    """The agents whose window changes with this one's."""
+    if window_key(settings, agent) != "older_than":
+        return []
+    sharing = (each for each in registry.AGENTS.values() if each.name in _SHARING_THE_TOP_WINDOW)
+    return [each for each in sharing if not settings.of_agent(each.name).older_than]
+
+
 def _configured_file(settings: Config) -> Path:
     return built_in().get(settings.policy) or config.path().parent / os.path.expanduser(settings.policy)
 
@@ -151,11 +160,11 @@ def _with_checked_agent(policy: Policy, source: Path) -> Policy:
     return replace(policy, agent=msgspec.UNSET if is_implied else name)
 
 
-def _amended(name: str, rules: dict[str, Rule], amendment: Rule) -> Rule:
+def _amended(name: str, rules: dict[str, Rule], amendment: Rule, table: str = "rules") -> Rule:
     if name not in rules:
         if not amendment.verdict and not amendment.patterns:
             raise RetainError(
-                f"{config.path()}: `rules.{name}` amends no rule{formats.suggestion(name, list(rules))}. "
+                f"{config.path()}: `{table}.{name}` amends no rule{formats.suggestion(name, list(rules))}. "
                 "A new rule needs `verdict` and `patterns`."
             )
         return amendment
@@ -168,7 +177,7 @@ def _amended(name: str, rules: dict[str, Rule], amendment: Rule) -> Rule:
     )
 
 
-def _checked(name: str, rule: Rule, policy: Policy, source: Path) -> Rule:
+def _checked(name: str, rule: Rule, policy: Policy, source: Path, table: str = "rules") -> Rule:
     rule = replace(rule, verdict=(rule.verdict or "").strip().lower(), role=rule.role and rule.role.strip().lower())
     try:
         if rule.verdict not in VERDICTS:
@@ -180,5 +189,5 @@ def _checked(name: str, rule: Rule, policy: Policy, source: Path) -> Rule:
         for pattern in rule.patterns:
             patterns.check(pattern, policy.session_id)
     except ValueError as error:
-        raise RetainError(f"{source}: in `rules.{name}`, {error}. Correct it, and try again.") from None
+        raise RetainError(f"{source}: in `{table}.{name}`, {error}. Correct it, and try again.") from None
     return rule

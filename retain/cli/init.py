@@ -102,7 +102,10 @@ def command(
 def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) -> Page:
     facts = [
         ("Archive", plan_view.describe(setup.destination)),
-        ("Window", f"{units.age(units.parse_age(setup.older_than))}, for {setup.folder.agent.title}"),
+        (
+            "Window",
+            f"{units.age(units.parse_age(setup.older_than))}, for {' and '.join(setup.agents_with_that_window)}",
+        ),
     ]
     if setup.copy_recent:
         facts.append(("Copies", "on: the archive also holds what stays in place"))

@@ -59,7 +59,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Set up a new machine from an archive or a replica."""
-    folder = open_folder(claude_dir, config.DEFAULT_POLICY, must_exist=False)._replace(chosen_policy=None)
+    folder = open_folder(claude_dir, config.DEFAULT_POLICY, must_exist=False)._replace(
+        chosen_policy=None, is_alone=False
+    )
     mapped = workflow.parse_maps(maps or [])
     if older_than is not None:
         units.parse_age(older_than)  # which refuses a bad one

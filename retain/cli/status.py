@@ -16,7 +16,6 @@ from retain.workflows.protection import checklist
 from retain.workflows.protection.check import CLIENT_SWEEP
 from retain.workflows.protection.other_agents import Summary
 from retain.workflows.status import Overview, ProjectUsage
-from retain.workflows.steps import installed_agents
 from retain.workflows.steps.client_sweep import HORIZON_DAYS, Forecast
 
 # Without --all, so that all of it is about one screen.
@@ -38,11 +37,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Say whether you are protected, and what is in the folder."""
-    seen = workflow.overview(installed_agents.open_first(claude_dir, policy, agent))
+    seen = workflow.overview(workflow.folder_to_report_on(claude_dir, policy, agent))
     if as_json:
         _emit(seen)
     else:
         page = Page()
+        if not seen.folder.agent.has_managed_stores and not seen.folder.is_alone:
+            page.say(f"These checks are of {seen.folder.agent.title}.")
         protection_view.show(page, seen.checks)
         vanished_view.show(page, seen.vanished, seen.folder.flags, every=every)
         if every:

@@ -167,9 +167,20 @@ def cutoff_for_budget(at_once: list[Decision], budget: int, now: datetime) -> da
     """The earliest cutoff that leaves at most `budget` bytes of byproduct, given the decisions for a cutoff of now."""
     excess = sum(decision.session.size for decision in at_once) - budget
     cutoff = min((decision.session.last_active for decision in at_once), default=now)
-    for session in sorted(moving(at_once), key=lambda session: session.last_active):
+    needed_until = _last_needed(moving(at_once))
+    for session in sorted(moving(at_once), key=lambda session: needed_until[session.key]):
         if excess <= 0:
             break
         excess -= session.size
-        cutoff = session.last_active + timedelta(seconds=1)
+        cutoff = needed_until[session.key] + timedelta(seconds=1)
     return min(cutoff, now).replace(microsecond=0)
+
+
+def _last_needed(sessions: list[Session]) -> dict[str, datetime]:
+    """For each, the last activity of itself or of any session that needs it."""
+    needs, found = dict(lineage.needs(sessions)), dict[str, datetime]()
+    for session in sorted(sessions, key=lambda session: session.last_active, reverse=True):
+        for key in {session.key} | lineage.reached([session.key], needs):
+            found.setdefault(key, session.last_active)
+            needs.pop(key, None)  # all that it leads to has its time now
+    return found

@@ -10,7 +10,7 @@ from retain.errors import RetainError, UsageError
 from retain.system import fs, units
 from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import destination, installed_agents
+from retain.workflows.steps import agent_folder, destination, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -25,6 +25,13 @@ class Setup(NamedTuple):
     def older_than(self) -> str:
         key = policies.window_key(self.folder.config, self.folder.agent)
         return str(self.values.get(key, self.folder.policy.older_than))
+
+    @property
+    def agents_with_that_window(self) -> list[str]:
+        """By their titles."""
+        sharing = policies.sharing_the_window(self.folder.config, self.folder.agent)
+        others = agent_folder.other_agents(self.folder._replace(is_alone=False))
+        return [agent.title for agent in [self.folder.agent, *others] if agent is self.folder.agent or agent in sharing]
 
     @property
     def copy_recent(self) -> bool:

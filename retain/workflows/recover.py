@@ -75,7 +75,9 @@ def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Mo
     if not origin.mirror and not folder.agent.has_managed_stores:
         return job
     if not origin.mirror:
-        job.remarks.append("The archive has no history of that machine's notes. `retain memory rescue` may find some.")
+        job.remarks.append(
+            "The archive has no history of Claude Code's notes there. `retain memory rescue` may find some."
+        )
         return job
     stores = open_stores(folder.root, folder.agent.name)._replace(projects=list(projects.values()))
     with closing(History(origin.mirror)) as mirrored, recording.opened(folder.root, agent=stores.agent) as recorder:
@@ -161,6 +163,7 @@ def carry_out(job: Recovery) -> tuple[list[Returning], list[str]]:
             try:
                 mirror.fetch(recorder.history, mirrored, head, held)
                 problems += arrival.arrive(recorder, incoming.path, incoming, head, RECOVER, head.short)
+                recorder.record_project(incoming.path, origins.project_of(head, job.mapping))
                 done.append(returning)
             except StoppedError:
                 raise

@@ -54,10 +54,14 @@ def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiti
     wanted = _sought(request.words)
     sorts = {sort for part in request.parts for sort in PARTS[part]} or set(passages.SORTS)
 
-    relocations = folder.relocations()
+    @cache
+    def relocations_of(agent: str) -> Relocations:
+        return installed_agents.folder_of(registry.named(agent), folder).relocations()
 
     def is_wanted(lead: Lead) -> bool:
-        return folder.chosen_agent in (None, lead.agent) and _is_wanted(_as_it_is_now(lead, relocations), request)
+        return folder.chosen_agent in (None, lead.agent) and _is_wanted(
+            _as_it_is_now(lead, relocations_of(lead.agent)), request
+        )
 
     @cache
     def names_by(agent: str) -> Mapping[str, str]:
@@ -66,7 +70,7 @@ def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiti
 
     def as_shown(lead: Lead) -> Lead:
         title = names_by(lead.agent).get(lead.session, lead.title)
-        return lead._replace(cwd=_as_it_is_now(lead, relocations).cwd, title=title)
+        return lead._replace(cwd=_as_it_is_now(lead, relocations_of(lead.agent)).cwd, title=title)
 
     def ask(database: sqlite3.Connection) -> Answer:
         problems: list[str] = []

@@ -57,9 +57,9 @@ def open_session(folder: AgentFolder, request: Request) -> Opened:
     summary = messages.summary()
     own = installed_agents.folder_of(found.records[0].agent, folder) if found.records else folder
     summary.title = own.agent.session_names(own.root).get(session, summary.title)
-    if found.records and own is folder:
+    if found.records:
         began_in = Place(found.records[0].project or "", summary.cwd)
-        summary.cwd = relocations.place(began_in, summary.ended).cwd
+        summary.cwd = own.relocations().place(began_in, summary.ended).cwd
     if request.at is not None and request.at > summary.messages:
         raise UsageError(f"Session {session} has {units.count(summary.messages, 'message')}, so none is {request.at}.")
     source = found.source

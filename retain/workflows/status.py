@@ -4,6 +4,7 @@ from bisect import bisect
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 from retain.agents.protocol import Sweep
@@ -11,6 +12,7 @@ from retain.classify import unknown_folders
 from retain.classify.policy import BYPRODUCT, VERDICTS
 from retain.classify.survey import Survey
 from retain.classify.unknown_folders import UnknownFolder
+from retain.errors import RetainError
 from retain.memory.check.run import Report
 from retain.retention import sweep_risk, terms
 from retain.retention.decisions import Holds, decide, moving
@@ -20,8 +22,8 @@ from retain.workflows.protection.check import Check
 from retain.workflows.protection.facts import Facts
 from retain.workflows.protection.other_agents import Summary
 from retain.workflows.schedule.status import Health
-from retain.workflows.steps import census, client_sweep, folder_warnings, space, vanished
-from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps import census, client_sweep, folder_warnings, installed_agents, space, vanished
+from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.destination import Destination
 from retain.workflows.steps.vanished import Vanished
 
@@ -70,6 +72,19 @@ class Overview(NamedTuple):
     def checks(self) -> list[Check]:
         own, *others = self.agents
         return own.checks + [other.line for other in others]
+
+
+def folder_to_report_on(claude_dir: Path | None, policy: str | None, agent: str | None) -> AgentFolder:
+    """The loss of another agent's whole folder is the very thing to report, so that folder need not be there."""
+    try:
+        return installed_agents.open_first(claude_dir, policy, agent)
+    except RetainError:
+        named = open_folder(claude_dir, policy, agent, must_exist=False)
+        usual = open_folder(None, must_exist=False)
+        for folder in installed_agents.gone(usual):
+            if folder.root == named.root or not (named.is_alone or claude_dir or census.exists(named.root)):
+                return folder._replace(is_alone=named.is_alone)
+        raise
 
 
 def overview(folder: AgentFolder) -> Overview:

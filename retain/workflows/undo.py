@@ -224,6 +224,7 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
     good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
     if job.is_home:
         _note_in_census(job, good)
+        _record_projects(job)
     if job.is_home:
         source = job.source.record_path
         warnings += after_restore.about_the_sweep(job.folder, job.survey, good, source, touched=job.touch)
@@ -258,6 +259,21 @@ def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
         warnings.append(f"Cannot hold these sessions ({cause(error)}), so the next run may archive them again.")
         return None
     return until
+
+
+def _record_projects(job: Restoration) -> None:
+    relocator = Relocator(job.folder)
+    records = {
+        record.id: relocator.record(holder, record)
+        for holder in {file.holder for file in job.files}
+        for record in holder.sessions
+    }
+    transcripts = (entry for entry in job.entries if entry.role == TRANSCRIPT and entry.key in records)
+    places = {(job.target.project_of(entry.path), records[entry.key].cwd) for entry in transcripts}
+    for name, project in places:
+        if name and project:
+            with suppress(OSError):  # then none of its files has come back either
+                job.folder.agent.record_project(job.target.at(job.target.prefix + name), project)
 
 
 def _note_in_census(job: Restoration, entries: list[Entry]) -> None:

@@ -1,6 +1,7 @@
 """What retain has archived and brought back, the real Gemini CLI resumes. Its sweep does what retain foretells."""
 
 import re
+import shutil
 import time
 
 import pytest
@@ -64,3 +65,20 @@ def test_what_a_restore_advises_really_keeps_the_chat(gemini, way):
         gemini.retain(*restored["warnings"][-1].rpartition("\n  retain ")[2].split(), "--yes")
     gemini.ask("gannet")
     assert chat.exists() == (way != "neither")
+
+
+def test_a_restored_chat_is_resumed_although_another_project_has_taken_its_name(gemini):
+    assert gemini.ask("osprey").returncode == 0
+    (chat,), own = gemini.chats(), gemini.project
+    time.sleep(1.1)
+    gemini.archive_all("gemini")
+    for name in ("tmp", "history"):
+        shutil.rmtree(gemini.root / name)
+    (gemini.root / "projects.json").unlink()
+    gemini.project = gemini.sandbox.root / "other" / own.name
+    gemini.project.mkdir(parents=True)
+    gemini.ask("gannet")
+    id = gemini.retain("archive", "restore", chat.stem[-8:], "--yes")["resume_command"].rpartition(" ")[2]
+    gemini.project = own
+    assert gemini.ask("again", "--resume", id).returncode == 0
+    assert "osprey" in gemini.sent and "gannet" not in gemini.sent

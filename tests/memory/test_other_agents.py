@@ -112,6 +112,14 @@ def test_a_new_machine_gets_the_knowledge_and_the_sessions_of_each(filled, claud
         retain("recover", "--from", home / "a", *ANYWHERE, "--yes")
         assert texts(Codex(new / ".codex")).keys() == texts(codex).keys() - {"auth.json", "config.toml"}
         assert (new / ".gemini/tmp/app/memory/MEMORY.md").read_text() == TEXT
+        assert (new / ".gemini/tmp/app/.project_root").read_text() == str(new / "app")
         retain("archive", "restore", id, "--yes")
         assert Codex(new / ".codex").in_place() == {id}
         assert (new / ".claude/CLAUDE.md").exists() == has_claude_code
+
+
+def test_a_store_that_comes_back_says_whose_it_is(filled, gemini, home):
+    retain("memory", "snapshot")
+    shutil.rmtree(gemini / "tmp")
+    retain("memory", "restore", *GEMINI, "--yes")
+    assert (gemini / "tmp/app/.project_root").read_text() == str(home / "app")

@@ -118,7 +118,7 @@ def unpacked(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The lines of a `.jsonl.zst`."""
     try:
         with zstd.ZstdFile(_Stream(iter(chunks))) as reader:
-            yield from iter(partial(reader.read, _CHUNK), b"")
+            yield from iter(partial(reader.read1, _CHUNK), b"")
     except (zstd.ZstdError, EOFError):
         raise OSError("its compressed data is damaged") from None
 
@@ -156,13 +156,18 @@ def _ends_of_plain(path: str) -> tuple[bytes, bytes]:
 def _ends_of_packed(path: str) -> tuple[bytes, bytes]:
     """zstd has no way to the end but through all that comes before it."""
     head, before, last, size = b"", b"", b"", 0
-    with fs.open_regular(path, follow=False) as file:
-        for chunk in unpacked(iter(partial(file.read, _CHUNK), b"")):
-            if head.find(b"\n", 8) < 0 and len(head) < jsonl.LONGEST_LINE:
-                head += chunk
-            before, last, size = last, chunk, size + len(chunk)
-            if size > _MOST_UNPACKED:
-                return head, b""
+    try:
+        with fs.open_regular(path, follow=False) as file:
+            for chunk in unpacked(iter(partial(file.read, _CHUNK), b"")):
+                if head.find(b"\n", 8) < 0 and len(head) < jsonl.LONGEST_LINE:
+                    head += chunk
+                before, last, size = last, chunk, size + len(chunk)
+                if size > _MOST_UNPACKED:
+                    return head, b""
+    except OSError:
+        if not _first_record(head):
+            raise
+        return head, b""  # its end is damaged, and its start still names its ancestors
     return head, before + last
 
 

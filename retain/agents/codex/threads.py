@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 import sqlite3
-from contextlib import closing, suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +43,7 @@ def pinned(root: Path) -> Pinned:
     number, path = max(states)
     try:
         return _pinned_in(path, number, _stamp(path), _stamp(Path(f"{path}-wal")))
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         if derived_database.primary_code(error) in _DAMAGE and number <= _NEWEST_KNOWN:
             return Pinned(problems=(f"{path} is damaged ({error}), so no pin of Codex is known.",))
         raise RetainError(f"Cannot read {path}: {cause(error)}. Start Codex once, and try again.") from None
@@ -61,9 +64,7 @@ def names(root: Path) -> dict[str, str]:
 @lru_cache(maxsize=1)
 def _pinned_in(path: Path, number: int, stamp: tuple[int, int], log_stamp: tuple[int, int]) -> Pinned:
     """A run asks again before each batch, and the answer holds for as long as the stamps do."""
-    # An ordinary reader would make or change the `-wal` and `-shm` files. Neither of these two ways does.
-    way = "readonly_shm=1" if log_stamp[0] else "immutable=1"
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", uri=True, timeout=2)) as database:
+    with _opened(path, has_a_log=log_stamp[0] > 0) as database:
         columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('threads')")}
         tests = ["is_pinned"] if "is_pinned" in columns else []
         if "thread_section_id" in columns:
@@ -74,6 +75,19 @@ def _pinned_in(path: Path, number: int, stamp: tuple[int, int], log_stamp: tuple
             raise RetainError(f"{path} has a layout that retain does not know. Upgrade retain.")
         rows = database.execute(f"SELECT id FROM threads WHERE {' OR '.join(tests)}") if tests else []
         return Pinned(frozenset(str(id).lower() for (id,) in rows))
+
+
+@contextmanager
+def _opened(path: Path, *, has_a_log: bool) -> Iterator[sqlite3.Connection]:
+    """An ordinary reader would make or change the `-wal` and `-shm` files beside it. None of these ways does."""
+    with ExitStack() as stack:
+        address = f"{path.as_uri()}?mode=ro&{'readonly_shm' if has_a_log else 'immutable'}=1"
+        if has_a_log and not os.path.exists(f"{path}-shm"):  # such a log can be read only where SQLite may write
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for ending in ("", "-wal"):
+                shutil.copyfile(f"{path}{ending}", scratch / f"state{ending}")
+            address = (scratch / "state").as_uri()
+        yield stack.enter_context(closing(sqlite3.connect(address, uri=True, timeout=2)))
 
 
 def _database_folder(root: Path) -> Path:

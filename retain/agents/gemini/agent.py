@@ -25,6 +25,7 @@ _CHAT_NAME = re.compile(r"session-.*-([0-9a-f]{8})\.jsonl?")
 # The name of a project's folder, where one of the client's own folders of byproducts follows it.
 _PROJECT_NAME = re.compile(r"\Atmp/[^/]+/(?=(?:chats|logs|tool-outputs|checkpoints)(?:/|\Z))")
 _AMONG_CHATS, _STORE = re.compile(r"tmp/[^/]+/chats/"), re.compile(r"tmp/[^/]+/memory")
+_MARKER = ".project_root"
 _LONGEST_PATH = 32 * fs.KIB
 
 
@@ -54,9 +55,25 @@ class GeminiCli(Agent):
 
     def project_recorded_in(self, project_folder: str) -> str | None:
         with suppress(OSError, UnicodeDecodeError):
-            text = fs.read_bytes(os.path.join(project_folder, ".project_root"), _LONGEST_PATH).decode("utf-8-sig")
+            text = fs.read_bytes(os.path.join(project_folder, _MARKER), _LONGEST_PATH).decode("utf-8-sig")
             return text.strip() if text.strip() and "\0" not in text else None
         return None
+
+    def folder_for_return(self, root: Path, name: str, project: str) -> str:
+        """Of two projects with one name, the client gives `app` to the first that it meets, and `app-1` to the next."""
+        if self.project_recorded_in(str(root / "tmp" / name)) == project:
+            return name
+        owners = {folder.name: self.project_recorded_in(str(folder)) for folder in sorted(root.glob("tmp/*"))}
+        # Not `app-1`, which a project that comes back with this one may need.
+        spare = f"{name}-{hashlib.sha256(project.encode(errors='replace')).hexdigest()[:8]}"
+        return next((own for own, owner in owners.items() if owner == project), spare if owners.get(name) else name)
+
+    def record_project(self, project_folder: str, project: str) -> None:
+        """Without this, the client gives the folder to any project of that name."""
+        is_named_by_its_hash = os.path.basename(project_folder) == self.project_folder_for(project)
+        if recorded_paths.parsed(project).is_absolute() and not is_named_by_its_hash:
+            with suppress(FileExistsError), fs.create(os.path.join(project_folder, _MARKER)) as file:
+                fs.write_all(file, project.encode(errors="replace"))
 
     def session_of_transcript(self, file_name: str) -> str | None:
         match = _CHAT_NAME.fullmatch(file_name)

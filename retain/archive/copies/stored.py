@@ -83,8 +83,10 @@ class Copy:
 
     @property
     def entries(self) -> list[Entry]:
-        """The newest versions, with the transcript last."""
-        return sorted(self.newest.values(), key=lambda entry: entry.role == TRANSCRIPT)
+        """The newest versions, with the transcript last. If that has had several names, the one written last is."""
+        return sorted(
+            self.newest.values(), key=lambda entry: (1, entry.mtime_ns) if entry.role == TRANSCRIPT else (0, 0)
+        )
 
     @property
     def earlier(self) -> list[Entry]:

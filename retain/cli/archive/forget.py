@@ -40,6 +40,7 @@ def command(
             copies=sum(len(holdings.copies) for holdings in done),
             in_trash=files > 0,
             in_folder=job.in_folder,
+            subagents=job.subagents,
             dependent_forks=job.dependent_forks,
             warnings=problems + _about_forks(job),
         )
@@ -86,6 +87,8 @@ def _show_outcome(job: Forgetting, files: int, problems: list[str]) -> None:
             page.raw(f"  and {len(job.in_folder) - _MOST_PATHS:,} more; --json lists all")
     else:
         page.say("The client's folder no longer holds its files.")
+    if job.subagents:
+        page.say(f"Its subagents have their own ids, and may have the same words: {units.some(job.subagents)}.")
     if job.folder.agent.databases(job.folder.root):
         page.say("The client's databases have its messages too. Delete the session in the client to clear those.")
     page.say("The client's own history of prompts, or a fork, may have the same words. Replace a key that has leaked.")

@@ -32,13 +32,15 @@ def command(
     rules = Checks(tuple(enable or ()), tuple(disable or ()))
     stores = open_stores(claude_dir, agent, store)
     reports = workflow.check_chosen(stores, store, every, rules)
-    of_others = workflow.check_other_agents(stores, rules) if every and not agent else []
+    lacks_claude_code = not store and not stores.claude_dir.is_dir()
+    of_others = workflow.check_other_agents(stores, rules) if not agent and (every or lacks_claude_code) else []
     checked = [(stores, reports), *of_others]
     if as_json:
         emit(stores=[report_json(advice.with_fixes(whose, each, rules)) for whose, found in checked for each in found])
     else:
         page = Page()
-        check_view.show(page, stores, reports, rules, every=every, full=full)
+        if any(report.index.store.files or report.findings for report in reports) or not of_others:
+            check_view.show(page, stores, reports, rules, every=every, full=full)
         for whose, found in of_others:
             check_view.show(page, whose, found, rules, every=False, full=full)
         page.show()

@@ -24,7 +24,10 @@ def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: o
         of_agents = [apply_json(part.proposal, part.applied) for part in outcome.parts]
         emit(**of_agents[0], outcome=outcome.record.outcome, detail=outcome.record.detail, agents=of_agents)
     else:
-        runs = "".join(f" Run {part.record.run}." for part in outcome.parts if part.record.run)
+        made = [(part.record.run, part.scope.policy.client.title) for part in outcome.parts if part.record.run]
+        runs = "".join(
+            f"\nRun {run} is of {title}." if len(outcome.parts) > 1 else f" Run {run}." for run, title in made
+        )
         warnings = [line for part in outcome.parts for line in part.proposal.warnings]
         warnings += [line for part in outcome.parts if part.applied for line in part.applied.warnings]
         tell(outcome.record.detail + runs, list(dict.fromkeys(warnings)))

@@ -58,7 +58,7 @@ Replica = Annotated[
 AllowUnencrypted = Annotated[bool, Option("--allow-unencrypted", help="Accept a replica that is not encrypted.")]
 Files = Annotated[bool, Option("--files", help="List every file.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Save the plan.")]
-To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the Claude folder.")]
+To = Annotated[Path | None, Option(metavar="DIR", help="Restore into this folder, not the agent's own.")]
 
 Store = Annotated[Path | None, Option(metavar="DIR", help="The memory folder. Default: this project's.")]
 Instructions = Annotated[

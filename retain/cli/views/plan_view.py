@@ -60,12 +60,12 @@ def describe(where: Destination) -> str:
 
 def render(proposal: Proposal, every_file: bool) -> Page:
     page, where, work, terms = Page(), proposal.destination, proposal.work, proposal.plan.terms
-    ago = (units.now() - terms.cutoff).total_seconds() / units.DAY
+    ago = round((units.now() - terms.cutoff).total_seconds() / units.DAY, 1)
     others = "; some projects or rules have their own" if terms.as_of else ""
     page.facts(
         [
             ("Folder", str(proposal.folder.root)),
-            ("Cutoff", f"{units.iso(terms.cutoff)} ({round(ago, 1):g} days ago{others})"),
+            ("Cutoff", f"{units.iso(terms.cutoff)} ({ago:g} {'day' if ago == 1 else 'days'} ago{others})"),
             ("Archive", describe(where) if where else "none chosen yet"),
         ]
     )

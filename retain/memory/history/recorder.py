@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -123,6 +123,17 @@ class Recorder(NamedTuple):
         if not all(objects.is_sound(each.id) for each in unsound):
             raise OSError(errno.EIO, "It does not read back what was written", str(self.history.path))
 
+    def _project_of(self, store: Store, head: Snapshot | None) -> str | msgspec.UnsetType:
+        if not self.agent or store.are_instructions:
+            return msgspec.UNSET
+        return self.agent.project_recorded_in(str(store.path.parent)) or (head.meta.project if head else msgspec.UNSET)
+
+    def record_project(self, store: Path, project: str | msgspec.UnsetType | None) -> None:
+        """A store that comes back into a new folder must be known to the client as this project's."""
+        if self.agent and project:
+            with suppress(OSError):
+                self.agent.record_project(str(store.parent), project)
+
     def describe(self, head: Snapshot | None, index: Index, after: Files, reason: str, ours: Ours) -> Meta:
         """The description of a snapshot that follows `head`."""
         now = units.now()
@@ -133,6 +144,7 @@ class Recorder(NamedTuple):
             store=as_utf8(index.store.path),
             claude_dir=as_utf8(self.claude_dir),
             agent=self.agent_in_records,
+            project=self._project_of(index.store, head),
             reason=reason,
             session=self.session,
             gone=_recordable(lost.gone),

@@ -66,6 +66,7 @@ class Meta(msgspec.Struct, frozen=True, kw_only=True):
     store: str
     claude_dir: str
     agent: str | msgspec.UnsetType = msgspec.UNSET  # left out for Claude Code
+    project: str | msgspec.UnsetType = msgspec.UNSET  # whose store it is, where the client records that beside it
     reason: str
     session: str | None = None
     subjects: list[str] = []  # the notes that one of our commands was asked to work on

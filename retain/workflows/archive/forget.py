@@ -11,6 +11,7 @@ from retain.archive.forgetting import Holdings
 from retain.archive.replica.files import name_in_replica
 from retain.archive.replica.ledger import Removal
 from retain.archive.runs import Archive
+from retain.classify.lineage import Kin
 from retain.errors import RetainError, cause
 from retain.find.index import removal, tables
 from retain.system import fs, own_folders, units
@@ -33,6 +34,7 @@ class Forgetting(NamedTuple):
     in_folder: list[str]  # the paths of its files in the agent's folder, which stay
     problems: list[str]  # each names a place that may still hold it
     dependent_forks: list[str]  # their earlier history is in this session
+    subagents: list[str]  # those that are sessions of their own, and stay
 
     @property
     def files(self) -> list[Path]:
@@ -77,8 +79,12 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     in_folder = [file.path for each in survey.sessions if each.id == session for file in each.files]
     in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
     titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
+    everyone: list[Kin] = [*survey.sessions, *(record for holder in found.holders for record in holder.sessions)]
+    subagents = sorted({each.key for each in everyone if each.parent == session})
     forks = kin.dependent_forks(folder, {session}, found.holders, even_in_place=True)
-    return Forgetting(folder, session, next(filter(None, titles), None), holdings, in_folder, problems, forks)
+    return Forgetting(
+        folder, session, next(filter(None, titles), None), holdings, in_folder, problems, forks, subagents
+    )
 
 
 def _contents(folder: AgentFolder, chosen: Path | None) -> Contents:

@@ -9,7 +9,7 @@ from retain.archive.copies.stored import Copies, Copy
 from retain.archive.holders import Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
-from retain.classify.policy import TRANSCRIPT
+from retain.classify.policy import TRANSCRIPT, Policy
 from retain.errors import RetainError
 from retain.system import fs, shell, units
 from retain.system.printable import printable
@@ -38,9 +38,7 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     holdings = by_key[key]
     chosen, files = latest(holdings)
     if not folder.is_alone and not folder.chosen_dir:
-        with suppress(RetainError):  # an agent that only a newer retain knows
-            if chosen.holder.policy.projects_folder != folder.policy.projects_folder:
-                folder = installed_agents.folder_of(chosen.holder.policy.client, folder)
+        folder = _folder_for(chosen.holder.policy, folder)
     warnings += _about_other_runs(folder, key, holdings, files)
     if not request.run:
         files = once_each(folder, files)
@@ -96,9 +94,17 @@ def _copies_from_elsewhere(folder: AgentFolder, found: Contents, own: set[str]) 
     owners = {copy.id: copy.owner.origin for copy in found.copies if copy.id not in own}
     return [
         f"The archive also has copies from {origin.claude_dir} on {origin.host}. To bring those here:\n"
-        f"  {vanished.restore_command(['--run', id, *folder.flags])}"
+        f"  {vanished.restore_command(['--run', id, *_folder_for(origin.policy, folder).flags])}"
         for id, origin in owners.items()
     ]
+
+
+def _folder_for(recorded: Policy, folder: AgentFolder) -> AgentFolder:
+    """The one that has the layout of these files."""
+    with suppress(RetainError):  # an agent that only a newer retain knows
+        if recorded.projects_folder != folder.policy.projects_folder:
+            return installed_agents.folder_of(recorded.client, folder)
+    return folder
 
 
 def _is_there(folder: AgentFolder, entry: Entry) -> bool:

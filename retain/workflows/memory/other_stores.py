@@ -64,9 +64,11 @@ class OtherStores(Stores):
     def of_the_same_project(self) -> list[Path]:
         return []
 
-    def place_for(self, recorded: str) -> Path | None:
-        """Where a store belongs that had this path, on any machine."""
+    def place_for(self, recorded: str, project: str | None = None) -> Path | None:
+        """Where a store belongs that had this path, on any machine. `project` is the path of its project here."""
         parts = _ending_as_a_store(self.client, recorded)
+        if parts and project and len(parts) > 1:
+            parts = (*parts[:-2], self.client.folder_for_return(self.claude_dir, parts[-2], project), parts[-1])
         return identity(self.claude_dir.joinpath(*parts)) if parts else None
 
 

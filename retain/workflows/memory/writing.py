@@ -27,6 +27,8 @@ def write_change(stores: Stores, change: Change, notify: Notify) -> Written:
             _record_instructions(recorder, instructions, f"before {change.reason}", Ours())
             # The question may have waited for hours, so the store is read again.
             written = transaction.carry_out(recorder, change, Index(stores.read(change.base.path)))
+            if stores.agent and (head := recorder.head(change.base.path)):
+                recorder.record_project(change.base.path, head.meta.project)
             _record_instructions(recorder, instructions, f"{change.reason}, by retain", Ours(instructions))
     except KeyboardInterrupt:
         if written is None:

@@ -140,7 +140,7 @@ def stores_for(recorded: str, origin: Origin, mapping: Relocations, stores: Stor
     if parts == ():
         return [stores.claude_dir]
     if isinstance(stores, OtherStores):
-        return list(filter(None, [stores.place_for(recorded)]))
+        return list(filter(None, [stores.place_for(recorded, project_of(origin.heads[recorded], mapping))]))
     *_, folder, name = "", "", *recorded_paths.parsed(recorded).parts
     known = [path for path in sorted(origin.projects) if paths.slug(path) == folder]
     is_a_projects = parts[:-2] == ("projects",) if parts else bool(known)  # `projects` may have been a link
@@ -150,6 +150,11 @@ def stores_for(recorded: str, origin: Origin, mapping: Relocations, stores: Stor
         return [identity(stores.claude_dir / "projects" / _plain(each) / name) for each in names]
     path = Path(mapping.path(recorded)) if parts is None else stores.claude_dir.joinpath(*parts)
     return [identity(path)] if path.is_absolute() and _is_known_as_a_store(path, mapping, stores) else []
+
+
+def project_of(head: Snapshot, mapping: Relocations) -> str | None:
+    """The path that a store's project has here, where its snapshots record one."""
+    return mapping.path(head.meta.project) if head.meta.project else None
 
 
 def _plain(name: str) -> str:

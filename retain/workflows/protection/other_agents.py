@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from retain.errors import RetainError, cause
 from retain.system import shell, units
-from retain.workflows.protection import checklist, facts
+from retain.workflows.protection import checklist, facts, memory
 from retain.workflows.protection.check import ARCHIVE, REPLICA, SECOND_DISK, Check
 from retain.workflows.protection.facts import Facts
 from retain.workflows.steps import installed_agents, vanished
@@ -36,7 +36,7 @@ class Summary(NamedTuple):
         own = [check for check in self.checks if check.check not in _SHARED]
         failing = [check.check for check in own if check.ok is False]
         unknown = [check.check for check in own if check.ok is None]
-        sentences = [f"{self.contents}."]
+        sentences = [f"{self.contents}." if os.path.isdir(self.folder.root) else f"{self.folder.root} has gone."]
         sentences += [f"Not fine: {', '.join(failing)}."] if failing else []
         sentences += [f"Unknown: {', '.join(unknown)}."] if unknown else []
         sentences += [vanished.summary(self.vanished)] if self.vanished else []
@@ -59,6 +59,11 @@ def beside(first: Facts) -> list[Summary]:
             found.append(of(seen, checklist.judge(seen), vanished.look(folder, seen.found)))
         except (RetainError, OSError) as error:
             found.append(Summary(folder, 0, 0, 0, [Check("its folder", False, cause(error))], []))
+    # Of an agent that is gone, only what was lost with it is worth a line.
+    for folder in installed_agents.gone(first.folder):
+        seen = facts.gather(folder, first.health)
+        lost = of(seen, [memory.judge(seen)], vanished.look(folder, seen.found))
+        found += [lost] if lost.vanished or not lost.checks[0].ok else []
     return found
 
 

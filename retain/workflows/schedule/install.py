@@ -60,7 +60,7 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
         raise RetainError(
             "\n".join(["A schedule needs an archive. Choose one first.", *destination.suggestions(folder)])
         )
-    if folder.is_alone and folder.config.of_agent(folder.agent.name).ignore:
+    if folder.config.of_agent(folder.agent.name).ignore:
         raise RetainError(f"{config.path()} has `ignore = true` for {folder.agent.title}. Take that out first.")
     earlier = load_if_sound()
     folders = _folders(folder, earlier)

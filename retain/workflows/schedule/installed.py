@@ -44,13 +44,10 @@ def load_if_sound() -> Schedule | None:
 
 
 def in_force(approval: Standing) -> list[Scope]:
-    """Less those of the further agents that the configuration has come to ignore."""
+    """Less those of the agents that the configuration has come to ignore."""
     with suppress(RetainError):  # a run reports that, once it has recorded the notes
         settings = config.load()
-        return [
-            approval.scope,
-            *(each for each in approval.others or [] if not settings.of_agent(each.policy.client.name).ignore),
-        ]
+        return [scope for scope in approval.scopes if not settings.of_agent(scope.policy.client.name).ignore]
     return approval.scopes
 
 

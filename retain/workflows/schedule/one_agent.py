@@ -47,7 +47,7 @@ def run(
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one
     proposal = settled(folder, where, lambda: _propose(folder, scope, where))
-    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=scope == approval.scope)
+    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=scope == installed.in_force(approval)[0])
     proposal.warnings.extend(mirrored.remarks)
     record = replace(record, next_eligible=proposal.next_eligible)
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
@@ -63,6 +63,8 @@ def run(
         applied = apply_proposal(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
     unread = [f"Cannot read {units.some(proposal.survey.unreadable, 2)}."] if proposal.survey.unreadable else []
+    liveness = folder.agent.liveness(folder.root)
+    unread += liveness.problems if liveness.keeps_all else []
     return Part(scope, with_faults(record, mirrored.problems + unread), proposal, applied)
 
 

@@ -69,6 +69,8 @@ def _note(record: LoggedRun) -> None:
 
 def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
     scopes = installed.in_force(approval)
+    if not scopes:
+        raise RetainError("Nothing was moved: each approved agent is ignored. To end the runs: retain schedule remove")
     # This comes first, since it must also be done when the drive is away or the configuration is damaged.
     recorded = [_record_knowledge(scope) for scope in scopes]
     parts: list[Part] = []

@@ -72,7 +72,9 @@ def lasting_name(folder: AgentFolder, path: str) -> str:
 
 
 def once_each(folder: AgentFolder, files: list[Stored]) -> list[Stored]:
-    """A copy has a file under each name that its project's folder has had. The name that it got last counts."""
+    """A copy has a file under each name that it has had. The one that was written last counts."""
     in_copies = (file for file in files if isinstance(file.holder, Copy) and file.entry.session)
-    last = {lasting_name(folder, file.entry.path): file for file in in_copies}
+    last = {
+        lasting_name(folder, file.entry.path): file for file in sorted(in_copies, key=lambda file: file.entry.mtime_ns)
+    }
     return [file for file in files if last.get(lasting_name(folder, file.entry.path), file) is file]

@@ -12,7 +12,8 @@ from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 def open_first(claude_dir: Path | None, policy: str | None, agent: str | None) -> AgentFolder:
     """As `open_folder`. A user who lacks the usual agent gets another that is installed."""
     folder = open_folder(claude_dir, policy, agent, must_exist=False)
-    if not claude_dir and not os.path.isdir(folder.root) and (installed := others(folder)):
+    is_wanted = claude_dir or (os.path.isdir(folder.root) and not _is_ignored(folder))
+    if not is_wanted and (installed := others(folder)):
         return installed[0]
     agent_folder.require(folder)
     return folder
@@ -23,7 +24,20 @@ def others(folder: AgentFolder) -> list[AgentFolder]:
 
 
 def every(folder: AgentFolder) -> list[AgentFolder]:
-    return [folder, *others(folder)]
+    return others(folder) if _is_ignored(folder) else [folder, *others(folder)]
+
+
+def gone(folder: AgentFolder) -> list[AgentFolder]:
+    """The other agents whose folder has been deleted or emptied since retain saw sessions or knowledge in it."""
+    from retain.workflows.memory.stores import open_stores
+    from retain.workflows.steps import census
+
+    installed, found = [folder.agent, *agent_folder.other_agents(folder)], []
+    for agent in [] if folder.is_alone else registry.AGENTS.values():
+        root = agent.usual_folder()
+        if agent not in installed and root != folder.root and not folder.config.of_agent(agent.name).ignore:
+            found += [_usual(agent)] if census.exists(root) or open_stores(root, agent.name).newest_records() else []
+    return found
 
 
 def folder_of(agent: Agent, folder: AgentFolder) -> AgentFolder:
@@ -34,7 +48,7 @@ def folder_of(agent: Agent, folder: AgentFolder) -> AgentFolder:
 def holding(folder: AgentFolder, name: str) -> AgentFolder:
     """The folder that has this session in place, or knows it by a pin or a hold. Else the given one."""
     folders = every(folder)
-    if len(folders) == 1:
+    if folders == [folder]:
         return folder
     by_id: dict[str, AgentFolder] = {}
     for each in reversed(folders):
@@ -42,6 +56,10 @@ def holding(folder: AgentFolder, name: str) -> AgentFolder:
         in_place = [session.id for session in each.survey().sessions if session.id] if os.path.isdir(each.root) else []
         by_id |= dict.fromkeys([*in_place, *remembered.pins, *remembered.holds], each)
     return by_id[lookup.one_id(name, by_id, "")] if lookup.ids_starting_with(name, by_id) else folder
+
+
+def _is_ignored(folder: AgentFolder) -> bool:
+    return not folder.is_alone and not folder.chosen_dir and folder.config.of_agent(folder.agent.name).ignore
 
 
 def _usual(agent: Agent) -> AgentFolder:

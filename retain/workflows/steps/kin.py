@@ -40,6 +40,14 @@ def needed_by(
     if missing := sorted((bases & needed) - by_key.keys()):
         where = "only in the agent's folder" if in_place.issuperset(missing) else "in no archive within reach"
         said.append(f"A fork cannot be resumed without {units.some(missing, 3)}, which is {where}.")
+    sizes = {session.lead.path: session.lead.size for session in found.sessions} if at_home else {}
+    for base in sorted(bases & in_place & by_key.keys()):
+        latest = holdings.latest(by_key[base])[0].lead
+        if sizes.get(latest.path, latest.size) < latest.size:
+            said.append(
+                f"The archive has a longer {latest.path} than the one in place, and a fork may need its end. If the "
+                "fork does not resume, move that file out of the folder, and restore again."
+            )
     return more, said
 
 

@@ -22,17 +22,26 @@ class Relocator:
 
     def file(self, stored: Stored) -> Stored:
         """With the path to which it is restored."""
-        holder, entry = stored.holder, stored.entry
+        entry = stored.entry
         name = self._tree.project_of(entry.path)
-        if not name or not self._of(holder).moves:
+        if not name:
             return stored
+        new_name, cwd = self.place_of(stored, name)
+        if cwd:
+            new_name = self._tree.agent.folder_for_return(self._tree.root, new_name, cwd)
+        if new_name == name:
+            return stored
+        return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))
+
+    def place_of(self, stored: Stored, name: str) -> Place:
+        """Where the project is now whose folder had this name."""
+        holder, entry = stored.holder, stored.entry
         if holder not in self._sessions:
             self._sessions[holder] = {record.id: record for record in holder.sessions}
         record = self._sessions[holder].get(entry.key)
         cwd = record.cwd if record and record.project == name else None
         last_active = record.last_active if record else units.instant(entry.mtime_ns / 1e9)
-        new_name = self._of(holder).place(Place(name, cwd), last_active).folder
-        return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))
+        return self._of(holder).place(Place(name, cwd), last_active)
 
     def _of(self, holder: Holder) -> Relocations:
         if holder.claude_dir not in self._by_origin:

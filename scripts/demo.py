@@ -1,6 +1,7 @@
-"""Run status, plan, apply and undo on a sample in a temporary folder: python3 scripts/demo.py"""
+"""Show retain at work on a sample in a temporary folder: python3 scripts/demo.py"""
 
 import hashlib
+import json
 import os
 import re
 import subprocess
@@ -44,39 +45,60 @@ def hashes(folder: Path) -> dict[str, str]:
 def confirm(holds: bool, claim: str) -> None:
     if not holds:
         sys.exit(f"\nThe demo failed. It is not true that {claim}.")
-    print(f"Checked: {claim}.", flush=True)
+    print(f"\nChecked: {claim}.", flush=True)
 
 
 def demonstrate(python: Path, home: Path) -> None:
     variables = os.environ | {name: str(home / path) for name, path in FOLDERS.items()}
     claude_dir = Path(variables["CLAUDE_CONFIG_DIR"])
 
-    def retain(*arguments: str) -> None:
-        print("\n$ retain", *arguments, flush=True)
-        if code := subprocess.run([str(python), "-m", "retain", *arguments], cwd=home, env=variables).returncode:
-            sys.exit(f"\nThe demo failed: `retain {arguments[0]}` exited with {code}.")
+    def retain(*arguments: str, is_shown: bool = True) -> str:
+        if is_shown:
+            print("\n$ retain", *arguments, flush=True)
+        command, output = [str(python), "-m", "retain", *arguments], None if is_shown else subprocess.PIPE
+        done = subprocess.run(command, cwd=home, env=variables | {"PAGER": ""}, stdout=output, text=True)
+        if done.returncode:
+            sys.exit(f"\nThe demo failed: `retain {arguments[0]}` exited with {done.returncode}.")
+        return done.stdout
 
-    print(f"Generating a sample in {claude_dir}. Your own Claude folder is not read.", flush=True)
+    print(f"Generating a sample in {claude_dir}. Your own folders are not read, and no job is scheduled.", flush=True)
     sample.build(claude_dir, megabytes=20, sessions=40, notes=30)
     before = hashes(claude_dir)
     protected = {path: digest for path, digest in before.items() if not SESSION_ID.search(path)}
+
+    step("Am I protected?")
+    retain("status")
     # A temporary folder is often on the same volume as the sample, or in RAM: retain refuses both by default.
     archive = ["--archive", "archive", "--compress", "--allow-same-volume", "--allow-volatile"]
+    retain("init", *archive, "--copy-recent", "--yes")
+    confirm(hashes(claude_dir) == before, "the set-up changed no file of the agent's")
 
-    retain("status")
-    retain("plan", *archive)
-    print()
-    confirm(hashes(claude_dir) == before, "status and plan changed nothing")
-
-    retain("apply", *archive, "--yes")
+    step("Free space")
+    retain("apply", "--yes")
     after = hashes(claude_dir)
-    print()
     confirm(after.items() < before.items(), f"{len(before) - len(after)} files moved, and no other changed")
-    confirm(protected.items() <= after.items(), f"all {len(protected)} knowledge and unknown files are as they were")
+    confirm(protected.items() <= after.items(), f"all {len(protected)} notes and unknown files are as they were")
 
+    step("Find an old session, and read it where it lies")
+    sought = ["search", "coupon", "ledger", "--before", "20d", "--limit", "2"]
+    retain(*sought)
+    best = json.loads(retain(*sought, "--json", is_shown=False))["results"][0]
+    retain("show", best["session"][:8], "--at", "1", "--brief")
+    confirm(best["where"] == "archive", "it was found in the archive")
+
+    step("Lose a note, and get it back")
+    note = claude_dir / min(path for path in protected if "/memory/" in path and not path.endswith("/MEMORY.md"))
+    note.unlink()
+    print(f"\n$ rm {note.name}")
+    retain("memory", "restore", "--store", str(note.parent.relative_to(home)), "--yes")
+
+    step("Bring the sessions back")
     retain("undo", "--yes")
-    print()
     confirm(hashes(claude_dir) == before, f"all {len(before)} files have the SHA-256 that they began with")
+
+
+def step(title: str) -> None:
+    print(f"\n\n== {title}", flush=True)
 
 
 def main() -> None:

@@ -70,7 +70,7 @@ def test_a_line_of_64_mib_is_dated(claude, days, selected):
 def test_a_transcript_with_no_message_is_dated_by_mtime_and_says_so(claude, data):
     claude.write(f"{P}/{S}.jsonl", data, days=40)
     assert plan().sessions == {S}
-    assert "Dated by mtime" in retain("plan").out
+    assert "Dated by the file's time" in retain("plan").out
 
 
 def test_sidecars_with_no_transcript_are_judged_by_the_newest(claude):

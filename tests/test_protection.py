@@ -240,7 +240,7 @@ def test_a_vanished_session_is_shown_near_the_top(drives, claude):
     (vanished,) = retain("status", "--json").json["vanished"]
     assert (vanished["session"], vanished["copied"]) == (id, True)
     shown = retain("status").out
-    assert shown.index(id[:8]) < shown.index("Byproduct")
+    assert shown.index(id[:8]) < shown.index("Transcripts")
 
 
 @linux

@@ -27,7 +27,7 @@ def test_status_sets_the_three_kinds_side_by_side(claude):
     assert [window["sessions"] for window in seen["windows"]] == [2, 1, 1]
     planned = retain("plan", "--json").json["bytes"]
     assert seen["bytes_by_age"]["over 30 days"] == seen["windows"][2]["freed_bytes"] == planned
-    assert "Byproduct by age" in retain("status", "--all").out
+    assert "Transcripts and logs by age" in retain("status", "--all").out
 
 
 def test_the_largest_unknown_folders_are_named(claude):

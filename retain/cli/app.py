@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from retain import __version__
+from retain.cli.ui.overview import ByJob, point_to_the_next_step
 from retain.cli.ui.page import tell
 from retain.errors import FAILED, INTERRUPTED, RetainError, cause
 from retain.system import fs
@@ -20,7 +21,7 @@ COMMANDS = {
     "search": "connection pool --since 90d",
     "show": "0a1b2c3d --at 1",
     "plan": "--older-than 7d --files",
-    "init": "--archive /mnt/backup/claude --older-than 14d",
+    "init": "--archive /mnt/backup/claude --copy-recent --schedule --hooks",
     "apply": "--older-than 7d",
     "undo": "--touch",
     "move": "~/work/app ~/work/shop",
@@ -47,7 +48,7 @@ COMMANDS = {
     "memory check": "--all",
     "memory snapshot": "",
     "memory log": "--pointer deploy-traps",
-    "memory diff": "--from 2d",
+    "memory diff": "--since 2d",
     "memory restore": "deploy-traps.md --at 2d",
     "memory rescue": "",
     "memory index": "--fit",
@@ -57,12 +58,13 @@ COMMANDS = {
     "memory recall": '"why do deploys hang"',
 }
 GROUPS = {
-    "": "Archive Claude Code's transcripts with an undo, and never lose its memory notes.",
-    "archive": "List, search, restore, verify and prune what was archived.",
+    "": "Archive the transcripts of Claude Code, Codex and Gemini CLI with an undo, and never lose their memory notes.",
+    "archive": "List, restore, verify and prune what was archived.",
     "schedule": "Run unattended, and see that it works.",
     "hooks": "Have each session check and record its memory.",
-    "memory": "Check, record, restore and tidy memory stores.",
+    "memory": "Check, restore and tidy the agent's notes.",
 }
+SUPERSEDED = ("archive search",)  # these work, and the help leaves them out
 
 
 def _version(wanted: bool) -> None:
@@ -72,11 +74,13 @@ def _version(wanted: bool) -> None:
 
 
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    if not context.invoked_subcommand:
+        point_to_the_next_step()
 
 
 def _settle_changes() -> None:
@@ -94,7 +98,7 @@ def _group(first: str, help: str, completion: bool = False) -> typer.Typer:
         help=help,
         epilog=_example(first),
         add_completion=completion,
-        no_args_is_help=True,
+        cls=ByJob,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -103,16 +107,17 @@ def _group(first: str, help: str, completion: bool = False) -> typer.Typer:
 
 def build(arguments: list[str]) -> typer.Typer:
     named = [words for words in COMMANDS if words.split() == arguments[: len(words.split())]]
-    app = _group("plan", GROUPS[""], completion=not named)
-    app.callback()(_root)
+    app = _group("init", GROUPS[""], completion=not named)
+    app.callback(invoke_without_command=True)(_root)
     groups = {"": app}
     for words in named or COMMANDS:
         group, _, name = words.rpartition(" ")
         if group not in groups:
             groups[group] = _group(words, GROUPS[group])
-            app.add_typer(groups[group], name=group, callback=_settle_changes if group == "memory" else None)
+            callback = _settle_changes if group == "memory" else None
+            app.add_typer(groups[group], name=group, no_args_is_help=True, callback=callback)
         module = import_module("retain.cli." + words.replace(" ", "."))
-        groups[group].command(name, epilog=_example(words))(module.command)
+        groups[group].command(name, epilog=_example(words), hidden=words in SUPERSEDED)(module.command)
     return app
 
 

@@ -43,17 +43,18 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Move old byproducts to the archive."""
+    """Move old sessions to the archive."""
     selection = Selection(
         older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
     )
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
-    if file:
-        proposal = workflow.prepare_saved(file, claude_dir, policy, agent, choice)
-    else:
-        proposal = workflow.prepare(open_folder(claude_dir, policy, agent), selection, choice)
+    with progress.waiting("Reading the sessions"):
+        if file:
+            proposal = workflow.prepare_saved(file, claude_dir, policy, agent, choice)
+        else:
+            proposal = workflow.prepare(open_folder(claude_dir, policy, agent), selection, choice)
     if out:
         saved_plans.save(proposal, out)
     page = plan_view.render(proposal, files)
@@ -92,7 +93,7 @@ def _show_result(proposal: Proposal, applied: Applied) -> None:
         knowledge = f"{units.count(before.count, 'file')}, unchanged"
         if after and after != before:
             knowledge = f"{before.count:,} files before, {after.count:,} after; another program wrote there meanwhile"
-        page.facts([("Knowledge", knowledge), ("Run", record.run)])
+        page.facts([("Notes etc.", knowledge), ("Run", record.run)])
         page.raw(f"Manifest   {applied.path}")
     if not stopped:
         plan_view.skipped(page, [skip for skip in applied.skipped if skip not in proposal.work.skipped])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
 from retain.retention.decisions import Reason
@@ -22,7 +22,8 @@ def command(
 ) -> None:
     """Say what a path is, and whether it would move."""
     folder = open_folder(claude_dir, policy, agent)
-    said = workflow.explain(folder, path)
+    with progress.waiting("Reading the sessions"):
+        said = workflow.explain(folder, path)
     if as_json:
         decision = said.decision
         emit(

@@ -43,7 +43,7 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Set up the archive, copies, the schedule and the hooks.
+    """Get protected: set up the archive, copies, a daily run and hooks.
 
     With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
     """

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from retain import config
-from retain.cli.ui import consent, options
+from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
 from retain.errors import UsageError
@@ -43,7 +43,8 @@ def command(
         return
     job = workflow.prepare(folder, *names)
     consent.require(_terms(job), "Move these?", yes=yes, as_json=as_json)
-    warnings = workflow.carry_out(job)
+    with progress.waiting("Moving"):
+        warnings = workflow.carry_out(job)
     if as_json:
         stores = [{"from": each.source.path, "to": each.target, "copied": bool(each.why_copied)} for each in job.stores]
         facts = {"old": job.old, "new": job.new, "sessions": job.sessions, "stores": stores, "renamed": job.renamed}

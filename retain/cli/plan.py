@@ -1,6 +1,6 @@
 """`retain plan`."""
 
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit
 from retain.cli.views import agents_view, plan_view
 from retain.workflows import plan as workflow
@@ -38,7 +38,8 @@ def command(
     )
     choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
-    proposal = workflow.propose(folder, selection, where)
+    with progress.waiting("Reading the sessions"):
+        proposal = workflow.propose(folder, selection, where)
     if out:
         saved_plans.save(proposal, out)
     if as_json:
@@ -52,5 +53,5 @@ def command(
     if not where:
         page.say("\n".join(["First choose an archive.", *destination.suggestions(folder)]))
     if not proposal.is_empty:
-        page.say(f"To apply {'this plan' if out else 'this cutoff'}:\n  {proposal.apply_command(out)}")
+        page.say(f"To apply {'this plan' if out else 'this cutoff'}:\n  {proposal.apply_command(out, in_full=False)}")
     page.show()

@@ -94,7 +94,8 @@ def command(
     consent.require(page, "Bring these here? Nothing is overwritten.", yes=yes, as_json=as_json)
     done, faults = [], []
     for each in jobs:
-        came_back, its_faults = workflow.carry_out(each)
+        with progress.waiting("Bringing the notes back"):
+            came_back, its_faults = workflow.carry_out(each)
         done += came_back
         faults += its_faults
 

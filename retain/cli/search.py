@@ -16,6 +16,7 @@ from retain.workflows.search import Answer, Request
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
 Part = StrEnum("Part", list(workflow.PARTS))  # type: ignore[misc]
+_USUAL_LIMIT, _ON_A_SCREEN = 10, 4  # sessions; a match takes five lines
 
 
 def command(
@@ -29,7 +30,9 @@ def command(
     project: options.Project = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help="Active since this date or age, as 90d.")] = None,
     before: Annotated[str | None, typer.Option(metavar="WHEN", help="Begun before this date or age.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=options.MOST, metavar="N", help="How many sessions.")] = 10,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=options.MOST, metavar="N", help="How many. Default: a screenful, or 10.")
+    ] = None,
     archive: options.Archive = None,
     agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
@@ -41,13 +44,14 @@ def command(
     With no words, it lists the latest sessions.
     """
     folder = open_folder(claude_dir, policy, agent, must_exist=claude_dir is not None)
+    fills_a_screen = bool(words) and not as_json and sys.stdout.isatty()
     request = Request(
         words=" ".join(words or []),
         parts=list(map(str, parts or [])),
         projects=options.project_names(project),
         since=units.parse_when(since) if since else None,
         before=units.parse_when(before) if before else None,
-        limit=limit,
+        limit=limit or (_ON_A_SCREEN if fills_a_screen else _USUAL_LIMIT),
         archive=archive,
     )
     try:

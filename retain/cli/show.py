@@ -10,7 +10,7 @@ from typing import Annotated, TextIO
 import typer
 
 from retain.agents.protocol import SUBAGENT
-from retain.cli.ui import options, pager
+from retain.cli.ui import options, pager, progress
 from retain.cli.ui.page import Page, as_json_text, tell
 from retain.cli.views import conversation_view
 from retain.errors import PARTIAL
@@ -58,7 +58,8 @@ def command(
         workflow.require_free(out)
     folder = open_folder(claude_dir, policy, agent, must_exist=claude_dir is not None)
     request = Request(name, at, unfold_all, brief, archive, run, earlier, options.project_names(project))
-    opened = workflow.open_session(folder, request)
+    with progress.waiting("Reading the session"):
+        opened = workflow.open_session(folder, request)
     form = form or _BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TEXT)
     if out:
         workflow.export(out, _pieces(opened.document, form, io.StringIO()))

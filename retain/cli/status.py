@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retain.agents.protocol import Sweep
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import YELLOW, Page, bar, emit
 from retain.cli.views import gauge_view, plan_view, protection_view, vanished_view
 from retain.errors import FAILED
@@ -19,9 +19,10 @@ from retain.workflows.status import Overview, ProjectUsage
 from retain.workflows.steps.client_sweep import HORIZON_DAYS, Forecast
 
 # Without --all, so that all of it is about one screen.
-_MOST_PROJECTS = 4
+_MOST_PROJECTS = 3
 _MOST_STORES = 2
 _MOST_UNKNOWN = 3
+_LEAST_UNKNOWN = 0.02  # of all bytes
 _MOST_WARNINGS = 3
 _MOST_UNKNOWN_IN_FULL = 20
 
@@ -37,7 +38,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Say whether you are protected, and what is in the folder."""
-    seen = workflow.overview(workflow.folder_to_report_on(claude_dir, policy, agent))
+    with progress.waiting("Looking"):
+        seen = workflow.overview(workflow.folder_to_report_on(claude_dir, policy, agent))
     if as_json:
         _emit(seen)
     else:
@@ -50,6 +52,7 @@ def command(
             _in_full(page, seen)
         else:
             _in_short(page, seen)
+        protection_view.next_step(page, seen.checks)
         page.show()
     if check and not checklist.all_fine(seen.checks):
         raise typer.Exit(FAILED)
@@ -99,7 +102,8 @@ def _in_short(page: Page, seen: Overview) -> None:
     page.gap()
     page.say(f"In {seen.folder.root}, with a window of {units.age(seen.folder.policy.window)}:")
     _projects(page, seen, _MOST_PROJECTS)
-    if largest := seen.unknown[:_MOST_UNKNOWN]:
+    least = _LEAST_UNKNOWN * sum(amount.bytes for amount in seen.total.amounts.values())
+    if largest := [folder for folder in seen.unknown[:_MOST_UNKNOWN] if folder.bytes >= least]:
         page.table([(folder.path, units.size(folder.bytes)) for folder in largest], "<r", ("Largest unknown", ""))
     with_findings = [report for report in seen.stores if report.findings]
     if with_findings:
@@ -147,10 +151,10 @@ def _projects(page: Page, seen: Overview, most: int) -> None:
     rows = [row(name, project) for name, project in named[:most]]
     if rest := [project for _, project in named[most:]]:
         rows.append(row(f"{len(rest):,} more", *rest))
-    page.table([*rows, row("Total", seen.total)], "<rrr", ("Project", "Byproduct", "Knowledge", "Unknown"))
+    page.table([*rows, row("Total", seen.total)], "<rrr", ("Project", "Transcripts", "Notes etc.", "Unknown"))
     if size := seen.agents[0].database_bytes:
         page.say(
-            f"Its databases hold {units.size(size)}. They count as knowledge, and never shrink by a run.", indent="  "
+            f"Its databases hold {units.size(size)}. They are counted with the notes, and never move.", indent="  "
         )
 
 
@@ -163,7 +167,7 @@ def _unknown(page: Page, seen: Overview) -> None:
 
 
 def _ages_and_windows(page: Page, seen: Overview) -> None:
-    page.heading("Byproduct by age")
+    page.heading("Transcripts and logs by age")
     largest = max(seen.by_age.values()) or 1
     page.table([(age, units.size(size), bar(size / largest, 30)) for age, size in seen.by_age.items()], "lrl")
     page.heading("What each window would free" + ("" if seen.destination else ", with an archive on another volume"))

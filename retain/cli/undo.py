@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.views.restore_view import bring_back
 from retain.workflows import undo as workflow
 from retain.workflows.steps.agent_folder import open_folder
@@ -26,5 +26,6 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Bring back what a run moved."""
-    job = workflow.prepare(open_folder(claude_dir, policy, agent, must_exist=False), run, archive, to, touch)
+    with progress.waiting("Reading the archive"):
+        job = workflow.prepare(open_folder(claude_dir, policy, agent, must_exist=False), run, archive, to, touch)
     bring_back(job, yes=yes, as_json=as_json, mention_others=run is None)

@@ -51,7 +51,7 @@ def blocking_changes(approved: Scope, today: Scope) -> list[str]:
     The agent is among them because it decides the floor, and which sessions are open.
     """
     facts = [
-        ("Claude folder", approved.claude_dir, today.claude_dir),
+        ("agent's folder", approved.claude_dir, today.claude_dir),
         ("archive", approved.archive, today.archive),
         ("setting `compress`", approved.compress, today.compress),
         ("agent", approved.policy.client.name, today.policy.client.name),

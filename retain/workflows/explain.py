@@ -73,7 +73,7 @@ def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
 
 def _why(decision: Decision, folder: AgentFolder, holds: Holds) -> str:
     session = decision.session
-    what = "Its session's last message is from" if session.dated_by == BY_MESSAGE else "By its mtime it is from"
+    what = "Its session's last message is from" if session.dated_by == BY_MESSAGE else "It was last written at"
     facts = f"{what} {units.iso(session.last_active)}"
     facts += f", and the cutoff is {units.iso(decision.cutoff)}." if decision.cutoff else "."
     if decision.reason is Reason.MOVE:

@@ -106,7 +106,7 @@ def _preview(stores: Stores, moves: list[StoreMove]) -> tuple[dict[str, str], li
         results[move.target] = store.edited(merged.edits)
         renamed |= merged.renamed
     too_long = [path for path, store in results.items() if not gauge.measure(Index(store), stores.cap).loaded.is_whole]
-    advice = "The index is over the loader's cap. After the move, this makes it fit:"
+    advice = "The index is too long to load whole. After the move, this makes it fit:"
     return renamed, [f"{advice}\n  {stores.command('index', path, '--fit')}" for path in too_long]
 
 

@@ -88,7 +88,8 @@ class Proposal(NamedTuple):
     @property
     def why_empty(self) -> str:
         if not self.decisions:
-            said = f"No file {'that could be read' if self.survey.unreadable else 'in this folder'} is a byproduct."
+            which = "that could be read" if self.survey.unreadable else "in this folder"
+            said = f"No file {which} is a transcript or a log."
             if self.survey.unknown:
                 said += " If sessions are kept here, their layout is unknown to this version of retain."
             return said
@@ -98,8 +99,11 @@ class Proposal(NamedTuple):
             outlook = f"The next becomes eligible on {units.when(self.next_eligible)}."
         return f"All sessions and loose files stay: {reasons}. {outlook}"
 
-    def apply_command(self, saved: Path | None) -> str:
-        """The apply that is bound to this plan's file, or to its cutoff."""
+    def apply_command(self, saved: Path | None, *, in_full: bool = True) -> str:
+        """The apply that is bound to this plan's file, or to its cutoff.
+
+        Unless `in_full`, it leaves out the archive's options where the configuration says the same.
+        """
         if saved:
             return shell.command("retain", "apply", fs.absolute(saved), *self.folder.flags)
         chosen = self.plan.terms
@@ -112,7 +116,8 @@ class Proposal(NamedTuple):
             as_of=units.iso(chosen.as_of) if chosen.as_of else None,
             own_windows=chosen.as_of is not None and not chosen.bound,
         )
-        flags = self.destination.flags if self.destination else []
+        is_needed = self.destination and (in_full or not self.destination.is_as_in(self.folder.config))
+        flags = self.destination.flags if self.destination and is_needed else []
         flags = [flag for flag in flags if flag != "--no-compress" or self.folder.config.compress]
         return shell.command("retain", "apply", *self.folder.flags, *selection.flags, *flags)
 
@@ -139,7 +144,7 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
             proposal.warnings.append(f"The budget cannot be met: {units.size(left)} stays whatever the cutoff.")
         elif not proposal.work.moves:
             proposal = proposal._replace(decisions=[decision._replace(eligible_at=None) for decision in decisions])
-            proposal.warnings.append(f"The budget is met already: there is {units.size(left)} of byproduct.")
+            proposal.warnings.append(f"The budget is met already: there is {units.size(left)} of transcripts and logs.")
     return proposal
 
 

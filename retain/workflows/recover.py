@@ -133,7 +133,7 @@ def _about_an_earlier_copy(
 
 def _about_differing(stores: Stores, store: Store, incoming: Store, head: Snapshot) -> Iterator[str]:
     if differing := [name for name, data in incoming.files.items() if store.files.get(name, data) != data]:
-        compare = stores.command("diff", store.path, "--from", head.short)
+        compare = stores.command("diff", store.path, "--since", head.short)
         yield f"You have your own {printable(units.some(differing, 3))} here, which stays. To compare:\n  {compare}"
 
 

@@ -129,7 +129,7 @@ def for_files(
     found = folder.survey()
     target = Tree(to, folder.policy) if to else folder.tree
     if target.root != folder.root and found.covers(target.root):
-        raise RetainError(f"{target.root} is inside the Claude folder or a store. Restore to a folder outside.")
+        raise RetainError(f"{target.root} is inside the agent's folder or a store. Restore to a folder outside.")
     holders = list(dict.fromkeys([source, *(file.holder for file in files)]))
     if not to:
         warnings += _about_their_origin(folder, holders)
@@ -187,7 +187,7 @@ def _refusal_by_rules(file: Stored, found: Survey, target: Tree, as_recorded: Cl
     today = found.classifier.classify(entry.path)
     is_home = target.root == found.tree.root
     if not is_home and found.covers(target.root / entry.path):
-        return "it would land in the Claude folder or a store"
+        return "it would land in the agent's folder or a store"
     if file.holder.may_hold_knowledge and swept.may_copy(found.tree, entry.path, today.rule):
         return None
     # In another folder, what has become knowledge since may still be looked at, if the run's policy vouches for it.

@@ -21,7 +21,7 @@ def test_session_start_hands_over_the_lines_that_were_cut(memory):
     install_hooks()
     memory.fill([f"n{number}" for number in range(1, 204)])
     answer = memory.hook("SessionStart")
-    assert "over the loader's cap" in answer["systemMessage"]
+    assert "too long to load whole" in answer["systemMessage"]
     assert answer["hookSpecificOutput"]["additionalContext"].endswith("".join(map(line, ["n201", "n202", "n203"]))[:-1])
 
 

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 INDEX = paths.INDEX
 LARGEST_FILE = 4 * fs.MIB  # A larger index is not loaded at all.
 # The units in which a cap may be given, each with its name for people.
-UNITS = {"utf-16": "UTF-16 units", "bytes": "bytes", "characters": "characters"}
+# For people. An emoji is two UTF-16 units, and nearly every other character is one.
+UNITS = {"utf-16": "characters", "bytes": "bytes", "characters": "characters"}
 # In lower case, the names of the files that the client loads by itself wherever it finds them.
 LOADED_BY_NAME = ("claude.md", "claude.local.md", "agents.md", "skill.md", INDEX.lower())
 

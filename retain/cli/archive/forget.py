@@ -2,7 +2,7 @@
 
 import typer
 
-from retain.cli.ui import consent, options
+from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit
 from retain.errors import PARTIAL
 from retain.system import units
@@ -30,7 +30,8 @@ def command(
     only = " The archive may have the only copy." if job.files and not job.in_folder else ""
     replica = f", and delete it for good from the replica {job.folder.config.replica}" if job.in_replica else ""
     consent.require(_terms(job), f"Forget this session{replica}?{only}", yes=yes, as_json=as_json)
-    done, files, problems = workflow.carry_out(job)
+    with progress.waiting("Forgetting"):
+        done, files, problems = workflow.carry_out(job)
     problems = list(dict.fromkeys(job.problems + problems))
     if as_json:
         emit(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from retain.archive.copies.stored import Copy
-from retain.cli.ui import consent, options
+from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.errors import FAILED, PARTIAL
 from retain.system import fs, units
@@ -36,7 +36,8 @@ def command(
         question = f"Send {_amount(len(job.runs), len(job.copies))} ({units.size(job.size)}) to the trash"
         question += f", and delete them for good from the replica {job.in_replica.remote}?" if job.in_replica else "?"
         consent.require(page, f"{question} These may be the only copies of their sessions.", yes=yes, as_json=as_json)
-        gone, copies_gone, problems = workflow.carry_out(job)
+        with progress.waiting("Pruning"):
+            gone, copies_gone, problems = workflow.carry_out(job)
     if as_json:
         kept = [{"run": run.id, "why": why} for run, why in job.spared]
         kept_copies = [copy.record.key for copy in job.old_copies]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from retain.archive.copies import stored
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit, tell
 from retain.cli.views.restore_view import bring_back
 from retain.errors import UsageError
@@ -43,10 +43,12 @@ def command(
         workflow.Request(archive, run, to, earlier),
     )
     if name is not None:
-        job, resume = workflow.prepare(folder, name, request)
+        with progress.waiting("Reading the archive"):
+            job, resume = workflow.prepare(folder, name, request)
         bring_back(job, yes=yes, as_json=as_json, resume=resume)
         return
-    everything, elsewhere = workflow.prepare_vanished(folder, request)
+    with progress.waiting("Reading the archive"):
+        everything, elsewhere = workflow.prepare_vanished(folder, request)
     if everything:
         bring_back(everything, yes=yes, as_json=as_json)
     elif as_json:

@@ -4,7 +4,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from retain.cli.ui import options
+from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.errors import PARTIAL, UsageError
 from retain.retention import projects
@@ -42,9 +42,12 @@ def command(
     if raw:
         has_an_archive = archive or lookup.known_roots(folder)
         found = contents.find(folder, archive) if has_an_archive else contents.of_archives([], [])
-        _list_files(raw_search.search(folder, found, text), found.problems + found.about_away, as_json)
+        with progress.waiting("Searching"):
+            holdings = raw_search.search(folder, found, text)
+        _list_files(holdings, found.problems + found.about_away, as_json)
     found = contents.find(folder, archive)
-    matches = workflow.search(found, Relocator(folder), text, options.project_names(project), start, end)
+    with progress.waiting("Searching"):
+        matches = workflow.search(found, Relocator(folder), text, options.project_names(project), start, end)
     problems = list(dict.fromkeys(found.problems))
     if as_json:
         emit(results=list(map(_as_json, matches[:limit])), total=len(matches), warnings=problems + found.about_away)

@@ -24,12 +24,14 @@ def command(
     skill: Annotated[
         bool | None, typer.Option("--skill/--no-skill", help="Add a skill with which the agent searches past sessions.")
     ] = None,
-    project: options.ProjectScope = False,
+    here: options.ProjectScope = False,
+    old_here: options.OldProjectScope = False,
     claude_dir: options.ClaudeDir = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
+    project = here or old_here
     present = read_scope(claude_dir, project)
     wanted = workflow.wanted(present, {"ask": ask, "recall": recall, settings_file.MEND: mend_index})
     warnings = present.problems

@@ -9,12 +9,14 @@ from retain.workflows.hooks.settings_file import read_scope
 
 
 def command(
-    project: options.ProjectScope = False,
+    here: options.ProjectScope = False,
+    old_here: options.OldProjectScope = False,
     claude_dir: options.ClaudeDir = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Take away retain's hooks, and its skill."""
+    project = here or old_here
     present = read_scope(claude_dir, project)
     skill = skill_file.read(claude_dir, present.file if project else None)
     changed = bool(present.hooks) or skill.is_ours

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
+from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import check_view
 from retain.cli.views.gauge_view import report_json
@@ -28,10 +29,11 @@ def command(
     claude_dir: o.ClaudeDir = None,
     as_json: o.Json = False,
 ) -> None:
-    """Check the index against the loader's cap and the notes. Changes nothing."""
+    """Check that every note is there, and loads. Changes nothing."""
     rules = Checks(tuple(enable or ()), tuple(disable or ()))
     stores = open_stores(claude_dir, agent, store)
-    reports = workflow.check_chosen(stores, store, every, rules)
+    with progress.waiting("Checking"):
+        reports = workflow.check_chosen(stores, store, every, rules)
     lacks_claude_code = not store and not stores.claude_dir.is_dir()
     of_others = workflow.check_other_agents(stores, rules) if not agent and (every or lacks_claude_code) else []
     checked = [(stores, reports), *of_others]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
-from retain.cli.ui import pager
+from retain.cli.ui import pager, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view, fit_view
 from retain.errors import UsageError
@@ -35,7 +35,7 @@ def command(
     yes: o.Yes = False,
     as_json: o.Json = False,
 ) -> None:
-    """Mend the index, or make it fit the loader's cap."""
+    """Mend MEMORY.md, or make it short enough to load."""
     modes = {workflow.FIT: fit, workflow.REBUILD: rebuild, workflow.TIERED: tiered, "undo": undo}
     if sum(modes.values()) > 1 or (undo and lift):
         raise UsageError("Give only one of --fit, --rebuild, --tiered and --undo.")
@@ -47,7 +47,8 @@ def command(
         change, staying = workflow.prepare_undo(stores, path)
     else:
         mode = next((mode for mode, is_chosen in modes.items() if is_chosen), workflow.MEND)
-        indexing = workflow.prepare(stores, path, mode, lift, keep or [])
+        with progress.waiting("Working it out"):
+            indexing = workflow.prepare(stores, path, mode, lift, keep or [])
         change, staying = indexing.change, []
     if diff and not as_json:
         pager.show(change_view.whole_diff(change))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from retain.agents.claude.loader import Cap
 from retain.cli.ui import options as o
+from retain.cli.ui import progress
 from retain.cli.ui.page import BOLD, Page, bar, emit
 from retain.cli.views import gauge_view
 from retain.memory.notes import kinds
@@ -28,7 +29,8 @@ def command(store: o.Store = None, claude_dir: o.ClaudeDir = None, as_json: o.Js
     """Show what fills the index, and what could go elsewhere."""
     stores = open_stores(claude_dir)
     path = stores.store(store)
-    report = workflow.report(stores, path)
+    with progress.waiting("Reading the history"):
+        report = workflow.report(stores, path)
     if as_json:
         _emit(path, report)
         return

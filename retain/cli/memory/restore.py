@@ -8,14 +8,14 @@ import typer
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
-from retain.system import units
+from retain.system import shell, units
 from retain.workflows.memory import restore as workflow
 from retain.workflows.memory.restore import RestoreRequest
 
 
 def command(
     note: o.Note = None,
-    snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", help="The same as --at.")] = None,
+    snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", hidden=True)] = None,
     at: Annotated[str | None, typer.Option(metavar="WHEN", help=o.WHEN)] = None,
     archive: Annotated[Path | None, typer.Option("--from", metavar="ARCHIVE", help="Read its mirror.")] = None,
     session: Annotated[
@@ -58,5 +58,6 @@ def command(
     elif undo:
         tell("Undone.", warnings)
     else:
-        tell(f"Restored, and read back. To undo:\n  {stores.command('restore', path, '--undo')}", warnings)
+        way_back = shell.command(*stores.from_here(stores.words("restore", path, "--undo")))
+        tell(f"Restored, and read back. To undo:\n  {way_back}", warnings)
     change_view.finish(problems + interference)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
+from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
 from retain.errors import UsageError
@@ -37,7 +38,8 @@ def command(
     if undo and (request.destinations or request.lift_into):
         raise UsageError("--undo takes only the names of notes.")
     path = stores.store(store)
-    job = retire_undo.prepare(stores, path, request.names) if undo else workflow.prepare(stores, path, request)
+    with progress.waiting("Working it out"):
+        job = retire_undo.prepare(stores, path, request.names) if undo else workflow.prepare(stores, path, request)
     names = list(job.change.subjects)
 
     page = Page()

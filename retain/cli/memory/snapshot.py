@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from retain.cli.ui import options as o
+from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED, PARTIAL
 from retain.system import own_folders, units
@@ -30,7 +31,8 @@ def command(
 ) -> None:
     """Record every store and your instructions, and mend the history."""
     stores = open_stores_in_any_case(claude_dir, agent, store)
-    done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
+    with progress.waiting("Recording"):
+        done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
     alarms = workflow.warnings_of(stores, done.recorded)
     # A plain snapshot is of all knowledge. An acceptance is only ever of what was named.
     for other in [] if agent or store or instructions or accept else other_stores.installed_beside(stores):

@@ -17,7 +17,7 @@ OwnFolder = Annotated[Path | None, typer.Option(hidden=True)]
 def command(config_dir: OwnFolder = None, data_dir: OwnFolder = None, as_json: options.Json = False) -> None:
     """Apply what was approved. The scheduler calls this."""
     own_folders.use(config_dir, data_dir)
-    with progress.working("Moving", 0) as (stop, advance):
+    with progress.working("Moving", 0) as (stop, advance), progress.waiting("Running"):
         by_scheduler = data_dir is not None  # only the installed job names our folders
         outcome = workflow.run(stop, advance, by_scheduler=by_scheduler, typed=consent.can_ask(as_json=False))
     if as_json:

@@ -108,7 +108,7 @@ def install_schedule(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
         plan = schedule_install.prepare(folder, job)
         if plan.is_in_place:
             return
-        page = schedule_view.terms(plan)
+        page = schedule_view.terms(plan, with_patterns=False)
         if how := ask(page, schedule_view.question(plan)):
             outcome.warnings += schedule_install.install(plan, schedule_view.approval(plan, page, how))
             outcome.did(SCHEDULE, f"The schedule is installed, and runs {job.timing}.")
@@ -180,6 +180,7 @@ def show_ending(checks: list[Check], outcome: Outcome) -> None:
     protection_view.show(page, checks)
     if any(check.ok is None and check.check in outcome.changed for check in checks):
         page.say("What was just installed is unknown until it has run. `retain status` will then say whether it works.")
+    protection_view.next_step(page, checks)
     if not outcome.quiet:
         print()
     page.show()

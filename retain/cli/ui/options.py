@@ -9,43 +9,38 @@ from typer import Argument, Option
 
 MOST = 10**9  # the largest --limit
 
-ClaudeDir = Annotated[
-    Path | None, Option(metavar="DIR", help="The agent's folder. Default: its usual one, such as ~/.claude.")
-]
+ClaudeDir = Annotated[Path | None, Option(metavar="DIR", help="The agent's folder, if not its usual one.")]
 Agent = Annotated[str | None, Option(metavar="NAME", help="Only this agent: claude, codex or gemini.")]
 Policy = Annotated[str | None, Option(metavar="NAME|FILE", help="A built-in policy, or a policy file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and never ask.")]
-Yes = Annotated[bool, Option("--yes", "-y", help="Answer the question with yes. Every guard still holds.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Answer yes. Every safety check still holds.")]
 
-Archive = Annotated[Path | None, Option(metavar="DIR", help="The archive. Default: the one set by `retain init`.")]
-Compress = Annotated[bool | None, Option("--compress/--no-compress", help="Store zstd files.", show_default=False)]
-AllowSameVolume = Annotated[
-    bool, Option("--allow-same-volume", help="Accept an archive on the Claude folder's volume.")
+Archive = Annotated[Path | None, Option(metavar="DIR", help="The archive, if not the usual one.")]
+Compress = Annotated[
+    bool | None, Option("--compress/--no-compress", help="Compress what is stored.", show_default=False)
 ]
+AllowSameVolume = Annotated[bool, Option("--allow-same-volume", help="Accept an archive on the agent's own drive.")]
 AllowVolatile = Annotated[bool, Option("--allow-volatile", help="Accept an archive on a RAM disk.")]
-AllowWriteBack = Annotated[
-    bool, Option("--allow-write-back", help="Accept an archive behind a write-back cache, as of rclone mount.")
-]
+AllowWriteBack = Annotated[bool, Option("--allow-write-back", help="Accept a mount that uploads later.")]
 
-OlderThan = Annotated[str | None, Option(metavar="AGE", help="The window: 12h, 14d, 2w. Default: as set, else 14d.")]
-Before = Annotated[str | None, Option(metavar="WHEN", help="The cutoff: a date in ISO 8601, or an age.")]
-AsOf = Annotated[str | None, Option(metavar="WHEN", help="Count the windows of projects and rules back from here.")]
-OwnWindows = Annotated[bool, Option("--own-windows", help="Let shorter windows of projects and rules apply too.")]
-MaxSize = Annotated[str | None, Option(metavar="SIZE", help="Choose the cutoff that leaves this much, such as 2GB.")]
-Project = Annotated[
-    list[str] | None, Option("--project", metavar="P", help="Only this project: its path or name. May be repeated.")
-]
+OlderThan = Annotated[str | None, Option(metavar="AGE", help="Sessions unused for so long: 12h, 14d, 2w.")]
+Before = Annotated[str | None, Option(metavar="WHEN", help="Sessions last used before this date or age.")]
+# These two are for the `apply` command that `plan` prints.
+AsOf = Annotated[str | None, Option(metavar="WHEN", hidden=True)]
+OwnWindows = Annotated[bool, Option("--own-windows", hidden=True)]
+MaxSize = Annotated[str | None, Option(metavar="SIZE", help="Move until this much is left, such as 2GB.")]
+Project = Annotated[list[str] | None, Option("--project", metavar="P", help="Only this project, by path or name.")]
 KeepLast = Annotated[int, Option(min=0, metavar="N", help="Keep each project's N newest sessions.", show_default=False)]
 CopyRecent = Annotated[
     bool | None,
     Option(
         "--copy-recent/--no-copy-recent",
-        help="Also copy all that stays in place, ahead of the client's own sweep. Default: as set by `retain init`.",
+        help="Also copy the sessions that stay.",
         show_default=False,
     ),
 ]
 ClientDays = Annotated[
-    int | None, Option(min=1, max=10**9, metavar="N", help="Raise the period of the client's own sweep to N days.")
+    int | None, Option(min=1, max=10**9, metavar="N", help="Have the agent itself keep sessions N days.")
 ]
 KeepCopies = Annotated[
     bool | None, Option("--copy-recent/--no-copy-recent", help="Keep copies of what stays in place, and make them now.")
@@ -72,7 +67,9 @@ Session = Annotated[str, Argument(metavar="SESSION", help="A session id, or the 
 
 Backend = Annotated[str | None, Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
 
-ProjectScope = Annotated[bool, Option("--project/--user", help="This project's local settings, or the user's.")]
+ProjectScope = Annotated[bool, Option("--here/--user", help="This project's local settings, or the user's.")]
+# The earlier name of --here. In other commands it takes a project.
+OldProjectScope = Annotated[bool, Option("--project", hidden=True)]
 
 # A path from the current folder: `.`, `..`, `./app` or `..\app`. A bare `app` is a project's name.
 _RELATIVE_PATH = re.compile(r"\.\.?(?:$|[/\\])")

@@ -4,9 +4,10 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 _LEAST_WORTH_A_BAR = 1_000_000  # bytes
+_PATIENCE = 1  # seconds
 
 
 @contextmanager
@@ -25,13 +26,25 @@ def counting(label: str, total: int) -> AbstractContextManager[Callable[[int], o
     return _bar(label, total if total >= _LEAST_WORTH_A_BAR else 0)
 
 
-def waiting(label: str) -> AbstractContextManager[object]:
-    """For work that another program does, whose amount we cannot follow."""
-    if not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
+@contextmanager
+def waiting(label: str) -> Iterator[None]:
+    """For work whose amount we cannot follow. It shows only once that has lasted, so quick work pays nothing."""
+    with ExitStack() as shown:
 
-    return Console(stderr=True).status(label)
+        def show() -> None:
+            from rich.console import Console
+
+            shown.enter_context(Console(stderr=True).status(label))
+
+        timer = threading.Timer(_PATIENCE, show)
+        if sys.stderr.isatty():
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if timer.is_alive():
+                timer.join()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What `memory index --fit` would do, on one screen."""
 
+from retain.agents.claude import loader
 from retain.cli.ui.page import Page, bar
 from retain.memory.change.change import Change
 from retain.memory.edit.note_entries import DISPLACED
@@ -20,7 +21,7 @@ def show(page: Page, stores: Stores, change: Change, fitted: Fitted) -> None:
     rows = []
     for when, store in (("Now", change.base), ("Afterwards", change.after)):
         full = gauge.measure(Index(store), stores.cap)
-        size = f"{units.count(len(full.loaded.counted), 'line')}, size {full.loaded.size:,}"
+        size = f"{units.count(len(full.loaded.counted), 'line')}, {full.loaded.size:,} {loader.UNITS[full.cap.unit]}"
         rows.append((when, bar(full.share, frame=True), f"{full.share:.0%}", size))
     page.table(rows, "llrl")
     page.gap()

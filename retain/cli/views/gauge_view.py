@@ -55,7 +55,6 @@ def both_axes(page: Page, gauge: Gauge) -> None:
         "lines": f"{len(gauge.loaded.counted):,} of {gauge.cap.lines:,}",
         "size": f"{gauge.loaded.size:,} of {gauge.cap.size:,} {loader.UNITS[gauge.cap.unit]}",
     }
-    figures[gauge.binds] += " (binds)"
     rows = [(axis, bar(share, frame=True), f"{share:.0%}", figures[axis]) for axis, share in gauge.shares.items()]
     page.table(rows, "llrl")
     if gauge.loaded.is_whole:

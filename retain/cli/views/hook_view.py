@@ -9,7 +9,7 @@ from retain.workflows.hooks.skill_file import Skill
 QUESTION = "Install them?"
 _DOES = {
     hooks.START: "takes a snapshot, and says what is wrong with memory or the schedule",
-    hooks.AFTER_WRITE: "after a memory write, takes a snapshot and gives the headroom and broken names",
+    hooks.AFTER_WRITE: "after a memory write, takes a snapshot and says what room is left, and what is broken",
     hooks.END: "copies the session that has ended to the archive, if copies are on",
     hooks.BEFORE_WRITE: "asks you before each memory write",
     hooks.PROMPT: "cues the relevant notes that did not load",

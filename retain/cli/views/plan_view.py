@@ -15,7 +15,7 @@ from retain.system import units
 from retain.workflows.plan import Proposal
 from retain.workflows.steps.destination import Destination
 
-_MOST_PROJECTS = 12
+_MOST_PROJECTS = 4
 _MOST_SKIPS = 20
 
 
@@ -80,26 +80,25 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         page.heading(f"To copy and leave in place{which}: {_amount_to_copy(work.copies)}")
         _breakdown(page, work.copies, every_file)
     if kept := proposal.kept:
-        page.heading("Kept")
+        page.gap()
         rows = [(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()]
-        page.table(rows, "l>rrr", ("Reason", "", "Sessions", "Files", "Size"))
-    page.heading("Not covered by this approval, and not touched")
+        page.table(rows, "l>rrr", ("Kept", "", "Sessions", "Files", "Size"))
     copied = {file.path for item in work.copies for file in item.files}
     stay = {"knowledge": proposal.survey.knowledge, "unknown": proposal.survey.unknown}
     stay = {name: [file for file in files if file.path not in copied] for name, files in stay.items()}
-    page.table(
-        [
-            (name, units.count(len(files), "file"), units.size(sum(f.size for f in files)))
-            for name, files in stay.items()
-        ],
-        "lrr",
+    notes, unknown = (
+        f"{units.count(len(files), 'file')}, {units.size(sum(f.size for f in files))}" for files in stay.values()
+    )
+    page.gap()
+    page.say(
+        f"Not covered by this approval, and not touched: notes, settings and other knowledge ({notes}), "
+        f"and what is unknown ({unknown})."
     )
     if every_file and any(stay.values()):
         page.gap()
         page.table([(file.verdict, file.rule, file.path) for files in stay.values() for file in files], "lll")
     skipped(page, work.skipped)
     if work.moves:
-        page.gap()
         page.say(_frees(proposal))
     page.warnings(proposal.warnings)
     return page
@@ -127,9 +126,9 @@ def question(proposal: Proposal) -> str:
     text = ", and ".join(acts) + (f" into {where.archive.root}" if where and not where.is_new else " into it")
     others = sum(item.lead.role == SWEPT for item in work.copies)
     limit = (
-        f"only byproducts move; {others:,} of the copies are plans, uploads or the like"
+        f"only transcripts and logs move; {others:,} of the copies are plans, uploads or the like"
         if others
-        else "byproducts only"
+        else "transcripts and logs only"
     )
     return f"{text[0].upper()}{text[1:]} (cutoff {units.iso(proposal.plan.terms.cutoff)}; {limit})?"
 
@@ -194,11 +193,9 @@ def _breakdown(page: Page, sessions: Sequence[Session | ToCopy], every_file: boo
         rest = [session for _, group in ranked[_MOST_PROJECTS:] for session in group]
         ranked[_MOST_PROJECTS:] = [(f"{len(ranked) - _MOST_PROJECTS} more projects (--files lists them)", rest)]
     page.table([(name, *_figures(group)) for name, group in ranked], "<rrr", ("Project", "Sessions", "Files", "Size"))
-    page.gap()
     rules = sorted(by_rule.items(), key=lambda item: -sum(item[1]))
-    page.table(
-        [(rule, f"{len(sizes):,}", units.size(sum(sizes))) for rule, sizes in rules], "lrr", ("Rule", "Files", "Size")
-    )
+    by_kind = ", ".join(f"{rule} {units.size(sum(sizes))}" for rule, sizes in rules)
+    page.say(f"By rule: {by_kind}", indent="  ", hanging="  ")
     if every_file:
         page.gap()
         page.table([(units.size(f.size), f.rule, f.path) for session in sessions for f in session.files], "rll")

@@ -25,8 +25,14 @@ def show(page: Page, checks: list[Check]) -> None:
         page.say(label + check.why, "" if check.ok else colour, hanging=" " * len(label))
         if check.fix and (not set_up or check.check == MEMORY):
             page.raw(" " * len(label) + check.fix, BOLD)
-    if set_up:
-        page.say(f"To set retain up:\n  {set_up}")
+
+
+def next_step(page: Page, checks: list[Check]) -> None:
+    """The one command to run now: the set-up, or else the mending of a loss, or else of the first fault."""
+    by_urgency = sorted(checks, key=lambda check: (check.check != ARCHIVE, check.ok is None, check.check != MEMORY))
+    if first := next((check for check in by_urgency if check.fix), None):
+        page.gap()
+        page.say(f"{'To set retain up' if first.check == ARCHIVE else 'Next step'}:\n  {first.fix}")
 
 
 def _headline(checks: list[Check]) -> str:

@@ -15,7 +15,7 @@ def question(plan: Installation) -> str:
     replica = f" and send that to {plan.scope.replica}," if plan.scope.replica else ""
     titles = [scope.policy.client.title for scope in plan.scopes]
     whose = f" of {', '.join(titles[:-1])} and {titles[-1]}" if len(titles) > 1 else ""
-    work = f"move these byproducts{whose} to this archive{copies}{replica}"
+    work = f"move these transcripts and logs{whose} to this archive{copies}{replica}"
     return f"Let {job.backend} {work} {job.timing}, without asking again?"
 
 
@@ -25,7 +25,7 @@ def approval(plan: Installation, shown: Page, how: str) -> Standing:
     return Standing(machine.user_at_host(), units.now(), how, asked, plan.scope, plan.scopes[1:] or msgspec.UNSET)
 
 
-def terms(plan: Installation) -> Page:
+def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
     page, scope = Page(), plan.scope
     page.facts(
         [
@@ -35,9 +35,9 @@ def terms(plan: Installation) -> Page:
     )
     page.heading("Unattended runs may move only what these rules name")
     for each in plan.scopes:
-        _rules(page, each)
+        _rules(page, each, with_patterns)
     page.gap()
-    page.say("They never move knowledge or unknown files, and never prune.")
+    page.say("They never move notes, instructions or unknown files, and never prune.")
     if scope.copy_recent:
         page.say(
             "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
@@ -61,7 +61,7 @@ def terms(plan: Installation) -> Page:
     return page
 
 
-def _rules(page: Page, scope: Scope) -> None:
+def _rules(page: Page, scope: Scope, with_patterns: bool) -> None:
     policy = scope.policy
     rules = {name: rule for name, rule in policy.rules.items() if rule.verdict == BYPRODUCT}
     own_windows = {name: rule.older_than for name, rule in rules.items()}
@@ -74,6 +74,9 @@ def _rules(page: Page, scope: Scope) -> None:
             ("Window", "; ".join([units.age(policy.window), *windows])),
         ]
     )
+    if not with_patterns:
+        page.facts([("Rules", ", ".join(rules))])
+        return
     rows = []
     for name, rule in rules.items():
         first, *others = rule.patterns

@@ -61,7 +61,9 @@ def show_step(page: Page, stores: Stores, timeline: Timeline, step: Step, focus:
         return
     loaded = _index_after(stores, timeline, step)
     alarm = "; alarm raised" if snapshot and snapshot.meta.alarm else ""
-    page.raw(f"  index: {units.count(len(loaded.counted), 'line')}, size {loaded.size:,}{alarm}")
+    page.raw(
+        f"  index: {units.count(len(loaded.counted), 'line')}, {loaded.size:,} {loader.UNITS[stores.cap.unit]}{alarm}"
+    )
 
 
 def _sizes(timeline: Timeline, step: Step, name: str) -> tuple[int | None, int | None]:

@@ -33,7 +33,7 @@ RULES = {
     "store-broken": CheckRule(ERROR, "The store cannot be read"),
     "index-unreadable": CheckRule(ERROR, "The client cannot load the index as it is saved"),
     "index-over-cap": CheckRule(
-        ERROR, "The index is over the loader's cap", "`retain memory index --fit` says what is in the way."
+        ERROR, "The index is too long to load whole", "`retain memory index --fit` says what is in the way."
     ),
     "pointer-not-loaded": CheckRule(ERROR, "Pointers that no session sees"),
     "pointer-lost": CheckRule(ERROR, "Pointers that left the index"),

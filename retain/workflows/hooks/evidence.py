@@ -150,6 +150,6 @@ def _install_command(root: Path, file: Path) -> str:
         words += ["--claude-dir", str(root)]
     if file == settings.user_file(root):
         return shell.command(*words)
-    command = shell.command(*words, "--project")
+    command = shell.command(*words, "--here")
     project = file.parent.parent
     return command if project == _current_project() else f"cd {shell.quote(project)} && {command}"

@@ -163,6 +163,8 @@ def require(folder: AgentFolder) -> None:
     if folder.config.copy_recent and census.exists(folder.root):
         restore = shell.command("retain", "archive", "restore", "--vanished", *folder.flags)
         advice += f" If it was deleted, `{restore}` brings back what has a copy."
+    elif not folder.config.archive and not folder.chosen_dir:
+        advice += " On a new machine, `retain recover --from ARCHIVE` brings your notes back."
     raise RetainError(" ".join([f"There is no folder {folder.root}. {advice}", *about_other_agents(folder)]))
 
 

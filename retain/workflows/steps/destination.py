@@ -8,6 +8,7 @@ from retain.archive.replica.rclone import looks_remote
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
 from retain.classify.survey import Survey
+from retain.config import Config
 from retain.errors import ArchiveAbsentError, RetainError
 from retain.system import fs, shell, units
 from retain.system.names import fold_widely
@@ -36,6 +37,11 @@ class Destination(NamedTuple):
     volume: Volume
     same_volume: bool
     is_new: bool
+
+    def is_as_in(self, settings: Config) -> bool:
+        own = self.compress, self.allow_same_volume, self.allow_volatile, self.allow_write_back
+        saved = settings.compress, settings.allow_same_volume, settings.allow_volatile, settings.allow_write_back
+        return bool(settings.archive) and self.archive.root == fs.real(settings.archive or "") and own == saved
 
     @property
     def flags(self) -> list[str]:

@@ -86,7 +86,7 @@ def about_moves(decisions: list[Decision]) -> list[str]:
     lines = []
     undated = [session.lead.path for session in sessions if session.has_transcript and session.dated_by == BY_MTIME]
     if undated:
-        lines.append(f"Dated by mtime, since no whole message was found: {units.some(undated, 3)}.")
+        lines.append(f"Dated by the file's time, since no whole message was found: {units.some(undated, 3)}.")
     from_desktop = sum(session.from_desktop for session in sessions)
     if from_desktop:
         lines.append(
@@ -98,7 +98,7 @@ def about_moves(decisions: list[Decision]) -> list[str]:
 
 def describe_sweep(sweep: Sweep) -> str:
     source = f"{sweep.setting} in {sweep.source}" if sweep.source else f"the default of {sweep.setting}"
-    since = "their last use" if sweep.by_records else "their mtime"
+    since = "their last use" if sweep.by_records else "they were last written"
     limits = [f"{sweep.days:g} days after {since} ({source})"] if sweep.days != math.inf else []
     limits += ["when a project has more than its maxCount"] if sweep.has_a_count else []
     return f"The client deletes transcripts for good {', and '.join(limits)}"

@@ -26,7 +26,7 @@ def load(path: Path) -> Plan:
 def save(proposal: Proposal, path: Path) -> None:
     target = fs.real(path)
     if proposal.survey.covers(target):
-        raise RetainError(f"{path} is inside the Claude folder or a store. Save the plan elsewhere.")
+        raise RetainError(f"{path} is inside the agent's folder or a store. Save the plan elsewhere.")
     if target.exists():
         formats.read_json(target, Plan, "Only an earlier plan is replaced. Choose another name.")
     formats.write_json(target, proposal.plan)

@@ -58,7 +58,9 @@ def cautions(file: Path, root: Path | None, moved: str) -> list[str]:
     found = []
     is_rule = root is not None and root.name.lower() == "rules"
     if is_rule or file.name.lower() in _INSTRUCTIONS:
-        found.append("A section that moves binds only a session that reads it. --groups can keep some in the router.")
+        found.append(
+            "A section that moves is obeyed only by a session that reads it. --groups can keep some in the router."
+        )
         found += [
             f"The import @{printable(name)} moves to a successor, where it does not load."
             for name in imports.named(moved)

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import msgspec
@@ -14,6 +14,7 @@ from dulwich.objects import ObjectID
 from retain.state import Instant
 
 Files = dict[str, ObjectID]  # the id of each file's content, by its name in the store
+_T = TypeVar("_T")
 
 # The reasons that later commands look for. Any other is only shown.
 ACCEPT = "accept"
@@ -96,6 +97,21 @@ class Snapshot(NamedTuple):
     @property
     def short(self) -> str:
         return self.id[:10].decode()
+
+
+def last_not_undone(
+    newest_first: Iterable[_T], *, is_change: Callable[[_T], bool], is_undo: Callable[[_T], bool]
+) -> _T | None:
+    """Each undo cancels the newest change before it that still stood, so a second undo reaches the change before."""
+    undos = 0
+    for each in newest_first:
+        if is_undo(each):
+            undos += 1
+        elif is_change(each):
+            if not undos:
+                return each
+            undos -= 1
+    return None
 
 
 def to_record(path: Path | str) -> str:

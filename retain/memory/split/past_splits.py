@@ -8,7 +8,7 @@ from typing import NamedTuple
 from retain.memory.history import outside
 from retain.memory.history.branches import branch_of
 from retain.memory.history.repository import History
-from retain.memory.history.snapshots import SPLIT, UNDO_SPLIT, Snapshot, as_utf8
+from retain.memory.history.snapshots import SPLIT, UNDO_SPLIT, Snapshot, as_utf8, last_not_undone
 from retain.memory.split import in_store, old_records
 from retain.memory.split.old_records import digest
 from retain.system import fs
@@ -50,17 +50,12 @@ def from_old_record(file: Path) -> PastSplit | None:
 
 
 def _last_standing(history: History, place: Path, name: str) -> Snapshot | None:
-    undone = 0
-    for snapshot in history.walk(history.newest(branch_of(place), even_without_a_ref=False)):
-        if snapshot.meta.subjects != [as_utf8(name)]:
-            continue
-        if snapshot.meta.reason == UNDO_SPLIT:
-            undone += 1
-        elif snapshot.meta.reason == SPLIT:
-            if not undone:
-                return snapshot
-            undone -= 1
-    return None
+    snapshots = history.walk(history.newest(branch_of(place), even_without_a_ref=False))
+    return last_not_undone(
+        (snapshot for snapshot in snapshots if snapshot.meta.subjects == [as_utf8(name)]),
+        is_change=lambda snapshot: snapshot.meta.reason == SPLIT,
+        is_undo=lambda snapshot: snapshot.meta.reason == UNDO_SPLIT,
+    )
 
 
 def _of_note(history: History, snapshot: Snapshot, file: Path, store: Path) -> PastSplit:

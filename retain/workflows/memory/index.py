@@ -17,8 +17,8 @@ from retain.memory.fit import fitting
 from retain.memory.fit.fitting import Fitted
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
-from retain.memory.history.snapshots import UNDO_INDEX
-from retain.memory.history.timeline import Timeline
+from retain.memory.history.snapshots import UNDO_INDEX, last_not_undone
+from retain.memory.history.timeline import Step, Timeline
 from retain.memory.index import gauge
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.notes.store import Edits, Store
@@ -54,19 +54,21 @@ def prepare(stores: Stores, path: Path, mode: str, lifting: bool, keep: Sequence
 
 
 def prepare_undo(stores: Stores, path: Path) -> tuple[Change, list[str]]:
-    """The reverse of the last `index` that has not been undone, and warnings about what stays. A hook's is none."""
+    """The reverse of the last `index` command that has not been undone, and warnings about what stays."""
     with open_timeline(stores, path) as timeline:
-        undone = 0
-        for step in timeline.steps():
-            is_by_a_hook = bool(step.new.snapshot and step.new.snapshot.meta.session)
-            if step.reason == UNDO_INDEX:
-                undone += 1
-            elif step.reason in (_reason(MEND), *RESHAPING) and not is_by_a_hook:
-                if not undone:
-                    reverse = reversal.of_step(timeline, step)
-                    return Change(timeline.store, reverse.edits, UNDO_INDEX), reverse.warnings(path)
-                undone -= 1
-    raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
+        step = last_not_undone(
+            timeline.steps(), is_change=_is_an_index_command, is_undo=lambda step: step.reason == UNDO_INDEX
+        )
+        if not step:
+            raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
+        reverse = reversal.of_step(timeline, step)
+        return Change(timeline.store, reverse.edits, UNDO_INDEX), reverse.warnings(path)
+
+
+def _is_an_index_command(step: Step) -> bool:
+    """A hook records its mending under the same reason, but `--undo` passes over that."""
+    is_by_a_hook = bool(step.new.snapshot and step.new.snapshot.meta.session)
+    return step.reason in (_reason(MEND), *RESHAPING) and not is_by_a_hook
 
 
 def _reason(mode: str) -> str:
@@ -200,7 +202,9 @@ def _verify(before: Index, after: Index) -> None:
     """Each note that had a pointer still has one, no note is left without, and no new pointer leads nowhere."""
     lost = before.indexed - after.indexed - {CATALOG}
     if lost:
-        lost -= after.in_catalog | (before.store.retired.keys() if after.in_catalog else set())
+        lost -= after.in_catalog
+        if after.in_catalog:
+            lost -= before.store.retired.keys()
     invented = {pointer.target for pointer in after.dangling} - {pointer.target for pointer in before.dangling}
     if wrong := [*sorted(lost | set(after.unreferenced)), *sorted(invented)]:
         raise RetainError(

@@ -14,7 +14,7 @@ from retain.memory.history import losses
 from retain.memory.history import recorder as recording
 from retain.memory.history.losses import Since
 from retain.memory.history.repository import DamagedHistoryError, History
-from retain.memory.history.snapshots import RESCUE, RESTORE, UNDO_RESTORE, Snapshot
+from retain.memory.history.snapshots import RESCUE, RESTORE, UNDO_RESTORE, Snapshot, last_not_undone
 from retain.memory.history.timeline import Timeline
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
@@ -73,20 +73,19 @@ def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepare
     if any(request):
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
     with open_timeline(stores, path) as timeline:
-        undone = 0
-        for step in timeline.steps():
-            if step.reason == UNDO_RESTORE:
-                undone += 1
-            elif step.reason in (RESTORE, RESCUE):
-                if not undone:
-                    reverse = reversal.of_step(timeline, step)
-                    return Prepared(Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path), [])
-                undone -= 1
-    raise RetainError(f"There is no restore of {printable(path)} to undo.")
+        step = last_not_undone(
+            timeline.steps(),
+            is_change=lambda step: step.reason in (RESTORE, RESCUE),
+            is_undo=lambda step: step.reason == UNDO_RESTORE,
+        )
+        if not step:
+            raise RetainError(f"There is no restore of {printable(path)} to undo.")
+        reverse = reversal.of_step(timeline, step)
+        return Prepared(Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path), [])
 
 
 def _prepared(stores: Stores, timeline: Timeline, request: RestoreRequest, gone: list[str], gutted: Since) -> Prepared:
-    note, at, _ = request
+    note, at = request.note, request.at
     if note and not at and _names_a_snapshot(timeline, note):
         note, at = None, note
     version = timeline.at(at) if at else None
@@ -131,7 +130,9 @@ def store_meant(stores: Stores, given: Path, archive: Path) -> Path:
     """A store may be named by the path that it had on another machine. That path is never written to."""
     for _, head, places in _mirrored_stores(stores, fs.real(archive)):
         recorded = head.meta.store
-        if recorded_paths.below(recorded, recorded_paths.typed(str(given))) == () and recorded != head.meta.claude_dir:
+        is_the_given_path = recorded_paths.below(recorded, recorded_paths.typed(str(given))) == ()
+        are_instructions = recorded == head.meta.claude_dir
+        if is_the_given_path and not are_instructions:
             if places:
                 return places[0]
             if not fs.is_folder(given.parent):

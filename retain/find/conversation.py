@@ -84,14 +84,14 @@ class Conversation:
         length = 0
         for step in self.messages():
             message = step.message
-            calls = (each for each in waiting if each.message.kind == TOOL and not each.output)
+            calls = (each for each in waiting if _awaits_its_output(each))
             if message.kind == OUTPUT and (call := next((each for each in calls if _answers(step, each)), None)):
                 call.output = step
             else:
                 waiting.append(step)
             length += len(message.text)
             is_too_much = len(waiting) > _MOST_WAITING or length > _MOST_WAITING_LENGTH
-            while waiting and (is_too_much or waiting[0].message.kind != TOOL or waiting[0].output):
+            while waiting and (is_too_much or not _awaits_its_output(waiting[0])):
                 yield waiting.pop(0)
             length = length if waiting else 0
         yield from waiting
@@ -146,6 +146,10 @@ def around(steps: Iterable[Step], n: int, reach: int) -> list[Step]:
         elif not (left := left - 1):
             break
     return window
+
+
+def _awaits_its_output(step: Step) -> bool:
+    return step.message.kind == TOOL and not step.output
 
 
 def _answers(output: Step, call: Step) -> bool:

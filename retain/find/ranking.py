@@ -117,7 +117,9 @@ class Ranking:
         best = sorted(scores, key=lambda id: (-scores[id], id))
         often = 1 - scores[best[0]] / sum(scores.values())
         lacking = [word for word, ids in zip(self._sought, hits, strict=True) if not ids]
-        score = (scores[best[0]] + _SCATTERED * scattered + _OFTEN * often) * (_LACKING * its_words if lacking else 1)
+        score = scores[best[0]] + _SCATTERED * scattered + _OFTEN * often
+        if lacking:
+            score *= _LACKING * its_words
         trait = self._traits[best[0] >> NUMBER_BITS][best[0] & _NUMBER_MASK]
         is_short = passages.length_of(trait) <= _LONGEST_CONVINCING
         return Ranked(lead, score, best, lacking, is_convincing=bool(complete) and is_short and not lacking)
@@ -172,6 +174,6 @@ def _by_text(ids: list[int]) -> Iterator[tuple[int, list[int]]]:
     start = 0
     while start < len(ids):
         text = ids[start] >> NUMBER_BITS
-        end = bisect_left(ids, text + 1 << NUMBER_BITS, start)
+        end = bisect_left(ids, (text + 1) << NUMBER_BITS, start)
         yield text, ids[start:end]
         start = end

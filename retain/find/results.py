@@ -118,7 +118,8 @@ class Finder:
         """The agent's folder, or else the place within reach that has most of it."""
         scope, found = self._scope, []
         for key, archive, run, earlier, size in self._database.execute(_PLACES, (text,)):
-            if archive not in scope.passed_over if archive else key in scope.folders:
+            is_in_scope = (archive not in scope.passed_over) if archive else (key in scope.folders)
+            if is_in_scope:
                 location = Location(archive, run, earlier, is_away=archive in scope.away)
                 found.append(((archive is None, not location.is_away, size, -earlier), location))
         return max(found, key=lambda pair: pair[0])[1] if found else None

@@ -134,9 +134,9 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
 def _may_need_mending(index: Index, recorded: Recorded) -> bool:
     """Whether the store has one of the faults that a hook mends. Most have none, and that code is slow to load."""
     store = index.store
-    catalog_lacks_a_note = CATALOG in store.files and not index.in_catalog.issuperset(store.notes)
     if store.are_instructions:
         return False
+    catalog_lacks_a_note = CATALOG in store.files and not index.in_catalog.issuperset(store.notes)
     return bool(recorded.lost.dropped or index.dangling or index.unreferenced or catalog_lacks_a_note)
 
 

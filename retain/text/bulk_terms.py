@@ -55,7 +55,8 @@ def _names_with_humps(data: bytes, shape: bytes) -> set[bytes]:
     """Such as `maxRetries` and `HTTPServer`."""
     names = set()
     # Most texts have no two capitals in a row, and that is quicker to see than that they have no `AAa`.
-    for hump in (b"aA", b"AAa") if b"AA" in shape else (b"aA",):
+    humps = (b"aA", b"AAa") if b"AA" in shape else (b"aA",)
+    for hump in humps:
         end = 0
         while (found := shape.find(hump, end)) >= 0:
             start = shape.rfind(b" ", 0, found) + 1

@@ -102,9 +102,8 @@ class ClaudeParser:
 
     def _from_user(self, record: Record, content: Content) -> list[Message]:
         found = []
-        for block in content if isinstance(content, list) else ():
-            if isinstance(block, Block) and block.type == "tool_result":
-                found += _from_tool(block, record)
+        for block in _blocks_of_type(content, "tool_result"):
+            found += _from_tool(block, record)
         if text := records.text_of(content):
             found += self._unless_repeated(self._from_prompt(record, text))
         return found
@@ -117,9 +116,11 @@ class ClaudeParser:
         elif not self._file.is_main and not state.has_begun and text == _WARM_UP:
             state.is_silenced = True
         found = _in_users_name(text)
-        for message in found if is_subagent or not _is_a_person(record.origin) else ():
+        if is_subagent or not _is_a_person(record.origin):
             # It is the agent that writes to its subagent.
-            message.kind = AGENT if message.kind == USER else message.kind
+            for message in found:
+                if message.kind == USER:
+                    message.kind = AGENT
         return found
 
     def _queued(self, record: Record) -> list[Message]:
@@ -171,11 +172,16 @@ def _from_agent(content: Content, speaker: str) -> list[Message]:
     """Its thinking is left out."""
     text = records.text_of(content).strip()
     found = [Message(AGENT, text, speaker)] if text and text != _NO_ANSWER else []
-    for block in content if isinstance(content, list) else ():
-        if isinstance(block, Block) and block.type in ("tool_use", "server_tool_use"):
-            call = calls.of(_text(block.name) or "Tool", block.input or {}, _SHELLS)
-            found.append(Message(TOOL, call.text, call=call, call_id=_text(block.id)))
+    for block in _blocks_of_type(content, "tool_use", "server_tool_use"):
+        call = calls.of(_text(block.name) or "Tool", block.input or {}, _SHELLS)
+        found.append(Message(TOOL, call.text, call=call, call_id=_text(block.id)))
     return found
+
+
+def _blocks_of_type(content: Content, *types: str) -> list[Block]:
+    if not isinstance(content, list):
+        return []
+    return [block for block in content if isinstance(block, Block) and block.type in types]
 
 
 def _from_tool(block: Block, record: Record) -> list[Message]:

@@ -33,7 +33,9 @@ class Queue(msgspec.Struct, omit_defaults=True):
             return False
         # The client joins the prompts that wait together into one.
         for first in range(len(self.waiting)):
-            for end in range(first + 1, len(self.waiting) + 1) if text.startswith(self.waiting[first]) else ():
+            if not text.startswith(self.waiting[first]):
+                continue
+            for end in range(first + 1, len(self.waiting) + 1):
                 if text == "\n".join(self.waiting[first:end]):
                     del self.waiting[first:end]
                     return True

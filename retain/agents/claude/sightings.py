@@ -112,7 +112,9 @@ def _in_attachment(here: Sighting, attachment: Record) -> Iterator[Sighting]:
 
 
 def _in_command(here: Sighting, command: str, cwd: str) -> Iterator[Sighting]:
-    for store in set(_STORE.findall(command)) if _MAY_WRITE.search(command) else ():
+    if not _MAY_WRITE.search(command):
+        return
+    for store in set(_STORE.findall(command)):
         for name in set(_NOTE.findall(command)):
             path = re.sub(r"[/\\]+", "/", f".claude/{store}/{name}")
             if "*" in store:  # it stands for the session's own project, at least

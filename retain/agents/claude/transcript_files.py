@@ -15,7 +15,9 @@ _TRANSCRIPT = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}
 def in_folder(claude_dir: Path) -> Iterator[tuple[str, str, os.stat_result]]:
     """Each one's session, path and status. No link below `projects/` is followed."""
     for project in _entries(fs.extended(claude_dir / "projects")):
-        for file in [] if fs.is_link_at(project.path) else _entries(project.path):
+        if fs.is_link_at(project.path):
+            continue
+        for file in _entries(project.path):
             name = _TRANSCRIPT.fullmatch(file.name)
             with suppress(OSError):
                 if name and file.is_file(follow_symlinks=False):

@@ -55,7 +55,12 @@ def command(
     page = Page()
     if indexing and indexing.fitted and change.effective:
         fit_view.show(page, stores, change, indexing.fitted)
-    most_lines = None if page.text else 0 if diff else _MOST_DIFF_LINES
+    if page.text:
+        most_lines = None
+    elif diff:
+        most_lines = 0  # the pager has shown it
+    else:
+        most_lines = _MOST_DIFF_LINES
     keys, interference = change_view.carry_out(
         page, stores, change, "Write this?", yes=yes, as_json=as_json, is_shown=bool(page.text), most_lines=most_lines
     )

@@ -35,8 +35,10 @@ def command(
         done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
     alarms = workflow.warnings_of(stores, done.recorded)
     # A plain snapshot is of all knowledge. An acceptance is only ever of what was named.
-    for other in [] if agent or store or instructions or accept else other_stores.installed_beside(stores):
-        more = workflow.snapshot(other, Request(None, False, False, False, False, False)).recorded
+    is_plain = not (agent or store or instructions or accept)
+    others = other_stores.installed_beside(stores) if is_plain else []
+    for other in others:
+        more = workflow.snapshot(other, Request()).recorded
         done.recorded.extend(each for each in more if each.new or each.problems or each.store != other.claude_dir)
         alarms += workflow.warnings_of(other, more)
     of_stores = [each for each in done.recorded if each.store != stores.claude_dir]

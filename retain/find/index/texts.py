@@ -49,7 +49,8 @@ class Intake:
     def run(self, advance: Callable[[int], object]) -> None:
         """Raises OSError. What was read up to there is in the index all the same."""
         try:
-            for length in self._take_spill() if self._file.role == SPILL else self._take_messages():
+            lengths = self._take_spill() if self._file.role == SPILL else self._take_messages()
+            for length in lengths:
                 advance(length)
                 if self._writer.is_full:
                     self._save()

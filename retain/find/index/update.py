@@ -91,7 +91,8 @@ class Update:
             self._progress(self._bytes_to_read(new)) as advance,
         ):
             for position, (file, source) in enumerate(new):
-                if result := next(results) if position in ahead else None:
+                result = next(results) if position in ahead else None
+                if result:
                     text, rows = result
                     writer.add_all(rows)
                     self._by_name[file.name].append(text)
@@ -113,9 +114,10 @@ class Update:
         sessions_by_name: dict[str, set[str | None]] = defaultdict(set)
         for position, (file, _) in enumerate(new):
             earlier = sessions_by_name[file.name]
-            is_first = not (earlier & {file.session, None} if file.session else earlier)
+            # A file whose session is not known may be a state of any other with its name.
+            may_be_the_same = earlier & {file.session, None} if file.session else earlier
             is_small = file.size <= read_ahead.LARGEST_FILE and not file.is_packed
-            if is_first and is_small and not self._namesakes(file):
+            if is_small and not may_be_the_same and not self._namesakes(file):
                 found[position] = self._new_text(file)
             earlier.add(file.session)
         return found

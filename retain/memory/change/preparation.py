@@ -29,7 +29,11 @@ _PRIVATE_SCRIPT = 0o700
 
 
 class _Turn(IntEnum):
-    """The order of the writes. A session that looks meanwhile finds no pointer that leads nowhere, and no text gone."""
+    """The order of the writes.
+
+    A note is there before the index points to it, and its pointer goes before it does. Text that moves to a new file
+    is written there before it leaves the old one. So a session that reads the store meanwhile misses nothing.
+    """
 
     NEW_FILES = auto()
     EDITED_FILES = auto()

@@ -132,9 +132,11 @@ class Settlement:
         except RetainError:  # the history was begun anew, or `git gc` dropped a snapshot that was on no branch
             return False
         progress = {file.progress() for file in self.files}
-        if Progress.BLOCKED in progress or self._head() != self._plan.parent:
+        branch_has_moved = self._head() != self._plan.parent
+        if Progress.BLOCKED in progress or branch_has_moved:
             return False
-        return Progress.WAITING not in progress or Progress.EDITED_SINCE in progress
+        all_are_written = Progress.WAITING not in progress
+        return all_are_written or Progress.EDITED_SINCE in progress
 
     def _take_back(self, file: ChangingFile) -> None:
         if file.before and file.lacks_its_original:

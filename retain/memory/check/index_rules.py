@@ -86,7 +86,8 @@ def duplicate_pointers(index: Index, gauge: Gauge) -> Iterator[Finding]:
     counted = _counted_lines(gauge)
     lines_by_note: dict[str, set[int]] = defaultdict(set)
     for pointer in index.pointers:
-        if pointer.listed and pointer.notes and pointer.style != WILDCARD and pointer.line in counted:
+        names_one_note = bool(pointer.notes) and pointer.style != WILDCARD
+        if pointer.listed and names_one_note and pointer.line in counted:
             lines_by_note[pointer.notes[0]].add(pointer.line)
     for note, numbers in lines_by_note.items():
         if len(numbers) > 1:

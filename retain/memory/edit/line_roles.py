@@ -52,7 +52,8 @@ def sort_lines(index: Index) -> SortedLines:
             replaced += [*open_heading, line]
         elif role is _Role.TEXT or underlines_kept_text:
             # Without its blank line, a paragraph would run on from the text above it.
-            if kept and kept[-1] and line and not open_heading and _begins_a_paragraph(index, number):
+            follows_kept_text = bool(kept and kept[-1]) and not open_heading
+            if line and follows_kept_text and _begins_a_paragraph(index, number):
                 kept.append("")
             kept += [*open_heading, line]
             open_heading = []

@@ -99,7 +99,9 @@ class _Search:
         return worth.share(self._now().lines, self.room) >= _NEARLY_FULL
 
     def _keep_the_start_of(self, blocks: list[Block]) -> None:
-        for block in [] if self._keep(blocks) else blocks:
+        if self._keep(blocks):
+            return
+        for block in blocks:
             if not self._keep([block]) and worth.share(block.lines, self.room) < _OVERSIZED:
                 break
 
@@ -107,10 +109,10 @@ class _Search:
         """These stay too, if the index then fits."""
         if blocks and self._staying.issuperset(blocks):
             return True
-        if (
-            self._failures > _MOST_FAILURES
-            or worth.share([each for block in blocks for each in block.lines], self.room) > 1
-        ):
+        if self._failures > _MOST_FAILURES:
+            return False
+        lines = [line for block in blocks for line in block.lines]
+        if worth.share(lines, self.room) > 1:  # they would not fit even by themselves
             return False
         staying = self._staying.union(blocks)
         if not loader.load(data_of(self.index, self.renderer.render(staying, self._form)), self.room).is_whole:
@@ -135,7 +137,8 @@ class _Search:
 
 
 def _best_layout(search: _Search, is_tiered: bool) -> tuple[Layout, Form]:
-    for has_names in [False] if is_tiered else [True, False]:
+    with_names_or_not = [False] if is_tiered else [True, False]
+    for has_names in with_names_or_not:
         tried = []
         for form in (Form(count, has_names) for count in _SECTIONS_TO_A_LINE):
             if layout := search.layout(form):

@@ -18,6 +18,7 @@ from retain.text.markdown import escape, strip
 
 OUR_HEADING = "More, in notes"
 _LONGEST_CUE, _LONGEST_FOLDED_CUE, _LONGEST_TITLE = 100, 50, 70  # characters
+_MOST_BLOCKS_FOR_A_CUE = 12  # the cue of a section is drawn from its first blocks
 
 
 class Form(NamedTuple):
@@ -61,10 +62,11 @@ class Renderer:
         above: Section | None = None  # the last section that was written, if it is only a heading
         for is_standing, group in groupby(self.sections, standing.__contains__):
             run = list(group)
-            for section in run if is_standing else []:
-                self._add_section(result, section, staying, form)
-                above = None if self.texts[section] else section
-            if not is_standing:
+            if is_standing:
+                for section in run:
+                    self._add_section(result, section, staying, form)
+                    above = None if self.texts[section] else section
+            else:
                 self._add_folded(result, run, above, form)
         names = self._names(result, self._hidden, form._replace(has_names=True))
         names += self._names(result, self._unlisted, form)
@@ -84,7 +86,8 @@ class Renderer:
             has_hidden = not form.sections_to_a_line and any(block.kind is Kind.HIDDEN for block in section.blocks)
             was_bare = not section.texts and (section not in parents or form.sections_to_a_line <= 1)
             keeps_its_heading = bool(texts) and (not form.sections_to_a_line or is_title)
-            if section in standing or has_hidden or was_bare or keeps_its_heading or not staying.isdisjoint(texts):
+            has_content = has_hidden or not staying.isdisjoint(texts)
+            if section in standing or has_content or was_bare or keeps_its_heading:
                 standing |= {section, section.parent or section}
         return standing
 
@@ -99,10 +102,12 @@ class Renderer:
             closing.insert(0, shown.pop())
         for position, block in enumerate(shown):
             # A rule whose text has gone could make a heading of the line above it, or begin front matter.
-            is_stray = block.kind is Kind.RULE and moved and not (position and shown[position - 1].gap)
-            result.lines += [] if is_stray else block.lines + block.gap
+            follows_a_blank_line = position > 0 and bool(shown[position - 1].gap)
+            is_stray = block.kind is Kind.RULE and bool(moved) and not follows_a_blank_line
+            if not is_stray:
+                result.lines += block.lines + block.gap
         if moved:
-            cue = self._cue(tuple(moved[:12]), _LONGEST_CUE)
+            cue = self._cue(tuple(moved[:_MOST_BLOCKS_FOR_A_CUE]), _LONGEST_CUE)
             is_whole = len(moved) == len(self.texts[section])
             result.moves.append(Move([section], _with_labels(section, moved), cue, is_whole))
             while shown and result.lines and not result.lines[-1].strip():
@@ -179,8 +184,11 @@ def _comments_in(section: Section) -> list[Block]:
 
 def _targets(block: Block) -> list[str]:
     """The files that a block points to. A wildcard stays one."""
-    living = (pointer for pointer in block.pointers if pointer.notes)
-    return [name for each in living for name in ([each.target] if each.style == WILDCARD else each.notes)]
+    targets: list[str] = []
+    for pointer in block.pointers:
+        if pointer.notes:
+            targets += [pointer.target] if pointer.style == WILDCARD else pointer.notes
+    return targets
 
 
 def _with_labels(section: Section, moved: list[Block]) -> list[Block]:

@@ -46,16 +46,18 @@ def take(history: History, given_up: set[ObjectID], *, deep: bool) -> Inventory:
     deep = deep or bool(damaged_loose or damaged_packs) or may_have_lost_some(history.path)
     branches = history.branches()
     heads = {branch: head for branch in branches if (head := history.newest(branch))}
-    snapshots = [each for head in heads.values() for each in (history.walk(head) if deep else [head])]
+    snapshots = list(heads.values())
     if deep:
+        snapshots = [each for head in heads.values() for each in history.walk(head)]
         for branch, head in history.without_a_ref(sound - {each.id for each in snapshots}, snapshots).items():
             heads[branch] = head
             snapshots += history.walk(head)
     lost_refs = [branch for branch in sorted(heads) if not _leads_on(history, branch)]
     missing = {id: _in_words(each, name, id) for each, name, id in history.contents_of(snapshots) if id not in sound}
-    for snapshot in snapshots if deep else []:
-        if snapshot.parent and snapshot.parent not in sound:
-            missing.setdefault(snapshot.parent, f"the snapshot before {snapshot.short}")
+    if deep:
+        for snapshot in snapshots:
+            if snapshot.parent and snapshot.parent not in sound:
+                missing.setdefault(snapshot.parent, f"the snapshot before {snapshot.short}")
     for branch in set(branches) - heads.keys():
         missing[_name_for(history, branch)] = f"every snapshot of the branch {printable(branch)}"
     missing = {id: what for id, what in missing.items() if id not in given_up}

@@ -73,7 +73,8 @@ def assess(history: History, head: Snapshot, index: Index, after: Files, now: da
     store, before = index.store, history.files(head)
     earlier = recorded(head.meta, now)
     # A file is no loss any more once our own command has restored it, or has removed it on purpose.
-    settled = {name for name in ours.names if ours.are_restored or name not in earlier.gutted or name not in after}
+    still_gutted = set() if ours.are_restored else earlier.gutted.keys() & after.keys()
+    settled = set(ours.names) - still_gutted
     watched = {name: since for name, since in (earlier.trimmed | earlier.lost).items() if name not in settled}
     changed = {name for name, _ in before.items() ^ after.items()}
     touched = [name for name in changed if store.is_watched(name) and has_text(before, name) and name not in ours.names]
@@ -85,15 +86,15 @@ def assess(history: History, head: Snapshot, index: Index, after: Files, now: da
     stays_raised = head.meta.alarm and bool(gone.keys() & earlier.gone.keys())
     recent = [name for name, since in gone.items() if now - since < _DELETIONS_ADD_UP_FOR]
     is_raised_now = bool(gone.keys() - earlier.gone.keys()) and _most_are_gone(store, before, recent)
+    gutted = {name: since for name, since in lost.gutted.items() if name in watched}
 
     dropped = set(head.meta.dropped)
-    index_name = index.store.index_name
-    if not store.agent and before.get(index_name) != after.get(index_name) and index_name not in ours.names:
-        dropped |= _earlier_index(history, before, index.store).standing
+    index_was_edited = before.get(store.index_name) != after.get(store.index_name)
+    if not store.agent and index_was_edited and store.index_name not in ours.names:
+        dropped |= _earlier_index(history, before, store).standing
     if dropped:
         without_entry = dropped - index.standing
-        dropped = {name for name in without_entry if name in index.store.notes or name in gone}
-    gutted = {name: since for name, since in lost.gutted.items() if name in watched}
+        dropped = {name for name in without_entry if name in store.notes or name in gone}
     return lost._replace(gone=gone, gutted=gutted, alarm=stays_raised or is_raised_now, dropped=sorted(dropped))
 
 
@@ -130,7 +131,9 @@ def wording(name: str, data: bytes, store: Store | None = None) -> str:
 
 
 def is_most_of_it_cut(old: str, new: str) -> bool:
-    return bool(old) and (not new or (len(new) < _GUTTED * len(old) and len(old) - len(new) >= _LEAST_CUT))
+    if not new:
+        return bool(old)
+    return len(new) < _GUTTED * len(old) and len(old) - len(new) >= _LEAST_CUT
 
 
 def has_gained_text(old: str, new: str) -> bool:
@@ -161,12 +164,16 @@ def _judge(history: History, head: Snapshot, store: Store, after: Files, watched
         id = history.files(whole.get(name)).get(name)
         if not id and name not in were_lost:  # the snapshot from before its first cut is damaged
             id = before.get(name)
-        if (id and id == after.get(name)) or (name in after and name not in store.files and name not in were_lost):
+        is_whole_again = bool(id) and id == after.get(name)
+        is_unreadable = name in after and name not in store.files
+        if is_whole_again or (is_unreadable and name not in were_lost):
             continue
         old, new = _wording_of(history, store, name, id), wording(name, store.files.get(name, b""), store)
-        if not has_text(after, name) and id in under_new_names:
+        is_gone = not has_text(after, name)
+        was_gutted_already = name in were_lost and name in was_gutted
+        if is_gone and id in under_new_names:
             result.moved.append(name)
-        elif not has_text(after, name) or (name in were_lost and name in was_gutted) or is_gutted(name, old, new):
+        elif is_gone or was_gutted_already or is_gutted(name, old, new):
             suspects[name] = old
         elif len(new) < _TRIMMED * len(old):
             result.trimmed[name] = watched[name]
@@ -197,8 +204,10 @@ def _survivors(store: Store, suspects: dict[str, str], judged_before: set[str], 
         return {name: decode(store.files[name]) for name in names if name in store.files and store.holds_text(name)}
 
     earlier = {name: moved_text.pairs(text) for name, text in suspects.items()}
+    if not earlier:
+        return set()
     if earlier.keys() <= judged_before:
-        new = set[moved_text.Pair]().union(*map(moved_text.pairs, texts(changed).values())) if earlier else set()
+        new = {pair for text in texts(changed).values() for pair in moved_text.pairs(text)}
         if not any(moved_text.may_hold_some(old, new) for old in earlier.values()):
             return set()
     return moved_text.survivors(earlier, texts(store.files))

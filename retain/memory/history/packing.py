@@ -29,8 +29,10 @@ def pack_if_due(history: History) -> None:
     if len(loose) <= MOST_LOOSE and len(small) <= MOST_PACKS:
         return
     ids, joined = set(loose), {}
-    for name in small if len(small) > MOST_PACKS else []:
-        if len(ids) < _MOST_IN_ONE_ROUND:
+    if len(small) > MOST_PACKS:
+        for name in small:
+            if len(ids) >= _MOST_IN_ONE_ROUND:
+                break
             joined[name] = objects.ids_in(name)
             ids.update(joined[name])
     new = objects.write_pack(list(_items(history, ids)))

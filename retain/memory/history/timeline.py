@@ -126,9 +126,8 @@ class Timeline:
         if version is self.now:
             return self.store.files.get(name, b"")
         id = version.index_id if name == INDEX else version.id_of(name)
-        return (
-            self.store.files[name] if name in self.store.files and id == self.now.id_of(name) else self.history.blob(id)
-        )
+        is_the_same_now = name in self.store.files and id == self.now.id_of(name)
+        return self.store.files[name] if is_the_same_now else self.history.blob(id)
 
     def index_in(self, version: Version, more_names: Iterable[str] = ()) -> Index:
         """A version's index. Only the notes' names are read, and not their text."""
@@ -155,8 +154,9 @@ class Timeline:
             meta = step.new.snapshot.meta if step.new.snapshot else None
             if meta:
                 by_command = step.removed if meta.reason in (ACCEPT, RETIRE) else []
-                was_accepted |= meta.reason == ACCEPT
+                was_accepted = was_accepted or meta.reason == ACCEPT
                 meant = dict.fromkeys([*by_command, *(meta.moved or [])], True)
+                # The steps come newest first, so what is known of a file already stands.
                 is_meant = dict.fromkeys(meta.gone, was_accepted) | meant | is_meant
         return {name for name, meant in is_meant.items() if meant}
 

@@ -138,7 +138,10 @@ def _continues(last: Block, kind: Kind, line: str, is_an_entry: bool) -> bool:
     if last.gap or _ITEM.match(line) or any(each.startswith(GENERATED_LINE) for each in (line, last.lines[0])):
         return False
     # Rows belong to their table. Other lines are each a block if they begin with a pointer, or are a label.
-    return line.startswith("|") or not (is_an_entry or (line.startswith("**") and _LABEL.fullmatch(line)))
+    if line.startswith("|"):
+        return True
+    is_a_label = line.startswith("**") and _LABEL.fullmatch(line) is not None
+    return not is_an_entry and not is_a_label
 
 
 def _join_labels(blocks: list[Block]) -> None:

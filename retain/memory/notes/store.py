@@ -277,7 +277,8 @@ class _InstructionsReader(_Reader):
         if not instruction_files.may_lead_to_one(name, self._tops):
             return
         is_markdown, is_link = name.lower().endswith(".md"), fs.is_link_at(place)
-        if is_link and not is_markdown and name.count("/") <= 1 and not os.path.isfile(place):
+        is_near_the_top = name.count("/") <= 1  # such as `skills` or `skills/deploy`
+        if is_link and is_near_the_top and not is_markdown and not os.path.isfile(place):
             if os.path.isdir(place):
                 self._linked_folders += (f"{name}/",)
                 self._waiting_folders.append(f"{name}/")
@@ -288,7 +289,8 @@ class _InstructionsReader(_Reader):
             data = self.files.get(name, b"")
             if (not is_markdown and b"\0" in data) or skill.is_ours(name, data):
                 del self.files[name]
-                self.unread |= {} if is_markdown else {name: PASSED_OVER}
+                if not is_markdown:
+                    self.unread[name] = PASSED_OVER
         else:
             self.unread[name] = PASSED_OVER
 

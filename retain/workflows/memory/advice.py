@@ -76,7 +76,11 @@ def _mends(after: _Preview, finding: Finding) -> bool:
 
 def _does_no_harm(after: _Preview, words: Words, errors: set[str]) -> bool:
     """Text must come back even if the index is then too long. New lines must not go where they do not load."""
-    return words == _RESTORE or (after.errors <= errors and (words != _MEND or "index-over-cap" not in after.errors))
+    if words == _RESTORE:
+        return True
+    brings_new_errors = not after.errors <= errors
+    adds_lines_past_the_cap = words == _MEND and "index-over-cap" in after.errors
+    return not brings_new_errors and not adds_lines_past_the_cap
 
 
 def _preview(stores: Stores, path: Path, words: Words, rules: Checks) -> _Preview | None:

@@ -1,6 +1,5 @@
 """What `memory check` says of a store's losses, and how to undo them."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -46,13 +45,16 @@ def _findings(index: Index, lost: Losses, sizes: dict[str, int]) -> Iterator[Fin
     if lost.alarm:
         files, first_seen = units.count(len(lost.gone), "file"), units.when(min(lost.gone.values()))
         yield Finding("store-emptied", str(store.path), f"{files} gone, first seen {first_seen}.")
-    for name, since in sorted(lost.gone.items()) if not lost.alarm else []:
-        yield Finding("note-vanished", name, f"First missed {units.when(since)}.")
+    else:
+        for name, since in sorted(lost.gone.items()):
+            yield Finding("note-vanished", name, f"First missed {units.when(since)}.")
     for name, since in sorted(lost.gutted.items()):
-        now = units.size(len(store.files.get(name, b"")))
+        size = len(store.files.get(name, b""))
+        now = units.size(size)
         change = f"from {units.size(sizes[name])} to {now}" if name in sizes else f"to {now}"
         why = f"It went {change} on {units.day(since)}."
-        if 2 * len(store.files.get(name, b"")) > sizes.get(name, math.inf):
+        has_grown_again = name in sizes and size > sizes[name] / 2
+        if has_grown_again:
             why = f"It lost its text on {units.day(since)}. A restore replaces the new text that it has now."
         yield Finding("note-gutted", name, why)
     if lost.dropped:

@@ -107,4 +107,7 @@ def _ending_as_a_store(agent: Agent, recorded: str) -> tuple[str, ...] | None:
     parts = recorded_paths.parsed(recorded).parts
     endings = (parts[start:] for start in range(len(parts) - 1, 0, -1))
     found = next((ending for ending in endings if agent.is_store("/".join(ending))), None)
-    return found if found and not any(part == ".." or ":" in part or "\\" in part for part in found) else None
+    if not found:
+        return None
+    may_lead_outside = any(part == ".." or ":" in part or "\\" in part for part in found)
+    return None if may_lead_outside else found

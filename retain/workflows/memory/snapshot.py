@@ -29,12 +29,12 @@ class Recorded(NamedTuple):
 
 
 class Request(NamedTuple):
-    store: Path | None
-    instructions: bool
-    every: bool
-    accept: bool
-    thorough: bool
-    accept_damage: bool
+    store: Path | None = None
+    instructions: bool = False
+    every: bool = False
+    accept: bool = False
+    thorough: bool = False
+    accept_damage: bool = False
 
 
 class Snapshots(NamedTuple):

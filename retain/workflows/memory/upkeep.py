@@ -77,7 +77,9 @@ def look_after_mirror(history: History, place: Path, *, deep: bool) -> Upkept:
 def look_after_mirrors(recorder: Recorder, *, deep: bool, give_up: bool) -> Upkept:
     result = Upkept([], [])
     history = recorder.history
-    for place in mirror.within_reach() if fs.exists(history.path) else []:
+    if not fs.exists(history.path):
+        return result
+    for place in mirror.within_reach():
         try:
             with locking.locked(history, lambda notice: None):
                 if give_up:
@@ -99,11 +101,9 @@ def mirror_history(claude_dir: Path, archive: Path, *, deep: bool) -> Upkept:
     try:
         with recording.opened(claude_dir) as recorder, locking.locked(recorder.history, lambda notice: None):
             place = mirror.own_in(archive)
-            done = (
-                look_after_mirror(recorder.history, place, deep=True)
-                if deep and fs.is_folder(place)
-                else Upkept([], [])
-            )
+            done = Upkept([], [])
+            if deep and fs.is_folder(place):
+                done = look_after_mirror(recorder.history, place, deep=True)
             mirror.push(recorder.history, archive)
             return done
     except (RetainError, OSError) as error:

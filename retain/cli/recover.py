@@ -83,7 +83,8 @@ def command(
         job.remarks.extend(other.remarks)
         job.problems.extend(other.problems)
     job.problems.extend(dict.fromkeys(problems))
-    job.remarks.extend(fetch.about_replaced(Remote(source)) if is_remote else [])
+    if is_remote:
+        job.remarks.extend(fetch.about_replaced(Remote(source)))
     own = fs.real(archive or folder.config.archive or old.root)
     if is_remote and not (replica or folder.config.replica):
         if allow_unencrypted or Remote(source).kind().is_encrypted:
@@ -120,7 +121,8 @@ def command(
         emit(**keys, changed=outcome.changed, failed=failed, protection=protection, warnings=outcome.warnings)
     elif consent.can_ask(as_json) and not (yes or names_a_step or outcome.failed):
         tell("\nNow the rest of the set-up.", outcome.warnings)
-        is_whole &= not guided.run(folder.reopened())
+        if guided.run(folder.reopened()) != 0:
+            is_whole = False
     else:
         steps.show_ending(steps.verdict(folder), outcome)
         if not names_a_step:
@@ -201,7 +203,9 @@ def _set_up(
         with outcome.attempt(REPLICA):
             chosen = init.choose_replica(setup, wanted.replica, wanted.allow_unencrypted)
             config.update(chosen.values)
-            outcome.warnings += [settings.KEEP_THE_PASSWORD] if chosen.kind.is_encrypted else []
+            settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
+            if chosen.kind.is_encrypted:
+                outcome.warnings.append(settings.KEEP_THE_PASSWORD)
     if REPLICA in outcome.failed:
         wanted = wanted._replace(replica=None)
     steps.named(folder.reopened(), setup.destination, wanted, outcome, yes=yes, as_json=as_json)

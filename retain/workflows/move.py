@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from retain import state
 from retain.agents.claude import stores as client_stores
+from retain.classify.scan import is_utf8
 from retain.errors import RetainError, StoppedError, UsageError, cause
 from retain.memory.change import locking
 from retain.memory.change.change import Change, StaleError
@@ -56,7 +57,7 @@ def names(old: str, new: str) -> tuple[str, str]:
             f"Both names stand for {printable(new_path)}. Give the folder's old path, and then its new one."
         )
     for path in (old_path, new_path):
-        if path.encode(errors="replace").decode() != path:
+        if not is_utf8(path):
             raise RetainError(f"The path {printable(path)} is not UTF-8, so no record could name it.")
     return old_path, new_path
 

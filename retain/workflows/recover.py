@@ -67,11 +67,12 @@ def prepare(folder: AgentFolder, archive: Archive, origin: Origin, maps: list[Mo
     mapping = Relocations(moves, folder.agent)
     projects = {path: mapping.path(path) for path in sorted(origin.projects)}
     job = Recovery(folder, archive, origin, mapping, projects, [], [], [])
-    recorded = [*origin.projects, *origin.heads]
-    for move in maps if folder.agent.has_managed_stores else []:
-        as_a_slug = folder.agent.project_folder_for(move.old) or move.old
-        if all(recorded_paths.below(path, move.old) is None and as_a_slug not in path for path in recorded):
-            job.remarks.append(f"No known project is in {printable(move.old)}. Check that --map.")
+    if folder.agent.has_managed_stores:
+        recorded = [*origin.projects, *origin.heads]
+        for move in maps:
+            as_a_slug = folder.agent.project_folder_for(move.old) or move.old
+            if all(recorded_paths.below(path, move.old) is None and as_a_slug not in path for path in recorded):
+                job.remarks.append(f"No known project is in {printable(move.old)}. Check that --map.")
     if not origin.mirror and not folder.agent.has_managed_stores:
         return job
     if not origin.mirror:

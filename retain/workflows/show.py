@@ -152,8 +152,10 @@ def _about_others(folder: AgentFolder, session: str, found: Gathered) -> list[st
     remarks = []
     for source, file in found.others:
         which = ["--run", source.run] if source.run else []
-        which += [f"--project={file.project}"] if file.project != found.records[0].project else []
-        which += ["--earlier", str(file.earlier)] if file.earlier else []
+        if file.project != found.records[0].project:
+            which.append(f"--project={file.project}")
+        if file.earlier:
+            which += ["--earlier", str(file.earlier)]
         command = shell.command("retain", "show", session, *which, *folder.flags)
         day = units.day(units.instant(file.mtime_ns / 1e9))
         remarks.append(f"Another transcript, last written on {day}, has this id too:\n  {command}")

@@ -80,7 +80,7 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
         archives = lookup.archives(folder, archive, warnings.append)
     warnings += settle_archives(folder, archives)
     run = Run.open(path) if path else _last_run(folder, archives, warnings, or_copied=to is not None)
-    entries = run.manifest.files + (run.manifest.copies or []) if to else _to_undo(run, folder.tree)
+    entries = [*run.manifest.files, *(run.manifest.copies or [])] if to else _to_undo(run, folder.tree)
     if not entries:
         warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
     return for_files(folder, run, contents.of_run(run, entries), to, touch, warnings)
@@ -136,9 +136,12 @@ def for_files(
     needed, about_kin = kin.needed_by(folder, found, files, at_home=not to)
     files, warnings = needed + files, warnings + about_kin
     holders = list(dict.fromkeys([*holders, *(file.holder for file in needed)]))
+    # The client may have renamed a file since. Under both names, it would have the session twice.
+    in_place: dict[str, str] = {}
     if not to:
         files = list(map(Relocator(folder).file, files))
-    in_place = {} if to else {folder.agent.lasting_name(f.path): f.path for each in found.sessions for f in each.files}
+        paths = (file.path for session in found.sessions for file in session.files)
+        in_place = {folder.agent.lasting_name(path): path for path in paths}
     damaged = [holder for holder in holders if not holder.intact]
     warnings += [f"{h.record_path} was edited or damaged. Only files that pass every check come back." for h in damaged]
     classifiers = {id: _classifier_of(policy) for id, policy in {h.id: h.policy for h in holders}.items()}
@@ -162,10 +165,9 @@ def _about_their_origin(folder: AgentFolder, holders: list[Holder]) -> list[str]
         if holder.policy.projects_folder != folder.policy.projects_folder:
             what = holder.label[0].upper() + holder.label[1:]
             flag = "--policy"
-            if agent := next(
-                (each for each in registry.AGENTS.values() if each.policy_name == holder.policy.name), None
-            ):
-                flag += f", or add --agent {agent.name}"
+            agents = [agent.name for agent in registry.AGENTS.values() if agent.policy_name == holder.policy.name]
+            if agents:
+                flag += f", or add --agent {agents[0]}"
             raise RetainError(f"{what} was made with the policy {holder.policy.name}. Name it with {flag}.")
     elsewhere = sorted({holder.claude_dir for holder in holders} - {str(folder.root)})
     return [f"These files came from {origin}. They go to {folder.root}." for origin in elsewhere]
@@ -225,7 +227,6 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
     if job.is_home:
         _note_in_census(job, good)
         _record_projects(job)
-    if job.is_home:
         source = job.source.record_path
         warnings += after_restore.about_the_sweep(job.folder, job.survey, good, source, touched=job.touch)
     if len(results) < len(job.entries):

@@ -28,8 +28,9 @@ def gather(root: Path, cwd: Path) -> tuple[LoadedFiles, list[Cut]]:
     _users_own(found, root)
     folders = _from_the_project_root(cwd, values)
     trust = _trust(values, folders)
-    for folder in folders if trust == "trusted" else []:
-        values = _merged(values, settings.read(folder / ".codex" / settings.NAME))
+    if trust == "trusted":
+        for folder in folders:
+            values = _merged(values, settings.read(folder / ".codex" / settings.NAME))
     cuts = _of_the_project(found, folders, values, is_untrusted=trust == "untrusted")
     return found, cuts + _summary(found, root, values)
 

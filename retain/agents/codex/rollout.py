@@ -22,7 +22,7 @@ _CHUNK = 256 * fs.KIB
 _MOST_UNPACKED = 1024 * fs.MIB  # a compressed rollout that is longer is dated by its mtime, which Codex keeps
 _KNOWN_MODES = (None, "legacy", "paginated")
 _SPOKEN_EVENTS = ("user_message", "agent_message", "item_completed")
-_DRIVE = re.compile(r"(?:\\\\\?\\)?([A-Za-z]:)")
+_DRIVE = re.compile(r"(?:\\\\\?\\)?([A-Za-z]:)")  # `C:`, or `\\?\C:`
 _ANY_ID = re.compile(layout.ID.encode())
 
 
@@ -147,7 +147,7 @@ def _ends_of_plain(path: str) -> tuple[bytes, bytes]:
         head = file.read(_HEAD)
         if len(head) < _HEAD:
             return head, head
-        if head.find(b"\n", 8) < 0:
+        if not _has_first_line(head):
             head += file.read(jsonl.LONGEST_LINE)
         file.seek(-_TAIL, os.SEEK_END)
         return head, file.read(_TAIL)
@@ -159,7 +159,7 @@ def _ends_of_packed(path: str) -> tuple[bytes, bytes]:
     try:
         with fs.open_regular(path, follow=False) as file:
             for chunk in unpacked(iter(partial(file.read, _CHUNK), b"")):
-                if head.find(b"\n", 8) < 0 and len(head) < jsonl.LONGEST_LINE:
+                if not _has_first_line(head) and len(head) < jsonl.LONGEST_LINE:
                     head += chunk
                 before, last, size = last, chunk, size + len(chunk)
                 if size > _MOST_UNPACKED:
@@ -169,6 +169,11 @@ def _ends_of_packed(path: str) -> tuple[bytes, bytes]:
             raise
         return head, b""  # its end is damaged, and its start still names its ancestors
     return head, before + last
+
+
+def _has_first_line(head: bytes) -> bool:
+    """A line end among the first bytes belongs to a blank line, which may follow a byte order mark."""
+    return head.find(b"\n", 8) >= 0
 
 
 def _first_record(head: bytes) -> _First | None:

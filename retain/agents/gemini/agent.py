@@ -66,7 +66,8 @@ class GeminiCli(Agent):
         owners = {folder.name: self.project_recorded_in(str(folder)) for folder in sorted(root.glob("tmp/*"))}
         # Not `app-1`, which a project that comes back with this one may need.
         spare = f"{name}-{hashlib.sha256(project.encode(errors='replace')).hexdigest()[:8]}"
-        return next((own for own, owner in owners.items() if owner == project), spare if owners.get(name) else name)
+        free_name = spare if owners.get(name) else name
+        return next((own for own, owner in owners.items() if owner == project), free_name)
 
     def record_project(self, project_folder: str, project: str) -> None:
         """Without this, the client gives the folder to any project of that name."""

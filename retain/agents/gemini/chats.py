@@ -39,11 +39,13 @@ def as_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         if len(data) > LARGEST_OBJECT:
             raise OSError(f"it is one JSON object of over {LARGEST_OBJECT // fs.MIB} MiB")
     messages = _messages_in(bytes(data))
-    if messages is None and data[:16].split()[:1] == [b"{"]:
-        raise OSError("it is not valid JSON")
     if messages is None:
+        # An indented object opens with a brace that stands alone. A line of JSON does not.
+        if data[:16].split()[:1] == [b"{"]:
+            raise OSError("it is not valid JSON")
         yield bytes(data)
-    for message in messages or []:
+        return
+    for message in messages:
         yield json.dumps(message).encode() + b"\n"
 
 

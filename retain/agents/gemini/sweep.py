@@ -113,9 +113,11 @@ def _limits(layers: list[_Layer]) -> Limits:
     values: dict[str, Any] = dict(_DEFAULTS)
     for layer in layers:
         values |= layer.values
-    days, count = _days(values["maxAge"]) if values["maxAge"] else math.inf, values.get("maxCount")
+    days = _days(values["maxAge"]) if values["maxAge"] else math.inf
+    fewest_days = _days(values["minRetention"]) or 1
+    count = values.get("maxCount")
     has_sound_count = count is None or (isinstance(count, int) and count >= 1)
-    if not values["enabled"] or days is None or days < (_days(values["minRetention"]) or 1) or not has_sound_count:
+    if not values["enabled"] or days is None or days < fewest_days or not has_sound_count:
         return Limits(math.inf)
     return Limits(days, count)
 
@@ -125,5 +127,8 @@ def _source(layers: list[_Layer]) -> _Layer | None:
 
 
 def _days(period: object) -> float | None:
+    """`2w` gives 14. None if it is no period, or one of no length."""
     match = _PERIOD.fullmatch(period) if isinstance(period, str) else None
-    return int(match[1]) * _DAYS_IN[match[2]] or None if match else None
+    if not match or int(match[1]) == 0:
+        return None
+    return int(match[1]) * _DAYS_IN[match[2]]

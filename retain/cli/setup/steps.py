@@ -42,7 +42,8 @@ class Outcome:
         return [{"step": step, "why": why} for step, why in self.failed.items()]
 
     def did(self, step: str, what: str) -> None:
-        self.changed += [] if step in self.changed else [step]
+        if step not in self.changed:
+            self.changed.append(step)
         if not self.quiet:
             tell(what)
 

@@ -32,8 +32,10 @@ def cells(text: str) -> int:
 
 def bar(share: float, width: int = 20, *, frame: bool = False) -> str:
     full, empty = "█░" if "utf" in (sys.stdout.encoding or "").lower() else "#."
-    filled = min(width, max(round(share * width), share > 0))
-    return full * filled + empty * (width - filled) * frame
+    least = 1 if share > 0 else 0  # so that a small share still shows
+    filled = min(width, max(round(share * width), least))
+    rest = empty * (width - filled) if frame else ""
+    return full * filled + rest
 
 
 class _Wrapper(textwrap.TextWrapper):
@@ -92,9 +94,10 @@ class Page:
 
     def highlighted(self, label: str, text: str, spans: Sequence[tuple[int, int]], indent: str) -> None:
         marked, done = label, 0
-        for start, end in spans if self._colour else ():
-            marked += printable(text[done:start]) + _ON + printable(text[start:end]) + _OFF
-            done = end
+        if self._colour:
+            for start, end in spans:
+                marked += printable(text[done:start]) + _ON + printable(text[start:end]) + _OFF
+                done = end
         marked += printable(text[done:])
         for line in _Wrapper(max(self._width - len(indent), 10)).lines(marked) if self._width else [marked]:
             self._lines.append((indent + line.replace(_ON, f"\x1b[{_HIGHLIGHT}m").replace(_OFF, "\x1b[0m"), ""))

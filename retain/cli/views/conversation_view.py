@@ -76,7 +76,9 @@ def _call(page: Page, shown: Document, step: Step) -> None:
 
 
 def _as_it_is(page: Page, text: str) -> None:
-    for line in printable_lines(text) if text else []:
+    if not text:
+        return
+    for line in printable_lines(text):
         page.raw(_INDENT + line)
 
 

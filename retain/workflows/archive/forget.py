@@ -70,8 +70,9 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     if not forgotten.PLAIN_ID.fullmatch(session):
         raise RetainError(f"The id '{session}' cannot be a file's name, so no record could be kept of it.")
     problems = found.problems + found.about_away
-    for root in lookup.known_roots(folder) if chosen else []:
-        if fs.real(root) != found.archives[0].root:
+    if chosen:
+        elsewhere = [root for root in lookup.known_roots(folder) if fs.real(root) != found.archives[0].root]
+        for root in elsewhere:
             problems.append(f"Archive {root} may hold it too. Without --archive, it is forgotten there as well.")
     holdings = [_held_in(archive, session, problems) for archive in found.archives]
     for each in holdings:

@@ -80,7 +80,9 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
             continue  # a run has moved it, and its copy has yet to go
         # A session that was moved to another project's folder has not vanished.
         has_moved = lasting_name(folder, chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
-        for file in [] if has_moved else once_each(folder, all_files):
+        if has_moved:
+            continue
+        for file in once_each(folder, all_files):
             if lasting_name(folder, file.entry.path) not in in_place and not _is_there(folder, file.entry):
                 files.append(file)
     if not files:

@@ -42,7 +42,9 @@ def _in_the_history(found: Contents) -> list[Fault]:
 def _note_damaged_copies(copies: list[Copy], faults: list[Fault]) -> None:
     """So that `status` does not count them, and the next copy from this machine writes them anew."""
     damaged = {fault.path for fault in faults if fault.kind == verify.DAMAGED}
-    for copy in copies if damaged else []:
+    if not damaged:
+        return
+    for copy in copies:
         root = Path(copy.claude_dir)
         is_own = copy.id == Copies.own(copy.archive, root).id
         if is_own and any(fs.plain(copy.folder / entry.stored) in damaged for entry in copy.entries):

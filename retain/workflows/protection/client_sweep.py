@@ -28,8 +28,11 @@ def judge(facts: Facts, copied: Check) -> Check:
         return Check(CLIENT_SWEEP, None, "The client's settings cannot be read. See the warning.")
     if not sweep.deletes:
         return Check(CLIENT_SWEEP, True, "The client deletes no session by itself.")
-    limits = [f"after {units.count(int(sweep.days), 'day')}"] if sweep.days < math.inf else []
-    limits += ["beyond its maxCount"] if sweep.has_a_count else []
+    limits = []
+    if sweep.days < math.inf:
+        limits.append(f"after {units.count(int(sweep.days), 'day')}")
+    if sweep.has_a_count:
+        limits.append("beyond its maxCount")
     deletes = f"The client deletes {' and '.join(limits)}"
     if sweep.days >= LONG_ENOUGH_DAYS and not sweep.has_a_count:
         return Check(CLIENT_SWEEP, True, f"{deletes}, by all settings in sight.")

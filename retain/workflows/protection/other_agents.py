@@ -37,9 +37,12 @@ class Summary(NamedTuple):
         failing = [check.check for check in own if check.ok is False]
         unknown = [check.check for check in own if check.ok is None]
         sentences = [f"{self.contents}." if os.path.isdir(self.folder.root) else f"{self.folder.root} has gone."]
-        sentences += [f"Not fine: {', '.join(failing)}."] if failing else []
-        sentences += [f"Unknown: {', '.join(unknown)}."] if unknown else []
-        sentences += [vanished.summary(self.vanished)] if self.vanished else []
+        if failing:
+            sentences.append(f"Not fine: {', '.join(failing)}.")
+        if unknown:
+            sentences.append(f"Unknown: {', '.join(unknown)}.")
+        if self.vanished:
+            sentences.append(vanished.summary(self.vanished))
         look = shell.command("retain", "status", *self.folder.flags) if len(sentences) > 1 else None
         ok = None if unknown and not failing else not failing
         return Check(self.folder.agent.name, ok, " ".join(sentences), look)
@@ -63,7 +66,8 @@ def beside(first: Facts) -> list[Summary]:
     for folder in installed_agents.gone(first.folder):
         seen = facts.gather(folder, first.health)
         lost = of(seen, [memory.judge(seen)], vanished.look(folder, seen.found))
-        found += [lost] if lost.vanished or not lost.checks[0].ok else []
+        if lost.vanished or not lost.checks[0].ok:
+            found.append(lost)
     return found
 
 

@@ -31,9 +31,10 @@ class Installation(NamedTuple):
     @property
     def changes(self) -> list[str]:
         """What the earlier approval did not cover."""
+        if not self.earlier:
+            return []
         found: list[str] = []
-        for scope in self.scopes if self.earlier else []:
-            assert self.earlier
+        for scope in self.scopes:
             approved = next((each for each in self.earlier.approval.scopes if _is_rival(each, scope)), None)
             if approved:
                 found += [about(scope, self.scopes, change) for change in differences(approved, scope)]
@@ -72,13 +73,17 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
 
 def _folders(folder: AgentFolder, earlier: Schedule | None) -> list[AgentFolder]:
     """The agents that are approved already stay so, in their order. The other installed ones are added."""
-    own, found = scope_of(folder), []
-    for scope in earlier.approval.scopes if earlier else []:
+    own = scope_of(folder)
+    approved = earlier.approval.scopes if earlier else []
+    found: list[AgentFolder] = []
+    for scope in approved:
         if _is_rival(scope, own):
-            found += [] if folder in found else [folder]
+            if folder not in found:
+                found.append(folder)
         elif os.path.isdir(scope.claude_dir) and not folder.config.of_agent(scope.policy.client.name).ignore:
             found.append(folder_of(scope))
-    found += [] if folder in found else [folder]
+    if folder not in found:
+        found.append(folder)
     agents, roots = {each.agent for each in found}, {each.root for each in found}
     return found + [
         each for each in installed_agents.others(folder) if each.agent not in agents and each.root not in roots

@@ -47,7 +47,8 @@ def run(
     where = destination.choose(folder._replace(config=allowed), Choice(), ["init"])
     assert where  # the archive is the approved one
     proposal = settled(folder, where, lambda: _propose(folder, scope, where))
-    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=scope == installed.in_force(approval)[0])
+    is_first_agent = scope == installed.in_force(approval)[0]
+    mirrored = sharing.keep_for_recovery(folder, where.archive, deep=is_first_agent)
     proposal.warnings.extend(mirrored.remarks)
     record = replace(record, next_eligible=proposal.next_eligible)
     if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
@@ -62,10 +63,18 @@ def run(
         )
         applied = apply_proposal(proposal, cited, stop, advance)
     record = _closed(record, proposal, applied)
-    unread = [f"Cannot read {units.some(proposal.survey.unreadable, 2)}."] if proposal.survey.unreadable else []
+    faults = mirrored.problems + _about_the_unreadable(folder, proposal)
+    return Part(scope, with_faults(record, faults), proposal, applied)
+
+
+def _about_the_unreadable(folder: AgentFolder, proposal: Proposal) -> list[str]:
+    faults = []
+    if proposal.survey.unreadable:
+        faults.append(f"Cannot read {units.some(proposal.survey.unreadable, 2)}.")
     liveness = folder.agent.liveness(folder.root)
-    unread += liveness.problems if liveness.keeps_all else []
-    return Part(scope, with_faults(record, mirrored.problems + unread), proposal, applied)
+    if liveness.keeps_all:
+        faults += liveness.problems
+    return faults
 
 
 def with_faults(record: LoggedRun, faults: list[str]) -> LoggedRun:

@@ -76,8 +76,10 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     parts: list[Part] = []
     errors: list[tuple[Scope, RetainError | OSError]] = []
     for scope in scopes:
+        if parts and stop.is_set():  # the record needs one part, even of a run that was stopped at once
+            break
         try:
-            parts += [] if parts and stop.is_set() else [one_agent.run(approval, scope, record, stop, advance)]
+            parts.append(one_agent.run(approval, scope, record, stop, advance))
         except (RetainError, OSError) as error:
             errors.append((scope, error))
     if not parts:
@@ -88,7 +90,8 @@ def _run(approval: Standing, record: LoggedRun, stop: threading.Event, advance: 
     faults = [*(problem for each in recorded for problem in each.problems), *not_pushed]
     faults += [installed.about(scope, scopes, cause(error)) for scope, error in errors]
     record = one_agent.with_faults(_joined(parts, scopes), faults)
-    record = replace(record, outcome=run_log.FAILED) if errors else record
+    if errors:
+        record = replace(record, outcome=run_log.FAILED)
     return Outcome(record, parts, has_failed_for_one=bool(errors))
 
 
@@ -118,9 +121,10 @@ def _joined(parts: list[Part], scopes: list[Scope]) -> LoggedRun:
 def _push(folder: AgentFolder, scope: Scope, proposal: Proposal) -> list[str]:
     """It comes last, so that no move waits for it. Returns what went wrong."""
     replica = folder.config.replica
-    if replica and replica != scope.replica:
+    if not replica:
+        return []
+    if replica != scope.replica:
         proposal.warnings.append(f"The approval does not name the replica {replica}, so nothing is sent. {REAPPROVE}")
-    if not replica or replica != scope.replica:
         return []
     allowed = replace(
         folder.config, allow_unencrypted=folder.config.allow_unencrypted and scope.allow_unencrypted is True

@@ -150,9 +150,9 @@ def open_folder(
     folder = AgentFolder(configured, rules, tree, claude_dir, policy, by_agent, is_alone)
     if must_exist:
         require(folder)
-    return (
-        folder._replace(policy=projects.with_moved_windows(rules, folder.relocations())) if rules.projects else folder
-    )
+    if rules.projects:
+        return folder._replace(policy=projects.with_moved_windows(rules, folder.relocations()))
+    return folder
 
 
 def require(folder: AgentFolder) -> None:
@@ -170,12 +170,16 @@ def require(folder: AgentFolder) -> None:
 
 def other_agents(folder: AgentFolder) -> list[Agent]:
     """Those that are installed besides this one, and that the configuration does not ignore."""
+    if folder.is_alone:
+        return []
     found = []
-    for agent in [] if folder.is_alone else registry.AGENTS.values():
-        if agent is not folder.agent and not folder.config.of_agent(agent.name).ignore:
-            root = agent.usual_folder()
-            with suppress(OSError):
-                found += [agent] if root != folder.root and os.listdir(fs.extended(root)) else []
+    for agent in registry.AGENTS.values():
+        if agent is folder.agent or folder.config.of_agent(agent.name).ignore:
+            continue
+        root = agent.usual_folder()
+        with suppress(OSError):
+            if root != folder.root and os.listdir(fs.extended(root)):
+                found.append(agent)
     return found
 
 

@@ -115,7 +115,9 @@ def _strike_those_in_runs(
     restored = folder.remembered().holds
     candidates = (file for item in wanted if item.kept or item.key in restored for file in item.files)
     sought = missing.keys() & set(map(_version, candidates))
-    for run in archive.runs(lambda problem: None) if sought else []:
+    if not sought:
+        return
+    for run in archive.runs(lambda problem: None):
         for entry in run.entries:
             version = (entry.path, entry.size, entry.mtime_ns)
             if version in sought and run.holds_copy_of(entry):

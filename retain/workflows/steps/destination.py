@@ -7,6 +7,7 @@ from retain.archive import volumes
 from retain.archive.replica.rclone import looks_remote
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
+from retain.classify.scan import is_utf8
 from retain.classify.survey import Survey
 from retain.config import Config
 from retain.errors import ArchiveAbsentError, RetainError
@@ -95,7 +96,7 @@ def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination
     archive = Archive(fs.real(choice.archive)) if choice.archive else usual
     if not archive:
         return None
-    if str(archive.root).encode(errors="replace").decode() != str(archive.root):
+    if not is_utf8(str(archive.root)):
         raise RetainError(f"The path {archive.root} is not UTF-8, so no record could name it. Choose another folder.")
     is_usual = usual is not None and usual.root == archive.root
     is_new = not is_usual and not archive.exists

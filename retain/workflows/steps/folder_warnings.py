@@ -36,16 +36,18 @@ def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
     ahead = [session.lead.path for session in found.sessions if session.last_active > latest]
     if ahead:
         lines.append(f"Dated in the future, so a clock is or was wrong. They count as recent: {units.some(ahead, 3)}.")
+    return lines + _about_unmatched_projects(folder, found)
+
+
+def _about_unmatched_projects(folder: AgentFolder, found: Survey) -> list[str]:
     keys = {
         name: f"agents.{folder.agent.name}.projects.{name}"
         for name in folder.config.of_agent(folder.agent.name).projects
     }
     if not folder.chosen_agent or not folder.chosen_policy:  # most projects have sessions of only one agent
         keys |= {name: f"projects.{name}" for name in folder.config.projects}
-    for name, key in keys.items():
-        if not has_project(found, name):
-            lines.append(f"No session belongs to `{key}` of {config.path()}. Check its spelling.")
-    return lines
+    unmatched = [key for name, key in keys.items() if not has_project(found, name)]
+    return [f"No session belongs to `{key}` of {config.path()}. Check its spelling." for key in unmatched]
 
 
 def _about_the_unknown(found: Survey) -> Iterator[str]:
@@ -62,14 +64,14 @@ def _about_the_unknown(found: Survey) -> Iterator[str]:
 
 def _about_broken_forks(folder: AgentFolder, found: Survey) -> Iterator[str]:
     forks = [session for session in found.sessions if session.bases and session.is_understood]
-    present = {session.id for session in found.sessions} if forks else set()
-    if forks:
-        names = (file.path.rpartition("/")[2].lower() for file in found.knowledge + found.unknown)
-        present.update(map(folder.agent.session_of_transcript, names))
+    if not forks:
+        return
+    present = {session.id for session in found.sessions}
+    names = (file.path.rpartition("/")[2].lower() for file in found.knowledge + found.unknown)
+    present.update(map(folder.agent.session_of_transcript, names))
     if broken := [session.key for session in forks if not present.issuperset(session.bases)]:
-        missing = [
-            base for session in forks if session.key == broken[0] for base in session.bases if base not in present
-        ]
+        bases_of_first = (base for session in forks if session.key == broken[0] for base in session.bases)
+        missing = [base for base in bases_of_first if base not in present]
         restore = shell.command("retain", "archive", "restore", missing[0], *folder.flags)
         yield (
             f"The fork {units.some(broken, 2)} cannot be resumed, since the session that it came from is not in place. "
@@ -99,8 +101,11 @@ def about_moves(decisions: list[Decision]) -> list[str]:
 def describe_sweep(sweep: Sweep) -> str:
     source = f"{sweep.setting} in {sweep.source}" if sweep.source else f"the default of {sweep.setting}"
     since = "their last use" if sweep.by_records else "they were last written"
-    limits = [f"{sweep.days:g} days after {since} ({source})"] if sweep.days != math.inf else []
-    limits += ["when a project has more than its maxCount"] if sweep.has_a_count else []
+    limits = []
+    if sweep.days != math.inf:
+        limits.append(f"{sweep.days:g} days after {since} ({source})")
+    if sweep.has_a_count:
+        limits.append("when a project has more than its maxCount")
     return f"The client deletes transcripts for good {', and '.join(limits)}"
 
 
@@ -137,9 +142,11 @@ def _other_way_out(folder: AgentFolder, sweep: Sweep) -> str:
 
 def shared_stores(folder: AgentFolder, found: Survey) -> list[str]:
     """The client's name for a project folder keeps only ASCII letters and digits, so two paths can get one."""
+    if not folder.agent.has_managed_stores:
+        return []
     paths: dict[str, set[str]] = defaultdict(set)
     relocations = folder.relocations()
-    for session in found.sessions if folder.agent.has_managed_stores else []:
+    for session in found.sessions:
         for name, cwd in (relocations.place(place, session.last_active) for place in session.places):
             if cwd and folder.agent.project_folder_for(cwd) == name:
                 paths[name].add(cwd)

@@ -32,11 +32,16 @@ def gone(folder: AgentFolder) -> list[AgentFolder]:
     from retain.workflows.memory.stores import open_stores
     from retain.workflows.steps import census
 
-    installed, found = [folder.agent, *agent_folder.other_agents(folder)], []
-    for agent in [] if folder.is_alone else registry.AGENTS.values():
+    if folder.is_alone:
+        return []
+    installed = [folder.agent, *agent_folder.other_agents(folder)]
+    found = []
+    for agent in registry.AGENTS.values():
         root = agent.usual_folder()
-        if agent not in installed and root != folder.root and not folder.config.of_agent(agent.name).ignore:
-            found += [_usual(agent)] if census.exists(root) or open_stores(root, agent.name).newest_records() else []
+        if agent in installed or root == folder.root or folder.config.of_agent(agent.name).ignore:
+            continue
+        if census.exists(root) or open_stores(root, agent.name).newest_records():
+            found.append(_usual(agent))
     return found
 
 
@@ -51,7 +56,7 @@ def holding(folder: AgentFolder, name: str) -> AgentFolder:
     if folders == [folder]:
         return folder
     by_id: dict[str, AgentFolder] = {}
-    for each in reversed(folders):
+    for each in reversed(folders):  # so that the first folder wins an id that several have
         remembered = each.remembered()
         in_place = [session.id for session in each.survey().sessions if session.id] if os.path.isdir(each.root) else []
         by_id |= dict.fromkeys([*in_place, *remembered.pins, *remembered.holds], each)
@@ -59,7 +64,9 @@ def holding(folder: AgentFolder, name: str) -> AgentFolder:
 
 
 def _is_ignored(folder: AgentFolder) -> bool:
-    return not folder.is_alone and not folder.chosen_dir and folder.config.of_agent(folder.agent.name).ignore
+    """What the user names on the command line is never ignored."""
+    is_named = folder.is_alone or folder.chosen_dir is not None
+    return not is_named and folder.config.of_agent(folder.agent.name).ignore
 
 
 def _usual(agent: Agent) -> AgentFolder:

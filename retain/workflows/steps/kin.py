@@ -3,12 +3,14 @@
 import os
 
 from retain.archive.holders import Holder, Stored
+from retain.archive.manifest import Entry
 from retain.classify import lineage
 from retain.classify.lineage import Kin
 from retain.classify.survey import Survey
 from retain.system import units
 from retain.workflows.steps import contents, holdings, installed_agents, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.contents import Contents
 
 
 def needed_by(
@@ -18,44 +20,55 @@ def needed_by(
     if not folder.agent.has_lineage:
         return [], []
     own = list(dict.fromkeys(file.holder for file in files))
-    archives = {
-        archive.root: archive for archive in [*lookup.reachable(folder), *(each.archive for each in own)] if archive
-    }
-    held = contents.of_archives(list(archives.values()), [])
+    held = _held_within_reach(folder, own)
+    archived = holdings.by_key_in(held, with_references=False)
     records: list[Kin] = [record for holder in [*own, *held.holders] for record in holder.sessions]
-    wanted, in_place = {file.entry.key for file in files}, {session.key for session in found.sessions}
     everyone = [*records, *found.sessions]
-    needed = lineage.reached(wanted, lineage.needs(everyone)) - wanted - (in_place if at_home else set())
-    by_key = holdings.by_key_in(held, with_references=False)
-    more = [
-        file
-        for key in sorted(needed & by_key.keys())
-        for file in holdings.once_each(folder, holdings.latest(by_key[key])[1])
-    ]
+    wanted = {file.entry.key for file in files}
+    in_place = {session.key for session in found.sessions}
+    needed = lineage.reached(wanted, lineage.needs(everyone)) - wanted
+    if at_home:
+        needed -= in_place
+    brought = sorted(needed & archived.keys())
+    more = [file for key in brought for file in holdings.once_each(folder, holdings.latest(archived[key])[1])]
+
     said = []
     if more:
-        brought = sorted(needed & by_key.keys())
         said.append(f"Also restored, as the earlier history, a parent or a subagent: {units.some(brought, 3)}.")
     bases = lineage.reached(wanted, {session.key: set(session.bases) for session in everyone if session.bases})
-    if missing := sorted((bases & needed) - by_key.keys()):
+    if missing := sorted((bases & needed) - archived.keys()):
         where = "only in the agent's folder" if in_place.issuperset(missing) else "in no archive within reach"
         said.append(f"A fork cannot be resumed without {units.some(missing, 3)}, which is {where}.")
-    sizes = {session.lead.path: session.lead.size for session in found.sessions} if at_home else {}
-    for base in sorted(bases & in_place & by_key.keys()):
-        latest = holdings.latest(by_key[base])[0].lead
-        if sizes.get(latest.path, latest.size) < latest.size:
-            said.append(
-                f"The archive has a longer {latest.path} than the one in place, and a fork may need its end. If the "
-                "fork does not resume, move that file out of the folder, and restore again."
-            )
+    if at_home:
+        in_both = sorted(bases & in_place & archived.keys())
+        said += _about_shorter_in_place(found, [holdings.latest(archived[base])[0].lead for base in in_both])
     return more, said
+
+
+def _held_within_reach(folder: AgentFolder, own: list[Holder]) -> Contents:
+    """What the reachable archives have, and the archives of these holders."""
+    archives = [*lookup.reachable(folder), *(holder.archive for holder in own)]
+    by_root = {archive.root: archive for archive in archives if archive}
+    return contents.of_archives(list(by_root.values()), [])
+
+
+def _about_shorter_in_place(found: Survey, archived: list[Entry]) -> list[str]:
+    size_in_place = {session.lead.path: session.lead.size for session in found.sessions}
+    return [
+        f"The archive has a longer {entry.path} than the one in place, and a fork may need its end. If the "
+        "fork does not resume, move that file out of the folder, and restore again."
+        for entry in archived
+        if entry.path in size_in_place and size_in_place[entry.path] < entry.size
+    ]
 
 
 def dependent_forks(folder: AgentFolder, taken: set[str], staying: list[Holder], *, even_in_place: bool) -> list[str]:
     """The forks, in place or in these holders, that need one of the `taken` sessions, which are leaving the archive."""
+    if not taken:
+        return []
     records: list[Kin] = [record for holder in staying for record in holder.sessions]
     folders = [each for each in installed_agents.every(folder) if each.agent.has_lineage and os.path.isdir(each.root)]
-    in_place = [session for each in folders for session in each.survey().sessions] if taken else []
+    in_place = [session for each in folders for session in each.survey().sessions]
     if not even_in_place:
         taken = taken - {session.key for session in [*records, *in_place]}
     return sorted(lineage.reached(taken, lineage.forks_by_base([*records, *in_place])) - taken)

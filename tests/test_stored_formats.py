@@ -206,3 +206,36 @@ def test_the_records_of_moves_and_of_the_replica(home):
     assert (list(pruned.copies_of), forgotten.session, purged.history) == (["0a1b2c3d"], "9f8e7d6c", True)
     placed("moved/machine.json", home / "archive/machines")
     assert [each.moves for each in machines.all_in(Archive(home / "archive"), pytest.fail)] == [[done.move]]
+
+
+@pytest.fixture
+def old_agents(home):
+    return shutil.copytree(V1 / "agents/archive", home / "old")
+
+
+def test_a_run_of_codex_knows_what_a_fork_needs(codex, old_agents):
+    retain("archive", "restore", "bbbb", "--archive", old_agents, "--yes")
+    assert {id[:4] for id in codex.in_place()} == {"aaaa", "bbbb", "cccc"}
+
+
+def test_a_copy_of_a_gemini_chat(gemini, old_agents):
+    retain("archive", "restore", "dddd", "--archive", old_agents, "--yes")
+    assert len(list(gemini.root.glob("tmp/app/chats/*-dddddddd.jsonl"))) == 1
+
+
+def test_the_history_of_the_instructions_of_codex(codex, old_agents):
+    retain("memory", "restore", "--instructions", "--agent", "codex", "--from", old_agents, "--yes")
+    assert (codex / "AGENTS.md").read_bytes() == b"Be brief.\n"
+
+
+def test_a_configuration_a_plan_and_a_schedule_for_several_agents(codex, home):
+    shutil.copytree(V1 / "agents/archive", home / "archive")
+    path = placed("agents/config.toml", own_folders.config_dir())
+    path.write_text(path.read_text().replace("/home/user", "~"))
+    codex.thread(20)
+    older = codex.thread(40)
+    assert retain("plan", "--agent", "codex", "--json").sessions == {older}
+    assert saved_plans.load(V1 / "agents/plan.json").policy == "gemini-cli"
+    placed("agents/schedule.json", own_folders.data_dir())
+    approval = installed.load().approval
+    assert [scope.policy.name for scope in (approval.scope, *approval.others)] == ["codex", "gemini-cli"]

@@ -250,3 +250,10 @@ def test_mistakes_are_named(claude, home, app):
     assert "Both names" in move(app.project, f"{app.project}/", code=2).err
     assert "--yes" in retain("move", app.project, home / "y", code=1).err
     assert len(app.files()) == 3
+
+
+def test_the_settings_are_read_where_the_project_still_is(claude, app, shop, home):
+    claude.write(app.project / ".claude/settings.local.json", json.dumps({"autoMemoryDirectory": str(home / "own")}))
+    claude.session(1, cwd=str(app.project))
+    shop.mkdir()
+    assert any("autoMemoryDirectory" in each for each in move(app.project, shop).json["left_behind"])

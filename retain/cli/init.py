@@ -75,7 +75,7 @@ def command(
     )
     outcome.warnings += workflow.carry_out(setup)
     if chosen:
-        settings.begin(chosen.remote, setup.destination.archive, folder.forgotten())
+        settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
     if not client_days:
         change = _offered_raise(setup, outcome, yes=yes)
     if change and not names_a_step:

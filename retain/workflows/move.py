@@ -83,7 +83,7 @@ def prepare(folder: AgentFolder, old: str, new: str) -> Moving:
     inside = Path(new, recorded_paths.parsed(old).name)
     if fs.is_folder(inside) and not fs.exists(old) and not fs.exists(Path(new, ".git")):
         warnings.append(f"If the project is now {printable(inside)}, answer no, and give that as its new path.")
-    left_behind = list(_left_behind(folder, selection, old, new))
+    left_behind = list(_left_behind(folder, selection))
     return Moving(folder, old, new, selection, moves, renamed, left_behind, warnings)
 
 
@@ -111,7 +111,7 @@ def _preview(stores: Stores, moves: list[StoreMove]) -> tuple[dict[str, str], li
     return renamed, [f"{advice}\n  {stores.command('index', path, '--fit')}" for path in too_long]
 
 
-def _left_behind(folder: AgentFolder, selection: Selection, old: str, new: str) -> Iterator[str]:
+def _left_behind(folder: AgentFolder, selection: Selection) -> Iterator[str]:
     yield (
         "The client's own settings for the old path: its trust in the folder, allowed tools, local MCP servers "
         "and prompt history. It asks about the new folder afresh."
@@ -124,8 +124,7 @@ def _left_behind(folder: AgentFolder, selection: Selection, old: str, new: str) 
         yield f"The notes in {units.some(list(map(str, selection.unplaced)), 2)}, whose folder retain cannot find."
     if selection.has_worktrees:
         yield "git's links to its worktrees. Until `git worktree repair` has run, they do not find the notes."
-    present = Path(new if fs.is_folder(new) else old)
-    if named := client_stores.settings_for(folder.root, present).get("autoMemoryDirectory"):
+    if named := client_stores.settings_for(folder.root, selection.present).get("autoMemoryDirectory"):
         yield f"The store {printable(str(named))}, which the setting autoMemoryDirectory names."
 
 

@@ -7,6 +7,7 @@ import pytest
 from moves import become, configure_remotes, flip_a_bit, needs_rclone, project, rclone, sessions_of
 
 from notes import note
+from retain.system import own_folders
 from world import ANYWHERE, Keyboard, P, apply, contents, message, posix, retain
 
 pytestmark = needs_rclone
@@ -202,11 +203,16 @@ def test_a_wrong_password_does_not_pass_for_an_empty_replica(claude, archive, ho
     retain("init", "--replica", "vault:claude", "--yes"), push()
 
 
-def test_a_session_that_was_forgotten_meanwhile_goes_when_the_replica_is_named_again(claude, cloud):
+@pytest.mark.parametrize("is_a_first_init", [False, True])
+def test_a_session_that_was_forgotten_meanwhile_goes_when_the_replica_is_named_again(
+    claude, archive, cloud, is_a_first_init
+):
     id = claude.session(1, "key hunter2")
     retain("apply", "--yes"), push()
     retain("init", "--no-replica", "--yes"), retain("archive", "forget", id, "--yes")
-    retain("init", "--replica", f"plain:{cloud}/", "--allow-unencrypted", "--yes")
+    if is_a_first_init:
+        shutil.rmtree(own_folders.config_dir()), shutil.rmtree(own_folders.data_dir())
+    retain("init", "--archive", archive, *ANYWHERE, "--replica", f"plain:{cloud}/", "--allow-unencrypted", "--yes")
     assert not any(b"hunter2" in data for data in held(cloud).values())
 
 

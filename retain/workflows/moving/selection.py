@@ -56,7 +56,7 @@ class Selection:
         for store in self._folder.tree.projects.glob(f"{paths.slug(self._old)}-*/memory"):
             name = store.parent.name
             if name not in claimed and any(store.glob("*.md")):
-                found = list(paths.paths_with_slug(name, self._old, self._present))
+                found = list(paths.paths_with_slug(name, self._old, self.present))
                 if not found and not self._beside(name):
                     self.unplaced.append(store)
                 yield from found
@@ -67,18 +67,18 @@ class Selection:
         return list(paths.paths_with_slug(name, str(parent), parent)) if parent.is_absolute() else []
 
     @property
-    def _present(self) -> Path:
+    def present(self) -> Path:
         """The project's folder, under the name that it has at this moment."""
         is_renamed = fs.is_folder(self._new) and (not fs.is_folder(self._old) or os.listdir(self._new))
         return Path(self._new if is_renamed else self._old)
 
     @property
     def _is_a_root(self) -> bool:
-        return fs.is_folder(self._present / ".git")
+        return fs.is_folder(self.present / ".git")
 
     @property
     def has_worktrees(self) -> bool:
-        return self._is_a_root and len(paths.checkouts(self._present)) > 1
+        return self._is_a_root and len(paths.checkouts(self.present)) > 1
 
     def _renames(self) -> Iterator[Renames]:
         by_folders: dict[tuple[str, str], list[Session]] = defaultdict(list)
@@ -125,17 +125,17 @@ class Selection:
 
     def subagent_stores(self) -> Iterator[tuple[Path, Path]]:
         """These lie inside the project, so only their history has to follow."""
-        for store in store_layout.subagent_stores(self._present / ".claude"):
-            inside = store.relative_to(self._present)
+        for store in store_layout.subagent_stores(self.present / ".claude"):
+            inside = store.relative_to(self.present)
             yield Path(self._old, inside), Path(self._new, inside)
 
     def _roots(self, old: str, new: str) -> tuple[str, str]:
         """The folders that memory goes by, before and after. One of the two names is not on the disk."""
-        present = self._present.joinpath(*recorded_paths.below(old, self._old) or ())
+        present = self.present.joinpath(*recorded_paths.below(old, self._old) or ())
         root = paths.main_root(present)
-        if not root.is_relative_to(self._present) and fs.exists(self._present / ".git"):
+        if not root.is_relative_to(self.present) and fs.exists(self.present / ".git"):
             return str(root), str(root)  # a linked worktree, whose main checkout stays where it is
-        has_its_repository = root.is_relative_to(self._present) and fs.exists(root / ".git")
+        has_its_repository = root.is_relative_to(self.present) and fs.exists(root / ".git")
         if has_its_repository and old != self._old:
             return old, new
         old_root = str(paths.main_root(Path(old))) if os.path.isabs(old) else old

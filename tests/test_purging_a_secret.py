@@ -1,4 +1,4 @@
-"""The procedure of docs/history.md, followed step by step. Then every file that retain keeps is searched."""
+"""The procedure of docs/secrets.md, followed step by step. Then every file that retain keeps is searched."""
 
 import re
 import shutil
@@ -19,8 +19,7 @@ from transcripts import Transcript, hits, run_printed
 from world import contents, posix, retain
 
 SECRET = "zqleakedkeyvalue"
-PAGE = (Path(__file__).parent.parent / "docs/history.md").read_text(encoding="utf-8")
-PROCEDURE = PAGE.partition("## Purging a secret")[2].partition("\n## ")[0]
+PROCEDURE = (Path(__file__).parent.parent / "docs/secrets.md").read_text(encoding="utf-8")
 
 
 def places_with_the_secret(*folders):

@@ -14,15 +14,21 @@ from environment import ROOT
 
 PARSERS = ("claude", "codex", "gemini", "markdown", "queries")
 MOST_MEMORY = 2 * 2**30
-LONGEST_ROUND = 900  # seconds. A parser that never returns is beyond the reach of the limit for one input
+LONGEST_ROUND = 300  # seconds. A parser that never returns is beyond the reach of the limit for one input
 
 
 def fuzz(parser: str, minutes: float) -> bool:
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/fuzz", "-k", f"test_{parser}"]
     variables, start, rounds = os.environ | {"RETAIN_TEST_PROFILE": "fuzz"}, time.monotonic(), 0
     while time.monotonic() - start < minutes * 60:
-        done = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True, timeout=LONGEST_ROUND)
         rounds += 1
+        try:
+            done = subprocess.run(
+                command, cwd=ROOT, env=variables, capture_output=True, text=True, timeout=LONGEST_ROUND
+            )
+        except subprocess.TimeoutExpired:
+            print(f"{parser}: round {rounds} did not end", flush=True)
+            return False
         if done.returncode:
             print(f"{parser}: failed in round {rounds}\n{done.stdout}{done.stderr}", flush=True)
             return False

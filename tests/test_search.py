@@ -140,3 +140,11 @@ def test_words_with_accents_under_an_ascii_locale(claude):
 
 def test_an_absurd_limit_is_refused(claude):
     retain("search", "x", "--limit", 10**30, code=2)
+
+
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_a_row_of_symbols_that_nearly_matches_does_not_hold_the_search_up(claude, quote):
+    icon = "\ue0a0-"  # of a shell's prompt. To SQLite it is a word, and to a pattern it is also a gap between words
+    Transcript(claude).user(f"{icon * 150} other branch")
+    session = Transcript(claude).user(f"{icon * 40}branch")
+    assert [found["session"] for found in results(f"{quote}{icon * 40}branch{quote}")] == [session.id]

@@ -13,7 +13,7 @@ from retain.text import bulk_terms, search_terms, words
 # A phrase in straight or curly quotes, or else a word. A quote that is never closed is no quote.
 _PIECE = re.compile(r'["“„]([^"“”]*)["”“]|(\S+)')
 _POSSESSIVE = re.compile(r"['’]s\b")
-_BETWEEN_WORDS = r"[\W_]*"
+_BETWEEN_WORDS = r"[\W_]{0,200}?"
 _ENDINGS = "(?:[a-z]?(?:e|y|ie|ed|ied|ing|er|ly|al|ive|ity|ion|ation|y?ment))?s?"
 _WORD_START = r"(?:(?<![a-zA-Z0-9])|(?=[A-Z]))"
 _WORD_END = "(?![a-z])"
@@ -122,7 +122,7 @@ def _of_name(tokenizer: _Tokenizer, text: str, tokens: list[_Token], parts: list
     """`max_retries` is also `maxRetries`, `MAX-RETRIES` and `max retries`."""
     joined = tokenizer.split("".join(part.word for part in parts))
     spellings = dict.fromkeys(map(_all_of, (joined, tokens, parts)))
-    pattern = _BETWEEN_WORDS.join([*(_literal(part.word) for part in parts[:-1]), _in_any_form(parts[-1])])
+    pattern = _in_a_row([*(_literal(part.word) for part in parts[:-1]), _in_any_form(parts[-1])])
     return Sought(text, " OR ".join(spellings), True, False, is_common, _anchor(parts[0].word), f"(?i:{pattern})")
 
 
@@ -133,8 +133,13 @@ def _of_phrase(tokenizer: _Tokenizer, phrase: str) -> Iterator[Sought]:
         expression = " AND ".join(f"({sought.expression})" for sought in each)
         start = _WORD_START if tokens[0].isascii() else ""
         end = f"(?i:e?s)?{_WORD_END}" if tokens[-1].isascii() else ""
-        pattern = f"{start}(?i:{_BETWEEN_WORDS.join(map(_literal, tokens))}){end}"
+        pattern = f"{start}(?i:{_in_a_row(list(map(_literal, tokens)))}){end}"
         yield Sought(f'"{phrase}"', expression, True, True, False, _anchor(tokens[0]), pattern)
+
+
+def _in_a_row(patterns: list[str]) -> str:
+    """SQLite takes some symbols for words, which could also fill a gap. Trying each way would never end."""
+    return patterns[0] + "".join(f"(?>{_BETWEEN_WORDS}{pattern})" for pattern in patterns[1:])
 
 
 def _all_of(tokens: list[_Token]) -> str:

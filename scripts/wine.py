@@ -167,6 +167,8 @@ def drives(wine: Wine, drive_e: Path) -> None:
     claude = wine.drive_c / "trial/.claude"
     done = wine.run("python", "-c", SEED, "C:\\checkout\\tests", f"{HOME}\\.claude")
     require(done.returncode == 0, "a Claude folder is made on C:", done)
+    # Wine's own schtasks starts no task, and leaves services behind that keep its pipes open.
+    wine.run("python", "-c", STAND_INS, "C:\\checkout\\tests", f"{HOME}\\schedulers")
     before = hashes(claude)
     parent = drive_e / DEEP[3:].replace("\\", "/")
     parent.mkdir(parents=True)
@@ -197,8 +199,6 @@ def drives(wine: Wine, drive_e: Path) -> None:
     kept = {path for path in before if path not in planned or Path(held).stem in path}
     require(hashes(claude) == {path: before[path] for path in kept}, "a session with a file held open stays whole")
 
-    # Wine's own schtasks starts no task, and its answers say nothing.
-    wine.run("python", "-c", STAND_INS, "C:\\checkout\\tests", f"{HOME}\\schedulers")
     wine.retain("schedule", "install", "--yes")
     done = wine.run("python", "-c", DETACHED)
     state = json.loads(wine.retain("schedule", "status", "--json"))["state"]

@@ -62,3 +62,9 @@ def test_the_middle_of_the_memory_summary_is_cut(project, codex):
 def test_broken_settings_are_named(project, codex):
     codex.write("config.toml", "[")
     assert "config.toml is not valid TOML" in retain("context", *CODEX, code=1).err
+
+
+@pytest.mark.parametrize("value", ['"100"', "-1", "true"])
+def test_a_limit_that_codex_would_refuse_is_named(project, codex, value):
+    codex.write("config.toml", f"project_doc_max_bytes = {value}")
+    assert "project_doc_max_bytes in " in retain("context", *CODEX, code=1).err

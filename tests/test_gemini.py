@@ -132,6 +132,7 @@ def test_a_damaged_older_chat_is_named_and_stops_no_search(gemini):
     answer = retain("search", "osprey", "--json", code=3).json
     assert len(answer["results"]) == 1
     assert "0badf00d.json: it is not valid JSON" in answer["warnings"][0].replace("It is", "it is")
+    assert "0badf00d.json: it is not valid JSON" in " ".join(retain("show", "0badf00d", code=3).err.split())
 
 
 def forecast():

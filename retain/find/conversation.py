@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -104,10 +105,11 @@ class Conversation:
             reading = Reading(file.agent, file.as_transcript)
             self._readings = self._readings or [reading]
             log = None if file.as_transcript.is_main else file.name
-            for message in reading.messages(self._bytes_of(file)):
-                n += 1
-                named.add(message.spilled_to)
-                yield Step(n, message, log, log_heading=file.agent.log_heading)
+            with self._reporting_faults_of(file):  # unpacking it may fail too
+                for message in reading.messages(self._bytes_of(file)):
+                    n += 1
+                    named.add(message.spilled_to)
+                    yield Step(n, message, log, log_heading=file.agent.log_heading)
         for name in (name for name in self._spills if name not in named):
             n += 1
             yield Step(n, Message(OUTPUT, name, spilled_to=name), None)
@@ -127,8 +129,13 @@ class Conversation:
         return "".join(parts) or message.text
 
     def _bytes_of(self, file: File) -> Iterator[bytes]:
-        try:
+        with self._reporting_faults_of(file):
             yield from file.read(0)
+
+    @contextmanager
+    def _reporting_faults_of(self, file: File) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             self._problem(f"Cannot read all of {file.path}: {cause(error)}.")
 

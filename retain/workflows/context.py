@@ -74,6 +74,8 @@ def _of_codex(root: Path, cwd: Path) -> Context:
 
 def _cut_by_codex(cut: codex.Cut) -> ContextFinding:
     lost = f"Lines {cut.first_line:,} to {cut.last_line:,} ({cut.lost:,} bytes) are cut"
+    if cut.first_line == cut.last_line:
+        lost = f"Line {cut.first_line:,} has {cut.lost:,} bytes cut"
     if cut.kind == "memory":
         why = f"Codex loads only the start and the end, {cut.budget:,} bytes in all. Move text from it into MEMORY.md."
         return ContextFinding("middle-cut", "error", cut.path, f"{lost} from its middle. {why}")

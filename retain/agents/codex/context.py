@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from retain.agents.claude.context.sources import LoadedFiles, Source
 from retain.agents.claude.loader import Line
 from retain.agents.codex import layout, settings
+from retain.errors import RetainError
 
 PROJECT_BUDGET = 32_768  # bytes, for all the files of a project together
 SUMMARY_BUDGET = 10_000  # bytes, half from its start and half from its end
+_BUDGET_KEY = "project_doc_max_bytes"
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 
 
@@ -24,15 +26,24 @@ class Cut(NamedTuple):
 
 def gather(root: Path, cwd: Path) -> tuple[LoadedFiles, list[Cut]]:
     """Raises RetainError if the settings are broken."""
-    found, values = LoadedFiles(), settings.read(root / settings.NAME)
+    found, values = LoadedFiles(), _settings_in(root)
     _users_own(found, root)
     folders = _from_the_project_root(cwd, values)
     trust = _trust(values, folders)
     if trust == "trusted":
         for folder in folders:
-            values = _merged(values, settings.read(folder / ".codex" / settings.NAME))
+            values = _merged(values, _settings_in(folder / ".codex"))
     cuts = _of_the_project(found, folders, values, is_untrusted=trust == "untrusted")
     return found, cuts + _summary(found, root, values)
+
+
+def _settings_in(folder: Path) -> dict[str, Any]:
+    path = folder / settings.NAME
+    values = settings.read(path)
+    budget = values.get(_BUDGET_KEY, 0)
+    if type(budget) is not int or budget < 0:
+        raise RetainError(f"{_BUDGET_KEY} in {path} is not a number of bytes, so Codex does not start. Correct it.")
+    return values
 
 
 def _users_own(found: LoadedFiles, root: Path) -> None:
@@ -48,8 +59,7 @@ def _users_own(found: LoadedFiles, root: Path) -> None:
 def _of_the_project(
     found: LoadedFiles, folders: list[Path], values: dict[str, Any], *, is_untrusted: bool
 ) -> list[Cut]:
-    budget = values.get("project_doc_max_bytes")
-    budget = budget if isinstance(budget, int) and budget >= 0 else PROJECT_BUDGET
+    budget = values.get(_BUDGET_KEY, PROJECT_BUDGET)
     names, left, cuts = [*_NAMES, *_texts(values.get("project_doc_fallback_filenames"))], budget, []
     for folder in folders:
         first, *passed_over = [folder / name for name in names if os.path.isfile(folder / name)] or [folder / names[1]]

@@ -87,7 +87,7 @@ def _ending(page: Page, shown: Document) -> None:
     if shown.part is not None:
         page.say(f"This is the part around message {shown.at}. Without --at, all of the session is shown.")
     elif not shown.summary.messages:
-        page.say("This session has no message.")
+        page.say("This session has no message that retain can read.")
     elif not shown.unfold_all:
         page.say("--at N unfolds one tool call, and --all every one.")
     if shown.to_resume:

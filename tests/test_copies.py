@@ -383,3 +383,10 @@ def test_a_scheduled_run_copies_nothing_that_a_rule_added_since_names(claude, ar
     claude.write("keys/a")
     retain("schedule", "run")
     assert list(copied_files(archive)) == [transcript(id)]
+
+
+def test_the_forecast_of_freed_space_counts_the_copies_that_go(claude, either_archive):
+    claude.session(5, random.Random(0).randbytes(50_000).hex())
+    copy()
+    forecast = retain("plan", "--older-than", "1d", "--json").json["freed_bytes"]
+    assert forecast == pytest.approx(copy("--older-than", "1d")["freed_bytes"], rel=0.05)

@@ -61,3 +61,7 @@ def test_only_long_work_shows_that_it_goes_on(monkeypatch, is_long):
         while is_long and "Pondering" not in terminal.getvalue() and time.monotonic() < deadline:
             time.sleep(0.01)
     assert ("Pondering" in terminal.getvalue()) == is_long
+
+
+def test_a_command_without_its_group_is_named_in_full():
+    assert "`retain archive restore` or `retain memory restore`" in retain("restore", "0a1b", code=2).err

@@ -257,3 +257,10 @@ def test_the_settings_are_read_where_the_project_still_is(claude, app, shop, hom
     claude.session(1, cwd=str(app.project))
     shop.mkdir()
     assert any("autoMemoryDirectory" in each for each in move(app.project, shop).json["left_behind"])
+
+
+def test_a_session_that_was_archived_under_both_names_has_no_files_to_spare(claude, archive, app, shop):
+    id = claude.session(40, cwd=str(app.project))
+    apply(), retain("undo", "--yes"), retain("unpin", id)
+    app.project.rename(shop), move(app.project, shop), apply()
+    assert retain("archive", "restore", id, "--yes", "--json").json["warnings"] == []

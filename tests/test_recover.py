@@ -187,3 +187,7 @@ def test_a_map_holds_for_a_store_without_sessions_and_for_a_second_recovery(clau
     code = new.root.parent / "code"
     recover(old.drive, "--map", f"{old.home / 'work'}={code}"), recover(old.drive)
     assert ("d.md" in store_of(new, code / "quiet"), store_of(new, app)) == (True, {})
+
+
+def test_an_archive_one_folder_down_is_pointed_to(claude, archive, home):
+    assert str(archive) in retain("recover", "--from", home, code=10).err

@@ -11,7 +11,7 @@ import typer
 from retain import __version__
 from retain.cli.ui.overview import ByJob, point_to_the_next_step
 from retain.cli.ui.page import tell
-from retain.errors import FAILED, INTERRUPTED, RetainError, cause
+from retain.errors import FAILED, INTERRUPTED, RetainError, UsageError, cause
 from retain.system import fs
 from retain.workflows.memory.cut_short import settle_changes
 
@@ -121,6 +121,13 @@ def build(arguments: list[str]) -> typer.Typer:
     return app
 
 
+def _refuse_a_command_without_its_group(arguments: list[str]) -> None:
+    first = arguments[0] if arguments else ""
+    meant = [f"`retain {words}`" for words in COMMANDS if words.endswith(f" {first}")]
+    if meant and first not in COMMANDS and first not in GROUPS:
+        raise UsageError(f"No such command '{first}'. Did you mean {' or '.join(meant)}?")
+
+
 def run(arguments: list[str]) -> int:
     if sys.stdout is None or sys.stderr is None:  # pythonw
         sys.stdout = sys.stderr = io.StringIO()
@@ -128,6 +135,7 @@ def run(arguments: list[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a legacy code page lacks most characters
     try:
+        _refuse_a_command_without_its_group(arguments)
         typer.main.get_command(build(arguments)).main(arguments, prog_name="retain")
     except SystemExit as end:
         return int(end.code or 0)

@@ -17,7 +17,7 @@ from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import protection_view, recovery_view
 from retain.errors import PARTIAL, ArchiveAbsentError, RetainError, UsageError
-from retain.system import fs, units
+from retain.system import fs, shell, units
 from retain.system.printable import printable
 from retain.workflows import init
 from retain.workflows import recover as workflow
@@ -102,7 +102,7 @@ def command(
 
     outcome = Outcome(quiet=as_json, warnings=list(faults))
     if not as_json:
-        tell(recovery_view.summary(jobs, done))
+        tell(recovery_view.summary(done))
     # The user has seen where the archive is, and has said yes to it.
     is_the_old_one = own == old.root
     on_this_disk = is_the_old_one and volumes.same(volumes.of(own), volumes.of(folder.root))
@@ -127,16 +127,18 @@ def command(
         steps.show_ending(steps.verdict(folder), outcome)
         if not names_a_step:
             tell(f"To be asked about all else that protects you:\n  {init_command(folder)}")
+    if not as_json and (way := recovery_view.way_to_resume(jobs)):
+        tell(f"\n{way}")
     raise typer.Exit(0 if is_whole else PARTIAL)
 
 
 def _archive_at(source: str) -> Archive:
     archive = Archive(fs.real(source))
     if not archive.exists:
-        raise ArchiveAbsentError(
-            f"There is no archive at {printable(archive.root)}. Connect its drive, and name the folder that has "
-            "retain-archive.json in it."
-        )
+        advice = "Connect its drive, and name the folder that has retain-archive.json in it."
+        if inside := sorted(archive.root.glob("*/retain-archive.json")):
+            advice = f"There is one inside it:\n  {shell.command('retain', 'recover', '--from', inside[0].parent)}"
+        raise ArchiveAbsentError(f"There is no archive at {printable(archive.root)}. {advice}")
     return archive.require()
 
 

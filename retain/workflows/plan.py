@@ -97,7 +97,10 @@ class Proposal(NamedTuple):
         outlook = "None is waiting only for time."
         if self.next_eligible:
             outlook = f"The next becomes eligible on {units.when(self.next_eligible)}."
-        return f"All sessions and loose files stay: {reasons}. {outlook}"
+        if Reason.HELD in self.kept:
+            unpin = shell.command("retain", "unpin", "--restored", *self.folder.flags)
+            outlook += f" `{unpin}` lets what was restored move again."
+        return f"All sessions stay, and so do the files that belong to none: {reasons}. {outlook}"
 
     def apply_command(self, saved: Path | None, *, in_full: bool = True) -> str:
         """The apply that is bound to this plan's file, or to its cutoff.
@@ -264,6 +267,5 @@ def _proposal(
         *(space.caveats(folder.tree.projects) if work.moves else []),
         *folder_warnings.about_sweep(folder, folder.sweep(found), uncopied, 0 if plan.copy_recent else window_days),
     ]
-    return Proposal(
-        folder, found, decisions, where, plan, work, space.freed_by(work.moves, copied, where, ratio), warnings
-    )
+    freed = space.freed_by(folder.root, work.moves, copied, where, ratio)
+    return Proposal(folder, found, decisions, where, plan, work, freed, warnings)

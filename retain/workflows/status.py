@@ -149,7 +149,7 @@ def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destinatio
                 days=days,
                 sessions=sum(session.has_transcript for session in moves),
                 bytes=sum(session.size for session in moves),
-                freed_bytes=space.freed_by(moves, 0, where, ratio),
+                freed_bytes=space.freed_by(folder.root, moves, 0, where, ratio),
             )
         )
     return windows

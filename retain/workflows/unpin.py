@@ -1,6 +1,7 @@
 """`retain unpin`: letting a session move by its age again."""
 
 from retain import state
+from retain.system import units
 from retain.workflows.steps import lookup, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 
@@ -16,3 +17,12 @@ def unpin(folder: AgentFolder, prefix: str) -> str:
         remembered.released = sorted({*remembered.released, id})
     sharing.announce_pins(folder)  # if that fails, another machine only keeps the session for longer
     return id
+
+
+def end_holds(folder: AgentFolder) -> list[str]:
+    """Returns the sessions and single files that were held after a restore."""
+    with state.editing() as known:
+        holds = known.of(folder.root).holds
+        released = sorted(key for key, until in holds.items() if until > units.now())
+        holds.clear()
+    return released

@@ -116,3 +116,16 @@ def test_a_name_in_a_history_that_climbs_out_of_the_store_is_not_written(memory)
         repository.point(branch, forged.id)
     assert "outside the store" in " ".join(restore("--at", forged.short, code=1).err.split())
     assert not (memory.path.parent / "CLAUDE.md").exists()
+
+
+def test_a_long_index_comes_back_within_a_screen_or_two(memory):
+    memory.index = "".join(line(f"note-{number}") for number in range(120))
+    retain("memory", "snapshot")
+    (memory / "MEMORY.md").unlink()
+    assert len(retain("memory", "restore", "--yes").out.splitlines()) < 30
+
+
+def test_a_project_that_is_given_for_its_store_is_told_apart(memory):
+    memory.index = line("a")
+    retain("memory", "snapshot")
+    assert "is a project" in retain("memory", "restore", "--store", memory.project, code=1).err

@@ -23,6 +23,7 @@ from retain.workflows.memory.stores import Stores, open_stores_in_any_case
 from retain.workflows.memory.writing import write_change
 
 _MOST_NAMES = 12
+_MOST_RESTORED_LINES = 12
 
 
 class ChangeResult(NamedTuple):
@@ -119,7 +120,10 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
     index = [base.index_name] if base.has_an_index else []
     changed = sorted(({*by_kind["changed"], *index} & edits.keys()) - set(regrown))
     diff = [line for name in changed if not name.startswith(GENERATED) for line in ("", *_diff_of(change, name))]
-    if most_lines is None:
+    if most_lines is None and change.reason in (RESTORE, RESCUE) and len(diff) > 2 * _MOST_RESTORED_LINES:
+        diff_view.show(page, diff[:_MOST_RESTORED_LINES], cut=True)
+        page.say(f"and {len(diff) - _MOST_RESTORED_LINES:,} more lines; afterwards, `retain memory diff` shows all")
+    elif most_lines is None:
         diff_view.show(page, diff)
     elif most_lines:
         diff_view.show(page, diff[: most_lines + 1], cut=True)

@@ -121,8 +121,10 @@ def question(proposal: Proposal) -> str:
     if work.moves:
         acts.append(f"move {amount(work.moves)} out of {proposal.folder.root}")
     if work.copies:
-        which = "all that stays in place, young and open sessions too: " if proposal.plan.copy_recent else ""
-        acts.append(f"copy {which}{amount(work.copies)}")
+        which = amount(work.copies)
+        if proposal.plan.copy_recent:
+            which = f"all that stays in place, young and open sessions too ({which})"
+        acts.append(f"copy {which}")
     text = ", and ".join(acts) + (f" into {where.archive.root}" if where and not where.is_new else " into it")
     others = sum(item.lead.role == SWEPT for item in work.copies)
     limit = (
@@ -172,8 +174,14 @@ def _frees(proposal: Proposal) -> str:
     where, size = proposal.destination, units.size(proposal.freed)
     if not where:
         return f"Frees {size}, with an archive on another volume."
+    if where.same_volume and where.compress:
+        return f"Frees about {size}, by compression."
     if where.same_volume:
-        return f"Frees about {size}, by compression." if where.compress else "Frees 0 B: a plain move on one volume."
+        return (
+            f"Frees about {size}, which is stored twice now."
+            if proposal.freed
+            else "Frees 0 B: a plain move on one volume."
+        )
     return f"Frees {size}."
 
 

@@ -67,12 +67,15 @@ def _amount(returning: Returning) -> str:
     return units.count(returning.written, "file") + clashes
 
 
-def summary(jobs: list[Recovery], done: list[Returning]) -> str:
+def summary(done: list[Returning]) -> str:
     files = units.count(sum(each.written for each in done), "file")
-    text = f"Brought back {files}, and read each back. `retain search` finds the old sessions."
+    return f"Brought back {files}, and read each back. `retain search` finds the old sessions."
+
+
+def way_to_resume(jobs: list[Recovery]) -> str | None:
     flags = [["--run", job.origin.copies, *folder_flags(job.folder)] for job in jobs if job.origin.copies]
     commands = "".join(f"\n  {vanished.restore_command(each)}" for each in flags)
-    return f"{text} To put back those that were in use, ready to resume:{commands}" if commands else text
+    return f"To put back the sessions that were in use, ready to resume:{commands}" if commands else None
 
 
 def as_json(job: Recovery, done: list[Returning]) -> dict[str, object]:

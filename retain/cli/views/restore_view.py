@@ -7,7 +7,7 @@ from retain.archive.runs import Run
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
-from retain.system import units
+from retain.system import shell, units
 from retain.workflows.undo import Restoration, RestoreOutcome, carry_out
 
 _MOST_FAULTS = 20
@@ -51,7 +51,7 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) ->
             _source(job),
             ("Into", str(job.target.root)),
             ("Files", files),
-            ("Times", "fresh" if job.touch else "as they were"),
+            ("Times", "now, so that the client does not delete them as old" if job.touch else "as they were"),
         ]
     )
     page.warnings(job.warnings)
@@ -61,7 +61,7 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) ->
     if absent or freshens:
         question = f"Restore {units.count(len(absent), 'file')}"
         if freshens:
-            question += f" and freshen {in_place:,}"
+            question += f", and renew the times of {in_place:,},"
         consent.require(page, f"{question} in {job.target.root}? Nothing is overwritten.", yes=yes, as_json=as_json)
     elif not as_json:
         page.gap()
@@ -88,8 +88,10 @@ def _show_outcome(job: Restoration, done: RestoreOutcome, resume: str | None, *,
     page = Page()
     page.heading(heading)
     if restored:
-        held = f" These sessions are held until {units.when(done.held_until)}." if done.held_until else ""
-        page.say(f"The archive keeps its copies.{held}")
+        page.say("The archive keeps its copies.")
+        if done.held_until:
+            unpin = shell.command("retain", "unpin", "--restored", *job.folder.flags)
+            page.say(f"These stay in place until {units.when(done.held_until)}, or until you run `{unpin}`.")
     elif present and not faults and not job.touch:
         page.say("For an earlier run, name it: `retain archive list` shows them.")
     if faults:

@@ -41,7 +41,7 @@ def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
     if scope.copy_recent:
         page.say(
             "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
-            "odd transcripts that the client's sweep deletes. They never copy settings or credentials."
+            "stray transcripts that the client deletes. They never copy settings or credentials."
         )
     if scope.replica:
         how = ", which is NOT encrypted" if scope.allow_unencrypted else ""

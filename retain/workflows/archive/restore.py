@@ -150,9 +150,9 @@ def _earlier_versions(holdings: list[Holding], chosen: Holding) -> list[Stored]:
 
 
 def _about_other_runs(folder: AgentFolder, key: str, holdings: list[Holding], files: list[Stored]) -> list[str]:
-    seen, warnings = {file.entry.path for file in files}, []
+    seen, warnings = {lasting_name(folder, file.entry.path) for file in files}, []
     for holding in holdings:
-        more = {file.entry.path for file in holding.files} - seen
+        more = {lasting_name(folder, file.entry.path) for file in holding.files} - seen
         if more:
             seen |= more
             holder = holding.holder

@@ -47,9 +47,8 @@ def judge_disk(facts: Facts) -> Check:
     if not drive and folder.config.replica:
         return Check(SECOND_DISK, False, f"{why} The replica counts only if it is recent, and on another disk.")
     if not drive:
-        return Check(
-            SECOND_DISK, False, f"{why} Connect a drive and run `{init_command(folder)}`, or add --replica REMOTE."
-        )
+        step = f"Connect a drive and run `{init_command(folder)}`, or give that an rclone remote with --replica."
+        return Check(SECOND_DISK, False, f"{why} {step}")
     flags = ["--archive", str(drive.archive)]
     if folder.config.copy_recent:
         flags.append("--copy-recent")

@@ -35,7 +35,7 @@ def judge(facts: Facts, copied: Check) -> Check:
         limits.append("beyond its maxCount")
     deletes = f"The client deletes {' and '.join(limits)}"
     if sweep.days >= LONG_ENOUGH_DAYS and not sweep.has_a_count:
-        return Check(CLIENT_SWEEP, True, f"{deletes}, by all settings in sight.")
+        return Check(CLIENT_SWEEP, True, f"{deletes}, as far as retain can see.")
     if copied.ok is None:
         return Check(CLIENT_SWEEP, None, f"{deletes}, and the copies cannot be looked at.")
     if copied.ok and _all_is_copied_in_time(facts, sweep):

@@ -6,9 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from retain.archive import blobs, volumes
+from retain.archive.copies.stored import Copies
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
 from retain.retention.copying import ToCopy
+from retain.system import fs
 from retain.workflows.steps.destination import WSL_KEEPS_SPACE, Destination
 
 _SAMPLES = 16
@@ -31,8 +33,12 @@ def caveats(source: Path) -> list[str]:
     return [WSL_KEEPS_SPACE] if volumes.is_wsl_disk(volumes.of(source)) else []
 
 
-def freed_by(moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:
-    """A file with another hard link frees nothing, and on one volume its copy takes room."""
+def freed_by(root: Path, moves: list[Session], copied: int, where: Destination | None, ratio: float) -> int:
+    """A file with another hard link frees nothing. On one volume a session takes room, unless its copy has already."""
     freed = sum(file.size for session in moves for file in session.files if file.links <= 1)
-    stored = (sum(session.size for session in moves) + copied) * ratio if where and where.same_volume else 0
-    return max(0, int(freed - stored))
+    if not where or not where.same_volume:
+        return freed
+    copies = Copies.own(where.archive, root)
+    if fs.is_folder(copies.folder):
+        moves = [session for session in moves if not fs.exists(copies.folder_for(session.key))]
+    return max(0, int(freed - (sum(session.size for session in moves) + copied) * ratio))

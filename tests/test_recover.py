@@ -1,5 +1,6 @@
 """`retain recover`, and the mapping that the other ways back share with it."""
 
+import json
 import shutil
 from types import SimpleNamespace
 
@@ -9,10 +10,11 @@ from moves import become, configure_remotes, move, needs_rclone, project, sessio
 from notes import note
 from retain.agents.claude.paths import slug
 from retain.archive import machines
+from retain.archive.replica.files import name_in_replica
 from retain.archive.runs import Archive
 from retain.memory.history import recorder
 from retain.system import formats
-from world import ANYWHERE, Keyboard, apply, posix, read_json, retain
+from world import ANYWHERE, Claude, Keyboard, apply, posix, read_json, retain
 
 
 @pytest.fixture
@@ -191,3 +193,29 @@ def test_a_map_holds_for_a_store_without_sessions_and_for_a_second_recovery(clau
 
 def test_an_archive_one_folder_down_is_pointed_to(claude, archive, home):
     assert str(archive) in retain("recover", "--from", home, code=10).err
+
+
+@pytest.fixture
+def plain_replica(old, monkeypatch):
+    cloud = old.home.parent / "cloud"
+    configure_remotes(cloud)
+    retain("init", "--replica", f"plain:{cloud}", "--allow-unencrypted", "--yes")
+    lose(old, monkeypatch), configure_remotes(cloud)
+    return cloud
+
+
+@needs_rclone
+def test_a_replica_is_not_fetched_among_other_files(old, plain_replica):
+    assert "has other files" in recover(f"plain:{plain_replica}", "--archive", old.outside.parent, code=1).err
+
+
+@needs_rclone
+def test_no_record_in_a_replica_can_rename_a_file_outside_the_archive(old, plain_replica):
+    (manifest,) = plain_replica.glob("runs/*/manifest.json")
+    record, outside = read_json(manifest), "../../../../" + "a long name " * 15
+    record["files"][0]["stored"] = outside
+    manifest.write_text(json.dumps(record))
+    bystander = Claude(plain_replica).write(name_in_replica(f"runs/{manifest.parent.name}/files/{outside}"))
+    recover(f"plain:{plain_replica}", "--archive", old.home.parent / "fetched", code=None)
+    assert (old.home.parent / "fetched/runs").exists()
+    assert bystander.exists()

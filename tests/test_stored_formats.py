@@ -12,7 +12,7 @@ import pytest
 from histories import history, log
 from notes import line, note, prose
 from retain import state
-from retain.archive import machines
+from retain.archive import machines, trash
 from retain.archive.replica import ledger
 from retain.archive.runs import Archive
 from retain.memory.history import repair
@@ -58,6 +58,13 @@ def test_a_run_that_holds_the_files_of_a_pinned_session(old_archive, home):
     manifest = max(old_archive.glob("runs/*/manifest.json"))
     assert [file["outcome"] for file in read_json(manifest)["files"]] == ["copied"]
     assert retain("undo", manifest, "--to", home / "back", "--yes", "--json").json["restored"] == 1
+
+
+def test_prune_spares_the_run_that_holds_the_only_copy_of_a_pinned_session(claude, old_archive, monkeypatch):
+    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "doubt", lambda *_: None)
+    newest = max(old_archive.glob("runs/*"))
+    retain("archive", "prune", "--older-than", "0h", "--archive", old_archive, "--yes")
+    assert list(old_archive.glob("runs/*")) == [newest]
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 import os
 
+import pytest
+
 from archives import prune
+from copies import add_line, copy, transcript
 from retain.archive import volumes
 from world import Keyboard, apply, contents, linux, retain
 
@@ -47,3 +50,27 @@ def test_prune_spares_a_run_that_is_pinned_while_the_question_waits(claude, arch
     assert manifest.exists()
     assert result.code == 1
     assert "since the question" in " ".join((result.out + result.err).split())
+
+
+@linux
+def test_a_run_that_the_trash_leaves_in_place_is_not_called_pruned(claude, archive, monkeypatch):
+    claude.session(40), apply()
+    monkeypatch.setattr("send2trash.send2trash", lambda path: None)
+    assert retain("archive", "prune", "--older-than", "0h", "--yes", "--json", code=1).json["pruned"] == []
+
+
+@linux
+@pytest.mark.parametrize("meanwhile", ["pinned", "written to"])
+def test_prune_spares_a_copy_that_is_wanted_again_while_the_question_waits(claude, archive, meanwhile):
+    id = claude.session(1, sidecars=False)
+    file = claude / transcript(id)
+    copy()
+    data = file.read_bytes()
+    file.unlink()
+
+    def resume_it():
+        file.write_bytes(data), add_line(claude, id), copy(), file.unlink()
+
+    keyboard = Keyboard("y\n", before=resume_it if meanwhile == "written to" else lambda: retain("pin", id))
+    retain("archive", "prune", "--session", id, stdin=keyboard, code=1)
+    assert list(archive.glob(f"copies/*/{id}"))

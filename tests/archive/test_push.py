@@ -246,3 +246,29 @@ def test_a_schedulers_bare_environment_finds_rclone_and_its_remotes(claude, arch
     claude.session(40), apply()
     monkeypatch.delenv("RCLONE_CONFIG"), monkeypatch.setenv("PATH", "")
     assert push().json["sent_files"] > 4
+
+
+def test_a_prune_that_spares_a_run_after_all_takes_none_of_it_from_the_replica(claude, archive, cloud):
+    id = claude.session(40)
+    apply(), push()
+    next(archive.glob("runs/**/out.txt")).unlink()
+    retain("archive", "prune", "--older-than", "0d", stdin=Keyboard("y\n", lambda: retain("pin", id)), code=None)
+    assert list(cloud.glob("runs/**/out.txt"))
+
+
+def test_a_purge_leaves_a_history_that_only_the_replica_has(claude, archive, cloud, home):
+    project(claude, home / "app", ["a"]), push()
+    of_another_machine = shutil.copytree(next(cloud.glob("history/*.git")), cloud / "history/0000beef.git")
+    before = held(of_another_machine)
+    push("--purge-history", "--yes")
+    assert held(of_another_machine) == before
+
+
+def test_a_history_that_was_begun_anew_does_not_replace_the_replicas(claude, archive, cloud, home):
+    memory = project(claude, home / "app", ["a"])
+    push()
+    branches = {file.read_bytes() for file in cloud.glob("history/*/refs/heads/*")}
+    memory.write("a.md", note(body="Another text."))
+    shutil.rmtree(archive / "history"), shutil.rmtree(own_folders.data_dir() / "history.git")
+    push()
+    assert branches and branches <= set(held(cloud).values())

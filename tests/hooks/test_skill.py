@@ -1,8 +1,10 @@
 import re
 import subprocess
 
+import pytest
+
 from transcripts import Transcript
-from world import posix, retain
+from world import Keyboard, posix, retain
 
 SKILL = "skills/retain/SKILL.md"
 
@@ -48,3 +50,19 @@ def test_its_commands_run_and_keep_to_the_project(memory, claude):
     assert len(commands) == 3
     assert "words of mine" in out
     assert "another project" not in out
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_one_that_is_written_while_the_question_waits_is_not_replaced(claude, monkeypatch, was_there):
+    if was_there:
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setattr("retain.workflows.hooks.skill_file._program", lambda: "an-earlier-retain")
+            retain("hooks", "install", "--skill", "--yes")
+    retain("hooks", "install", "--skill", stdin=Keyboard("y\n", lambda: claude.write(SKILL, "My own.")), code=None)
+    assert (claude / SKILL).read_text() == "My own."
+
+
+def test_one_that_is_edited_while_the_question_waits_is_not_removed(claude):
+    retain("hooks", "install", "--skill", "--yes")
+    retain("hooks", "remove", stdin=Keyboard("y\n", lambda: claude.write(SKILL, "My own.")), code=None)
+    assert (claude / SKILL).read_text() == "My own."

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from histories import STEMS, history, log, restore, snapshot
 from notes import install_hooks, note, prose
 from retain.memory.history import deltas, packing
+from retain.memory.history.objects import Objects
 from retain.memory.history.repository import History, blob_id
 from retain.system import fs, own_folders
 from world import configure, contents, retain
@@ -197,6 +198,16 @@ def test_the_history_packs_itself_and_git_reads_it(memory, monkeypatch):
         assert memory.files()["n0.md"].decode() == versions[id]
     if shutil.which("git"):
         subprocess.run(["git", "--git-dir", history(), "fsck", "--full", "--strict"], check=True, capture_output=True)
+
+
+def test_a_pack_that_does_not_read_back_replaces_nothing(memory, monkeypatch):
+    memory.fill(STEMS), snapshot(), memory.write("n0.md", note("second")), snapshot()
+    before, write_pack = set(history().glob("objects/*/*")), Objects.write_pack
+    assert {"pack"} < {file.parent.name for file in before}
+    monkeypatch.setattr(Objects, "write_pack", lambda objects, items: write_pack(objects, []))
+    monkeypatch.setattr(packing, "MOST_LOOSE", 0), monkeypatch.setattr(packing, "MOST_PACKS", 0)
+    snapshot()
+    assert before < set(history().glob("objects/*/*"))
 
 
 @given(*[st.lists(st.sampled_from([b"a\n", b"b" * 200 + b"\n", b"c" * 70_000, b"\n", b"\0"])).map(b"".join)] * 2)

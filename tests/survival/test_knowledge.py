@@ -1,6 +1,7 @@
 """A change to knowledge is all or nothing. These are samples; `scripts/kills.py` strikes at every call."""
 
 import shutil
+from fnmatch import fnmatchcase
 
 import knowledge
 import pytest
@@ -108,6 +109,15 @@ def test_a_line_that_is_appended_at_the_last_moment_is_kept(retiring, name, call
         assert knowledge.append_meanwhile(retiring, step, retiring.memory / name, exchange).code
 
 
+@pytest.mark.parametrize("call", ["fsync */.retain-*.new", INDEX_IS_SWAPPED])
+def test_an_index_that_is_written_to_amid_a_change_stays_the_index(retiring, call):
+    index = retiring.memory / "MEMORY.md"
+    outcome = retiring.run(fault=lambda: append(index), at=retiring.last_step(call), code=1)
+    name = index.relative_to(retiring.home).as_posix()
+    assert retiring.files() == retiring.before | {name: retiring.before[name] + LINE.encode()}
+    assert any(fnmatchcase(step, INDEX_IS_SWAPPED) for step in outcome.steps) == (call == INDEX_IS_SWAPPED)
+
+
 def test_a_line_from_a_session_that_has_the_note_open_is_kept_until_the_very_unlink(retiring):
     note, unlink = retiring.memory / "b.md", retiring.last_step("unlink */.retain-*.old")
     outcome = knowledge.append_meanwhile(retiring, unlink, note, keeps_it_open=True)
@@ -124,6 +134,15 @@ def test_a_file_that_is_edited_after_the_kill_and_was_not_written_yet_stays(reti
     assert "as it was before" not in said
     index = (retiring.memory / "MEMORY.md").relative_to(retiring.home).as_posix()
     assert retiring.files() == retiring.before | {index: retiring.before[index] + LINE.encode()}
+
+
+def test_a_file_that_another_program_made_just_as_we_would_have_stays(retiring):
+    kill_before(retiring, "link */retired/a.md")
+    (name,) = (name for name in retiring.after if name.endswith("retired/a.md"))
+    (retiring.home / name).write_bytes(retiring.after[name])
+    append(retiring.memory / "MEMORY.md")
+    assert TAKEN_BACK in retiring.come_next("check")
+    assert (retiring.home / name).exists()
 
 
 def test_a_change_that_a_session_has_built_on_since_the_kill_is_completed(retiring):

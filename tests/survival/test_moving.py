@@ -8,6 +8,7 @@ from moves import move, project, store_of, texts
 from rig import KILLED
 
 from notes import note
+from retain.agents.claude.paths import slug
 from world import retain
 
 EVERY = 1 if os.environ.get("RETAIN_TEST_PROFILE") == "long" else 31  # calls
@@ -63,3 +64,14 @@ def test_after_a_fault_at_any_call_all_is_under_one_name(driver, claude, home, u
         was_killed = fault == "SIGKILL" and len(outcome.steps) >= number
         assert (outcome.code == KILLED, "Traceback" in outcome.err) == (was_killed, False), (step, outcome)
         scene.check_settled(step)
+
+
+def test_a_transcript_that_appears_under_the_new_name_amid_the_move_is_not_replaced(driver, claude, home):
+    old, new = project(claude, home / "app").project, home / "shop"
+    ids = [claude.session(1, cwd=str(old), sidecars=False) for _ in range(2)]
+    old.rename(new)
+    appears = f"projects/{slug(new)}/{max(ids)}.jsonl"
+    words = ["move", old, new, "--yes"]
+    driver.run(words, lambda: claude.write(appears, "written meanwhile"), on=f"rename */{min(ids)}.jsonl")
+    assert (claude / appears).read_text() == "written meanwhile"
+    assert (claude / f"projects/{slug(old)}/{max(ids)}.jsonl").exists()

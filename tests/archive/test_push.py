@@ -7,6 +7,7 @@ import pytest
 from moves import become, configure_remotes, flip_a_bit, needs_rclone, project, rclone, sessions_of
 
 from notes import note
+from retain.memory.history.repository import blob_id
 from retain.system import own_folders
 from world import ANYWHERE, Keyboard, P, apply, contents, message, posix, retain
 
@@ -173,9 +174,10 @@ def test_a_name_too_long_for_crypt_comes_back(claude, archive, home, monkeypatch
 
 
 def test_a_purge_takes_nothing_while_the_mirror_is_damaged(claude, archive, cloud, home):
-    project(claude, home / "app", ["a"]), push()
+    id = blob_id(project(claude, home / "app", ["a"]).files()["a.md"]).decode()
+    push()
     before = held(cloud)
-    next(archive.glob("history/*/objects/??/*")).unlink()
+    next(archive.glob(f"history/*/objects/{id[:2]}/{id[2:]}")).unlink()
     push("--purge-history", "--yes", code=1)
     assert held(cloud) == before
 

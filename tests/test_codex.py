@@ -136,6 +136,12 @@ def test_the_lock_is_held_from_the_copy_to_the_unlink(codex, monkeypatch, owner,
     assert (could_open, codex.in_place(), list(coordination.parent.iterdir())) == ([False], set(), [coordination])
 
 
+def test_a_lock_file_of_codexs_own_is_left(codex):
+    lock = codex.write(f"thread-writer-locks/{codex.thread(40)}.lock", "")
+    apply(*CODEX)
+    assert (codex.in_place(), lock.exists()) == (set(), True)
+
+
 def test_a_coordination_that_is_never_let_go_keeps_everything(codex, monkeypatch):
     monkeypatch.setattr("retain.agents.codex.locks._PATIENCE", 0)
     id = codex.thread(40)

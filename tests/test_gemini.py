@@ -228,3 +228,11 @@ def test_a_restored_chat_goes_to_its_own_project_and_says_whose_it_is(gemini, ar
     retain("archive", "restore", id, "--yes")
     (chat,) = gemini.root.glob(f"tmp/*/chats/*{id[:8]}.jsonl")
     assert (chat.parent.parent / ".project_root").read_text() == str(home / "work/app")
+
+
+def test_a_restore_does_not_write_over_the_clients_record_of_a_project(gemini, archive, home):
+    id = gemini.chat(40, project=home / "app")
+    apply(*GEMINI)
+    marker = gemini.write("tmp/app/.project_root", f"{home / 'app'}\n")
+    retain("archive", "restore", id, "--yes")
+    assert marker.read_text().endswith("\n")

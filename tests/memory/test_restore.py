@@ -5,7 +5,7 @@ from histories import STEMS, history, log, restore, snapshot
 from notes import line, note
 from retain.memory.history.branches import branch_of
 from retain.memory.history.repository import History, blob_id
-from world import retain
+from world import posix, retain
 
 
 def test_a_store_that_was_moved_away_and_replaced_by_an_empty_folder(memory, home):
@@ -129,3 +129,21 @@ def test_a_project_that_is_given_for_its_store_is_told_apart(memory):
     memory.index = line("a")
     retain("memory", "snapshot")
     assert "is a project" in retain("memory", "restore", "--store", memory.project, code=1).err
+
+
+def test_a_file_that_cannot_be_recorded_is_not_written_over(memory):
+    memory.fill(["a"])
+    first = snapshot()
+    with (memory / "a.md").open("wb") as file:
+        file.truncate(200 * 2**20)
+    assert "left alone" in " ".join(restore("a", "--at", first, code=1).err.split())
+
+
+@posix
+def test_two_names_of_one_file_do_not_get_two_texts(memory):
+    memory.fill(["a", "b"])
+    first = snapshot()
+    memory.write("a.md", "Now one text.\n")
+    (memory / "b.md").unlink(), (memory / "b.md").symlink_to("a.md")
+    assert "second name" in " ".join(restore("--at", first, code=1).err.split())
+    assert memory.files()["a.md"] == b"Now one text.\n"

@@ -159,3 +159,11 @@ def test_a_damaged_copy_stays_until_a_whole_one_takes_its_place(driver, claude, 
     stored.write_bytes(stored.read_bytes()[:-9])
     assert driver.run([*APPLY, "--copy-recent"], "ENOSPC", on=f"write */2/{transcript(id)}").code == 1
     assert stored.exists()
+
+
+@pytest.mark.parametrize("name", ["settings.json", "skills/retain/SKILL.md"])
+def test_a_file_of_the_clients_that_is_saved_at_the_last_moment_is_not_replaced(driver, claude, name):
+    claude.settings(model="opus")
+    staged = f"fsync .claude/{name.rpartition('/')[0]}*.retain-*.tmp"
+    driver.run(["hooks", "install", "--skill", "--yes"], lambda: claude.write(name, '{"saved": 1}'), on=staged)
+    assert (claude / name).read_text() == '{"saved": 1}'

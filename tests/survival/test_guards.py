@@ -3,11 +3,15 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from rig import APPLY, KILLED, UNDO, Scene
 
 from copies import copied_files, copy, transcript
+from retain.archive import restore
+from retain.archive.runs import Run
 from retain.system import fs
-from world import P, contents, message, read_json, retain
+from retain.workflows.steps.agent_folder import open_folder
+from world import P, apply, contents, message, read_json, retain
 
 # The second sync of the journal records the copies. Only the last checks and the unlinks follow it.
 COPIES_ARE_RECORDED = {"on": "fsync */journal.jsonl", "at": 2, "batch": 100}
@@ -167,3 +171,13 @@ def test_a_file_of_the_clients_that_is_saved_at_the_last_moment_is_not_replaced(
     staged = f"fsync .claude/{name.rpartition('/')[0]}*.retain-*.tmp"
     driver.run(["hooks", "install", "--skill", "--yes"], lambda: claude.write(name, '{"saved": 1}'), on=staged)
     assert (claude / name).read_text() == '{"saved": 1}'
+
+
+@pytest.mark.parametrize("path", ["../outside", "CLAUDE.md"])
+def test_the_step_that_writes_a_file_back_refuses_a_path_by_itself(claude, archive, path):
+    """The commands sort such paths out before it, so it is called directly."""
+    claude.session(40, sidecars=False)
+    run = Run.open(apply())
+    entry = replace(run.manifest.files[0], path=path)
+    assert restore.roll_back(run, [entry], open_folder(None, None).tree) == [path]
+    assert not (claude / path).exists()

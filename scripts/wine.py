@@ -142,12 +142,12 @@ def set_up(wine: Wine) -> None:
     generated = shutil.ignore_patterns(".git", ".venv", ".hypothesis", ".*_cache", "__pycache__", "build", "*.egg-info")
     shutil.copytree(ROOT, wine.checkout, ignore=generated)
     # Installed as a wheel would be, since hooks and scheduled jobs run with -P.
-    (wine.checkout / "retain").rename(packages / "retain")
+    shutil.copytree(wine.checkout / "retain", packages / "retain")
     shutil.copytree(ROOT / "policies", packages / "retain/policies")
 
 
 def suite(wine: Wine, arguments: list[str]) -> bool:
-    with wine.start("python", "-m", "pytest", *arguments) as pytest:
+    with wine.start("python", "-P", "-m", "pytest", *arguments) as pytest:
         while data := pytest.stdout.read1():
             sys.stdout.buffer.write(data)
             sys.stdout.flush()

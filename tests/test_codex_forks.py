@@ -1,11 +1,12 @@
 """A fork needs the files of its ancestors, and a session and its subagents need each other."""
 
+import shutil
 from datetime import UTC, datetime
 
 import pytest
 
 from other_agents import CODEX
-from retain.archive import copier
+from retain.archive import copier, trash
 from schedules import install
 from world import apply, configure, posix, read_json, retain
 
@@ -152,15 +153,29 @@ def test_a_missing_ancestor_is_named(codex):
     assert PART in retain("archive", "restore", fork, "--yes", "--json").json["warnings"][0]
 
 
-def test_forget_names_the_forks_that_need_the_session(codex):
+@pytest.fixture
+def a_trash(monkeypatch):
+    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "doubt", lambda *_: None)
+
+
+def test_forget_names_the_forks_that_need_the_session(codex, a_trash):
     ids, other, _, _ = in_two_runs(codex)
     assert ids[-1] in retain("archive", "forget", ids[0], code=1).out
     assert retain("archive", "forget", ids[0], "--yes", "--json").json["dependent_forks"] == sorted(ids[1:])
     assert retain("archive", "forget", other, "--yes", "--json").json["dependent_forks"] == []
 
 
+def test_the_advice_to_remove_files_by_hand_names_the_fork_too(codex, monkeypatch):
+    monkeypatch.setattr(trash, "doubt", lambda *_: "there is no trash")
+    parent = codex.thread(90)
+    apply(*CODEX)
+    fork = codex.thread(1, fork_of=parent)
+    for words in (["forget", parent], ["prune", "--older-than", "0h"]):
+        assert fork in retain("archive", *words, "--yes", code=1).err
+
+
 @pytest.mark.parametrize("parent_is_in_place", [False, True])
-def test_prune_names_a_fork_whose_parent_it_would_take(codex, parent_is_in_place):
+def test_prune_names_a_fork_whose_parent_it_would_take(codex, a_trash, parent_is_in_place):
     parent = codex.thread(90)
     apply(*CODEX)
     fork = codex.thread(1, fork_of=parent)

@@ -22,11 +22,6 @@ def test_a_sample_with_four_workers(driver):
         assert trials.run(driver, trial)
 
 
-def at(driver, trial, pattern):
-    steps = trials.steps(driver, trial)
-    return trial._replace(step=next(n for n, step in enumerate(steps, 1) if fnmatchcase(step, pattern)))
-
-
 @pytest.mark.parametrize(
     ("trial", "step"),
     [
@@ -37,7 +32,7 @@ def at(driver, trial, pattern):
     ],
 )
 def test_the_hardest_steps(driver, trial, step):
-    assert fnmatchcase(trials.run(driver, at(driver, trial, step)), step)
+    assert fnmatchcase(trials.run(driver, trial._replace(on=step, step=1)), step)
 
 
 @pytest.mark.parametrize(

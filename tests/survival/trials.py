@@ -18,6 +18,7 @@ class Trial(NamedTuple):
     then: str = "apply"
     workers: int = 1
     syncfs: bool = False
+    on: str = "*"  # only the steps that match this are counted
 
 
 def _until_killed(driver, scene, trial, sabotage=""):
@@ -28,6 +29,7 @@ def _until_killed(driver, scene, trial, sabotage=""):
     return driver.run(
         APPLY if trial.killed == "apply" else UNDO,
         "SIGKILL" if trial.step else None,
+        on=trial.on,
         at=trial.step,
         workers=trial.workers,
         syncfs=trial.syncfs,

@@ -35,9 +35,9 @@ def _held_open(root: Path, second: int) -> set[str]:
     import psutil
 
     found = set()
-    for process in psutil.process_iter(["name"]):
-        if (process.info["name"] or "").lower().startswith("codex"):
-            with suppress(psutil.Error, OSError):
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # Windows does not give even the name of some processes
+            if process.name().lower().startswith("codex"):
                 names = (layout.ROLLOUT.fullmatch(os.path.basename(file.path)) for file in process.open_files())
                 found |= {name["thread"] for name in names if name}
     return found

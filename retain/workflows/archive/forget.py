@@ -75,14 +75,14 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
         for root in elsewhere:
             problems.append(f"Archive {root} may hold it too. Without --archive, it is forgotten there as well.")
     holdings = [_held_in(archive, session, problems) for archive in found.archives]
+    forks = kin.dependent_forks(folder, {session}, found.holders, even_in_place=True)
     for each in holdings:
-        _require_a_trash(each)
+        _require_a_trash(each, forks)
     in_folder = [file.path for each in survey.sessions if each.id == session for file in each.files]
     in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
     titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
     everyone: list[Kin] = [*survey.sessions, *(record for holder in found.holders for record in holder.sessions)]
     subagents = sorted({each.key for each in everyone if each.parent == session})
-    forks = kin.dependent_forks(folder, {session}, found.holders, even_in_place=True)
     return Forgetting(
         folder, session, next(filter(None, titles), None), holdings, in_folder, problems, forks, subagents
     )
@@ -113,7 +113,7 @@ def carry_out(job: Forgetting) -> tuple[list[Holdings], int, list[str]]:
                 forgotten.record(archive.root, job.session)
                 # The question may have waited for hours, so look again.
                 holdings = _held_in(archive, job.session, problems)
-                _require_a_trash(holdings)
+                _require_a_trash(holdings, job.dependent_forks)
                 count = len(holdings.files)
                 forgetting.carry_out(holdings)
             done.append(holdings)
@@ -161,7 +161,7 @@ def _is_of(owner: Copies, folder: Path, session: str) -> bool:
     return False
 
 
-def _require_a_trash(holdings: Holdings) -> None:
+def _require_a_trash(holdings: Holdings, forks: list[str]) -> None:
     files = holdings.files
     if not files:
         return
@@ -170,7 +170,7 @@ def _require_a_trash(holdings: Holdings) -> None:
     if why := trash.doubt(volumes.of(holdings.archive.root), size, longest):
         places = holdings.places
         raise RetainError(
-            f"Nothing was forgotten: {why}, and retain never deletes. If you are sure, remove "
+            f"Nothing was forgotten: {why}, and retain never deletes. {kin.caution_about(forks)}If you are sure, remove "
             f"{units.count(len(places), 'item')} yourself, and then run this again to clear the records:\n"
             + "\n".join(f"  {fs.plain(place)}" for place in places or [holdings.gathered])
         )

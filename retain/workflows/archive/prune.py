@@ -70,7 +70,8 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
     why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
     if why:
         raise RetainError(
-            f"Nothing was pruned: {why}, and retain never deletes. If you are sure, remove these folders yourself:\n"
+            f"Nothing was pruned: {why}, and retain never deletes. {kin.caution_about(job.dependent_forks)}"
+            "If you are sure, remove these folders yourself:\n"
             + "\n".join(f"  {fs.plain(place)}" for place in job.folders)
         )
     return job

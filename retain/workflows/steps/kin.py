@@ -72,3 +72,8 @@ def dependent_forks(folder: AgentFolder, taken: set[str], staying: list[Holder],
     if not even_in_place:
         taken = taken - {session.key for session in [*records, *in_place]}
     return sorted(lineage.reached(taken, lineage.forks_by_base([*records, *in_place])) - taken)
+
+
+def caution_about(forks: list[str]) -> str:
+    """For advice to remove files by hand. It is empty, or a sentence that ends in a space."""
+    return f"The fork {units.some(forks)} cannot be resumed without it. " if forks else ""

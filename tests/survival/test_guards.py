@@ -99,6 +99,13 @@ def test_a_killed_run_with_an_edited_manifest_gets_no_new_seal(driver, scene):
     assert manifest.read_bytes() == edited
 
 
+def test_a_killed_run_is_not_settled_against_another_folder(driver, scene, home):
+    assert driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript()}").code == KILLED
+    (home / "other/projects").mkdir(parents=True)
+    retain(*APPLY, "--claude-dir", home / "other")
+    assert read_json(scene.runs()[0] / "manifest.json")["state"] == "running"
+
+
 def test_a_killed_run_is_not_tidied_through_a_link(driver, scene, home):
     assert driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript()}").code == KILLED
     folder, elsewhere = scene.claude / P / scene.old[0] / "tool-results", home / "elsewhere"

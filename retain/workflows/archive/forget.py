@@ -170,7 +170,8 @@ def _require_a_trash(holdings: Holdings, forks: list[str]) -> None:
     if why := trash.doubt(volumes.of(holdings.archive.root), size, longest):
         places = holdings.places
         raise RetainError(
-            f"Nothing was forgotten: {why}, and retain never deletes. {kin.caution_about(forks)}If you are sure, remove "
-            f"{units.count(len(places), 'item')} yourself, and then run this again to clear the records:\n"
+            f"Nothing was forgotten: {why}, and retain never deletes. {kin.caution_about(forks)}"
+            f"If you are sure, remove {units.count(len(places), 'item')} yourself, "
+            "and then run this again to clear the records:\n"
             + "\n".join(f"  {fs.plain(place)}" for place in places or [holdings.gathered])
         )

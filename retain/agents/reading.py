@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain, repeat, takewhile
 
 import msgspec
 
@@ -14,6 +15,7 @@ from retain.system import fs
 
 _LONGEST_TITLE = 120  # characters
 _CHUNK = 64 * fs.KIB
+_FIRST_CHUNKS = [4 * fs.KIB] * 4  # all of the chunk with the first prompt is parsed, so these are small
 _REMEMBERED = 100_000  # messages; a repeat from further back is not known for one
 _TELLING_START = 200  # characters of a message, which with its id and its length tell it from others
 
@@ -117,7 +119,8 @@ def title_of(agent: Agent, file: TranscriptFile, chunks: Iterable[bytes]) -> str
 def title_at(agent: Agent, path: str, message_types: tuple[str, ...]) -> str | None:
     """Raises OSError."""
     with fs.open_regular(path, follow=False) as file:
-        return title_of(agent, TranscriptFile(path, None, True, message_types), iter(lambda: file.read(_CHUNK), b""))
+        sizes = chain(_FIRST_CHUNKS, repeat(_CHUNK))
+        return title_of(agent, TranscriptFile(path, None, True, message_types), takewhile(bool, map(file.read, sizes)))
 
 
 def _on_one_line(text: str) -> str:

@@ -21,7 +21,7 @@ from retain.text.markdown import parser
 # Characters. The parser and some lexers are slow on long texts, so those are shown as they are.
 _LONGEST_FORMATTED = 20_000
 _LONGEST_HIGHLIGHTED_LINE = 1000
-_FORMATTER: HtmlFormatter[str] = HtmlFormatter(nowrap=True)
+_FORMATTER: "HtmlFormatter[str]" = HtmlFormatter(nowrap=True)
 _EXTENSION = re.compile(r"\.(\w{1,12})\Z")
 
 

@@ -47,11 +47,11 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown case: {', '.join(unknown)}")
-    with tempfile.TemporaryDirectory(dir=options.disk) as disk, tempfile.TemporaryDirectory(dir=options.ram) as ram:
-        print("| Work | Target | Measured | Holds |\n|---|---|---|---|")
-        bench = Bench(options.retain.absolute(), Path(disk), Path(ram), options.rounds)
-        for name in options.cases or CASES:
-            CASES[name](bench)
+    print("| Work | Target | Measured | Holds |\n|---|---|---|---|")
+    for name in options.cases or CASES:
+        # Each case has new folders and a new home, so none sees what another has left.
+        with tempfile.TemporaryDirectory(dir=options.disk) as disk, tempfile.TemporaryDirectory(dir=options.ram) as ram:
+            CASES[name](Bench(options.retain.absolute(), Path(disk), Path(ram), options.rounds))
 
 
 if __name__ == "__main__":

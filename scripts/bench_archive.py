@@ -1,7 +1,6 @@
 """The benchmarks of plan, apply and search."""
 
 import json
-import shutil
 import uuid
 from pathlib import Path
 
@@ -13,8 +12,7 @@ EVERYTHING = "--older-than 0h --allow-volatile --allow-same-volume --yes"
 
 def _store(bench: Bench) -> Path:
     store = bench.disk / "store"
-    if not store.exists():
-        sample.build(store, megabytes=600, sessions=540, notes=430, largest_mb=92)
+    sample.build(store, megabytes=600, sessions=540, notes=430, largest_mb=92)
     return store
 
 
@@ -60,14 +58,12 @@ def search(bench: Bench) -> None:
             "zstd + grep": f"find to -name '*.jsonl.zst' -print0 | xargs -0 zstd -dc | grep -F '{text}' | cat",
         }
         compare(f"Search for `{text}`", bench.race(lines), "retain", "zstd + grep", 1.5)
-    bench.run("rm -r from to")
 
 
 def plan(bench: Bench) -> None:
     sample.build(bench.disk / "large", megabytes=1331, sessions=540, notes=430, largest_mb=92)
     times = bench.race({"retain": f"{RETAIN} plan --claude-dir large", "T": YARDSTICK}, rounds=15)
     compare("`plan`, 1.3 GiB in about 1,900 files", times, "retain", "T", 3.5)
-    shutil.rmtree(bench.disk / "large")
 
 
 def many(bench: Bench) -> None:
@@ -84,7 +80,6 @@ def many(bench: Bench) -> None:
     times = bench.race({**lines, "find": "find many -printf '%s %T@ %p\\n'"})
     compare("`plan`, 100,000 files", times, "retain", "find", 6)
     compare("`plan`, 100,000 files", times, "retain", "10,000 files", 10)
-    bench.run("rm -r few many")
 
 
 def huge(bench: Bench) -> None:
@@ -104,7 +99,6 @@ def huge(bench: Bench) -> None:
         bench.run(f"rm -r to && {RETAIN} unpin {seed.stem} --claude-dir huge")
     name = max(peaks, key=peaks.__getitem__)
     row("Peak memory, one 4 GB transcript", "120 MiB", f"{peaks[name]:.0f} MiB (`{name}`)", peaks[name] < 120)
-    bench.run("rm -r huge")
 
 
 CASES = [uncompressed, compressed, search, plan, many, huge]

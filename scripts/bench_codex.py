@@ -32,7 +32,6 @@ def rollouts(bench: Bench) -> None:
             file.write(output * 20 + _line("event_msg", type="token_count"))
     lines = {"retain": f"{RETAIN} plan {_CODEX}", "find": "find codex -printf '%s %T@ %p\\n'"}
     compare("`plan`, 10,000 rollouts", bench.race(lines), "retain", "find", 6)
-    bench.run("rm -r codex")
 
 
 def huge_rollouts(bench: Bench) -> None:
@@ -57,7 +56,6 @@ def huge_rollouts(bench: Bench) -> None:
         f"{peaks[name]:.0f} MiB (`{name}`)",
         peaks[name] < 200,
     )
-    bench.run("rm -r codex to")
 
 
 CASES = [rollouts, huge_rollouts]

@@ -17,12 +17,6 @@ def _start(bench: Bench, compress: str) -> None:
     bench.run(f"{RETAIN} {_SET_UP} {compress} --copy-recent --hooks")
 
 
-def _end(bench: Bench) -> None:
-    bench.run('rm -rf "$DISK/to" "$RETAIN_CONFIG_DIR" "$RETAIN_DATA_DIR"')
-    shutil.rmtree(bench.claude_dir)
-    bench.claude_dir.mkdir()
-
-
 def _largest_transcript(bench: Bench) -> Path:
     return max(bench.claude_dir.glob("projects/*/*.jsonl"), key=lambda path: path.stat().st_size)
 
@@ -47,7 +41,6 @@ def nothing_new(bench: Bench) -> None:
     compare(
         "An apply with nothing new to copy", bench.race({"retain": apply, "T": YARDSTICK}, rounds=15), "retain", "T", 5
     )
-    _end(bench)
 
 
 def daily_line(bench: Bench) -> None:
@@ -65,7 +58,7 @@ def daily_line(bench: Bench) -> None:
         share = daily / transcript.stat().st_size
         work = f"A session of {transcript.stat().st_size / 1e6:.0f} MB gains a line a day, {compress}"
         row(work, "under 1% a day", f"{share:.3%} ({daily / 1000:.0f} kB)", share < 0.01)
-        _end(bench)
+        bench.clear()
 
 
 def end_hook(bench: Bench) -> None:
@@ -82,7 +75,6 @@ def end_hook(bench: Bench) -> None:
     compare(f"The hook at the end of a resumed session of {size}", times, "retain", "T", 4)
     if not any((bench.disk / "to").glob(f"copies/*/{transcript.stem}/record.json")):
         raise RuntimeError("The hook copied nothing.")
-    _end(bench)
 
 
 CASES = [nothing_new, daily_line, end_hook]

@@ -1,7 +1,6 @@
 """The benchmarks of `memory rescue`, and of a long history."""
 
 import json
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,7 +23,6 @@ def rescue(bench: Bench) -> None:
     if len(list(store.iterdir())) != 301:
         raise RuntimeError("Not every note was rescued.")
     compare("`memory rescue`, 1 GB", times, "retain", "grep", 5)
-    shutil.rmtree(bench.claude_dir / "projects")
 
 
 def packing(bench: Bench) -> None:
@@ -45,7 +43,6 @@ def packing(bench: Bench) -> None:
     measured = f"{loose:.0f} MB to {megabytes():.1f} MB in {first:.0f} s; a later `memory snapshot` takes {later:.1f} s"
     row("Packing 5,000 snapshots of 430 notes", "none", measured, holds=True)
     row("`memory snapshot --thorough` on those", "none", f"{bench.run(f'{snapshot} --thorough'):.1f} s", holds=True)
-    bench.run('rm -rf "$RETAIN_DATA_DIR" "$CLAUDE_CONFIG_DIR"/*')
 
 
 CASES = [rescue, packing]

@@ -24,18 +24,11 @@ def _start(bench: Bench, megabytes: int, sessions: int) -> None:
     bench.run(f"{RETAIN} apply --older-than 1h --yes")
 
 
-def _end(bench: Bench) -> None:
-    bench.run('rm -rf "$DISK/to" "$DISK/cloud" "$RETAIN_CONFIG_DIR" "$RETAIN_DATA_DIR"')
-    shutil.rmtree(bench.claude_dir)
-    bench.claude_dir.mkdir()
-
-
 def first_push(bench: Bench) -> None:
     _start(bench, megabytes=1000, sessions=540)
     lines = {"retain": _PUSH, "rclone": "rclone copy to vault: && rclone check --download to vault: 2>&1"}
     times = bench.race(lines, lambda name: bench.run('rm -rf "$DISK/cloud" "$RETAIN_DATA_DIR/replica.json"'))
     compare("A first push of 1,000 MiB of transcripts, compressed", times, "retain", "rclone", 1.3)
-    _end(bench)
 
 
 def idle_push(bench: Bench) -> None:
@@ -48,7 +41,6 @@ def idle_push(bench: Bench) -> None:
     seconds = statistics.median(bench.race({"retain": _PUSH})["retain"])
     files = sum(path.is_file() for path in (bench.disk / "to").rglob("*"))
     row(f"A push with nothing new, {_RUNS} runs in {files:,} files", "2 s", f"{seconds:.2f} s", seconds <= 2)
-    _end(bench)
 
 
 def _run_id(days_ago: int) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import shutil
 import statistics
 from pathlib import Path
 
@@ -22,12 +21,6 @@ _SESSIONS_IN_A_GB = 1500
 
 def _bytes_in(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-
-def _clear(bench: Bench) -> None:
-    bench.run('rm -rf "$DISK/to" "$RETAIN_CONFIG_DIR" "$RETAIN_DATA_DIR" "$HOME/.agentsview"')
-    shutil.rmtree(bench.claude_dir)
-    bench.claude_dir.mkdir()
 
 
 def _queries(language: Language) -> dict[str, str]:
@@ -80,14 +73,12 @@ def search_1gb(bench: Bench) -> None:
     bench.run(f"{RETAIN} apply --yes")
     row("The search after half has moved and half is copied", "none", f"{bench.run(lines['retain']):.1f} s", holds=True)
     _time_queries(bench, language, "1 GB, archived and copied", 3)
-    _clear(bench)
 
 
 def search_10gb(bench: Bench) -> None:
     language = sample_conversations.build(bench.claude_dir, 10_000, 10 * _SESSIONS_IN_A_GB)
     _time_first_build(bench, _queries(language)["two rare words"], "10 GB", rounds=1)
     _time_queries(bench, language, "10 GB, live", 30)
-    _clear(bench)
 
 
 def search_memory(bench: Bench) -> None:
@@ -97,7 +88,7 @@ def search_memory(bench: Bench) -> None:
             cost = bench.cost(f"{RETAIN} {command} | tail -n 1", limit_seconds=3600)
             measured = f"{cost.peak_mib:.0f} MiB, {cost.cpu_seconds:.0f} s of CPU"
             row(f"`{command.replace(transcript.stem, 'S')}`, {what}", "200 MiB", measured, cost.peak_mib < 200)
-        _clear(bench)
+        bench.clear()
 
     language = sample_conversations.build(bench.claude_dir, 1, sessions=1)
     with next(bench.claude_dir.glob("projects/*/*.jsonl")).open("a", encoding="utf-8") as file:

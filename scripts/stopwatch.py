@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -40,6 +41,11 @@ class Bench:
         self.variables |= {"DISK": str(disk), "RAM": str(ram), "PATH": os.environ["PATH"], "RESTIC_PASSWORD": "bench"}
         self.variables["RETAIN"] = str(program)
         self.claude_dir = home / ".claude"
+        self.claude_dir.mkdir(parents=True)
+
+    def clear(self) -> None:
+        """Empty the disk's folder and the home, for a case that begins a second time."""
+        shutil.rmtree(self.disk)
         self.claude_dir.mkdir(parents=True)
 
     def run(self, line: str) -> float:

@@ -168,6 +168,15 @@ def test_a_rename_in_mid_file_is_the_title(session, archive):
     assert titles_of(session) == {"Release"}
 
 
+@pytest.mark.parametrize("is_cut_off", [False, True])
+@pytest.mark.parametrize(("kind", "key"), [("custom-title", "customTitle"), ("summary", "summary")])
+def test_a_title_is_found_after_a_message_that_is_whole_or_cut_off(session, archive, kind, key, is_cut_off):
+    message = json.dumps({"parentUuid": None, "type": "progress", "data": "x" * 5000}).encode() + b"\n"
+    session.user("a prompt").bash("ls", "x" * 600_000).raw(message[:3000] if is_cut_off else message)
+    session.record(kind, **{key: "Release"}).agent("done")
+    assert titles_of(session) == {"Release"}
+
+
 def test_a_gemini_chat_has_its_calls_once(home):
     def record(id, type, content, **more):
         return json.dumps({"id": id, "timestamp": stamp(1), "type": type, "content": content, **more}) + "\n"

@@ -14,7 +14,7 @@ from retain.agents.protocol import Agent, TranscriptFile
 from retain.system import fs
 
 _LONGEST_TITLE = 120  # characters
-_CHUNK = 64 * fs.KIB
+_CHUNK = 256 * fs.KIB
 _FIRST_CHUNKS = [4 * fs.KIB] * 4  # all of the chunk with the first prompt is parsed, so these are small
 _REMEMBERED = 100_000  # messages; a repeat from further back is not known for one
 _TELLING_START = 200  # characters of a message, which with its id and its length tell it from others

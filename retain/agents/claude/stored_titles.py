@@ -1,5 +1,6 @@
 """The titles that the client stores in a transcript."""
 
+import io
 import zlib
 
 import msgspec
@@ -11,6 +12,9 @@ TYPES = ("custom-title", "ai-title", "summary")  # of the records that hold a ti
 _MOST_UNPROVEN = 500
 _MOST_RECENT = 64
 _LONGEST = 2000  # characters
+_TITLE_MARK = b'-title"'
+_MESSAGE_START = b'{"parentUuid"'
+_FUSED_RECORD = 512  # bytes; a record with a title of usual length is shorter
 
 
 class StoredTitles(msgspec.Struct, omit_defaults=True):
@@ -26,7 +30,10 @@ class StoredTitles(msgspec.Struct, omit_defaults=True):
 
     def lines_among(self, lines: bytes) -> list[bytes] | None:
         """A summary needs the ids of the records around it."""
-        return None if self.unproven or b'"summary"' in lines else list(jsonl.lines_with([b'-title"'], lines))
+        searched = _without_messages(lines)
+        if self.unproven or b'"summary"' in searched:
+            return None
+        return list(jsonl.lines_with([_TITLE_MARK], lines)) if _TITLE_MARK in searched else []
 
     def note_title(self, record: Record) -> None:
         text = (record.custom_title or record.ai_title or record.summary or "").strip()[:_LONGEST]
@@ -43,3 +50,11 @@ class StoredTitles(msgspec.Struct, omit_defaults=True):
             self.latest["summary"] = self.unproven.pop(id)
         self.recent.append(zlib.crc32(id.encode()))
         del self.recent[:-_MOST_RECENT]
+
+
+def _without_messages(lines: bytes) -> bytes:
+    """Messages are nearly all of a transcript, and searching them would add a third to the time of an apply.
+
+    The end of each is kept: if a crash cut the message short, the next record is on the same line.
+    """
+    return b"".join([line[-_FUSED_RECORD:] if line.startswith(_MESSAGE_START) else line for line in io.BytesIO(lines)])

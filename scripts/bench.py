@@ -1,6 +1,6 @@
 """Time whole commands beside their peers, on Linux: .venv/bin/python scripts/bench.py [CASE ...]
 
-The cases of the archive need rclone, restic and zstd, 10 GB free on the disk, and 2 GB in the tmpfs.
+The cases need rclone, restic and zstd, 12 GB free on the disk, and 2 GB in the tmpfs.
 """
 
 import argparse

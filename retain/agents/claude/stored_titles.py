@@ -14,7 +14,7 @@ _MOST_RECENT = 64
 _LONGEST = 2000  # characters
 _TITLE_MARK = b'-title"'
 _MESSAGE_START = b'{"parentUuid"'
-_FUSED_RECORD = 512  # bytes; a record with a title of usual length is shorter
+_MESSAGE_END = 512  # bytes, which is room for a record with a title of usual length
 
 
 class StoredTitles(msgspec.Struct, omit_defaults=True):
@@ -30,7 +30,7 @@ class StoredTitles(msgspec.Struct, omit_defaults=True):
 
     def lines_among(self, lines: bytes) -> list[bytes] | None:
         """A summary needs the ids of the records around it."""
-        searched = _without_messages(lines)
+        searched = _with_messages_cut_to_their_ends(lines)
         if self.unproven or b'"summary"' in searched:
             return None
         return list(jsonl.lines_with([_TITLE_MARK], lines)) if _TITLE_MARK in searched else []
@@ -52,9 +52,10 @@ class StoredTitles(msgspec.Struct, omit_defaults=True):
         del self.recent[:-_MOST_RECENT]
 
 
-def _without_messages(lines: bytes) -> bytes:
+def _with_messages_cut_to_their_ends(lines: bytes) -> bytes:
     """Messages are nearly all of a transcript, and searching them would add a third to the time of an apply.
 
     The end of each is kept: if a crash cut the message short, the next record is on the same line.
     """
-    return b"".join([line[-_FUSED_RECORD:] if line.startswith(_MESSAGE_START) else line for line in io.BytesIO(lines)])
+    kept = [line[-_MESSAGE_END:] if line.startswith(_MESSAGE_START) else line for line in io.BytesIO(lines)]
+    return b"".join(kept)

@@ -5,7 +5,6 @@ The cases need rclone, restic and zstd, 12 GB free on the disk, and 2 GB in the 
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import bench_archive
@@ -16,7 +15,7 @@ import bench_history
 import bench_memory
 import bench_replica
 import bench_search
-from stopwatch import Bench
+from stopwatch import temporary_bench
 
 _MODULES = (
     bench_archive,
@@ -34,8 +33,8 @@ CASES = {case.__name__: case for module in _MODULES for case in module.CASES}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(CASES)} (default: all)")
-    parser.add_argument("--disk", default="/var/tmp", help="a folder on a disk (default: /var/tmp)")
-    parser.add_argument("--ram", default="/dev/shm", help="a folder on a tmpfs (default: /dev/shm)")
+    parser.add_argument("--disk", type=Path, default="/var/tmp", help="a folder on a disk (default: /var/tmp)")
+    parser.add_argument("--ram", type=Path, default="/dev/shm", help="a folder on a tmpfs (default: /dev/shm)")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
         "--retain",
@@ -49,9 +48,8 @@ def main() -> None:
         parser.error(f"unknown case: {', '.join(unknown)}")
     print("| Work | Target | Measured | Holds |\n|---|---|---|---|")
     for name in options.cases or CASES:
-        # Each case has new folders and a new home, so none sees what another has left.
-        with tempfile.TemporaryDirectory(dir=options.disk) as disk, tempfile.TemporaryDirectory(dir=options.ram) as ram:
-            CASES[name](Bench(options.retain.absolute(), Path(disk), Path(ram), options.rounds))
+        with temporary_bench(options.retain.absolute(), options.disk, options.ram, options.rounds) as bench:
+            CASES[name](bench)
 
 
 if __name__ == "__main__":

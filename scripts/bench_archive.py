@@ -48,7 +48,7 @@ def compressed(bench: Bench) -> None:
 
 
 def search(bench: Bench) -> None:
-    bench.run(f"cp -a {_store(bench)} from && {RETAIN} apply --claude-dir from --archive to --compress {EVERYTHING}")
+    bench.run(f"{RETAIN} apply --claude-dir {_store(bench)} --archive to --compress {EVERYTHING}")
     (run,) = json.loads(bench.output(f"{RETAIN} archive list --archive to --json"))["runs"]
     ratio = run["bytes"] / run["stored_bytes"]
     row("Compression ratio", "3.8 or more", f"{ratio:.2f}", ratio >= 3.8)

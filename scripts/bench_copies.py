@@ -46,19 +46,23 @@ def nothing_new(bench: Bench) -> None:
 def daily_line(bench: Bench) -> None:
     """The session is pinned, which costs the most: each apply then also makes a run."""
     for compress in ("--no-compress", "--compress"):
-        sample.build(bench.claude_dir, megabytes=60, sessions=5, notes=0, largest_mb=50)
-        transcript = _largest_transcript(bench)
-        _start(bench, compress)
-        bench.run(f"{RETAIN} pin {transcript.stem}")
-        before = _bytes_in(bench.disk / "to")
-        for _ in range(_DAYS):
-            _add_line(transcript)
-            bench.run(f"{RETAIN} apply --yes")
-        daily = (_bytes_in(bench.disk / "to") - before) / _DAYS
-        share = daily / transcript.stat().st_size
-        work = f"A session of {transcript.stat().st_size / 1e6:.0f} MB gains a line a day, {compress}"
-        row(work, "under 1% a day", f"{share:.3%} ({daily / 1000:.0f} kB)", share < 0.01)
-        bench.clear()
+        with bench.inner() as inner:
+            _gain_a_line_a_day(inner, compress)
+
+
+def _gain_a_line_a_day(bench: Bench, compress: str) -> None:
+    sample.build(bench.claude_dir, megabytes=60, sessions=5, notes=0, largest_mb=50)
+    transcript = _largest_transcript(bench)
+    _start(bench, compress)
+    bench.run(f"{RETAIN} pin {transcript.stem}")
+    before = _bytes_in(bench.disk / "to")
+    for _ in range(_DAYS):
+        _add_line(transcript)
+        bench.run(f"{RETAIN} apply --yes")
+    daily = (_bytes_in(bench.disk / "to") - before) / _DAYS
+    share = daily / transcript.stat().st_size
+    work = f"A session of {transcript.stat().st_size / 1e6:.0f} MB gains a line a day, {compress}"
+    row(work, "under 1% a day", f"{share:.3%} ({daily / 1000:.0f} kB)", share < 0.01)
 
 
 def end_hook(bench: Bench) -> None:

@@ -3,7 +3,6 @@
 import json
 import shutil
 import statistics
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -41,8 +40,7 @@ def _measure(parent: Bench, prepare: Preparation, size: int) -> Figures:
     """The median of some rounds, in a home that holds nothing else."""
     costs: list[Cost] = []
     yardsticks: list[float] = []
-    with tempfile.TemporaryDirectory(dir=parent.disk) as folder:
-        bench = Bench(parent.program, Path(folder).resolve(), parent.ram, parent.rounds)
+    with parent.inner() as bench:
         trial = prepare(bench, size)
         for _ in range(min(bench.rounds, _MOST_ROUNDS)):
             trial.before_each_round()

@@ -12,22 +12,22 @@ def _store(bench: Bench, notes: int) -> tuple[Path, Path]:
     """A project and its store, with a line for every note, and a history."""
     project = bench.disk / f"project{notes}"
     store = bench.claude_dir / sample.project_folder(str(project)) / "memory"
-    if not project.exists():
-        project.mkdir()
-        sample.Sample(bench.claude_dir, 0, sample.MIB, 1_700_000_000).store(str(project), notes, 0)
-        bench.run(f"{RETAIN} hooks install --yes --mend-index --recall && {RETAIN} memory snapshot")
+    project.mkdir()
+    sample.Sample(bench.claude_dir, 0, sample.MIB, 1_700_000_000).store(str(project), notes, 0)
+    bench.run(f"{RETAIN} hooks install --yes --mend-index --recall && {RETAIN} memory snapshot")
     return project, store
 
 
 def check(bench: Bench) -> None:
+    _, small = _store(bench, 430)
+    _, large = _store(bench, 4300)
     lines = {
-        name: f"{RETAIN} memory check --store {_store(bench, notes)[1]} || test $? = 1"
-        for name, notes in (("430 notes", 430), ("4,300 notes", 4300))
+        "430 notes": f"{RETAIN} memory check --store {small} || test $? = 1",
+        "4,300 notes": f"{RETAIN} memory check --store {large} || test $? = 1",
+        "snapshot": f"{RETAIN} memory snapshot --store {small}",
+        "T": YARDSTICK,
     }
-    times = bench.race(
-        {**lines, "snapshot": f"{RETAIN} memory snapshot --store {_store(bench, 430)[1]}", "T": YARDSTICK},
-        rounds=ROUNDS,
-    )
+    times = bench.race(lines, rounds=ROUNDS)
     compare("`memory check`, 430 notes", times, "430 notes", "T", 4)
     compare("`memory check`, 4,300 notes", times, "4,300 notes", "430 notes", 10)
     compare("`memory snapshot`, 430 unchanged notes", times, "snapshot", "T", 3)

@@ -81,22 +81,24 @@ def search_10gb(bench: Bench) -> None:
     _time_queries(bench, language, "10 GB, live", 30)
 
 
-def search_memory(bench: Bench) -> None:
-    def peaks(what: str) -> None:
-        (transcript,) = bench.claude_dir.glob("projects/*/*.jsonl")
-        for command in ("search one more thing", f"show {transcript.stem} --at 2", f"show {transcript.stem} --all"):
-            cost = bench.cost(f"{RETAIN} {command} | tail -n 1", limit_seconds=3600)
-            measured = f"{cost.peak_mib:.0f} MiB, {cost.cpu_seconds:.0f} s of CPU"
-            row(f"`{command.replace(transcript.stem, 'S')}`, {what}", "200 MiB", measured, cost.peak_mib < 200)
-        bench.clear()
+def _peaks(bench: Bench, what: str) -> None:
+    (transcript,) = bench.claude_dir.glob("projects/*/*.jsonl")
+    for command in ("search one more thing", f"show {transcript.stem} --at 2", f"show {transcript.stem} --all"):
+        cost = bench.cost(f"{RETAIN} {command} | tail -n 1", limit_seconds=3600)
+        measured = f"{cost.peak_mib:.0f} MiB, {cost.cpu_seconds:.0f} s of CPU"
+        row(f"`{command.replace(transcript.stem, 'S')}`, {what}", "200 MiB", measured, cost.peak_mib < 200)
 
-    language = sample_conversations.build(bench.claude_dir, 1, sessions=1)
-    with next(bench.claude_dir.glob("projects/*/*.jsonl")).open("a", encoding="utf-8") as file:
-        text = "😀" + (language.code(2000) * 2**20)[: 2**26]
-        file.write(json.dumps({"type": "user", "message": {"content": text}}, ensure_ascii=False) + "\n")
-    peaks("a line of over 64 MiB")
-    sample_conversations.build(bench.claude_dir, 4000, sessions=1)
-    peaks("a transcript of 4 GB")
+
+def search_memory(bench: Bench) -> None:
+    with bench.inner() as inner:
+        language = sample_conversations.build(inner.claude_dir, 1, sessions=1)
+        with next(inner.claude_dir.glob("projects/*/*.jsonl")).open("a", encoding="utf-8") as file:
+            text = "😀" + (language.code(2000) * 2**20)[: 2**26]
+            file.write(json.dumps({"type": "user", "message": {"content": text}}, ensure_ascii=False) + "\n")
+        _peaks(inner, "a line of over 64 MiB")
+    with bench.inner() as inner:
+        sample_conversations.build(inner.claude_dir, 4000, sessions=1)
+        _peaks(inner, "a transcript of 4 GB")
 
 
 CASES = [search_1gb, search_10gb, search_memory]

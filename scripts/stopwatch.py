@@ -3,12 +3,13 @@
 import json
 import os
 import shlex
-import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,10 +44,9 @@ class Bench:
         self.claude_dir = home / ".claude"
         self.claude_dir.mkdir(parents=True)
 
-    def clear(self) -> None:
-        """Empty the disk's folder and the home, for a case that begins a second time."""
-        shutil.rmtree(self.disk)
-        self.claude_dir.mkdir(parents=True)
+    def inner(self) -> AbstractContextManager["Bench"]:
+        """A bench inside this one, for a case that begins more than once."""
+        return temporary_bench(self.program, self.disk, self.ram, self.rounds)
 
     def run(self, line: str) -> float:
         start = time.perf_counter()
@@ -86,6 +86,13 @@ class Bench:
                 before(name)
                 times[name].append(self.run(lines[name]))
         return times
+
+
+@contextmanager
+def temporary_bench(program: Path, on_disk: Path, in_ram: Path, rounds: int) -> Iterator[Bench]:
+    """A bench with new folders and a new home, so that nothing sees what other work has left."""
+    with tempfile.TemporaryDirectory(dir=on_disk) as disk, tempfile.TemporaryDirectory(dir=in_ram) as ram:
+        yield Bench(program, Path(disk).resolve(), Path(ram), rounds)
 
 
 def row(work: str, target: str, measured: str, holds: bool) -> None:

@@ -92,7 +92,8 @@ class Config(msgspec.Struct, frozen=True):
     allow_unencrypted: bool = False
     rclone: str | None = None  # the program and its configuration, as `init` found them
     rclone_config: str | None = None
-    keep_desktop_sessions: bool = False
+    keep_desktop_sessions: bool | None = None  # None leaves it to the policy
+    keep_last: Annotated[int, msgspec.Meta(ge=0)] | None = None
     policy: str = DEFAULT_POLICY
     rules: dict[str, Rule] = {}
     projects: dict[str, Project] = {}

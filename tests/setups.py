@@ -15,12 +15,14 @@ class Drives:
     def __init__(self, folder, monkeypatch):
         self.second = folder / "drive"
         self.free = 10**12
+        self.traits = {}  # of the second volume
         really = volumes.of
 
         def of(path):
             volume = really(path)._replace(device="/dev/first", kind="ext4", options="rw")
             if Path(path).is_relative_to(self.second):
-                return volume._replace(mount=str(self.second), device="nas:/x", kind="nfs", number=1, free=self.free)
+                share = volume._replace(mount=str(self.second), device="nas:/x", kind="nfs", number=1, free=self.free)
+                return share._replace(**self.traits)
             return volume
 
         monkeypatch.setattr(volumes, "of", of)
@@ -52,5 +54,5 @@ def run_fix(name, *flags):
     assert not check["ok"]
     program, *words = shlex.split(check["fix"].replace("\\", "/") if WINDOWS else check["fix"])
     assert program == "retain"
-    retain(*words, stdin=Keyboard("\n" * 9 if words == ["init"] else "y\n" * 9))
+    retain(*words, stdin=Keyboard("\n" * 12 if words == ["init"] else "y\n" * 9))
     return checks(*flags)[name]

@@ -81,7 +81,7 @@ def test_a_policy_without_an_agent_is_for_claude_code_if_it_has_its_layout(claud
     ],
 )
 def test_naming_its_agent_left_a_built_in_policy_its_digest(name, digest_before_policies_named_agents):
-    policy = policies.load(Config(), name)
+    policy = replace(policies.load(Config(), name), keep_desktop_sessions=False, keep_last=msgspec.UNSET)  # as then
     assert formats.digest(policy) == digest_before_policies_named_agents
     stored = msgspec.json.decode(msgspec.json.encode(policy), type=policies.Policy)
     assert stored.client.name == Path(name).name.partition("-")[0]
@@ -106,7 +106,7 @@ def test_naming_the_agent_that_a_policy_had_needs_no_approval(claude, archive, h
 def test_another_agent_moves_nothing_until_it_is_approved(claude, archive, home):
     install("--policy", own_policy(home))
     policy = own_policy(home, 'agent = "gemini"')
-    claude.session(40, sidecars=False)
+    claude.session(40, sidecars=False), configure("keep_last = 0")
     assert state() == "needs-approval"
     retain("schedule", "run", code=1)
     assert len(claude.contents()) == 1
@@ -120,7 +120,7 @@ def test_search_reads_each_run_with_the_agent_of_its_policy(claude, archive, hom
     sessions = {}
     for agent in ("claude", "gemini"):
         sessions[agent] = claude.session(40, "apples", sidecars=False, content=[{"text": "pears"}])
-        apply("--policy", own_policy(home, f'agent = "{agent}"'))
+        apply("--policy", own_policy(home, f'agent = "{agent}"'), "--keep-last", "0")
     assert found("apples") == [sessions["claude"]]
     assert found("pears") == [sessions["gemini"]]
 
@@ -131,7 +131,7 @@ def test_a_run_of_an_unknown_agent_is_verified_and_undone_but_not_searched(claud
     reseal(path, policy=replace(manifests.read(path).policy, agent="future"))
     assert "Upgrade retain" in retain("archive", "search", "hello", "--json", code=3).json["warnings"][0]
     retain("archive", "verify")
-    retain("undo", "--yes")
+    retain("undo", "--yes", "--no-touch")
     assert claude.contents() == before
 
 

@@ -140,7 +140,7 @@ def test_stored_names_are_valid_on_windows_and_exfat(claude, archive):
     stored = [entry["stored"] for entry in read_json(apply("--compress"))["files"]]
     assert len({name.lower() for name in stored}) == len(stored) == 13
     assert not any(re.search(r"[:?]|/CON\.|\./", name) for name in stored)
-    retain("undo", "--yes")
+    retain("undo", "--yes", "--no-touch")
     assert claude.contents() == before
 
 

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from retain import config
-from retain.archive import volumes
+from retain.archive import reserve, volumes
 from retain.workflows.schedule import installed
 from schedules import install, state
 from world import ANYWHERE, WINDOWS, linux, retain
@@ -63,8 +63,9 @@ def test_the_parent_of_a_new_archive_must_exist(claude, home):
 
 
 def test_an_archive_without_room_is_refused(claude, archive, monkeypatch):
-    claude.session(40)
+    claude.session(40), reserve.in_data_folder().unlink()
     monkeypatch.setattr(psutil, "disk_usage", lambda path: SimpleNamespace(total=10**9, free=100))
+    assert "has 100 B free" in retain("plan").out
     assert "has 100 B free" in retain("apply", "--yes", code=1).err
 
 

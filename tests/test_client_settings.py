@@ -8,7 +8,7 @@ import pytest
 
 from notes import Memory, install_hooks, note
 from retain.agents.claude import settings_places
-from world import ANYWHERE, Keyboard, posix, read_json, retain
+from world import ANYWHERE, Keyboard, configure, posix, read_json, retain
 
 DAYS, DESKTOP_DAYS = "cleanupPeriodDays", "desktopSessionCleanupPeriodDays"
 USER, SHARED, LOCAL = ".claude/settings.json", "app/.claude/settings.json", "app/.claude/settings.local.json"
@@ -124,8 +124,8 @@ def test_the_desktop_apps_transcripts_follow_their_own_rule(claude, home, put, f
 @pytest.mark.parametrize(("entrypoint", "is_warned"), [("cli", True), ("claude-desktop", False)])
 def test_undo_warns_only_of_a_transcript_that_the_sweep_takes(claude, archive, entrypoint, is_warned):
     claude.session(40, sidecars=False, entrypoint=entrypoint)
-    retain("apply", "--yes")
-    assert ("next sweep" in retain("undo", "--yes").out) == is_warned
+    configure("keep_desktop_sessions = false"), retain("apply", "--yes")
+    assert ("next sweep" in retain("undo", "--no-touch", "--yes").out) == is_warned
 
 
 def test_no_advice_raises_a_managed_period(claude, home, put):

@@ -1,5 +1,6 @@
 """Which of Codex's files move, and which stay."""
 
+import json
 import os
 import random
 import shutil
@@ -94,11 +95,26 @@ def test_a_pin_that_is_set_while_the_question_waits_holds(codex):
     assert codex.in_place() == {id}
 
 
-def test_a_damaged_database_is_named_and_stops_nothing(codex):
+@pytest.mark.parametrize("name", ["state_5.sqlite", ".codex-global-state.json"])
+def test_pins_that_cannot_be_read_keep_every_thread_with_a_copy(codex, name):
     id = codex.thread(40)
-    codex.write("state_5.sqlite", "junk" * 500)
-    assert plan().sessions == {id}
-    assert "state_5.sqlite is damaged" in plan().json["warnings"][0]
+    codex.write(name, "junk" * 500)
+    assert (reasons(), len(plan().json["copies"])) == ({id: "in-doubt"}, 1)
+    assert f"Cannot read {codex / name}" in plan().json["warnings"][0]
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_thread_that_the_desktop_app_has_pinned_stays_with_a_copy(codex, start):
+    pinned, other = codex.thread(40), codex.thread(40)
+    codex.write(".codex-global-state.json", start + json.dumps({"theme": {}, "pinned-thread-ids": [pinned.upper()]}))
+    assert (plan().sessions, reasons()) == ({other}, {pinned: "pinned"})
+    assert [copy["session"] for copy in plan().json["copies"]] == [pinned]
+
+
+def test_a_run_says_whose_it_is(claude, codex):
+    id = codex.thread(40)
+    assert retain("undo", apply(*CODEX).parent.name, "--yes", "--json").json["agent"] == "codex"
+    assert (codex.in_place(), claude.contents()) == ({id}, {})
 
 
 def test_an_open_thread_stays_and_a_stale_lock_keeps_none(codex):

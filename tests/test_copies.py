@@ -288,10 +288,10 @@ def test_a_record_from_a_newer_retain_is_left_alone(claude, archive):
 
 def test_a_pinned_session_gains_only_its_line_and_each_run_still_gives_it_as_it_was(claude, either_archive, home):
     id = claude.session(40, random.Random(0).randbytes(300_000).hex())
-    retain("pin", id)
+    retain("pin", id), claude.session(40, sidecars=False)
     first, then = apply(), bytes_of(claude)
     size = stored_size(either_archive)
-    add_line(claude, id, days=39)
+    add_line(claude, id, days=39), claude.session(40, sidecars=False)
     second, now = apply(), bytes_of(claude)
     assert stored_size(either_archive) - size < 20_000
     retain("undo", "--to", home / "bare", "--yes")
@@ -301,7 +301,7 @@ def test_a_pinned_session_gains_only_its_line_and_each_run_still_gives_it_as_it_
     for name, run in (("first", first), ("second", second)):
         retain("undo", run, "--to", home / name, "--yes")
     given = [{path: data for path, (data, *_) in contents(home / name).items()} for name in ("first", "second", "bare")]
-    assert given == [then, now, now]
+    assert [{path: data for path, data in files.items() if id in path} for files in given] == [then, now, now]
     assert verify()["ok"]
 
 

@@ -97,3 +97,12 @@ def test_the_disk_under_a_volume_of_a_mac(monkeypatch, facts, answer):
 )
 def test_which_mounts_have_a_write_back_cache(device, kind, write_back):
     assert volume(device, kind).write_back is write_back
+
+
+@linux
+def test_a_stick_or_a_disk_on_usb_is_removable(block_devices, tmp_path):
+    (tmp_path / "devices/sdx/removable").write_text("0\n"), (tmp_path / "devices/sdy/removable").write_text("1\n")
+    (tmp_path / "devices/usb2/sdz").mkdir(parents=True)
+    (tmp_path / "class/sdz").symlink_to(tmp_path / "devices/usb2/sdz")
+    assert [volume(f"/dev/{name}").is_removable for name in ("sdx1", "sdy1", "sdz")] == [False, True, True]
+    assert [volume("/dev/sdy1", kind).keeps_owners for kind in ("ext4", "exfat", "vfat")] == [True, False, False]

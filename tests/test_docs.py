@@ -38,7 +38,7 @@ def test_the_example_settings_of_agents_load(claude, codex):
     assert retain("status", "--agent", "codex", "--json").json["older_than"] == "30d"
 
 
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")])
 
 
 def commands_in(page):
@@ -73,6 +73,7 @@ def readers_machine(memory, home):
 
 def run_example(line, stand_ins):
     words = [stand_ins.get(word, word) for word in shlex.split(line, comments=True)[1:]]
+    words += ["--print"] * (words[0] == "resume")  # no test starts a client
     asks = "--yes" in retain(*words, "--help").out
     assert retain(*words, *["--yes"] * asks).out, line
 
@@ -118,4 +119,7 @@ def test_links_lead_somewhere(page):
         headings = re.findall(
             r"^#+ (.*)", (page.parent / (path or page.name)).read_text(encoding="utf-8"), re.MULTILINE
         )
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-").replace("'", "") for heading in headings], (
+            path,
+            anchor,
+        )

@@ -33,18 +33,18 @@ def test_the_same_engine_archives_another_agents_folder(claude, home, monkeypatc
     session(gemini, "bbbbbbbb", 40), gemini.write("tmp/app/checkpoints/edit.json", days=40)
     before = gemini.contents()
     assert "cleanupPeriodDays" not in retain("status", *GEMINI).out
-    retain("apply", *GEMINI, "--archive", home / "a", *ANYWHERE, "--yes")
+    retain("apply", *GEMINI, "--archive", home / "a", *ANYWHERE, "--keep-last", "0", "--yes")
     assert (gemini.contents(), len(claude.contents())) == (staying, 4)
     assert retain("archive", "search", "about", "--json").json["results"][0]["session"] == "bbbbbbbb"
     (run,) = (home / "a/runs").iterdir()
-    assert "Name it with --policy" in retain("undo", run.name, "--yes", code=1).err
-    retain("undo", *GEMINI, "--yes")
+    assert "Name it with --policy" in retain("undo", run.name, "--agent", "claude", "--yes", code=1).err
+    retain("undo", run.name, "--yes")
     assert gemini.contents() == before
 
 
 def test_a_chat_is_titled_by_its_first_prompt(claude, home):
     session(Claude(home / ".gemini"), "bbbbbbbb", 40)
-    manifest = apply(*GEMINI, "--archive", home / "a", *ANYWHERE)
+    manifest = apply(*GEMINI, "--archive", home / "a", *ANYWHERE, "--keep-last", "0")
     assert [record["title"] for record in read_json(manifest)["sessions"]] == ["about bbbbbbbb"]
     assert retain("archive", "restore", "bbbb", *GEMINI, "--yes", "--json").json["resume_command"] == (
         "gemini --resume bbbbbbbb-0000-4000-8000-000000000000"
@@ -53,6 +53,7 @@ def test_a_chat_is_titled_by_its_first_prompt(claude, home):
 
 def test_the_sidecars_of_a_chat_that_a_rule_keeps_stay(claude, home):
     session(Claude(home / ".gemini"), "bbbbbbbb", 40)
+    configure("keep_last = 0")
     assert len(retain("plan", *GEMINI, "--json").paths) == 4
     configure('[rules.mine]\nverdict = "knowledge"\npatterns = ["session-*-bbbbbbbb.jsonl"]')
     assert retain("plan", *GEMINI, "--json").paths == set()
@@ -215,7 +216,7 @@ def test_a_project_of_an_older_client_is_known_by_the_hash_of_its_path(gemini, h
     name = hashlib.sha256(str(home / "app").encode()).hexdigest()
     id, _ = gemini.chat(40, name=name, form="json"), gemini.chat(40, name="other")
     (gemini / f"tmp/{name}/.project_root").unlink()
-    assert retain("plan", *GEMINI, "--project", home / "app", "--json").sessions == {id[:8]}
+    assert retain("plan", *GEMINI, "--project", home / "app", "--keep-last", "0", "--json").sessions == {id[:8]}
 
 
 @pytest.mark.parametrize("name_is_taken", [False, True])
@@ -236,3 +237,16 @@ def test_a_restore_does_not_write_over_the_clients_record_of_a_project(gemini, a
     marker = gemini.write("tmp/app/.project_root", f"{home / 'app'}\n")
     retain("archive", "restore", id, "--yes")
     assert marker.read_text().endswith("\n")
+
+
+@pytest.mark.parametrize("stub", ['{"sessionId": "ID", "kind": "main"}\n', ""])
+@pytest.mark.parametrize("words", [("undo",), ("undo", "--all"), ("archive", "restore", "ID"), ("resume", "ID")])
+def test_a_stub_that_would_cost_the_chat_stays_in_the_archive(gemini, archive, stub, words):
+    id = gemini.chat(40)
+    chat = set(gemini.contents())
+    gemini.write(f"tmp/app/chats/session-2026-02-02T10-00-{id[:8]}.jsonl", stub.replace("ID", id), days=39)
+    apply(*GEMINI)
+    done = retain(*(word.replace("ID", id) for word in words), *GEMINI, "--yes", "--json").json
+    assert set(gemini.contents()) == chat
+    assert any("with no message" in warning for warning in done["warnings"])
+    assert "undo" in words or (done.get("command") or done["resume_command"]) == f"gemini --resume {id}"

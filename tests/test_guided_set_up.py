@@ -1,18 +1,27 @@
 """A bare `retain init` in a terminal."""
 
 import os
+import re
 import tomllib
 
 import pytest
 
 from retain import config
 from retain.schedule import backends
+from retain.system import units
 from retain.workflows.schedule import installed
 from setups import checks, verdicts
 from world import Claude, Keyboard, contents, not_root, posix, read_json, retain
 
-ENTER = "\n" * 9
-PLACE, SWEEP, COPIES, SCHEDULE, HOOKS = "Type a number", "Make this change?", "Keep copies?", "Let ", "Install them?"
+ENTER = "\n" * 12
+WINDOW, DESKTOP, SHORTER = "number of days", "Keep its sessions in place", "Use a window of 14 days?"
+PLACE, SWEEP, COPIES, SCHEDULE, HOOKS = (
+    "or the path of another",
+    "Make this change?",
+    "Keep copies?",
+    "Let ",
+    "Install them?",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -63,14 +72,14 @@ def test_one_disk_is_offered_with_its_limit(home):
 
 
 def test_run_again_it_asks_only_about_what_is_missing():
-    init("\n\n\nn\nn\n")
+    init("\n\n\n\nn\nn\n")
     assert asked(init("\nn\n")) == [SCHEDULE, HOOKS]
     assert asked(init(ENTER)) == [HOOKS]
     assert init(ENTER).err == ""
 
 
 def test_after_an_upgrade_it_offers_copies_a_new_approval_and_the_new_hook(claude):
-    init("\n\nn\n\n\n")
+    init("\n\n\nn\n\n\n")
     settings = read_json(claude / "settings.json")
     del settings["hooks"]["SessionEnd"]
     claude.settings(**settings)
@@ -97,7 +106,7 @@ def test_the_end_of_input_is_never_consent(claude, home):
     assert not (claude / "settings.json").exists()
 
 
-@pytest.mark.parametrize("answered", range(5))
+@pytest.mark.parametrize("answered", range(6))
 def test_ctrl_c_is_never_consent(claude, answered):
     def interrupt():
         if keyboard.tell() == answered:
@@ -106,14 +115,15 @@ def test_ctrl_c_is_never_consent(claude, answered):
     keyboard = Keyboard(ENTER, interrupt)
     assert "To go on:\n  retain init" in retain("init", stdin=keyboard, code=130).err
     settings = read_json(claude / "settings.json") if (claude / "settings.json").exists() else {}
-    done = [config.load().archive, "cleanupPeriodDays" in settings, config.load().copy_recent, installed.load()]
-    assert list(map(bool, done)) == [step < answered for step in range(4)]
+    own = config.load()
+    done = [own.archive, own.older_than, "cleanupPeriodDays" in settings, own.copy_recent, installed.load()]
+    assert list(map(bool, done)) == [step < answered for step in range(5)]
     assert "hooks" not in settings
 
 
 def test_a_slip_is_asked_again(home):
-    result = init("y\n7\n\n\nyse\n\n")
-    assert (result.err.count(PLACE), result.err.count(COPIES)) == (3, 2)
+    result = init("y\n7\n\nsoon\n0\n\n\nyse\n\n")
+    assert (result.err.count(PLACE), result.err.count(WINDOW), result.err.count(COPIES)) == (3, 3, 2)
     assert saved()["copy_recent"] is True
     assert not list(home.rglob("7"))
 
@@ -149,7 +159,7 @@ def test_a_step_that_fails_is_named_and_the_others_go_on(claude, monkeypatch):
 
 def test_with_the_drive_away_the_archive_stays_and_is_not_made_again(drives):
     drives.plug_in()
-    init("\n\n\n\nn\n")
+    init("\n\n\n\n\nn\n")
     drives.unplug()
     assert asked(init(ENTER, code=10)) == [HOOKS]
     assert saved()["archive"] == str(drives.archive)
@@ -158,7 +168,7 @@ def test_with_the_drive_away_the_archive_stays_and_is_not_made_again(drives):
 
 def test_another_agent_gets_no_step_of_claudes_and_does_not_take_its_schedule(claude, home):
     Claude(home / ".gemini")
-    init("\nn\nn\n\nn\n")
+    init("\n\nn\nn\nn\n\nn\n")
     result = init(ENTER, "--policy", "gemini-cli")
     assert asked(result) == [SWEEP, COPIES, SCHEDULE]
     schedule = installed.load()
@@ -178,7 +188,7 @@ def test_each_installed_agent_is_asked_about_once(codex, gemini, drives):
     assert "Look after" not in init(ENTER).err
 
 
-@pytest.mark.parametrize(("answers", "is_ignored"), [("\nn\n" + ENTER, True), ("\n", False)])
+@pytest.mark.parametrize(("answers", "is_ignored"), [("\n\nn\n" + ENTER, True), ("\n", False)])
 def test_only_a_typed_no_leaves_an_agent_out(codex, answers, is_ignored):
     codex.thread(40)
     init(answers)
@@ -193,3 +203,51 @@ def test_the_skill_is_a_question_of_its_own_and_enter_says_no(claude):
     retain("hooks", "remove", "--yes")
     init("y\ny\n")
     assert (claude / "skills/retain/SKILL.md").exists()
+
+
+@pytest.mark.parametrize(("typed", "window"), [("", "30d"), ("7", "7d"), ("3 weeks", "3 weeks")])
+def test_the_window_is_a_question_and_holds_for_each_agent(claude, codex, typed, window):
+    claude.session(10), claude.session(20), codex.thread(2)
+    rows = re.findall(r"(\d+) days +(\d+) +[\d.]+ k?B", init(f"\n{typed}\n" + ENTER).out)
+    assert rows == [("7", "3"), ("14", "2"), ("30", "1")]
+    assert [agent["older_than"] for agent in retain("status", "--json").json["agents"]] == [window, window]
+    assert WINDOW not in init(ENTER).err
+
+
+@pytest.mark.parametrize(("sweep", "copies", "window"), [("n", "n", "14d"), ("y", "n", "30d"), ("n", "y", "30d")])
+def test_with_neither_copies_nor_a_longer_period_a_shorter_window_is_offered(sweep, copies, window):
+    result = init(f"\n\n{sweep}\n{copies}\n" + ENTER)
+    assert (SHORTER in result.err, saved()["older_than"]) == (window == "14d", window)
+    assert installed.load().approval.scope.policy.older_than == window
+
+
+@pytest.mark.parametrize(("typed", "stays"), [("", True), ("n", False)])
+def test_sessions_of_the_desktop_app_are_asked_about_once_there_are_any(claude, typed, stays):
+    assert DESKTOP not in init(ENTER).err
+    id = claude.session(40, entrypoint="claude-desktop")
+    assert DESKTOP in init(f"{typed}\n" + ENTER).err
+    assert (id not in retain("plan", "--json").sessions) is stays
+    assert DESKTOP not in init(ENTER).err
+
+
+@pytest.mark.parametrize(
+    ("traits", "said"), [({"kind": "cifs"}, "anyone with access"), ({"options": "rw,removable"}, "is removable")]
+)
+def test_enter_never_picks_a_drive_that_is_removable_or_not_private(drives, home, traits, said):
+    drives.traits = traits
+    drives.plug_in()
+    assert said in init(ENTER).out
+    init(ENTER)
+    assert (saved()["archive"], checks()["second-disk"]["fix"]) == (str(home / "retain-archive"), None)
+    init("y\n1\n" + ENTER)
+    assert saved()["archive"] == str(drives.archive)
+
+
+@posix
+def test_the_room_for_the_first_copies_is_an_upper_bound(claude, drives):
+    drives.plug_in()
+    for _ in range(20):
+        claude.session(1)
+    promised = units.parse_size(re.search(r"take at most ([\d.]+ \w+)", init(ENTER).out)[1])
+    made = [path for name in ("copies", "history") for path in (drives.archive / name).rglob("*")]
+    assert 200_000 < sum(path.lstat().st_blocks * 512 for path in made) <= promised

@@ -260,7 +260,7 @@ def test_the_settings_are_read_where_the_project_still_is(claude, app, shop, hom
 
 
 def test_a_session_that_was_archived_under_both_names_has_no_files_to_spare(claude, archive, app, shop):
-    id = claude.session(40, cwd=str(app.project))
+    id, _ = claude.session(40, cwd=str(app.project)), configure("keep_last = 0")
     apply(), retain("undo", "--yes"), retain("unpin", id)
     app.project.rename(shop), move(app.project, shop), apply()
     assert retain("archive", "restore", id, "--yes", "--json").json["warnings"] == []

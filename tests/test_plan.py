@@ -151,12 +151,13 @@ def test_projects_with_one_slug_are_told_apart_by_cwd(claude):
     assert "No session belongs" in retain("plan", "--project", "typo", code=1).err
 
 
-def test_desktop_sessions_move_with_a_caveat_unless_a_setting_keeps_them(claude):
-    id = claude.session(40, entrypoint="claude-desktop")
+def test_desktop_sessions_stay_with_a_copy_unless_a_setting_moves_them(claude):
+    id = claude.session(40, "words " * 2000, entrypoint="claude-desktop")
+    assert (reasons(), len(plan().json["copies"])) == ({id: "desktop"}, 4)
+    assert "Sessions of the desktop app keep 12." in retain("plan").out
+    configure("keep_desktop_sessions = false")
     assert plan().sessions == {id}
     assert "sidebar" in retain("plan").out
-    configure("keep_desktop_sessions = true")
-    assert reasons() == {id: "desktop"}
 
 
 def test_the_clients_sweep_is_a_warning_only_when_it_comes_first(claude, home):
@@ -216,7 +217,7 @@ def test_the_projects_folder_may_be_a_link(claude, archive, home):
     os.symlink(home / "moved", claude / "projects")
     before = contents(home / "moved")
     assert retain("apply", "--yes", "--json").json["moved_files"] == 4
-    retain("undo", "--yes")
+    retain("undo", "--yes", "--no-touch")
     assert contents(home / "moved") == before
 
 

@@ -84,12 +84,13 @@ def check(tmp_path, agent, tree, patterns, window, compress):
             configure(f"[agents.{agent}.rules.mine]\nverdict = 'byproduct'\npatterns = {json.dumps(sorted(patterns))}")
         before = folder.contents()
         flags = ["--older-than", window, "--archive", home / "a", *ANYWHERE, *["--compress"] * compress, "--json"]
+        flags += ["--keep-last", "0"]
         planned = retain("plan", "--agent", agent, *flags).paths
         retain("apply", "--agent", agent, "--yes", *flags)
         assert planned <= {*layout.byproducts, *GitIgnoreSpec.from_lines(patterns).match_files(layout.strays)}
         assert folder.contents() == {path: file for path, file in before.items() if path not in planned}
         if planned:
-            retain("undo", "--agent", agent, "--yes")
+            retain("undo", "--agent", agent, "--no-touch", "--yes")
         assert folder.contents() == before
     return planned
 

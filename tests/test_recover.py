@@ -154,7 +154,7 @@ def test_a_folder_from_another_system(claude, home, monkeypatch, user, separator
     with monkeypatch.context() as patch:
         record_as(patch, claude.root, claude_dir)
         retain("init", "--archive", drive, *ANYWHERE, "--copy-recent", "--yes")
-        apply()
+        apply("--keep-last", "0")
     (record,) = machines.all_in(Archive(drive), print)
     formats.write_json(next(drive.glob("machines/*")), machines.replace(record, home=user, claude_dir=claude_dir))
     new = become(monkeypatch, home.parent / "users/bo", "new-laptop")

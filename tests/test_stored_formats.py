@@ -15,6 +15,7 @@ from retain import state
 from retain.archive import machines, trash
 from retain.archive.replica import ledger
 from retain.archive.runs import Archive
+from retain.hooks import archived_sessions
 from retain.memory.history import repair
 from retain.memory.history.branches import branch_of
 from retain.memory.history.repository import History
@@ -25,7 +26,7 @@ from retain.workflows.memory import likely_moves, told
 from retain.workflows.moving import record as move_record
 from retain.workflows.schedule import installed
 from retain.workflows.steps import census, saved_plans
-from world import message, posix, read_json, retain
+from world import apply, message, posix, read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
 
@@ -246,3 +247,11 @@ def test_a_configuration_a_plan_and_a_schedule_for_several_agents(codex, home):
     placed("agents/schedule.json", own_folders.data_dir())
     approval = installed.load().approval
     assert [scope.policy.name for scope in (approval.scope, *approval.others)] == ["codex", "gemini-cli"]
+
+
+@posix
+def test_the_record_of_the_projects_that_have_heard_of_their_archived_sessions(claude, archive):
+    claude.session(40), claude.session(40, cwd="/work/shop"), apply()
+    path = placed("told-archived.json", own_folders.data_dir())
+    path.write_text(path.read_text().replace("/home/user/.claude", str(claude.root)))
+    assert [len(archived_sessions.news(claude.root, Path(cwd))) for cwd in ("/work/app", "/work/shop")] == [0, 1]

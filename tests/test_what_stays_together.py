@@ -66,7 +66,7 @@ def test_files_with_no_transcript_are_selected_or_kept_as_one(claude, archive):
     assert (retain("plan", "--json").paths, reasons()) == (set(), {id: "recent"})
     (record,) = read_json(apply("--older-than", "2d"))["sessions"]
     assert (record["id"], record["size"], claude.contents()) == (id, 3, {})
-    retain("undo", "--yes")
+    retain("undo", "--yes", "--no-touch")
     assert claude.contents() == before
 
 

@@ -54,7 +54,7 @@ def test_a_bare_undo_takes_the_real_run_that_came_later(claude, archive, clock_a
     claude.session(40)
     before, real = claude.contents(), apply().parent.name
     assert [run["run"] for run in retain("archive", "list", "--json").json["runs"]] == [real, wrong]
-    assert f"run {wrong}" in said(retain("undo", "--yes"))
+    assert f"run {wrong}" in said(retain("undo", "--yes", "--no-touch"))
     assert claude.contents() == before
 
 

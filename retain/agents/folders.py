@@ -8,6 +8,18 @@ from typing import NamedTuple
 from retain.system import fs, shell
 
 
+class ClientCommand(NamedTuple):
+    words: tuple[str, ...]
+    variables: dict[str, str]  # they point the client at another folder than its usual one
+
+    @property
+    def text(self) -> str:
+        # The shells of Windows share no way to set a variable for one command.
+        variables = {} if sys.platform == "win32" else self.variables
+        settings = [f"{name}={shell.quote(value)}" for name, value in variables.items()]
+        return " ".join([*settings, shell.command(*self.words)])
+
+
 class Home(NamedTuple):
     default: str
     variable: str  # it names another folder
@@ -17,10 +29,8 @@ class Home(NamedTuple):
         value = os.environ.get(self.variable)
         return fs.real(os.path.join(value, self.below) if value else self.default)
 
-    def command_in(self, root: Path, *words: str) -> str:
+    def command_in(self, root: Path, *words: str) -> ClientCommand:
         """The client's own command, working on this folder."""
-        command = shell.command(*words)
-        # The shells of Windows share no way to set a variable for one command.
-        if sys.platform == "win32" or root == self.folder() or (self.below and root.name != self.below):
-            return command
-        return f"{self.variable}={shell.quote(root.parent if self.below else root)} {command}"
+        if root == self.folder() or (self.below and root.name != self.below):
+            return ClientCommand(words, {})
+        return ClientCommand(words, {self.variable: str(root.parent if self.below else root)})

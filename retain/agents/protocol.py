@@ -10,9 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from retain.agents.folders import ClientCommand
 from retain.agents.messages import Parser
 
 SUBAGENT = "Subagent"
+EVERY_ID = ""  # the start that all ids have
 # Turns the bytes of a file into lines of JSON. It raises OSError.
 Unpacker = Callable[[Iterable[bytes]], Iterator[bytes]]
 
@@ -44,6 +46,10 @@ class Activity(NamedTuple):
     lineage: Lineage | None = None
     swept_from: datetime | None = None  # the time from which the client's sweep counts, where that is not the mtime
     is_understood: bool = True  # false if its records are of a form that we do not know
+    can_be_continued: bool = True  # false if the client never goes on with it unasked, as with a subagent's
+    is_headless: bool = False  # a program began it, so the client passes it over when a person says "continue"
+    is_background: bool = False  # it ran as a background job, which the client passes over while that runs
+    ranked_at: datetime | None = None  # the time by which the client finds its newest, where that is not the mtime
 
 
 class Resumable(NamedTuple):
@@ -60,7 +66,7 @@ class Beginning(NamedTuple):
 
 
 class Liveness(NamedTuple):
-    """Which sessions are open now. The default says that none is known to be."""
+    """Which sessions the client has open now, or counts on. The default says that none is known to be."""
 
     live: frozenset[str] = frozenset()
     unsure: frozenset[str] = frozenset()
@@ -69,11 +75,13 @@ class Liveness(NamedTuple):
     problems: tuple[str, ...] = ()
     cwds: Mapping[str, str] = {}  # where each session that may be open began, as far as that is known
     pinned: frozenset[str] = frozenset()  # in the client itself
+    jobs: frozenset[str] = frozenset()  # those that it lists as background jobs
+    in_doubt: tuple[str, ...] = ()  # the starts of the ids that an unreadable list of pins or jobs may name
     newly_forked: frozenset[str] = frozenset()  # the bases of the newest forks, which a plan may not have seen
 
     @property
     def keeps_all(self) -> bool:
-        return self.blind_since == -math.inf
+        return self.blind_since == -math.inf or EVERY_ID in self.in_doubt
 
 
 class Limits(NamedTuple):
@@ -197,8 +205,8 @@ class Agent(Protocol):
     repeats_itself: bool = False  # whether its transcripts do so over long distances, which compression can use
     log_heading: str = SUBAGENT  # what a file in the role of a log is, as it stands before that file's name
 
-    def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
-        """None if it has no whole message. `from_desktop` is exact only with `need_origin`, which costs a read."""
+    def last_activity(self, file: TranscriptFile) -> Activity | None:
+        """None if it has no whole message."""
 
     def beginning(self, path: str) -> Beginning | None:
         """None if the transcript has no message near its start, or if this client has no hooks of ours."""
@@ -233,8 +241,8 @@ class Agent(Protocol):
         """Keeps the client out of a session, and gives whether it does. Raises BlockingIOError if that is open."""
         return nullcontext(False)
 
-    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
-        """The shell command that resumes a session from its project's folder, if we know one."""
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
+        """Run in turn in its project's folder, they resume a session. There are none if we know no way."""
 
     def databases(self, root: Path) -> list[Path]:
         """Those in which the client keeps a part of its sessions. retain never writes or moves them."""
@@ -244,6 +252,8 @@ class Agent(Protocol):
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         """None if we cannot forecast this client's sweep."""
+
+    sweeps_beside_a_stub: bool = False  # whether a transcript with no message takes the others of its id with it
 
     def sweeps_too(self, path: str) -> bool:
         """Whether the sweep deletes this file, which is no byproduct. The path is relative to the root."""

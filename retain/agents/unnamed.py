@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retain.agents.claude.agent import ClaudeCode
+from retain.agents.folders import ClientCommand
 from retain.agents.protocol import Resumable, Sweep
 
 
@@ -14,8 +15,8 @@ class UnnamedClient(ClaudeCode):
     title = "The client"
     has_managed_stores = False
 
-    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
-        return None
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
+        return []
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         return None

@@ -39,6 +39,7 @@ class SessionJob:
     written: list[Entry] = field(default_factory=list)
     stored: list[Entry] = field(default_factory=list)
     skip: Skip | None = None
+    is_announced: bool = False  # the journal has its intent
     lacked_room: bool = False
     is_locked: bool = False  # the client cannot open it meanwhile
 

@@ -5,6 +5,7 @@ import plistlib
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -13,6 +14,9 @@ _BLOCK_DEVICES = "/sys/class/block"
 # Linux devices whose bytes are kept somewhere else, such as `loop0` in a file or `nbd0` on a server.
 _STANDS_FOR_ANOTHER = re.compile(r"(loop|nbd|zd)\d")
 _IOCTL_STORAGE_GET_DEVICE_NUMBER = 0x2D1080
+_IOCTL_STORAGE_QUERY_PROPERTY = 0x2D1400  # a question of zeros asks for the STORAGE_DEVICE_DESCRIPTOR
+_BUS_TYPE_WORD = 7
+_EXTERNAL_BUSES = (4, 7, 12)  # FireWire, USB and SD
 
 
 def under(device: str) -> set[str]:
@@ -25,6 +29,24 @@ def under(device: str) -> set[str]:
         return _on_mac(device)
     # `/dev/mapper/home` is a link to `/dev/dm-0`.
     return _on_linux(os.path.basename(os.path.realpath(device)))
+
+
+def is_removable(device: str) -> bool:
+    """Whether it is a stick, a card, or a disk at the end of a cable. False if that is not known."""
+    if sys.platform == "win32":
+        answer = _ask_windows(device, _IOCTL_STORAGE_QUERY_PROPERTY, question_words=3, answer_words=256)
+        return bool(answer) and answer[_BUS_TYPE_WORD] in _EXTERNAL_BUSES
+    if sys.platform == "darwin":
+        facts = _diskutil(device) if device.startswith("/dev/") else {}
+        return bool(facts.get("RemovableMediaOrExternalDevice") or facts.get("Ejectable"))
+    for name in under(device):
+        entry = Path(os.path.realpath(f"{_BLOCK_DEVICES}/{name}"))
+        with suppress(OSError):
+            if "/usb" in str(entry) or (entry / "removable").read_text().strip() == "1":
+                return True
+            if (entry / "device/type").read_text().strip() == "SD":
+                return True
+    return False
 
 
 def _on_linux(name: str) -> set[str]:
@@ -59,8 +81,15 @@ def _diskutil(device: str) -> dict[str, Any]:
 
 
 def _on_windows(device: str) -> set[str]:
+    # The device's type, its number, and the partition's number.
+    answer = _ask_windows(device, _IOCTL_STORAGE_GET_DEVICE_NUMBER, question_words=0, answer_words=3)
+    return {f"{answer[0]}:{answer[1]}"} if answer else set()
+
+
+def _ask_windows(device: str, request: int, *, question_words: int, answer_words: int) -> list[int]:
+    """The answer of a drive's driver, in words of 32 bits. It is empty if there is none."""
     if sys.platform != "win32" or not re.match(r"[A-Za-z]:", device):
-        return set()
+        return []
     import _winapi
     import ctypes
     from ctypes import wintypes
@@ -70,17 +99,17 @@ def _on_windows(device: str) -> set[str]:
         # With no access asked for, any user may open a drive, and ask about it.
         handle = _winapi.CreateFile(rf"\\.\{device[:2]}", 0, share_read_and_write, 0, _winapi.OPEN_EXISTING, 0, 0)
     except OSError:
-        return set()
-    answer = (wintypes.DWORD * 3)()  # the device's type, its number, and the partition's number
+        return []
+    question, answer = (wintypes.DWORD * question_words)(), (wintypes.DWORD * answer_words)()
     answered = ctypes.windll.kernel32.DeviceIoControl(
         wintypes.HANDLE(handle),
-        _IOCTL_STORAGE_GET_DEVICE_NUMBER,
-        None,
-        0,
+        request,
+        question if question_words else None,
+        ctypes.sizeof(question),
         answer,
         ctypes.sizeof(answer),
         ctypes.byref(wintypes.DWORD()),
         None,
     )
     _winapi.CloseHandle(handle)
-    return {f"{answer[0]}:{answer[1]}"} if answered else set()
+    return list(answer) if answered else []

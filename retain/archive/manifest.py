@@ -138,11 +138,6 @@ def freed_bytes(unlinked_bytes: int, stored: list[Entry], same_volume: bool) -> 
     return max(0, unlinked_bytes - taken)
 
 
-def record_size(files: int) -> int:
-    """An upper bound for the bytes of a run's manifest: its policy and its question, and an entry for each file."""
-    return 16_000 + 800 * files
-
-
 def says_running(path: Path) -> bool:
     """Whether a manifest's run is unfinished. Raises OSError.
 

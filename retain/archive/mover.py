@@ -3,19 +3,22 @@
 import os
 import stat
 import threading
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from retain.agents import reading
-from retain.archive import blobs, flush, journal, removal, volumes
+from retain.archive import blobs, flush, journal, manifest, removal, run_size, volumes
 from retain.archive.copier import Copier, SessionJob, SkipError
-from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes, record_size
+from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes
 from retain.archive.names import StoredNames
+from retain.archive.run_size import RunSize
 from retain.archive.runs import Archive, Run
 from retain.classify import lineage
 from retain.classify.sessions import Session
@@ -23,7 +26,7 @@ from retain.classify.tree import Tree
 from retain.errors import RetainError
 from retain.retention.decisions import WHY, Holds, Reason
 from retain.retention.plan import Skip, Work
-from retain.system import fs, units
+from retain.system import fs, room, units
 
 WORKERS = 4
 # Sessions are synced in batches. A batch is full once it reaches either figure.
@@ -38,23 +41,50 @@ class Controls(NamedTuple):
     advance: Callable[[int], object]
 
 
-def move(archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls) -> tuple[Run, Manifest]:
+class _Records:
+    """What is written of a batch before it is copied. A full archive must still have room to say what is in it."""
+
+    def __init__(self, run: Run) -> None:
+        self._journal = run.journal
+        self._lock = threading.Lock()
+        self.room_for_manifest = fs.temporary_beside(run.journal.path)
+
+    def set_aside(self, size: int) -> None:
+        with self._lock, open(self.room_for_manifest, "ab", buffering=0, opener=fs.open_direct) as file:
+            fs.write_all(file, os.urandom(size))
+
+    def announce(self, jobs: list[SessionJob]) -> None:
+        new = [job for job in jobs if not job.is_announced]
+        intended = [entry for job in new for entry in job.intended]
+        if intended:
+            self.set_aside(run_size.ENTRY * len(intended))
+            self._journal.add(journal.INTENT, files=intended, sessions=_records(new))
+        for job in new:
+            job.is_announced = True
+
+
+class _Mover(NamedTuple):
+    copier: Copier
+    records: _Records
+    controls: Controls
+    size: RunSize
+
+
+def move(
+    archive: Archive, opening: Manifest, tree: Tree, work: Work, controls: Controls, size: RunSize
+) -> tuple[Run, Manifest]:
     """Returns the run and its closing manifest, for the caller to finish and save."""
     names = StoredNames(blobs.SUFFIX if opening.compress else "")
     jobs = [_job(session, names) for session in work.moves]
     run = archive.begin(replace(opening, folders=_folder_modes(tree, work.moves), skipped=work.skipped))
-    # A full archive must still have room to say what is in it.
-    reserve = fs.temporary_beside(run.journal.path)
+    records = _Records(run)
     try:
-        with fs.create(reserve) as file:
-            fs.write_all(file, os.urandom(record_size(sum(len(job.intended) for job in jobs))))
-        intended = [entry for job in jobs for entry in job.intended]
-        run.journal.add(journal.INTENT, files=intended, sessions=_records(jobs))
+        records.set_aside(max(run_size.OPENING, os.stat(run.folder / manifest.NAME).st_size))
         whole_volume = flush.can_sync_volume(volumes.of(archive.root).kind)
-        copier = Copier(tree, run, whole_volume, controls.stop, controls.advance)
-        gone = {path for turn in _in_turns(jobs) for path in _move_all(turn, copier, controls)}
+        mover = _Mover(Copier(tree, run, whole_volume, controls.stop, controls.advance), records, controls, size)
+        gone = {path for turn in _in_turns(jobs) for path in _move_all(turn, mover)}
     finally:
-        fs.discard(reserve)
+        fs.discard(records.room_for_manifest)
         fs.discard_temporary(run.folder, deep=any(job.skip for job in jobs))  # no later command looks in a closed run
     stored = [entry for job in jobs for entry in job.stored]
     files = [replace(entry, outcome="moved") if entry.path in gone else entry for entry in stored]
@@ -98,27 +128,41 @@ def _in_turns(jobs: list[SessionJob]) -> Iterator[list[SessionJob]]:
         )
 
 
-def _move_all(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
-    same_volume = copier.run.manifest.same_volume
-    most_files = _BATCH_LOCKS if copier.tree.agent.locks_sessions else _BATCH_FILES
+def _move_all(jobs: list[SessionJob], mover: _Mover) -> list[str]:
+    run = mover.copier.run
+    most_files = _BATCH_LOCKS if mover.copier.tree.agent.locks_sessions else _BATCH_FILES
+    # The largest go first, so that the workers end together. On a full disk they also free the most.
+    waiting = sorted(jobs, key=lambda job: job.session.size, reverse=True)
+    gone = list(_make_room(waiting, mover, most_files)) if run.manifest.same_volume else []
     with ThreadPoolExecutor(WORKERS) as pool:
-        batches = pool.map(lambda batch: _move_batch(batch, copier, controls), _batches(jobs, most_files, same_volume))
-        gone = [path for paths in batches for path in paths]
-    if same_volume:
-        gone += _move_singly([job for job in jobs if job.lacked_room and not job.stored], copier, controls)
+        batches = pool.map(lambda batch: _move_batch(batch, mover), _batches(waiting, most_files))
+        gone += [path for paths in batches for path in paths]
+    if run.manifest.same_volume:
+        gone += _move_singly([job for job in jobs if job.lacked_room and not job.stored], mover)
     return gone
 
 
-def _move_singly(jobs: list[SessionJob], copier: Copier, controls: Controls) -> Iterator[str]:
-    """A second try on a full disk. A batch needs room for all its copies at once; here each makes room for the next."""
+def _make_room(waiting: list[SessionJob], mover: _Mover, most_files: int) -> Iterator[str]:
+    """While the disk has no room for all that waits, move the largest that fit, a batch at a time."""
+    needs = [mover.size.of_session(job.session) for job in waiting]
+    while (free := room.free_at(mover.copier.run.folder)) < sum(needs) and not mover.controls.stop.is_set():
+        start = next((place for place, need in enumerate(needs) if need <= free), len(needs) - 1)
+        fitting = max(1, bisect(list(accumulate(needs[start : start + most_files])), free))
+        batch = next(_batches(waiting[start : start + fitting], most_files))
+        del waiting[start : start + len(batch)], needs[start : start + len(batch)]
+        yield from _move_batch(batch, mover)
+
+
+def _move_singly(jobs: list[SessionJob], mover: _Mover) -> Iterator[str]:
+    """A second try for those that did not compress as expected. Each makes room for the next."""
     for job in sorted(jobs, key=lambda job: job.session.size):
-        job.skip, job.written = None, []
-        yield from _move_batch([job], copier, controls)
+        job.skip, job.written, job.lacked_room = None, [], False
+        yield from _move_batch([job], mover)
 
 
-def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
+def _move_batch(jobs: list[SessionJob], mover: _Mover) -> list[str]:
     """The client is kept out of the sessions meanwhile, where it has a lock. Returns the paths that are gone."""
-    tree = copier.tree
+    tree = mover.copier.tree
     with ExitStack() as locks:
         for job in jobs if tree.agent.locks_sessions else []:
             with job.step(job.session.lead.path, "lock it"):
@@ -126,14 +170,15 @@ def _move_batch(jobs: list[SessionJob], copier: Copier, controls: Controls) -> l
                     job.is_locked = locks.enter_context(tree.agent.lock(tree.root, job.session.key))
                 except BlockingIOError:
                     raise SkipError(f"now {WHY[Reason.LIVE]}") from None
-        return _store_and_unlink([job for job in jobs if not job.skip], copier, controls)
+        return _store_and_unlink([job for job in jobs if not job.skip], mover)
 
 
-def _store_and_unlink(jobs: list[SessionJob], copier: Copier, controls: Controls) -> list[str]:
+def _store_and_unlink(jobs: list[SessionJob], mover: _Mover) -> list[str]:
     """Store the sessions, and then unlink those that nothing holds."""
-    run, tree = copier.run, copier.tree
+    run, tree = mover.copier.run, mover.copier.tree
     try:
-        copier.store(jobs)
+        mover.records.announce(jobs)
+        mover.copier.store(jobs)
         stored = [job for job in jobs if job.stored]
         for job in stored:
             if job.record and job.session.has_transcript:
@@ -155,7 +200,7 @@ def _store_and_unlink(jobs: list[SessionJob], copier: Copier, controls: Controls
             try:
                 # A client can open a session at any moment, unless it is locked. Else one look in a batch is enough.
                 if (job.session.has_transcript and not job.is_locked) or not holds:
-                    holds = controls.holds()
+                    holds = mover.controls.holds()
             except RetainError as error:
                 raise SkipError(str(error)) from None
             if reason := holds.reason(job.session):
@@ -182,11 +227,10 @@ def _records(jobs: list[SessionJob]) -> list[SessionRecord]:
     return sorted((job.record for job in jobs if job.record), key=lambda record: record.last_active)
 
 
-def _batches(jobs: list[SessionJob], most_files: int, smallest_first: bool) -> Iterator[list[SessionJob]]:
-    """Largest first, so that the workers end together. On one volume, the small ones make room for the large."""
+def _batches(jobs: list[SessionJob], most_files: int) -> Iterator[list[SessionJob]]:
     batch: list[SessionJob] = []
     size = count = 0
-    for job in sorted(jobs, key=lambda job: job.session.size, reverse=not smallest_first):
+    for job in jobs:
         batch.append(job)
         size, count = size + job.session.size, count + len(job.intended)
         if size >= _BATCH_BYTES or count >= most_files:

@@ -21,6 +21,7 @@ from retain.system import fs
 class Result(StrEnum):
     RESTORED = "restored"
     PRESENT = "present"
+    CONTINUED = "continued"  # the file in place has all of it, and more
     CONFLICT = "conflict"
     REFUSED = "refused"
     FAILED = "failed"
@@ -67,7 +68,7 @@ def _put_back(stored: Stored, tree: Tree, touch: bool) -> Restored:
             with suppress(FileExistsError):
                 write_new(target, stored.read(), entry.mode, None if touch else entry.mtime_ns)
                 return Restored(entry, Result.RESTORED)
-        if not _is_same(target, entry):
+        if not is_same(target, entry):
             return Restored(entry, Result.CONFLICT, "a different file is there; the archive keeps its own")
         if touch:
             os.utime(target)
@@ -105,7 +106,7 @@ def write_new(target: Path, data: Iterable[bytes], mode: int, mtime_ns: int | No
     fs.sync_folder(target.parent)
 
 
-def _is_same(target: Path, entry: Entry) -> bool:
+def is_same(target: Path, entry: Entry) -> bool:
     status = os.lstat(target)
     if not stat.S_ISREG(status.st_mode) or status.st_size != entry.size:
         return False

@@ -37,6 +37,11 @@ _REMOTE = re.compile(r"[^@/]*:")
 # The types under which WSL mounts a Windows drive, and its device: `C:\` or `drvfs`.
 _SHARED_BY_HOST = {"9p", "drvfs", "virtiofs"}
 _WINDOWS_DEVICE = re.compile(r"[A-Za-z]:|drvfs")
+_MOUNTED_ON_PLUGGING_IN = ("/media/", "/run/media/")
+# On any other, such as exFAT or an SMB share, the mount decides who can read, and not the file's mode.
+_WITH_OWNERS = {"apfs", "bcachefs", "btrfs", "ceph", "ext2", "ext3", "ext4", "f2fs", "hfs", "jfs", "nfs", "nfs4", "ufs",
+                "xfs", "zfs"}  # fmt: skip
+_WITH_OWNERS_ON_WINDOWS = {"ntfs", "refs"}
 
 
 class Volume(NamedTuple):
@@ -65,6 +70,18 @@ class Volume(NamedTuple):
             return bool(_CACHING_CLIENT.search(self.device) or _REMOTE.match(self.device))
         # `rclone nfsmount` and FUSE-T serve their cache over NFS, from this machine.
         return self.kind.startswith("nfs") and bool(_THIS_MACHINE.match(self.server or ""))
+
+    @property
+    def is_removable(self) -> bool:
+        is_marked = "removable" in self.options.split(",") or self.mount.startswith(_MOUNTED_ON_PLUGGING_IN)
+        return is_marked or disks.is_removable(self.device)
+
+    @property
+    def keeps_owners(self) -> bool:
+        """Whether a file on it can be for its owner alone."""
+        if {"ignore-ownership", "noowners"} & set(self.options.split(",")):
+            return False
+        return self.kind in (_WITH_OWNERS_ON_WINDOWS if sys.platform == "win32" else _WITH_OWNERS)
 
     @property
     def server(self) -> str | None:

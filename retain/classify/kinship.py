@@ -38,7 +38,7 @@ def _bases_of_strays(tree: Tree, scan: Scan) -> Iterator[str]:
     for path in _strays(tree, scan):
         with suppress(OSError):
             stray = TranscriptFile(os.path.realpath(path), None, True, ())
-            activity = tree.agent.last_activity(stray, need_origin=False)
+            activity = tree.agent.last_activity(stray)
             yield from activity.lineage.bases if activity and activity.lineage else ()
 
 

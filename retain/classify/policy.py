@@ -5,6 +5,7 @@ import re
 from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from retain.system.printable import printable
 
 BYPRODUCT, KNOWLEDGE, UNKNOWN = VERDICTS = ("byproduct", "knowledge", "unknown")
 TRANSCRIPT, LOG, SIDECAR, RUNTIME = ROLES = ("transcript", "log", "sidecar", "runtime")
+_DEFAULT_WINDOW = "14d"
 # In retain 0.1.0 the top-level `older_than` held for these, and it still does until one has a window of its own.
 _SHARING_THE_TOP_WINDOW = ("claude", "gemini", "unnamed")
 
@@ -32,10 +34,12 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     folder: str = "~/.claude"
     folder_variable: str = ""
     projects_folder: str = "projects"
-    older_than: str = "14d"
+    older_than: str = _DEFAULT_WINDOW
     session_id: str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     message_types: tuple[str, ...] = ("user", "assistant")
-    keep_desktop_sessions: bool = False
+    keep_desktop_sessions: bool | msgspec.UnsetType = msgspec.UNSET  # `load` settles it
+    # None keeps the newest session of each project that still exists. A policy that was stored without it kept none.
+    keep_last: Annotated[int, msgspec.Meta(ge=0)] | msgspec.UnsetType | None = msgspec.UNSET
     rules: dict[str, Rule] = {}
     projects: dict[str, Project] = {}
 
@@ -57,6 +61,10 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     def window(self) -> timedelta:
         return units.parse_window(self.older_than)
 
+    @property
+    def newest_to_keep(self) -> int | None:
+        return 0 if self.keep_last is msgspec.UNSET else self.keep_last
+
     def default_folder(self) -> Path:
         variable, _, below = self.folder_variable.partition("/")
         return Home(self.folder, variable, below).folder()
@@ -65,6 +73,15 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
 def built_in() -> dict[str, Path]:
     folder = Path(import_module("retain.policies").__path__[0])
     return {file.stem: file for file in sorted(folder.glob("*.toml"))}
+
+
+def built_in_sidecars(agent: Agent) -> set[str]:
+    """The patterns of the agent's built-in policy for the files inside a session's own folder."""
+    policy = formats.read_toml(built_in()[agent.policy_name], Policy)
+    inside_a_session = f"/{policy.projects_folder}/*/{{session}}/"
+    return {
+        pattern for rule in policy.rules.values() for pattern in rule.patterns if pattern.startswith(inside_a_session)
+    }
 
 
 def load(settings: Config, chosen: str | None = None) -> Policy:
@@ -87,7 +104,8 @@ def load(settings: Config, chosen: str | None = None) -> Policy:
         policy,
         rules=rules,
         older_than=window or policy.older_than,
-        keep_desktop_sessions=settings.keep_desktop_sessions or policy.keep_desktop_sessions,
+        keep_desktop_sessions=_keeps_desktop_sessions(settings, policy),
+        keep_last=next((count for count in (settings.keep_last, policy.keep_last) if isinstance(count, int)), None),
         projects={**policy.projects, **settings.projects, **own.projects},
     )
     if policy.window == timedelta.max:
@@ -96,6 +114,12 @@ def load(settings: Config, chosen: str | None = None) -> Policy:
             f"{config.path() if window else source}: {which} must be an age. Set 'forever' for a project or a rule."
         )
     return policy
+
+
+def _keeps_desktop_sessions(settings: Config, policy: Policy) -> bool:
+    """They move only if the configuration or the policy says so, and neither says otherwise."""
+    choices = (settings.keep_desktop_sessions, policy.keep_desktop_sessions)
+    return True in choices or False not in choices
 
 
 def configured_agent(settings: Config) -> Agent:
@@ -117,6 +141,14 @@ def window_key(settings: Config, agent: Agent) -> str:
     if has_the_top_one and not settings.of_agent(agent.name).older_than:
         return "older_than"
     return f"agents.{agent.name}.older_than"
+
+
+def has_a_chosen_window(settings: Config, policy: Policy) -> bool:
+    """Whether the configuration, or a policy of the user's own, has set it."""
+    agent = policy.client
+    follows_the_top_one = window_key(settings, agent) == "older_than" or agent.name in _SHARING_THE_TOP_WINDOW
+    is_configured = settings.of_agent(agent.name).older_than or (follows_the_top_one and settings.older_than)
+    return bool(is_configured) or policy.older_than != _DEFAULT_WINDOW
 
 
 def sharing_the_window(settings: Config, agent: Agent) -> list[Agent]:

@@ -36,6 +36,11 @@ class Session(NamedTuple):
     is_base_of_a_stray: bool = False  # a transcript that is no byproduct, and so stays, rests on it
     is_understood: bool = True
     swept_from: datetime | None = None  # where the client's sweep does not count from the mtime
+    is_conversation: bool = False  # it has a message, and is of a kind that `--continue` goes on with
+    is_headless: bool = False
+    is_background: bool = False
+    ranked_at: datetime | None = None  # where the client does not find its newest by the mtime
+    is_project_gone: bool = False  # the folder in which it ran no longer exists
 
     @property
     def lead(self) -> Byproduct:
@@ -84,7 +89,7 @@ def read_activity(tree: Tree, scan: Scan, policy: Policy) -> dict[str, Activity]
             message_types=policy.message_types,
         )
         try:
-            activity = agent.last_activity(transcript, need_origin=policy.keep_desktop_sessions)
+            activity = agent.last_activity(transcript)
         except OSError as error:
             scan.failed(file.path, error)
             continue
@@ -101,7 +106,7 @@ def gather(tree: Tree, scan: Scan, activities: dict[str, Activity], projects: li
     linked = links.linked_transcripts(tree, scan)
     sessions = []
     for key, files in _grouped(scan.byproducts, activities).items():
-        files.sort(key=lambda file: (file.role == TRANSCRIPT, file.role == LOG, file.role == RUNTIME))
+        files.sort(key=lambda file: _weight(file, activities))
         lead = files[-1]
         lacks_transcript = lead.role != TRANSCRIPT and lead.session is not None
         partly_seen = key.lower() in unreadable_paths or (lacks_transcript and has_hidden_transcript(key))
@@ -121,6 +126,13 @@ def _grouped(byproducts: list[Byproduct], activities: dict[str, Activity]) -> di
             file = file._replace(session=activity.session.lower())
         groups[file.session or file.path].append(file)
     return groups
+
+
+def _weight(file: Byproduct, activities: dict[str, Activity]) -> tuple[bool, ...]:
+    """The heaviest file leads its session. Of two transcripts, that is one with a conversation."""
+    activity = activities.get(file.path) if file.role == TRANSCRIPT else None
+    has_a_conversation = activity is not None and activity.can_be_continued
+    return file.role == TRANSCRIPT, has_a_conversation, file.role == LOG, file.role == RUNTIME
 
 
 def _transcripts_out_of_sight(tree: Tree, scan: Scan) -> Callable[[str], bool]:
@@ -170,9 +182,16 @@ def _dated_session(
     if lead.path not in activities:
         dated_by = BY_MTIME
         times.append(units.instant(max(file.mtime_ns for file in files) / 1e9))
-    from_desktop = recorded[-1].from_desktop if recorded else False
-    session = Session(lead.session, files, places, max(times), dated_by, from_desktop, partly_seen)
-    if recorded and (recorded[-1].swept_from or not all(activity.is_understood for activity in recorded)):
-        is_understood = all(activity.is_understood for activity in recorded)
-        return session._replace(is_understood=is_understood, swept_from=recorded[-1].swept_from)
-    return session
+    session = Session(lead.session, files, places, max(times), dated_by, unreadable=partly_seen)
+    if not recorded:
+        return session
+    last = recorded[-1]
+    return session._replace(
+        from_desktop=last.from_desktop,
+        is_understood=all(activity.is_understood for activity in recorded),
+        swept_from=last.swept_from,
+        is_conversation=lead.role == TRANSCRIPT and dated_by == BY_MESSAGE and last.can_be_continued,
+        is_headless=last.is_headless,
+        is_background=last.is_background,
+        ranked_at=last.ranked_at,
+    )

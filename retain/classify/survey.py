@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.classify import kinship, sessions
+from retain.classify import kinship, project_folders, sessions
 from retain.classify.policy import KNOWLEDGE, UNKNOWN, Policy
+from retain.classify.relocation import Relocations
 from retain.classify.scan import Other, Scan
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
@@ -44,6 +46,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     protected = scan.protect(stores)
     others = sorted(scan.others)
     gathered = sessions.gather(tree, scan, activities, projects)
+    gathered = _with_gone_projects(gathered, Relocations(remembered.moves or [], tree.agent))
     return Survey(
         tree,
         scan.classifier,
@@ -57,6 +60,18 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
         sorted(scan.problems),
         scan.unreadable,
     )
+
+
+def _with_gone_projects(found: list[Session], relocations: Relocations) -> list[Session]:
+    is_gone = cache(project_folders.is_gone)
+
+    def one(session: Session) -> Session:
+        recorded = session.places[0].cwd if session.places else None
+        if recorded and is_gone(recorded) and is_gone(relocations.path(recorded)):
+            return session._replace(is_project_gone=True)
+        return session
+
+    return list(map(one, found))
 
 
 def knowledge_now(tree: Tree, classifier: Classifier) -> list[Other]:

@@ -20,10 +20,11 @@ COMMANDS = {
     "status": "",
     "search": "connection pool --since 90d",
     "show": "0a1b2c3d --at 1",
+    "resume": "0a1b2c3d --print",
     "plan": "--older-than 7d --files",
     "init": "--archive /mnt/backup/claude --copy-recent --schedule --hooks",
     "apply": "--older-than 7d",
-    "undo": "--touch",
+    "undo": "--all",
     "move": "~/work/app ~/work/shop",
     "recover": "--from /mnt/backup/claude",
     "explain": "history.jsonl",
@@ -56,6 +57,7 @@ COMMANDS = {
     "memory retire": 'ticket-481 --reason "shipped in 2.3"',
     "memory split": "skills/handbook/SKILL.md",
     "memory recall": '"why do deploys hang"',
+    "uninstall": "--restore",
 }
 GROUPS = {
     "": "Archive the transcripts of Claude Code, Codex and Gemini CLI with an undo, and never lose their memory notes.",

@@ -26,7 +26,7 @@ def command(
     before: options.Before = None,
     max_size: options.MaxSize = None,
     project: options.Project = None,
-    keep_last: options.KeepLast = 0,
+    keep_last: options.KeepLast = None,
     copy_recent: options.CopyRecent = None,
     files: options.Files = False,
     out: options.Out = None,
@@ -70,21 +70,26 @@ def command(
         raise typer.Exit(PARTIAL if proposal.work.skipped else 0)
     question = plan_view.question(proposal)
     how = consent.require(page, question, yes=yes, as_json=as_json)
-    approval = Approval(machine.user_at_host(), units.now(), how, f"{page.text}\n{question}", proposal.plan.digest)
-    work = proposal.work
-    size = sum(session.size for session in work.moves) + sum(item.new_bytes for item in work.copies)
-    with progress.working("Moving" if work.moves else "Copying", size) as (stop, advance):
-        applied = workflow.apply_proposal(proposal, approval, stop, advance)
+    applied = carry_out(proposal, how, f"{page.text}\n{question}")
     if applied.state != "interrupted":
         applied.warnings.extend(workflow.keep_the_mirror_current(proposal))
     if as_json:
         emit(**apply_json(proposal, applied))
     else:
-        _show_result(proposal, applied)
+        show_result(proposal, applied)
     raise typer.Exit(applied.exit_code)
 
 
-def _show_result(proposal: Proposal, applied: Applied) -> None:
+def carry_out(proposal: Proposal, how: str, asked: str) -> Applied:
+    """`asked` is all that the user has seen and agreed to, and `how` is the way in which they did."""
+    approval = Approval(machine.user_at_host(), units.now(), how, asked, proposal.plan.digest)
+    work = proposal.work
+    size = sum(session.size for session in work.moves) + sum(item.new_bytes for item in work.copies)
+    with progress.working("Moving" if work.moves else "Copying", size) as (stop, advance):
+        return workflow.apply_proposal(proposal, approval, stop, advance)
+
+
+def show_result(proposal: Proposal, applied: Applied) -> None:
     page, record = Page(), applied.manifest
     stopped = applied.state == "interrupted"
     page.heading(("Stopped. " if stopped else "") + _headline(applied))

@@ -15,7 +15,7 @@ def command(
     before: options.Before = None,
     max_size: options.MaxSize = None,
     project: options.Project = None,
-    keep_last: options.KeepLast = 0,
+    keep_last: options.KeepLast = None,
     copy_recent: options.CopyRecent = None,
     files: options.Files = False,
     out: options.Out = None,
@@ -40,6 +40,7 @@ def command(
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     with progress.waiting("Reading the sessions"):
         proposal = workflow.propose(folder, selection, where)
+    proposal.warnings.extend(filter(None, [proposal.shortage]))
     if out:
         saved_plans.save(proposal, out)
     if as_json:
@@ -52,6 +53,6 @@ def command(
         page.say(f"Saved the plan as {out}.")
     if not where:
         page.say("\n".join(["First choose an archive.", *destination.suggestions(folder)]))
-    if not proposal.is_empty:
+    if not proposal.is_empty and not proposal.shortage:
         page.say(f"To apply {'this plan' if out else 'this cutoff'}:\n  {proposal.apply_command(out, in_full=False)}")
     page.show()

@@ -55,7 +55,7 @@ def command(
         archive=archive,
     )
     try:
-        answer = workflow.search(folder, request, lambda size: progress.counting("Indexing", size), _say_it_waits)
+        answer = workflow.search(folder, request, lambda size: progress.counting("Indexing", size), say_it_waits)
     except KeyboardInterrupt:
         raise StoppedError("Stopped. The next search goes on with the index from here.") from None
     warnings = answer.problems + [
@@ -78,7 +78,7 @@ def command(
     raise typer.Exit(PARTIAL if answer.problems else 0)
 
 
-def _say_it_waits() -> None:
+def say_it_waits() -> None:
     tell("Waiting for another search, which is bringing the index up to date.", stream=sys.stderr)
 
 

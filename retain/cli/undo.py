@@ -6,17 +6,26 @@ import typer
 
 from retain.cli.ui import options, progress
 from retain.cli.views.restore_view import bring_back
+from retain.errors import UsageError
 from retain.workflows import undo as workflow
+from retain.workflows.steps import restore_many
 from retain.workflows.steps.agent_folder import open_folder
+from retain.workflows.steps.restored_times import Times
 
 
 def command(
     run: Annotated[
         str | None, typer.Argument(metavar="[RUN|MANIFEST]", help="A run id or a manifest. Default: the last run.")
     ] = None,
+    every: Annotated[bool, typer.Option("--all", help="All that any run moved, each in its newest state.")] = False,
     touch: Annotated[
-        bool, typer.Option("--touch", help="Give fresh times, so Claude Code's sweep leaves them.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--touch/--no-touch",
+            help="Give fresh times to all files, or to none. Default: to those that the client would delete as old.",
+            show_default=False,
+        ),
+    ] = None,
     to: options.To = None,
     archive: options.Archive = None,
     agent: options.Agent = None,
@@ -25,7 +34,14 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Bring back what a run moved."""
+    """Bring back what a run moved, or what all runs did."""
+    if every and run:
+        raise UsageError("Give a run or --all, and not both.")
+    times = {True: Times.FRESH, False: Times.OLD, None: Times.FRESH_IF_SWEPT}[touch]
+    folder = open_folder(claude_dir, policy, agent, must_exist=False)
     with progress.waiting("Reading the archive"):
-        job = workflow.prepare(open_folder(claude_dir, policy, agent, must_exist=False), run, archive, to, touch)
+        if every:
+            job = restore_many.all_moved(folder, archive, to, times)
+        else:
+            job = workflow.prepare(folder, run, archive, to, times)
     bring_back(job, yes=yes, as_json=as_json, mention_others=run is None)

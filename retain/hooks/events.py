@@ -9,7 +9,7 @@ from retain.agents.claude import hook_call, hooks, store_layout
 from retain.agents.claude import stores as client_stores
 from retain.config import Checks
 from retain.errors import RetainError, cause
-from retain.hooks import lost_text, messages, vanished_sessions
+from retain.hooks import archived_sessions, lost_text, messages, vanished_sessions
 from retain.memory.check.run import Report
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SESSION_START
@@ -88,13 +88,15 @@ def _session_start(call: _Call) -> Answer:
     lines += lost_text.at_session_start(stores, own)
     lines += vanished_sessions.news(stores.claude_dir)
     lines += _about_the_schedule()
-    if not lines:
-        return {}
-    text = "\n".join(f"retain: {line}" for line in lines)
-    return {
-        "systemMessage": text,
-        **hook_call.context_answer(hooks.START, messages.fit(f"{text}\n{cut_from_index}".strip())),
-    }
+    for_the_user = lines + archived_sessions.news(stores.claude_dir, call.project)
+    answer: Answer = {"systemMessage": _as_ours(for_the_user)} if for_the_user else {}
+    if lines:
+        answer |= hook_call.context_answer(hooks.START, messages.fit(f"{_as_ours(lines)}\n{cut_from_index}".strip()))
+    return answer
+
+
+def _as_ours(lines: list[str]) -> str:
+    return "\n".join(f"retain: {line}" for line in lines)
 
 
 def _record_the_rest(call: _Call) -> list[str]:

@@ -1,6 +1,5 @@
 """Whether a session moves, and why not."""
 
-from collections import Counter
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from retain.agents.protocol import Liveness
 from retain.classify import lineage
 from retain.classify.policy import RUNTIME, Policy
 from retain.classify.sessions import Session
-from retain.retention import projects
+from retain.retention import newest, projects
 from retain.retention.cutoffs import Cutoffs
 from retain.retention.terms import Terms
 
@@ -20,6 +19,8 @@ class Reason(StrEnum):
     LIVE = "live"
     UNSURE = "unsure"
     PINNED = "pinned"
+    JOB = "job"
+    IN_DOUBT = "in-doubt"
     FOREVER = "forever"
     FORGOTTEN = "forgotten"
     HELD = "held"
@@ -35,13 +36,24 @@ class Reason(StrEnum):
 
 
 # The client's sweep deletes what stays in place, so a session that is kept on purpose is copied.
-COPIED = (Reason.PINNED, Reason.FOREVER, Reason.DESKTOP, Reason.LINKED, Reason.REFERENCED)
+COPIED = (
+    Reason.PINNED,
+    Reason.JOB,
+    Reason.IN_DOUBT,
+    Reason.FOREVER,
+    Reason.NEWEST,
+    Reason.DESKTOP,
+    Reason.LINKED,
+    Reason.REFERENCED,
+)
 WHY = {
     Reason.MOVE: "older than the cutoff",
     Reason.RECENT: "active since the cutoff",
     Reason.LIVE: "open in a running client",
     Reason.UNSURE: "may be open in a client",
     Reason.PINNED: "pinned",
+    Reason.JOB: "a background job of the client",
+    Reason.IN_DOUBT: "may be pinned, or a job, in the client",
     Reason.FOREVER: "kept for ever by the policy",
     Reason.FORGOTTEN: "forgotten, so never archived",
     Reason.HELD: "held after a restore",
@@ -71,6 +83,8 @@ class Holds(NamedTuple):
             return Reason.FORGOTTEN
         if session.id in self.pins or session.id in self.liveness.pinned:
             return Reason.PINNED
+        if session.id in self.liveness.jobs:
+            return Reason.JOB
         if session.id in self.liveness.live:
             return Reason.LIVE
         written = max(file.mtime_ns for file in session.files) / 1e9
@@ -78,6 +92,10 @@ class Holds(NamedTuple):
             return Reason.UNSURE
         if session.lead.role == RUNTIME and written >= self.liveness.earliest_start:
             return Reason.LIVE
+        # A job goes on under a new id after `/clear`, and only its unreadable record says which.
+        may_be_that_job = session.is_background and bool(self.liveness.in_doubt)
+        if may_be_that_job or (session.id and session.id.startswith(self.liveness.in_doubt)):
+            return Reason.IN_DOUBT
         return Reason.HELD if self.until.get(session.key, self.now) > self.now else None
 
 
@@ -90,7 +108,7 @@ class Decision(NamedTuple):
 
 def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) -> list[Decision]:
     cutoffs = Cutoffs(policy, terms, holds.now)
-    newest = _newest(sessions, terms.keep_last)
+    newest_keys = newest.to_keep(sessions, terms.keep_last)
 
     def one(session: Session) -> Decision:
         cutoff, held = cutoffs.cutoff(session), holds.reason(session)
@@ -110,7 +128,7 @@ def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) 
             return Decision(session, held, cutoff, max(due, holds.until[session.key]))
         if session.last_active >= cutoff:
             return Decision(session, Reason.RECENT, cutoff, due)
-        if session.id in newest:
+        if session.key in newest_keys:
             return Decision(session, Reason.NEWEST, cutoff)
         if policy.keep_desktop_sessions and session.from_desktop:
             return Decision(session, Reason.DESKTOP, cutoff)
@@ -146,21 +164,6 @@ def kept_with_copy(decisions: list[Decision]) -> list[Session]:
     if keys:
         keys |= lineage.reached(keys, lineage.needs(decision.session for decision in decisions))
     return [decision.session for decision in decisions if decision.session.key in keys]
-
-
-def _newest(sessions: list[Session], count: int) -> set[str]:
-    """The keys of each project's `count` newest sessions."""
-    if not count:
-        return set()
-    seen: Counter[str] = Counter()
-    kept = set()
-    with_transcript = [session for session in sessions if session.has_transcript]
-    for session in sorted(with_transcript, key=lambda session: session.last_active, reverse=True):
-        project = projects.label(session.places)
-        seen[project] += 1
-        if seen[project] <= count:
-            kept.add(session.key)
-    return kept
 
 
 def cutoff_for_budget(at_once: list[Decision], budget: int, now: datetime) -> datetime:

@@ -1,7 +1,7 @@
 """A standing approval: what unattended runs may do."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import timedelta
 from pathlib import Path
 
@@ -69,27 +69,37 @@ def new_risks(approved: Scope, today: Scope) -> Iterator[str]:
         yield "the replica may now be unencrypted"
 
 
-def widenings(approved: Policy, today: Policy) -> Iterator[str]:
-    """Each way in which today's policy could select more. A run then moves only what both policies select."""
+def widenings(approved: Policy, today: Policy, unmentioned: Container[str] = ()) -> Iterator[str]:
+    """Each way in which today's policy could select more. A run then moves only what both policies select.
+
+    New patterns that are among the `unmentioned` are passed over.
+    """
     yield from _if_shorter("the window", approved.window, today.window)
     for name in sorted({*approved.projects, *today.projects}):
         was, now = _project_window(approved, name), _project_window(today, name)
         yield from _if_shorter(f"the window of the project {name}", was, now)
-    yield from _wider_byproduct_rules(approved, today)
+    yield from _wider_byproduct_rules(approved, today, unmentioned)
     yield from _dropped_protections(approved, today)
     if approved.keep_desktop_sessions and not today.keep_desktop_sessions:
         yield "sessions of the desktop app are no longer kept"
+    if _how_many_stay(today) < _how_many_stay(approved):
+        yield "fewer of each project's newest sessions are kept"
     for key in ("projects_folder", "session_id", "message_types"):
         if getattr(approved, key) != getattr(today, key):
             yield f"the policy's `{key}` has changed"
 
 
-def _wider_byproduct_rules(approved: Policy, today: Policy) -> Iterator[str]:
+def _how_many_stay(policy: Policy) -> float:
+    """The default lies between none and one, since it keeps one only in a project that still exists."""
+    return 0.5 if policy.newest_to_keep is None else policy.newest_to_keep
+
+
+def _wider_byproduct_rules(approved: Policy, today: Policy, unmentioned: Container[str]) -> Iterator[str]:
     named = {pattern for rule in approved.rules.values() if rule.verdict == BYPRODUCT for pattern in rule.patterns}
     for name, rule in today.rules.items():
         if rule.verdict != BYPRODUCT:
             continue
-        added = [pattern for pattern in rule.patterns if pattern not in named]
+        added = [pattern for pattern in rule.patterns if pattern not in named and pattern not in unmentioned]
         if added:
             yield f"the rule {name} now also names {', '.join(added)}"
         old = approved.rules.get(name)
@@ -124,9 +134,13 @@ def restrict(today: list[Decision], approved: list[Decision]) -> list[Decision]:
     may_copy = {file.path for decision in approved for file in decision.session.files}
     may_move = {file.path for session in moving(approved) for file in session.files}
 
+    kept_for = {decision.session.key: decision.reason for decision in approved if decision.reason in COPIED}
+
     def one(decision: Decision) -> Decision:
         if decision.reason not in (Reason.MOVE, *COPIED):
             return decision
+        if decision.reason is Reason.MOVE and decision.session.key in kept_for:  # so that it still gets its copy
+            decision = decision._replace(reason=kept_for[decision.session.key])
         allowed = may_move if decision.reason is Reason.MOVE else may_copy
         if not decision.session.can_narrow_to(allowed):
             return decision._replace(reason=Reason.NOT_APPROVED)

@@ -15,7 +15,7 @@ class Terms(msgspec.Struct, frozen=True):
     as_of: Instant | None = None  # the clock for the windows of projects and rules, where the policy has any
     bound: bool = False  # the user named this cutoff, so other windows may only keep a session longer
     projects: tuple[str, ...] = ()
-    keep_last: int = 0
+    keep_last: int | None = None  # None keeps the newest session of each project that still exists
 
 
 def resolve(policy: Policy, now: datetime, window: timedelta | None = None, before: datetime | None = None) -> Terms:
@@ -24,4 +24,5 @@ def resolve(policy: Policy, now: datetime, window: timedelta | None = None, befo
     if cutoff > now:
         raise UsageError(f"The cutoff {units.iso(cutoff)} is in the future. Give a date that has passed.")
     has_windows = policy.projects or any(rule.older_than for rule in policy.rules.values())
-    return Terms(cutoff, now if has_windows else None, bound=before is not None or window is not None)
+    is_bound = before is not None or window is not None
+    return Terms(cutoff, now if has_windows else None, is_bound, keep_last=policy.newest_to_keep)

@@ -1,6 +1,8 @@
 """The record that each scheduled run leaves, and what the records say of the schedule's health."""
 
+import errno
 import os
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
@@ -51,8 +53,22 @@ def _path() -> Path:
     return own_folders.data_dir() / "schedule-runs.json"
 
 
+def _mark() -> Path:
+    """An empty file needs no room. Its time is that of the last run that could not be recorded."""
+    return _path().with_suffix(".disk-was-full")
+
+
 def records() -> list[LoggedRun]:
     """Oldest first."""
+    runs = _stored()
+    with suppress(FileNotFoundError):
+        at = units.instant(_mark().stat().st_mtime)
+        detail = f"It ran, but the disk had no room for its record in {_path().parent}. `retain apply` frees some."
+        runs.append(LoggedRun(at, FAILED, detail))
+    return runs
+
+
+def _stored() -> list[LoggedRun]:
     return formats.read_json(_path(), _Log, "The next run starts it anew.").runs if os.path.lexists(_path()) else []
 
 
@@ -60,11 +76,17 @@ def add(record: LoggedRun) -> None:
     """Replaces the record of the same run's start."""
     with locks.hold(locks.own("state"), wait=10):
         try:
-            earlier = [other for other in records() if other.at != record.at]
+            earlier = [other for other in _stored() if other.at != record.at]
         except RetainError:
             fs.patiently(lambda: os.replace(_path(), _path().with_suffix(".unreadable")))
             earlier = []
-        formats.write_json(_path(), _Log(formats.VERSION, [*earlier, record][-_KEPT:]))
+        try:
+            formats.write_json(_path(), _Log(formats.VERSION, [*earlier, record][-_KEPT:]))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                _mark().touch(0o600)
+            raise
+        fs.discard(_mark())
 
 
 def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:

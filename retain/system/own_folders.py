@@ -25,6 +25,10 @@ def history_dir() -> Path:
     return data_dir() / "history.git"
 
 
+def search_index() -> Path:
+    return data_dir() / "search" / "index.sqlite"
+
+
 def changes_dir() -> str:
     """It exists only while a change to knowledge is under way, or was cut short."""
     return os.path.join(_data(), "changes")

@@ -1,5 +1,6 @@
 """Ages, dates and sizes, as people type them and as people read them."""
 
+import math
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -107,6 +108,13 @@ def age(span: timedelta) -> str:
 
 def size(number: float) -> str:
     return re.sub(" Bytes?", " B", humanize.naturalsize(number))
+
+
+def size_at_most(number: int) -> str:
+    """Rounded up to the last digit that is shown."""
+    unit = 1000 ** ((len(str(number)) - 1) // 3)
+    step = max(1, unit // 10)
+    return size(math.ceil(number / step) * step)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -22,7 +22,7 @@ from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, Reta
 from retain.retention.plan import Approval, Skip, Work
 from retain.system import formats, fs, machine, units
 from retain.workflows.plan import Proposal, Selection, propose, revisit
-from retain.workflows.steps import census, copying, destination, saved_plans, sharing
+from retain.workflows.steps import census, copying, destination, full_disk, saved_plans, sharing
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.copying import Copied
 from retain.workflows.steps.destination import Choice, Destination
@@ -30,7 +30,7 @@ from retain.workflows.steps.locking import exclusive
 
 
 class Applied(NamedTuple):
-    """An apply that only copies recent sessions makes no run, and so has no manifest."""
+    """An apply that only copies makes no run, and so has no manifest."""
 
     manifest: Manifest | None
     path: str | None
@@ -114,6 +114,8 @@ def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[],
         for path in proposal.survey.temporary:
             fs.discard(folder.tree.at(path))
         folder.take_census(proposal.survey)
+    if proposal.shortage:
+        raise RetainError(f"Nothing was moved. {proposal.shortage}")
     return proposal._replace(warnings=said + proposal.warnings)
 
 
@@ -133,7 +135,18 @@ def _settle_copies(folder: AgentFolder, archive: Archive) -> None:
 def apply_proposal(
     proposal: Proposal, approval: Approval, stop: threading.Event, advance: Callable[[int], object]
 ) -> Applied:
-    folder, where = proposal.folder, _required(proposal.folder, proposal.destination)
+    where = _required(proposal.folder, proposal.destination)
+    assert proposal.run_size
+    with full_disk.room_for_a_run(where, proposal.run_size.of_all(proposal.work.moves)):
+        applied = _apply(proposal, where, approval, stop, advance)
+    full_disk.refill_reserves(where, proposal.survey)
+    return applied
+
+
+def _apply(
+    proposal: Proposal, where: Destination, approval: Approval, stop: threading.Event, advance: Callable[[int], object]
+) -> Applied:
+    folder = proposal.folder
     if where.is_new:
         with exclusive(None):
             where.archive.create()
@@ -146,8 +159,7 @@ def apply_proposal(
             warnings += sharing.publish_pins(where.archive)
         controls = mover.Controls(folder.holds, stop, advance)
         work = proposal.work
-        # `undo RUN --to DIR` gives the pinned sessions of a run, so their copies need one too.
-        if work.moves or any(item.kept for item in work.copies):
+        if work.moves:
             return _make_run(proposal, where, approval, controls, warnings)
         copied = copying.copy_all(folder, where, work.copies, stop, advance)
         skipped = work.skipped + copied.faults
@@ -167,11 +179,10 @@ def _make_run(
     proposal: Proposal, where: Destination, approval: Approval, controls: mover.Controls, warnings: list[str]
 ) -> Applied:
     """The move comes before the copies, since on one volume it makes room for them."""
-    folder = proposal.folder
+    folder, opening = proposal.folder, _opening(proposal, where, approval)
+    assert proposal.run_size
     try:
-        run, closing = mover.move(
-            where.archive, _opening(proposal, where, approval), folder.tree, proposal.work, controls
-        )
+        run, closing = mover.move(where.archive, opening, folder.tree, proposal.work, controls, proposal.run_size)
     except OSError as error:
         where.archive.require()
         raise RetainError(
@@ -182,6 +193,7 @@ def _make_run(
     after = _tally(survey.knowledge_now(folder.tree, proposal.survey.classifier))
     # The manifest is closed at once, while the room that was set aside for it is free.
     left_open = not _close(run, replace(closing, knowledge_after=after), where, warnings)
+    folder.remember(proposal.survey, where.archive.root)  # again, since the disk may have had no room for it before
     released = 0 if left_open else after_move.let_go(Copies.own(where.archive, folder.root), run, folder.tree)
     copied = copying.copy_all(folder, where, proposal.work.copies, controls.stop, controls.advance)
     final = _with_copies(run.manifest, proposal.work, copied, released, controls.stop)

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from retain import config
-from retain.archive import manifest
+from retain.archive import run_size
 from retain.classify import policy as policies
 from retain.classify.survey import Survey
 from retain.errors import RetainError, UsageError
 from retain.system import fs, units
 from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import agent_folder, destination, installed_agents
+from retain.workflows.steps import agent_folder, destination, full_disk, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -59,7 +59,8 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_re
     for other in installed_agents.others(folder):
         if where.archive.root.is_relative_to(other.root):
             raise RetainError(f"The archive {where.archive.root} is inside {other.root}. Choose a folder outside it.")
-    destination.check_room(where, manifest.record_size(0))
+    if shortage := full_disk.shortage(folder, found, where, run_size.OPENING):
+        raise RetainError(f"Nothing was changed. {shortage}")
     values: dict[str, str | bool] = {
         "archive": fs.plain(where.archive.root),
         **window,
@@ -94,10 +95,12 @@ def create_archive(setup: Setup) -> None:
 
 def carry_out(setup: Setup) -> list[str]:
     """Returns warnings."""
-    create_archive(setup)
-    config.update(setup.values)
-    setup.folder.remember(setup.survey, setup.destination.archive.root)
-    warnings = setup.folder.snapshot("init")
-    for other in installed_agents.others(setup.folder):
-        warnings += other.snapshot("init")
+    with full_disk.room_for_a_run(setup.destination, 0):
+        create_archive(setup)
+        config.update(setup.values)
+        setup.folder.remember(setup.survey, setup.destination.archive.root)
+        warnings = setup.folder.snapshot("init")
+        for other in installed_agents.others(setup.folder):
+            warnings += other.snapshot("init")
+    full_disk.refill_reserves(setup.destination, setup.survey)
     return warnings

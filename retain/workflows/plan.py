@@ -8,9 +8,10 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from retain.archive import manifest
+from retain.archive.run_size import RunSize
 from retain.classify.sessions import Session
 from retain.classify.survey import Survey
+from retain.classify.verdicts import NO_RULE
 from retain.errors import RetainError, UsageError
 from retain.retention import copying, terms
 from retain.retention import decisions as deciding
@@ -19,9 +20,9 @@ from retain.retention.copying import ToCopy
 from retain.retention.decisions import WHY, Decision, Holds, Reason
 from retain.retention.plan import Plan, Work
 from retain.retention.terms import Terms
-from retain.system import formats, fs, shell, units
+from retain.system import formats, fs, room, shell, units
 from retain.workflows.steps import copying as copy_steps
-from retain.workflows.steps import destination, folder_warnings, forks, space
+from retain.workflows.steps import destination, folder_warnings, forks, full_disk, space
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination
 
@@ -33,7 +34,7 @@ class Selection(NamedTuple):
     before: str | None = None
     max_size: str | None = None
     projects: tuple[str, ...] = ()
-    keep_last: int = 0
+    keep_last: int | None = None  # None leaves it to the configuration
     as_of: str | None = None
     own_windows: bool = False
     copy_recent: bool | None = None  # None leaves it to the configuration
@@ -47,7 +48,7 @@ class Selection(NamedTuple):
             "--keep-last": self.keep_last,
             "--as-of": self.as_of,
         }
-        words = [word for flag, value in values.items() if value for word in (flag, str(value))]
+        words = [word for flag, value in values.items() if value is not None for word in (flag, str(value))]
         if self.own_windows:
             words.append("--own-windows")
         if self.copy_recent is not None:
@@ -68,7 +69,10 @@ class Proposal(NamedTuple):
     plan: Plan
     work: Work
     freed: int
+    run_size: RunSize | None  # None if no archive is chosen
+    shortage: str | None  # why the archive cannot take it
     warnings: list[str]
+    wants_more_than_approved: bool = False  # today's policy selects files that the standing approval does not
 
     @property
     def is_empty(self) -> bool:
@@ -90,7 +94,7 @@ class Proposal(NamedTuple):
         if not self.decisions:
             which = "that could be read" if self.survey.unreadable else "in this folder"
             said = f"No file {which} is a transcript or a log."
-            if self.survey.unknown:
+            if self._may_have_an_unknown_layout:
                 said += " If sessions are kept here, their layout is unknown to this version of retain."
             return said
         reasons = ", ".join(f"{len(sessions):,} {WHY[reason]}" for reason, sessions in self.kept.items())
@@ -101,6 +105,13 @@ class Proposal(NamedTuple):
             unpin = shell.command("retain", "unpin", "--restored", *self.folder.flags)
             outlook += f" `{unpin}` lets what was restored move again."
         return f"All sessions stay, and so do the files that belong to none: {reasons}. {outlook}"
+
+    @property
+    def _may_have_an_unknown_layout(self) -> bool:
+        """A folder whose sessions were all archived has unknown files too, but none that looks like a transcript."""
+        unnamed = [file.path for file in self.survey.unknown if file.rule == NO_RULE]
+        has_had_sessions = bool(self.survey.projects)
+        return any(not has_had_sessions or ("/" in path and path.endswith(".jsonl")) for path in unnamed)
 
     def apply_command(self, saved: Path | None, *, in_full: bool = True) -> str:
         """The apply that is bound to this plan's file, or to its cutoff.
@@ -115,7 +126,7 @@ class Proposal(NamedTuple):
             copy_recent=None if copy_recent == self.folder.config.copy_recent else copy_recent,
             before=units.iso(chosen.cutoff),
             projects=chosen.projects,
-            keep_last=chosen.keep_last,
+            keep_last=None if chosen.keep_last == self.folder.policy.newest_to_keep else chosen.keep_last,
             as_of=units.iso(chosen.as_of) if chosen.as_of else None,
             own_windows=chosen.as_of is not None and not chosen.bound,
         )
@@ -227,7 +238,7 @@ def _terms(folder: AgentFolder, selection: Selection) -> Terms:
     return replace(
         chosen,
         projects=selection.projects,
-        keep_last=selection.keep_last,
+        keep_last=chosen.keep_last if selection.keep_last is None else selection.keep_last,
         bound=chosen.bound and not selection.own_windows,
     )
 
@@ -243,20 +254,16 @@ def _proposal(
 ) -> Proposal:
     ratio = space.stored_ratio(folder.tree, [*work.moves, *work.copies]) if where and where.compress else 1.0
     copied = sum(item.new_bytes for item in work.copies)
-    warnings = []
+    warnings, size, shortage = [], None, None
     if where:
         destination.check_apart(where, found)
-    if where and (work.moves or work.copies):
-        # On one volume each session makes room for the next, so the run can start with room for the smallest.
-        sizes = [session.size for session in work.moves]
-        moved = min(sizes, default=0) if where.same_volume else sum(sizes)
-        # The journal, the manifest, and the room that is set aside for the manifest.
-        records = 3 * manifest.record_size(len(plan.files) + len(plan.copies))
-        # Recent sessions that do not fit must not stop the move, which may be what makes room.
-        kept = sum(item.new_bytes for item in work.copies if item.kept)
-        if work.moves or kept:
-            destination.check_room(where, int((moved + kept) * ratio) + records)
-        if (moved + copied) * ratio + records > where.volume.free:
+        size = RunSize(ratio, room.block_size(where.archive.root))
+        # Copies that do not fit must not stop the move, which may be what makes room.
+        if work.moves:
+            shortage = full_disk.shortage(folder, found, where, full_disk.needed_for(work.moves, where, size))
+        moved = sum(session.size for session in work.moves)
+        left = where.volume.free - moved * ratio + (moved if where.same_volume else 0)
+        if copied and not shortage and copied * ratio > left:
             warnings.append(f"The archive has {units.size(where.volume.free)} free, so some copies may not fit.")
     window_days = (holds.now - plan.terms.cutoff).total_seconds() / units.DAY
     # What is copied ahead of the client's sweep is not lost to it.
@@ -268,4 +275,4 @@ def _proposal(
         *folder_warnings.about_sweep(folder, folder.sweep(found), uncopied, 0 if plan.copy_recent else window_days),
     ]
     freed = space.freed_by(folder.root, work.moves, copied, where, ratio)
-    return Proposal(folder, found, decisions, where, plan, work, freed, warnings)
+    return Proposal(folder, found, decisions, where, plan, work, freed, size, shortage, warnings)

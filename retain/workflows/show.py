@@ -131,7 +131,7 @@ def _to_resume(folder: AgentFolder, request: Request, session: str, found: Gathe
     lead = found.records[0] if found.records else None
     if not lead or lead.role != TRANSCRIPT:
         return []
-    resume = resuming.command(lead.agent, folder.root, session, cwd, lead.path, lead.read(0))
+    resume = resuming.launch(lead.agent, folder.root, session, cwd, lead.path, lead.read(0)).text
     commands = [line.strip() for line in resume.split("\n")] if resume else []
     source = found.source
     if not source.archive:

@@ -15,19 +15,19 @@ from retain.classify.unknown_folders import UnknownFolder
 from retain.errors import RetainError
 from retain.memory.check.run import Report
 from retain.retention import sweep_risk, terms
-from retain.retention.decisions import Holds, decide, moving
+from retain.retention.decisions import Holds, decide
 from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.protection import checklist, facts, other_agents
 from retain.workflows.protection.check import Check
 from retain.workflows.protection.facts import Facts
 from retain.workflows.protection.other_agents import Summary
 from retain.workflows.schedule.status import Health
-from retain.workflows.steps import census, client_sweep, folder_warnings, installed_agents, space, vanished
+from retain.workflows.steps import census, client_sweep, folder_warnings, installed_agents, space, vanished, windows
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.steps.destination import Destination
 from retain.workflows.steps.vanished import Vanished
+from retain.workflows.steps.windows import Window
 
-WINDOWS = (7, 14, 30)  # days
 # Each band of ages, with the number of days at which it ends.
 _AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
 
@@ -42,13 +42,6 @@ class Amount:
 class ProjectUsage:
     path: str | None = None
     amounts: dict[str, Amount] = field(default_factory=lambda: {verdict: Amount() for verdict in VERDICTS})
-
-
-class Window(NamedTuple):
-    days: int
-    sessions: int
-    bytes: int
-    freed_bytes: int
 
 
 class Overview(NamedTuple):
@@ -106,7 +99,7 @@ def overview(folder: AgentFolder) -> Overview:
         projects=projects,
         total=total,
         by_age=_bytes_by_age(found, holds),
-        windows=_windows(folder, found, holds, seen.where),
+        windows=windows.compare(folder, found, holds, seen.where),
         destination=seen.where,
         schedule=seen.health,
         sweep=seen.sweep,
@@ -136,23 +129,6 @@ def _bytes_by_age(found: Survey, holds: Holds) -> dict[str, int]:
         days = (holds.now - session.last_active) / timedelta(days=1)
         by_age[bands[bisect(ends, days)]] += session.size
     return by_age
-
-
-def _windows(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Window]:
-    ratio = space.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
-    windows = []
-    for days in WINDOWS:
-        chosen = terms.resolve(folder.policy, holds.now, timedelta(days=days))
-        moves = moving(decide(found.sessions, folder.policy, chosen, holds))
-        windows.append(
-            Window(
-                days=days,
-                sessions=sum(session.has_transcript for session in moves),
-                bytes=sum(session.size for session in moves),
-                freed_bytes=space.freed_by(folder.root, moves, 0, where, ratio),
-            )
-        )
-    return windows
 
 
 def _forecast(seen: Facts) -> client_sweep.Forecast | None:

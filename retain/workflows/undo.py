@@ -12,23 +12,35 @@ from typing import NamedTuple
 
 from retain import state
 from retain.agents import registry
-from retain.archive import journal, mover, restore, settle
+from retain.archive import completion, journal, mover, restore, settle
+from retain.archive.copies.stored import Copies
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
 from retain.archive.runs import Archive, Run
 from retain.classify import swept
-from retain.classify.policy import BYPRODUCT, KNOWLEDGE, TRANSCRIPT, Policy
+from retain.classify.policy import BYPRODUCT, KNOWLEDGE, LOG, TRANSCRIPT, Policy
 from retain.classify.survey import Survey
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
 from retain.system import fs, units
-from retain.workflows.steps import after_restore, agent_folder, census, contents, kin, lookup
+from retain.workflows.steps import (
+    after_restore,
+    agent_folder,
+    census,
+    contents,
+    installed_agents,
+    kin,
+    lookup,
+    restored_times,
+    stubs,
+)
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Seen
 from retain.workflows.steps.locking import exclusive
 from retain.workflows.steps.relocating import Relocator
+from retain.workflows.steps.restored_times import OldTimes, Times
 
 
 class Restoration(NamedTuple):
@@ -40,8 +52,12 @@ class Restoration(NamedTuple):
     target: Tree
     files: list[Stored]
     refused: list[Restored]
-    touch: bool
+    times: Times
+    to_freshen: OldTimes
+    to_complete: frozenset[str]  # the paths at which only the start of the file is in place
     warnings: list[str]
+    is_of_the_last_run: bool = False
+    may_lack_some: bool = False  # all was asked for, and a part of the archive is out of reach
 
     @property
     def entries(self) -> list[Entry]:
@@ -53,7 +69,16 @@ class Restoration(NamedTuple):
 
     @property
     def absent(self) -> list[Entry]:
-        return [entry for entry in self.entries if not os.path.lexists(self.target.at(entry.path))]
+        """Those that are not in place, or not whole."""
+        return [
+            entry
+            for entry in self.entries
+            if entry.path in self.to_complete or not os.path.lexists(self.target.at(entry.path))
+        ]
+
+    @property
+    def holders(self) -> list[Holder]:
+        return list(dict.fromkeys([self.source, *(file.holder for file in self.files)]))
 
 
 class RestoreOutcome(NamedTuple):
@@ -66,11 +91,19 @@ class RestoreOutcome(NamedTuple):
         return [done for done in self.results if done.result in kinds]
 
     @property
+    def restored(self) -> int:
+        return len(self.those(Result.RESTORED))
+
+    @property
+    def present(self) -> int:
+        return len(self.those(Result.PRESENT, Result.CONTINUED))
+
+    @property
     def faults(self) -> list[Restored]:
         return self.those(Result.CONFLICT, Result.REFUSED, Result.FAILED)
 
 
-def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, touch: bool) -> Restoration:
+def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, times: Times) -> Restoration:
     warnings: list[str] = []
     path = lookup.manifest_of(folder, name, archive, warnings.append) if name else None
     if path:
@@ -80,10 +113,37 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
         archives = lookup.archives(folder, archive, warnings.append)
     warnings += settle_archives(folder, archives)
     run = Run.open(path) if path else _last_run(folder, archives, warnings, or_copied=to is not None)
+    if not run:
+        return _kept_copies(folder, archives, to, times, warnings)
+    if (own_folder := installed_agents.with_layout_of(run.policy, folder)) is not folder:
+        folder = own_folder
+        warnings += settle_archives(folder, archives)
+        run = Run.open(Path(run.manifest_path))
     entries = [*run.manifest.files, *(run.manifest.copies or [])] if to else _to_undo(run, folder.tree)
     if not entries:
         warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
-    return for_files(folder, run, contents.of_run(run, entries), to, touch, warnings)
+    job = for_files(folder, run, contents.of_run(run, entries), to, times, warnings)
+    return job._replace(is_of_the_last_run=name is None)
+
+
+def _kept_copies(
+    folder: AgentFolder, archives: list[Archive], to: Path | None, times: Times, warnings: list[str]
+) -> Restoration:
+    """With no run, another folder can still be given the copies of what is pinned or kept."""
+    copies = (copy for archive in archives if to for copy in Copies.own(archive, folder.root).each(warnings.append))
+    kept = [copy for copy in copies if any(session.kept for session in copy.sessions)]
+    if kept:
+        files = [Stored(copy, entry) for copy in kept for entry in copy.entries]
+        return for_files(folder, kept[0], files, to, times, warnings)
+    raise no_run(folder, warnings)
+
+
+def no_run(folder: AgentFolder, warnings: list[str]) -> RetainError:
+    said = (
+        f"No run has moved anything from {folder.root} on this machine. "
+        "To undo another, name it: `retain archive list` shows the runs."
+    )
+    return RetainError("\n".join([*warnings, said, *agent_folder.about_other_agents(folder)]))
 
 
 def _to_undo(run: Run, tree: Tree) -> list[Entry]:
@@ -102,7 +162,7 @@ def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
     return said
 
 
-def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str], *, or_copied: bool) -> Run:
+def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str], *, or_copied: bool) -> Run | None:
     """The last that moved something. With `or_copied`, the last that copied a pinned session is next best."""
     damaged: list[str] = []
     copying_runs = []
@@ -114,17 +174,12 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str],
             return run
         if or_copied and run.is_from(folder.root) and run.manifest.copied:
             copying_runs.append(run)
-    if copying_runs:
-        return copying_runs[0]
-    no_run = (
-        f"No run has moved anything from {folder.root} on this machine. "
-        "To undo another, name it: `retain archive list` shows the runs."
-    )
-    raise RetainError("\n".join([*damaged, *warnings, no_run, *agent_folder.about_other_agents(folder)]))
+    warnings += damaged
+    return copying_runs[0] if copying_runs else None
 
 
 def for_files(
-    folder: AgentFolder, source: Holder, files: list[Stored], to: Path | None, touch: bool, warnings: list[str]
+    folder: AgentFolder, source: Holder, files: list[Stored], to: Path | None, times: Times, warnings: list[str]
 ) -> Restoration:
     found = folder.survey()
     target = Tree(to, folder.policy) if to else folder.tree
@@ -140,6 +195,8 @@ def for_files(
     in_place: dict[str, str] = {}
     if not to:
         files = list(map(Relocator(folder).file, files))
+        files, about_stubs = stubs.left_out(folder, found, files)
+        warnings += about_stubs
         paths = (file.path for session in found.sessions for file in session.files)
         in_place = {folder.agent.lasting_name(path): path for path in paths}
     damaged = [holder for holder in holders if not holder.intact]
@@ -156,7 +213,9 @@ def for_files(
             refused.append(Restored(file.entry, Result.CONFLICT, f"the client now has it as {twin}"))
         else:
             allowed.append(file)
-    return Restoration(folder, found, source, target, allowed, refused, touch, warnings)
+    to_freshen = restored_times.to_freshen(folder, found, target, [file.entry for file in allowed], times)
+    to_complete = frozenset(file.entry.path for file in allowed if completion.lacks_its_end(file, target))
+    return Restoration(folder, found, source, target, allowed, refused, times, to_freshen, to_complete, warnings)
 
 
 def _about_their_origin(folder: AgentFolder, holders: list[Holder]) -> list[str]:
@@ -210,10 +269,9 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
             return []
         results = []
         for file in files:  # the transcript comes last
-            results.append(restore.put_back(file, job.target, touch=job.touch))
+            results.append(_bring_one(job, file))
             advance(file.entry.size)
-        if job.touch:
-            restore.touch_folders([done.entry for done in results], job.target)
+        restore.touch_folders([done.entry for done in results if done.entry.path in job.to_freshen], job.target)
         return results
 
     with exclusive(job.source.archive):
@@ -223,21 +281,51 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
         held_until = _hold(job, warnings) if job.is_home else None
         with ThreadPoolExecutor(mover.WORKERS) as pool:
             results = [done for batch in pool.map(bring, sessions.values()) for done in batch]
-    good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
+    good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT, Result.CONTINUED)]
+    exact = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
+    warnings += _order_fresh_times(job, exact)
     if job.is_home:
-        _note_in_census(job, good)
+        _note_in_census(job, exact)
         _record_projects(job)
-        source = job.source.record_path
-        warnings += after_restore.about_the_sweep(job.folder, job.survey, good, source, touched=job.touch)
+        undone = job.source.record_path if len(job.holders) == 1 else "--all"
+        warnings += after_restore.about_the_sweep(
+            job.folder, job.survey, exact, undone, touched=job.times is not Times.OLD
+        )
     if len(results) < len(job.entries):
         code = INTERRUPTED
     elif len(good) == len(results) and not job.refused:
-        code = 0
+        code = PARTIAL if job.may_lack_some else 0
     elif good or any(done.result is Result.CONFLICT for done in results + job.refused):
         code = PARTIAL
     else:
         code = FAILED
     return RestoreOutcome(results + job.refused, held_until, warnings, code)
+
+
+def _bring_one(job: Restoration, file: Stored) -> Restored:
+    entry, touch = file.entry, file.entry.path in job.to_freshen
+    if entry.path in job.to_complete and os.path.lexists(job.target.at(entry.path)):
+        return completion.complete(file, job.target, lambda: _may_be_open(job, entry), touch=touch)
+    done = restore.put_back(file, job.target, touch=touch)
+    only_grows = job.is_home and entry.role in (TRANSCRIPT, LOG)
+    if done.result is Result.CONFLICT and only_grows and completion.begins_with(entry, job.target):
+        return Restored(entry, Result.CONTINUED)
+    return done
+
+
+def _may_be_open(job: Restoration, entry: Entry) -> bool:
+    liveness = job.folder.agent.liveness(job.target.root)
+    written = os.lstat(job.target.at(entry.path)).st_mtime
+    return entry.key in liveness.live | liveness.unsure or written >= liveness.blind_since
+
+
+def _order_fresh_times(job: Restoration, entries: list[Entry]) -> list[str]:
+    """Each was written with the present time, so a kill before this leaves none to the sweep. Returns warnings."""
+    old_times = {entry.path: job.to_freshen[entry.path] for entry in entries if entry.path in job.to_freshen}
+    if old_times and job.times is Times.FRESH_IF_SWEPT:
+        return restored_times.put_before_the_continued(job.folder, job.survey, old_times)
+    restored_times.put_in_order(job.target, old_times)
+    return []
 
 
 def _hold(job: Restoration, warnings: list[str]) -> datetime | None:

@@ -55,7 +55,7 @@ def test_no_word_of_it_stays_and_the_rest_of_its_run_verifies_and_undoes(claude,
     assert read_json(manifest)["forgotten"] == [session.id]
     assert read_json(archive / f"forgotten/{session.id}.json")["session"] == session.id
     assert (hits(KEY), verify()["ok"]) == ([], True)
-    retain("undo", "--yes")
+    retain("undo", "--yes", "--no-touch")
     assert claude.contents() == others
 
 

@@ -118,7 +118,7 @@ def check(name, path, data, cut):
     file = TranscriptFile(str(path), "p", True, ("user", "assistant", "gemini", "response_item"))
     is_packed = agent.unpacker(file.path) is not None
     with suppress(*[OSError] * is_packed):  # a packed file may be refused as damaged
-        msgspec.json.encode(agent.last_activity(file, need_origin=True))
+        msgspec.json.encode(agent.last_activity(file))
         whole = reading.Reading(agent, file)
         messages = list(whole.messages([data]))
         msgspec.json.encode([messages, whole.title, whole.parser.cwd, reading.title_of(agent, file, [data])])

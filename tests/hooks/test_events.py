@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from notes import install_hooks, line, note
-from world import ANYWHERE, configure, retain
+from world import ANYWHERE, apply, configure, retain
 
 
 def test_session_start_is_silent_when_all_is_well_and_catches_a_shell_write(memory):
@@ -108,3 +108,19 @@ def test_a_write_in_a_store_past_the_limit_is_told_so_with_no_figure_for_the_ind
     told = memory.wrote("a.md")
     assert "holds over 50,000 files or 512 MiB" in told
     assert "The memory index has" not in told
+
+
+def test_the_user_alone_hears_once_of_this_projects_archived_sessions(memory, claude, archive, monkeypatch):
+    install_hooks()
+    claude.session(40), apply()
+    assert memory.hook("SessionStart") == {}
+    for days in (40, 50, 60):
+        claude.session(days, cwd=str(memory.project))
+    apply()
+    with monkeypatch.context() as headless:
+        headless.setenv("CLAUDE_CODE_ENTRYPOINT", "sdk-cli")
+        assert memory.hook("SessionStart") == {}
+    told = "retain: This project has 2 archived sessions. To go on with one: retain resume"
+    assert memory.hook("SessionStart") == {"systemMessage": told}
+    claude.session(70, cwd=str(memory.project)), apply()
+    assert memory.hook("SessionStart") == {}

@@ -80,7 +80,7 @@ def test_a_deleted_store_comes_back_from_writes_edits_reads_and_the_loaded_index
     assert rescue()["written"] is True
 
 
-@pytest.mark.parametrize("keep", [lambda: apply("--compress"), copy])
+@pytest.mark.parametrize("keep", [lambda: apply("--compress", "--keep-last", "0"), copy])
 def test_runs_and_copies_are_read_with_their_backups(memory, archive, keep):
     Session(memory, 40 if keep is not copy else 1).write("a.md", TEXT).backs_up("b.md", b"\xef\xbb\xbfexact\r\n")
     keep()

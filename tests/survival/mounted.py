@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import zlib
 from contextlib import suppress
 from functools import partial
 
@@ -11,7 +12,12 @@ import knowledge
 import pytest
 from rig import APPLY, COPY, UNDO, Scene
 
-from world import message, retain
+from archives import prune
+from copies import bytes_of
+from retain.archive import reserve, volumes
+from schedules import install, state
+from setups import verdicts
+from world import ANYWHERE, Claude, Keyboard, message, retain
 
 
 def mount(folder, options="size=4m"):
@@ -141,3 +147,77 @@ def test_undo_from_a_read_only_archive(home):
     retain(*APPLY)
     subprocess.run(["mount", "-o", "remount,bind,ro", scene.archive], check=True)
     scene.check_all_comes_back()
+
+
+def compressible(number, size):
+    chance = random.Random(number)
+    return " ".join(chance.choices([chance.randbytes(4).hex() for _ in range(50)], k=size // 9))
+
+
+def full_home(home, *init_words):
+    """Sessions that are larger together than the reserve, and so many files that their records are too."""
+    claude = Claude(mount(home, "size=64m") / ".claude")
+    for number in range(8):
+        claude.session(40, compressible(number, 2_000_000))
+    for number in range(2000):
+        claude.write(f"paste-cache/{number:08x}.txt", days=40)
+    if init_words:
+        retain("init", *init_words, "--yes")
+    return claude, bytes_of(claude)
+
+
+def test_with_no_byte_free_and_the_archive_on_that_disk_all_answers_and_apply_works(home):
+    claude, before = full_home(home, "--archive", home / "archive", "--compress", *ANYWHERE)
+    reserved = reserve.in_data_folder().read_bytes()
+    assert len(zlib.compress(reserved, 1)) > len(reserved) > 1_000_000
+    fill(home)
+    assert len(retain("plan", "--json").paths) == len(before)
+    retain("status"), retain("archive", "prune", "--older-than", "52w")
+    assert retain(*APPLY).json["moved_files"] == len(before)
+    assert shutil.disk_usage(home).free > 4_000_000 and reserve.in_data_folder().stat().st_size == len(reserved)
+    fill(home)
+    assert len(prune()["pruned"]) == 1
+    (home / "filler").unlink()
+    retain("undo", next(home.glob(".local/share/Trash/files/*")), "--yes")
+    assert bytes_of(claude) == before
+
+
+def test_a_newcomer_with_no_byte_free_is_told_where_to_find_room(home):
+    claude, before = full_home(home)
+    drive = mount(home.parent / "drive", "size=64m")
+    fill(home)
+    here = ("--archive", home / "archive", "--compress", *ANYWHERE)
+    for said in (retain("plan", *here).out, retain(*APPLY, *here, code=1).err, retain("init", *here, code=1).err):
+        assert "has 0 B free, and needs" in said and "retain apply --archive" in said
+    assert bytes_of(claude) == before
+    retain("status"), retain(*APPLY, "--archive", drive / "archive", "--allow-volatile")
+    assert retain("undo", "--to", drive / "look", "--yes", "--json").json["restored"] == len(before)
+
+
+@pytest.mark.parametrize("has_a_reserve", [True, False])
+def test_a_job_on_a_full_disk_is_never_said_not_to_have_run(home, has_a_reserve):
+    Scene(mount(home, "size=16m"), compress=True), install()
+    retain(*APPLY)
+    if not has_a_reserve:
+        reserve.in_data_folder().unlink()
+    fill(home), retain("schedule", "run", code=None)
+    assert state() == ("working" if has_a_reserve else "failing")
+    (home / "filler").unlink(), retain("schedule", "run")
+    assert state() == "working" and reserve.in_data_folder().exists()
+
+
+@pytest.mark.parametrize("free", [0, 3_000_000])
+def test_the_guided_set_up_frees_space_before_it_copies(home, monkeypatch, free):
+    """With no byte free, the archive is on another disk. With a little, it is on this one."""
+    claude = Claude(mount(home, "size=32m") / ".claude")
+    for number in range(8):
+        claude.session(40 if number else 1, compressible(number, 2_000_000), sidecars=False)
+    drive = mount(home.parent / "drive", "size=64m")
+    really = volumes.of
+    monkeypatch.setattr(volumes, "of", lambda path: really(path)._replace(kind="ext4", device="none"))
+    monkeypatch.setattr(volumes, "others", lambda source: [] if free else [volumes.of(drive)])
+    fill(home, leave=free)
+    result = retain("init", stdin=Keyboard("\n" * 12))
+    assert result.err.index("Move them to the archive now?") < result.err.index("Keep copies?")
+    assert len(list(claude.root.glob("projects/*/*.jsonl"))) == 1
+    assert retain("status", "--json").json["older_than"] == "30d" and verdicts()["copies"] is True

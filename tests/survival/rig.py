@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-APPLY, UNDO = ("apply", "--yes", "--json"), ("undo", "--yes", "--json")
+APPLY, UNDO = ("apply", "--yes", "--json"), ("undo", "--no-touch", "--yes", "--json")
 COPY = "archive/runs/*/files/*.tmp"
 PASTE = "paste-cache/0a1b2c3d4e5f6071.txt"
 KILLED = -9
@@ -167,7 +167,7 @@ class Scene:
 
     def check_all_comes_back(self):
         for run in reversed(self.runs()):
-            retain("undo", run.name, "--yes")
+            retain("undo", run.name, "--no-touch", "--yes")
         assert self.claude.contents() == self.before, "not all came back"
         self.check(restored=self.runs())
 

@@ -80,9 +80,9 @@ def test_a_file_that_changes_while_it_is_read_is_not_stored(driver, home):
 
 
 def test_a_session_that_opens_while_the_one_before_it_is_unlinked_stays(driver, scene):
-    smaller = f"unlink .claude/{scene.transcript(1)}"
-    driver.run(APPLY, lambda: scene.claude.mark_live(scene.old[0]), on=smaller, batch=100)
-    assert scene.in_place() == scene.old[:1]
+    larger = f"unlink .claude/{scene.transcript(0)}"
+    driver.run(APPLY, lambda: scene.claude.mark_live(scene.old[1]), on=larger, batch=100)
+    assert scene.in_place() == scene.old[1:]
 
 
 def test_only_a_sessions_own_folders_go(scene):

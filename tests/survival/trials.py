@@ -25,7 +25,7 @@ def _until_killed(driver, scene, trial, sabotage=""):
     if trial.killed == "undo":
         retain(*APPLY)
     elif trial.killed == "recovery":
-        assert driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript()}").code == KILLED
+        assert driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript(1)}").code == KILLED
     return driver.run(
         APPLY if trial.killed == "apply" else UNDO,
         "SIGKILL" if trial.step else None,

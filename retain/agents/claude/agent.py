@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retain.agents.claude import hook_call, live, paths, settings, sweep, tool_results, transcript
-from retain.agents.folders import Home
+from retain.agents.claude import hook_call, jobs, live, paths, settings, sweep, tool_results, transcript
+from retain.agents.folders import ClientCommand, Home
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Beginning, Liveness, Resumable, Sweep, SweepSetting, TranscriptFile
 
@@ -58,8 +58,8 @@ class ClaudeCode(Agent):
     def is_named_by_forks(self, path: str) -> bool:
         return tool_results.is_one(path)
 
-    def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
-        return transcript.last_activity(file, need_origin=need_origin)
+    def last_activity(self, file: TranscriptFile) -> Activity | None:
+        return transcript.last_activity(file)
 
     def beginning(self, path: str) -> Beginning | None:
         return transcript.beginning(path)
@@ -76,10 +76,15 @@ class ClaudeCode(Agent):
         return tool_results.sessions_named_in(path)
 
     def liveness(self, root: Path) -> Liveness:
-        return live.read(root)
+        running, listed = live.read(root), jobs.read(root)
+        return running._replace(
+            jobs=frozenset(listed.sessions),
+            in_doubt=tuple(listed.in_doubt),
+            problems=(*running.problems, *listed.problems),
+        )
 
-    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
-        return _HOME.command_in(root, "claude", "--resume", resumable.session)
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
+        return [_HOME.command_in(root, "claude", "--resume", resumable.session)]
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         return sweep.read(root, projects)

@@ -11,6 +11,7 @@ from retain.agents.claude import instruction_files, settings_places
 FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 MEMORY_OFF_VARIABLE = "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
 PROJECT_NAME_VARIABLE = "CLAUDE_CODE_PROJECT_DIR_NAME"
+ENTRYPOINT_VARIABLE = "CLAUDE_CODE_ENTRYPOINT"
 _PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
 
 
@@ -22,6 +23,11 @@ def claude_folder() -> str:
 def project_folder(call: dict[str, object]) -> str:
     """The folder in which the session began. The call's `cwd` follows the agent's `cd`, and the store does not."""
     return os.environ.get(_PROJECT_VARIABLE) or str(call.get("cwd") or ".")
+
+
+def is_headless(entrypoint: str) -> bool:
+    """`claude -p` is `sdk-cli`, and the libraries are `sdk-py` and `sdk-ts`."""
+    return entrypoint.startswith("sdk-")
 
 
 def may_be_memory(path: str, cwd: str) -> bool:

@@ -1,7 +1,7 @@
 """When and where the session of a Claude Code transcript began and ended."""
 
 from retain.agents import jsonl, tail
-from retain.agents.claude import paths
+from retain.agents.claude import hook_call, paths
 from retain.agents.protocol import Activity, Beginning, TranscriptFile
 from retain.system import fs
 
@@ -11,22 +11,29 @@ _SESSION_KEYS = ("cwd", "sessionId", "entrypoint")
 _LIBRARY_ENTRYPOINTS = ("sdk-py", "sdk-ts")
 
 
-def last_activity(file: TranscriptFile, *, need_origin: bool) -> Activity | None:
+def last_activity(file: TranscriptFile) -> Activity | None:
     last = tail.newest_record(file.path, file.message_types, _SESSION_KEYS)
     if not last:
         return None
     folder = file.project_folder or ""
     cwd = _project_path(last.record, folder)
-    entrypoint = jsonl.text_of(last.record, "entrypoint")
+    first = (tail.first_record(file.path, file.message_types) if file.is_main else None) or last
+    entrypoint = jsonl.text_of(first.record, "entrypoint") or jsonl.text_of(last.record, "entrypoint")
     has_left_project = cwd is not None and paths.slug(cwd) != folder
-    if file.is_main and (has_left_project or need_origin):
-        first = tail.first_record(file.path, file.message_types) or last
-        entrypoint = jsonl.text_of(first.record, "entrypoint") or entrypoint
-        if has_left_project:
-            cwd = _project_path(first.record, folder) or cwd
+    if has_left_project:
+        cwd = _project_path(first.record, folder) or cwd
     # Older clients put a subagent's log beside the transcript, and name its session only inside.
     session = jsonl.text_of(last.record, "sessionId")
-    return Activity(last.at, cwd, session, from_desktop="desktop" in (entrypoint or "").lower())
+    origin = (entrypoint or "").lower()
+    return Activity(
+        last.at,
+        cwd,
+        session,
+        from_desktop="desktop" in origin,
+        can_be_continued=first.record.get("isSidechain") is not True,
+        is_headless=hook_call.is_headless(origin),
+        is_background=last.record.get("sessionKind") == "bg",
+    )
 
 
 def beginning(path: fs.AnyPath) -> Beginning | None:

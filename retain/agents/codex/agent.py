@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from retain.agents.codex import layout
-from retain.agents.folders import Home
+from retain.agents.folders import ClientCommand, Home
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Liveness, Resumable, Sweep, TranscriptFile, Unpacker
 from retain.system import fs
@@ -75,7 +75,7 @@ class Codex(Agent):
         name = posixpath.basename(path)
         return name.removesuffix(layout.PACKED) if layout.ROLLOUT.fullmatch(name) else path
 
-    def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
+    def last_activity(self, file: TranscriptFile) -> Activity | None:
         from retain.agents.codex import rollout
 
         return rollout.last_activity(file)
@@ -107,10 +107,10 @@ class Codex(Agent):
 
         return locks.taken(root, session)
 
-    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
         """Codex does not resume a thread that is in its own archive."""
         verbs = ["unarchive", "resume"] if resumable.path.startswith(f"{layout.ARCHIVED}/") else ["resume"]
-        return "\n  ".join(_HOME.command_in(root, "codex", verb, resumable.session) for verb in verbs)
+        return [_HOME.command_in(root, "codex", verb, resumable.session) for verb in verbs]
 
     def databases(self, root: Path) -> list[Path]:
         from retain.agents.codex import threads

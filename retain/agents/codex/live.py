@@ -1,5 +1,6 @@
 """What keeps a Codex thread in place now: it is open, it is pinned, or it has just been forked."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -8,25 +9,23 @@ from functools import lru_cache
 from pathlib import Path
 
 from retain.agents.codex import layout, locks, rollout, threads
-from retain.agents.protocol import Liveness
+from retain.agents.protocol import EVERY_ID, Liveness
 from retain.errors import RetainError, cause
 from retain.system import fs, units
 
 
 def read(root: Path) -> Liveness:
     try:
-        pinned = threads.pinned(root)
-    except RetainError as error:
-        return _blind(f"{error} Its pins are not known, so every session stays.")
-    try:
         live = locks.open_threads(root) if locks.are_used(root) else _held_open(root, int(time.monotonic()))
     except OSError as error:
-        return _blind(f"Cannot tell which sessions are open, by {root / layout.LOCKS}: {cause(error)}. All stay.")
-    return Liveness(frozenset(live), problems=pinned.problems, pinned=pinned.ids, newly_forked=_newly_forked(root))
-
-
-def _blind(problem: str) -> Liveness:
-    return Liveness(blind_since=-float("inf"), problems=(problem,))
+        problem = f"Cannot tell which sessions are open, by {root / layout.LOCKS}: {cause(error)}. All stay."
+        return Liveness(blind_since=-math.inf, problems=(problem,))
+    try:
+        pinned = threads.pinned(root)
+    except RetainError as error:
+        problem = f"{error} Its pins are not known, so every session stays."
+        return Liveness(frozenset(live), in_doubt=(EVERY_ID,), problems=(problem,))
+    return Liveness(frozenset(live), pinned=pinned, newly_forked=_newly_forked(root))
 
 
 @lru_cache(maxsize=1)

@@ -102,10 +102,20 @@ def last_activity(file: TranscriptFile) -> Activity:
         at = _written(file.path)
     elif not at and not is_packed and (last := tail.newest_record(file.path, file.message_types)):
         at = last.at
+    meta = first.payload
+    is_subagent = isinstance(meta.source, dict)
+    is_put_away = os.path.basename(os.path.dirname(file.path)) == layout.ARCHIVED
+    can_be_continued = at is not None and not is_subagent and not is_put_away
     # A fork in which nothing was said yet has only its first record.
     at = at or jsonl.parse_time(first.timestamp) or _written(file.path)
-    meta = first.payload
-    return Activity(at, meta.project, lineage=_lineage(meta, file))
+    return Activity(
+        at,
+        meta.project,
+        lineage=_lineage(meta, file),
+        can_be_continued=can_be_continued,
+        is_headless=meta.source == "exec",
+        ranked_at=at,
+    )
 
 
 def bases_of(path: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What Codex keeps of its threads outside their rollouts: pins in a database, and names in a list."""
+"""What Codex keeps of its threads outside their rollouts: pins in a database and a state file, and names in a list."""
 
 import os
 import re
@@ -9,24 +9,24 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from retain.agents import jsonl
 from retain.agents.codex import settings
 from retain.errors import RetainError, cause
-from retain.system import derived_database, fs
+from retain.system import fs
 
 _DATABASE = re.compile(r".*\.(?:sqlite3?|db)(?:-wal|-shm|-journal)?")
 _STATE = re.compile(r"state_(\d{1,9})\.sqlite")
 _NEWEST_KNOWN = 5  # the number in the name of the newest state that has been measured
 _PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
-_DAMAGE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
+_DESKTOP_STATE = ".codex-global-state.json"
 _LONGEST_INDEX = 64 * fs.MIB
 
 
-class Pinned(NamedTuple):
-    ids: frozenset[str] = frozenset()
-    problems: tuple[str, ...] = ()
+class _DesktopState(msgspec.Struct):
+    pinned: list[str] | None = msgspec.field(default=None, name="pinned-thread-ids")
 
 
 def databases(root: Path) -> list[Path]:
@@ -34,18 +34,33 @@ def databases(root: Path) -> list[Path]:
     return [folder / name for folder in folders for name in _names_in(folder) if _DATABASE.fullmatch(name)]
 
 
-def pinned(root: Path) -> Pinned:
+def pinned(root: Path) -> frozenset[str]:
     """Raises RetainError if there may be pins that cannot be read."""
+    desktop_state = root / _DESKTOP_STATE
+    return _pinned_in_database(root) | _pinned_in_desktop_app(desktop_state, _stamp(desktop_state))
+
+
+@lru_cache(maxsize=1)
+def _pinned_in_desktop_app(path: Path, stamp: tuple[int, int]) -> frozenset[str]:
+    try:
+        data = fs.read_bytes(path, _LONGEST_INDEX).removeprefix(b"\xef\xbb\xbf")
+        ids = msgspec.json.decode(data, type=_DesktopState).pinned or []
+    except FileNotFoundError:
+        return frozenset()
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise RetainError(f"Cannot read {path}: {cause(error)}. Start the desktop app once, and try again.") from None
+    return frozenset(id.lower() for id in ids)
+
+
+def _pinned_in_database(root: Path) -> frozenset[str]:
     folder = _database_folder(root)
     states = [(int(name[1]), folder / name[0]) for name in map(_STATE.fullmatch, _names_in(folder)) if name]
     if not states:
-        return Pinned()
+        return frozenset()
     number, path = max(states)
     try:
         return _pinned_in(path, number, _stamp(path), _stamp(Path(f"{path}-wal")))
     except (sqlite3.Error, OSError) as error:
-        if derived_database.primary_code(error) in _DAMAGE and number <= _NEWEST_KNOWN:
-            return Pinned(problems=(f"{path} is damaged ({error}), so no pin of Codex is known.",))
         raise RetainError(f"Cannot read {path}: {cause(error)}. Start Codex once, and try again.") from None
 
 
@@ -62,7 +77,7 @@ def names(root: Path) -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
-def _pinned_in(path: Path, number: int, stamp: tuple[int, int], log_stamp: tuple[int, int]) -> Pinned:
+def _pinned_in(path: Path, number: int, stamp: tuple[int, int], log_stamp: tuple[int, int]) -> frozenset[str]:
     """A run asks again before each batch, and the answer holds for as long as the stamps do."""
     with _opened(path, has_a_log=log_stamp[0] > 0) as database:
         columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('threads')")}
@@ -74,7 +89,7 @@ def _pinned_in(path: Path, number: int, stamp: tuple[int, int], log_stamp: tuple
         if not tests and number > _NEWEST_KNOWN:
             raise RetainError(f"{path} has a layout that retain does not know. Upgrade retain.")
         rows = database.execute(f"SELECT id FROM threads WHERE {' OR '.join(tests)}") if tests else []
-        return Pinned(frozenset(str(id).lower() for (id,) in rows))
+        return frozenset(str(id).lower() for (id,) in rows)
 
 
 @contextmanager

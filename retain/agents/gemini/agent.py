@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from retain.agents.claude import agent as claude
-from retain.agents.folders import Home
+from retain.agents.folders import ClientCommand, Home
 from retain.agents.gemini import chats
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Resumable, Sweep, SweepSetting, TranscriptFile, Unpacker
@@ -40,6 +40,7 @@ class GeminiCli(Agent):
     protected_folders: Mapping[str, str] = claude.PROTECTED_FOLDERS
     protected_paths: Mapping[str, str] = PROTECTED_PATHS
     instruction_names: tuple[str, ...] = ("GEMINI.md", "commands", "skills", "agents")
+    sweeps_beside_a_stub = True
 
     def without_project_name(self, folder: str) -> str:
         return _PROJECT_NAME.sub("", folder)
@@ -87,7 +88,7 @@ class GeminiCli(Agent):
     def is_among_sessions(self, path: str) -> bool:
         return _AMONG_CHATS.match(path) is not None
 
-    def last_activity(self, file: TranscriptFile, *, need_origin: bool) -> Activity | None:
+    def last_activity(self, file: TranscriptFile) -> Activity | None:
         return chats.last_activity(file)
 
     def unpacker(self, path: str) -> Unpacker | None:
@@ -101,10 +102,10 @@ class GeminiCli(Agent):
     def is_spilled_output(self, path: str) -> bool:
         return "/tool-outputs/" in path and path.endswith(".txt")
 
-    def resume_command(self, root: Path, resumable: Resumable) -> str | None:
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
         """It resumes by the whole id, of which a chat's name has only the start."""
         id = chats.whole_id(resumable.opening)
-        return _HOME.command_in(root, "gemini", "--resume", id) if id else None
+        return [_HOME.command_in(root, "gemini", "--resume", id)] if id else []
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         from retain.agents.gemini import sweep

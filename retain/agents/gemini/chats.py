@@ -17,13 +17,26 @@ _END = 64 * fs.KIB
 _WHOLE_ID = re.compile(rb'"sessionId"\s*:\s*"([0-9A-Za-z][\w-]{7,80})"')
 # Quotes inside a JSON string are escaped, so what matches is a real key.
 _LAST_UPDATED = re.compile(rb'"lastUpdated"\s*:\s*"([^"]{10,40})"')
+_OF_A_SUBAGENT = re.compile(rb'"kind"\s*:\s*"subagent"')
 
 
 def last_activity(file: TranscriptFile) -> Activity | None:
     at = _newest_in_object(file) if file.path.endswith(ONE_OBJECT) else None
+    is_unused = False
     if not at and (last := tail.newest_record(file.path, file.message_types)):
         at = last.at
-    return Activity(at, swept_from=_last_updated(file.path) or at) if at else None
+        is_unused = _is_injected(last.record) and not tail.newest_record(file.path, ["gemini"])
+    if not at:
+        return None
+    ends = _ends_of(file.path)
+    updated = _last_updated(ends) or at
+    can_be_continued = not is_unused and not _OF_A_SUBAGENT.search(ends[: fs.KIB])
+    return Activity(at, swept_from=updated, can_be_continued=can_be_continued, ranked_at=updated)
+
+
+def _is_injected(record: jsonl.Record) -> bool:
+    """The client opens each chat with a message of its own, in the user's name."""
+    return "<session_context>" in str(record.get("content"))[:100]
 
 
 def whole_id(opening: bytes) -> str | None:
@@ -61,18 +74,22 @@ def _messages_in(data: bytes) -> list[dict[str, Any]] | None:
 
 def _newest_in_object(file: TranscriptFile) -> datetime | None:
     if os.lstat(file.path).st_size > LARGEST_OBJECT:
-        return _last_updated(file.path)
+        return _last_updated(_ends_of(file.path))
     messages = _messages_in(fs.read_bytes(file.path, LARGEST_OBJECT)) or []
     times = (jsonl.parse_time(each.get("timestamp")) for each in messages if each.get("type") in file.message_types)
     return max(filter(None, times), default=None)
 
 
-def _last_updated(path: str) -> datetime | None:
-    """The client's sweep goes by this. It stands at the top, and each later value is appended."""
+def _ends_of(path: str) -> bytes:
     with fs.open_regular(path, follow=False) as file:
         data = file.read(_END)
         if file.seek(0, os.SEEK_END) > _END:
             file.seek(-_END, os.SEEK_END)
             data += file.read(_END)
-    found = _LAST_UPDATED.findall(data)
+    return data
+
+
+def _last_updated(ends: bytes) -> datetime | None:
+    """The client's sweep and its `--resume` go by this. It stands at the top, and each later value is appended."""
+    found = _LAST_UPDATED.findall(ends)
     return jsonl.parse_time(found[-1].decode(errors="replace")) if found else None

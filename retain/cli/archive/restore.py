@@ -21,6 +21,9 @@ def command(
     vanished: Annotated[
         bool, typer.Option("--vanished", help="All that has a copy, and that something else has deleted.")
     ] = False,
+    project: Annotated[
+        list[str] | None, typer.Option("--project", metavar="P", help="Every session of this project, by path or name.")
+    ] = None,
     earlier: Annotated[
         int, typer.Option(min=0, metavar="N", help="N versions back, if it was rewritten.", show_default=False)
     ] = 0,
@@ -33,20 +36,27 @@ def command(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Bring back one session, ready to resume, or a copied file."""
+    """Bring back a session, a project's sessions, or a copied file."""
+    if project and (vanished or name is not None or earlier):
+        raise UsageError("--project takes no session, no --vanished and no --earlier.")
     if vanished and (name is not None or earlier or (run and not run.startswith(f"{stored.FOLDER}/"))):
         raise UsageError("--vanished takes no session and no --earlier, and --run only with the id of some copies.")
-    if not vanished and name is None:
-        raise UsageError("Name a session or a file, or give --vanished. `retain archive list --sessions` lists them.")
+    if not vanished and not project and name is None:
+        raise UsageError(
+            "Name a session or a file, or give --project or --vanished. `retain archive list --sessions` lists them."
+        )
     folder, request = (
         open_folder(claude_dir, policy, agent, must_exist=False),
         workflow.Request(archive, run, to, earlier),
     )
+    if project:
+        with progress.waiting("Reading the archive"):
+            job = workflow.prepare_project(folder, options.project_names(project), request)
+        bring_back(job, yes=yes, as_json=as_json, mention_others=True)
     if name is not None:
         with progress.waiting("Reading the archive"):
             job, resume = workflow.prepare(folder, name, request)
         bring_back(job, yes=yes, as_json=as_json, resume=resume)
-        return
     with progress.waiting("Reading the archive"):
         everything, elsewhere = workflow.prepare_vanished(folder, request)
     if everything:

@@ -1,22 +1,27 @@
 """A bare `retain init` in a terminal: one question for each thing that is missing, and then the verdict."""
 
+import errno
+from collections.abc import Callable
+
 from retain import config
-from retain.cli.setup import place, steps
+from retain.classify import policy as policies
+from retain.cli.setup import freeing, place, steps, window
 from retain.cli.setup.steps import Ask, Outcome
 from retain.cli.ui import consent
-from retain.cli.ui.page import BOLD, Page, tell
+from retain.cli.ui.page import Page, tell
 from retain.cli.views import hook_view
 from retain.errors import PARTIAL, RetainError, StoppedError
 from retain.retention.copying import ToCopy
-from retain.system import units
+from retain.system import own_folders, room, units
 from retain.workflows import init as workflow
 from retain.workflows.hooks import skill_file
 from retain.workflows.protection import archive, checklist, copies, facts, other_agents
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import schedule_health
-from retain.workflows.steps import census, client_sweep, installed_agents, sharing
+from retain.workflows.steps import census, client_sweep, copying, installed_agents, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Destination
 
 _SKILL = "skill"
 
@@ -26,7 +31,7 @@ def run(folder: AgentFolder) -> int:
     outcome = Outcome()
     try:
         _offer_archive(facts.gather(folder), outcome)
-        others = _offer_other_agents(folder.reopened())
+        others = _offer_other_agents(folder.reopened(), outcome)
         seen = facts.gather(folder.reopened())
         _offer_the_rest(seen, others, outcome)
         _record_and_copy(seen, others, outcome)
@@ -39,17 +44,43 @@ def run(folder: AgentFolder) -> int:
 
 
 def _offer_archive(seen: Facts, outcome: Outcome) -> None:
+    """And the window, and to free space. These come first, since a full disk cannot even take the configuration."""
     folder = seen.folder
     if not folder.config.archive:
-        tell(f"This sets up retain for {folder.root}. Nothing is moved now.\n")
-    elif not _wants_another_archive(seen):
-        return
-    setup = place.choose(folder)
-    if setup:
-        outcome.warnings += setup.warnings + workflow.carry_out(setup)
-        outcome.did(ARCHIVE, f"The archive is {setup.destination.archive.root}.")
-    elif not folder.config.archive:
+        tell(f"This sets up retain for {folder.root}.\n")
+    setup = place.choose(folder) if not folder.config.archive or _wants_another_archive(seen) else None
+    if not setup and not folder.config.archive:
         raise RetainError("Nothing was changed.")
+    where = setup.destination if setup else seen.where
+    if not where:
+        return
+    answers: window.Answers = {}
+
+    def save() -> None:
+        if setup:
+            outcome.warnings += setup.warnings + workflow.carry_out(setup._replace(values=setup.values | answers))
+        elif answers:
+            config.update(answers)
+
+    is_saved = _has_room_to(save)
+    if setup:
+        outcome.did(ARCHIVE, f"The archive is {where.archive.root}.")
+    answers |= window.ask(folder, seen.found, where)
+    is_saved = is_saved and _has_room_to(lambda: config.update(answers) if answers else None)
+    unsaved_window = None if is_saved else answers.get(policies.window_key(folder.config, folder.agent))
+    freeing.offer(folder.reopened(), where, str(unsaved_window) if unsaved_window else None, outcome)
+    if not is_saved:
+        save()
+
+
+def _has_room_to(write: Callable[[], None]) -> bool:
+    try:
+        write()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return False
+    return True
 
 
 def _wants_another_archive(seen: Facts) -> bool:
@@ -59,13 +90,15 @@ def _wants_another_archive(seen: Facts) -> bool:
         # Most often the drive is only unplugged, and a second archive would help nobody.
         return consent.agrees("Choose another archive?")
     apart = next(check for check in checklist.judge(seen) if check.check == SECOND_DISK)
-    if apart.ok is False and apart.fix:
-        tell(f"{apart.why} Another drive is connected now. What is archived already stays where it is, and is found.")
-        return consent.agrees("Choose a new place for the archive?", default=True)
-    return False
+    drive = archive.second_drive(seen.folder) if apart.ok is False else None
+    if not drive:
+        return False
+    tell(f"The archive would be lost with this disk, and {drive.mount} is another. {drive.caveat or ''}".strip())
+    tell("What is archived already stays where it is, and is found.")
+    return consent.agrees("Choose a new place for the archive?", default=not drive.needs_a_choice)
 
 
-def _offer_other_agents(folder: AgentFolder) -> list[Facts]:
+def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
     """Returns those to look after. Each is asked about once."""
     wanted = []
     for other in installed_agents.others(folder):
@@ -73,17 +106,22 @@ def _offer_other_agents(folder: AgentFolder) -> list[Facts]:
         if seen.schedule or census.exists(other.root):
             wanted.append(seen)
             continue
-        page = Page()
-        page.raw("")
-        page.say(other.agent.title, BOLD)
+        own_window = other.policy.older_than
+        if not policies.has_a_chosen_window(other.config, other.policy):
+            own_window = folder.policy.older_than
+        page = Page.under(other.agent.title)
         page.say(
             f"{other.root} has {other_agents.of(seen, [], []).contents}. Its sessions can go to the same archive after "
-            f"{units.age(other.policy.window)}, and its instructions and memories get a history."
+            f"{units.age(units.parse_age(own_window))}, and its instructions and memories get a history."
         )
         page.show()
         opinion = consent.opinion(f"Look after {other.agent.title} too?", default=True)
         if opinion:
-            wanted.append(seen)
+            if own_window != other.policy.older_than:
+                config.update({policies.window_key(other.config, other.agent): own_window})
+            if seen.where:
+                freeing.offer(other.reopened(), seen.where, None, outcome)
+            wanted.append(facts.gather(other.reopened()))
         elif opinion is False:
             key = f"agents.{other.agent.name}.ignore"
             config.update({key: True})
@@ -100,8 +138,10 @@ def _offer_the_rest(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
         if not any(check.ok for check in checklist.judge(other) if check.check == CLIENT_SWEEP):
             _offer_longer_period(other, outcome)
     if seen.where and not folder.config.copy_recent:
-        _offer_copies([item for each in [seen, *others] for item in each.lacking or []], outcome)
+        _offer_copies([item for each in [seen, *others] for item in each.lacking or []], seen.where, outcome)
     if seen.where:
+        for each in [seen, *others]:
+            window.offer_to_come_before_the_sweep(each.folder.reopened(), each.found)
         _offer_schedule(seen, others, outcome)
     if folder.agent.has_managed_stores and HOOKS not in fine:
         steps.install_hooks(folder, _asking("The hooks"), outcome)
@@ -112,10 +152,7 @@ def _offer_the_rest(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
 
 def _asking(heading: str, default: bool = True) -> Ask:
     def ask(page: Page, question: str) -> str | None:
-        top = Page()
-        top.raw("")
-        top.say(heading, BOLD)
-        top.show()
+        Page.under(heading).show()
         page.show()
         return consent.TERMINAL if consent.agrees(question, default=default) else None
 
@@ -138,15 +175,16 @@ def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
             outcome.did(CLIENT_SWEEP, f"{offer.setting.name} is {offer.days}.")
 
 
-def _offer_copies(lacking: list[ToCopy], outcome: Outcome) -> None:
+def _offer_copies(lacking: list[ToCopy], where: Destination, outcome: Outcome) -> None:
     page = Page()
     page.say(
         "With copies, the archive also holds what is still in place: every session, and the other files that the "
         "client deletes. So nothing rests on the client's settings. Settings and credentials are never copied."
     )
     if lacking:
-        size = units.size(sum(item.size for item in lacking))
-        page.say(f"The first copies are of {copies.describe(lacking)} ({size}).")
+        history = room.taken_by_a_duplicate(own_folders.history_dir(), room.block_size(where.archive.root))
+        size = units.size_at_most(copying.most_room_for(lacking, where) + history)
+        page.say(f"The first copies are of {copies.describe(lacking)}, and take at most {size}.")
     if _asking("Copies")(page, "Keep copies?"):
         with outcome.attempt(COPIES):
             config.update({"copy_recent": True})

@@ -42,8 +42,9 @@ def choose(folder: AgentFolder) -> Setup | None:
 
 
 def _safest(offers: list[Offer]) -> Offer:
-    """Another disk, or else a drive that may be one, or else this disk."""
+    """Another disk, or else a drive that may be one, or else this disk. Never one that is removable or not private."""
     *drives, one_disk = offers
+    drives = [offer for offer in drives if not offer.needs_a_choice]
     usable = [offer for offer in drives if archive.is_writable(offer) and offer.second_disk is not False]
     return next((offer for offer in usable if offer.second_disk), usable[0] if usable else one_disk)
 
@@ -80,6 +81,8 @@ def _meant(folder: AgentFolder, answer: str, offers: list[Offer]) -> Choice | No
     on_this_volume = Choice(path, compress=True, allow_same_volume=True)
     where = destination.choose(folder, on_this_volume, ["init", *folder.flags])
     if where and not where.same_volume:
+        for risk in destination.risks_of(where.volume):
+            tell(risk)
         return Choice(path)
     tell(f"{path} is on this disk. {_ONE_DISK}")
     return on_this_volume if consent.agrees("Use it, compressed?") else None

@@ -56,7 +56,7 @@ def opinion(question: str, *, default: bool) -> bool | None:
             return False
 
 
-def require(page: Page, question: str, *, yes: bool, as_json: bool) -> str:
+def require(page: Page, question: str, *, yes: bool, as_json: bool, default: bool = False) -> str:
     """Show the page and get consent, or raise. Returns how it was given."""
     page.gap()
     if not as_json:
@@ -66,6 +66,6 @@ def require(page: Page, question: str, *, yes: bool, as_json: bool) -> str:
     if not can_ask(as_json):
         why = "--json never asks" if as_json else "there is no terminal to ask in"
         raise RetainError(f"Nothing was changed: this needs your consent, and {why}. To agree, add --yes.")
-    if not agrees(question):
+    if not agrees(question, default=default):
         raise RetainError("Nothing was changed.")
     return TERMINAL

@@ -30,7 +30,10 @@ AsOf = Annotated[str | None, Option(metavar="WHEN", hidden=True)]
 OwnWindows = Annotated[bool, Option("--own-windows", hidden=True)]
 MaxSize = Annotated[str | None, Option(metavar="SIZE", help="Move until this much is left, such as 2GB.")]
 Project = Annotated[list[str] | None, Option("--project", metavar="P", help="Only this project, by path or name.")]
-KeepLast = Annotated[int, Option(min=0, metavar="N", help="Keep each project's N newest sessions.", show_default=False)]
+KeepLast = Annotated[
+    int | None,
+    Option(min=0, metavar="N", help="Keep each project's N newest sessions. Default: 1, if its folder exists."),
+]
 CopyRecent = Annotated[
     bool | None,
     Option(

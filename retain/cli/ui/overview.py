@@ -10,11 +10,11 @@ from retain.cli.ui.page import tell
 # For `retain` itself and for `retain memory`. The other groups are short.
 JOBS = {
     "retain": {
-        "Every day": ("init", "status", "search", "show"),
+        "Every day": ("init", "status", "search", "show", "resume"),
         "Free space": ("plan", "apply", "undo", "pin", "unpin", "explain"),
         "When the agent forgets": ("memory", "context"),
         "After a rename, or on a new machine": ("move", "recover"),
-        "Behind the scenes": ("archive", "schedule", "hooks"),
+        "Behind the scenes": ("archive", "schedule", "hooks", "uninstall"),
     },
     "memory": {
         "Check and mend": ("check", "index"),
@@ -22,7 +22,7 @@ JOBS = {
         "Find and tidy": ("recall", "report", "retire", "split"),
     },
 }
-_NAME_WIDTH = 8
+_NAME_WIDTH = 9
 
 
 class ByJob(TyperGroup):

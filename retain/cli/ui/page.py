@@ -62,6 +62,14 @@ class Page:
         self._colour = terminal and capable and not os.environ.get("NO_COLOR")
         self._lines: list[tuple[str, str]] = []
 
+    @classmethod
+    def under(cls, heading: str) -> "Page":
+        """A page that follows others on the screen."""
+        page = cls()
+        page.raw("")
+        page.say(heading, BOLD)
+        return page
+
     @property
     def text(self) -> str:
         return "\n".join(line for line, _ in self._lines)

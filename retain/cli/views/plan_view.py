@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from retain import config
 from retain.classify.sessions import Session
 from retain.cli.ui.page import Page
 from retain.cli.views import agents_view
@@ -83,6 +84,12 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         page.gap()
         rows = [(reason.value, WHY[reason], *_figures(sessions)) for reason, sessions in kept.items()]
         page.table(rows, "l>rrr", ("Kept", "", "Sessions", "Files", "Size"))
+    if of_desktop := kept.get(Reason.DESKTOP):
+        page.say(
+            f"Sessions of the desktop app keep {units.size(_totals(of_desktop).size)} in place, since the app may lose "
+            "a sidebar entry whose file is missing. "
+            f"To move them, set `keep_desktop_sessions = false` in {config.path()}."
+        )
     copied = {file.path for item in work.copies for file in item.files}
     stay = {"knowledge": proposal.survey.knowledge, "unknown": proposal.survey.unknown}
     stay = {name: [file for file in files if file.path not in copied] for name, files in stay.items()}
@@ -99,7 +106,7 @@ def render(proposal: Proposal, every_file: bool) -> Page:
         page.table([(file.verdict, file.rule, file.path) for files in stay.values() for file in files], "lll")
     skipped(page, work.skipped)
     if work.moves:
-        page.say(_frees(proposal))
+        page.say(frees(proposal))
     page.warnings(proposal.warnings)
     return page
 
@@ -159,7 +166,12 @@ def as_json(proposal: Proposal) -> dict[str, object]:
         "copies": listed(proposal.work.copies),
         "copy_recent": bool(plan.copy_recent),
         "kept": [
-            {"session": decision.session.id, "path": decision.session.lead.path, "reason": decision.reason.value}
+            {
+                "session": decision.session.id,
+                "path": decision.session.lead.path,
+                "reason": decision.reason.value,
+                "bytes": decision.session.size,
+            }
             for decision in proposal.decisions
             if decision.reason is not Reason.MOVE
         ],
@@ -170,7 +182,7 @@ def as_json(proposal: Proposal) -> dict[str, object]:
     }
 
 
-def _frees(proposal: Proposal) -> str:
+def frees(proposal: Proposal) -> str:
     where, size = proposal.destination, units.size(proposal.freed)
     if not where:
         return f"Frees {size}, with an archive on another volume."

@@ -1,41 +1,61 @@
 """Showing what would come back from the archive, asking, and showing what did."""
 
+from typing import NoReturn
+
 import typer
 
-from retain.archive.restore import Result
 from retain.archive.runs import Run
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
+from retain.errors import INTERRUPTED
 from retain.system import shell, units
+from retain.workflows.steps.restored_times import Times
 from retain.workflows.undo import Restoration, RestoreOutcome, carry_out
 
 _MOST_FAULTS = 20
 
 
+_TIMES = {
+    Times.OLD: "as they were",
+    Times.FRESH: "now, so that the client does not delete them as old",
+    Times.FRESH_IF_SWEPT: "fresh for those that the client would delete as old, and else as they were",
+}
+
+
 def bring_back(
     job: Restoration, *, yes: bool, as_json: bool, resume: str | None = None, mention_others: bool = False
-) -> None:
+) -> NoReturn:
     _ask(job, yes=yes, as_json=as_json, mention_others=mention_others)
-    with progress.working("Restoring", sum(entry.size for entry in job.entries)) as (stop, advance):
-        done = carry_out(job, stop, advance)
+    done = restore(job)
     if as_json:
-        emit(
-            **agents_view.as_json(job.folder),
-            run=job.source.id,
-            into=job.target.root,
-            restored=len(done.those(Result.RESTORED)),
-            present=len(done.those(Result.PRESENT)),
-            problems=[
-                {"path": fault.entry.path, "kind": fault.result.value, "why": fault.why} for fault in done.faults
-            ],
-            held_until=done.held_until,
-            resume_command=resume,
-            warnings=job.warnings + done.warnings,
-        )
+        emit(**outcome_json(job, done), resume_command=resume)
     else:
-        _show_outcome(job, done, resume, stopped=stop.is_set())
+        page = Page()
+        show_outcome(page, job, done)
+        if resume and (done.restored or done.present):
+            page.gap()
+            page.say(f"To resume it:\n  {resume}")
+        page.show()
     raise typer.Exit(done.exit_code)
+
+
+def restore(job: Restoration) -> RestoreOutcome:
+    with progress.working("Restoring", sum(entry.size for entry in job.entries)) as (stop, advance):
+        return carry_out(job, stop, advance)
+
+
+def outcome_json(job: Restoration, done: RestoreOutcome) -> dict[str, object]:
+    return {
+        **agents_view.as_json(job.folder),
+        "run": job.source.id,
+        "into": job.target.root,
+        "restored": done.restored,
+        "present": done.present,
+        "problems": [{"path": fault.entry.path, "kind": fault.result.value, "why": fault.why} for fault in done.faults],
+        "held_until": done.held_until,
+        "warnings": job.warnings + done.warnings,
+    }
 
 
 def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) -> None:
@@ -43,6 +63,8 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) ->
     absent = job.absent
     in_place = len(job.entries) - len(absent)
     files = f"{len(absent):,} to bring back ({units.size(sum(entry.size for entry in absent))})"
+    if job.to_complete:
+        files += f", of which {len(job.to_complete):,} only to complete"
     if in_place:
         files += f", {in_place:,} with a file in place"
     page = Page()
@@ -51,17 +73,17 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) ->
             _source(job),
             ("Into", str(job.target.root)),
             ("Files", files),
-            ("Times", "now, so that the client does not delete them as old" if job.touch else "as they were"),
+            ("Times", _TIMES[job.times if job.to_freshen else Times.OLD]),
         ]
     )
     page.warnings(job.warnings)
     if mention_others:
         agents_view.mention_others(page, job.folder)
-    freshens = job.touch and in_place > 0
-    if absent or freshens:
+    renewed = len(job.to_freshen.keys() - {entry.path for entry in absent})
+    if absent or renewed:
         question = f"Restore {units.count(len(absent), 'file')}"
-        if freshens:
-            question += f", and renew the times of {in_place:,},"
+        if renewed:
+            question += f", and renew the times of {renewed:,},"
         consent.require(page, f"{question} in {job.target.root}? Nothing is overwritten.", yes=yes, as_json=as_json)
     elif not as_json:
         page.gap()
@@ -70,30 +92,36 @@ def _ask(job: Restoration, *, yes: bool, as_json: bool, mention_others: bool) ->
 
 def _source(job: Restoration) -> tuple[str, str]:
     source, count = job.source, len({entry.key for entry in job.entries})
-    if isinstance(source, Run):
+    runs = [holder for holder in job.holders if isinstance(holder, Run)]
+    if runs == [source]:
         return "Run", f"{source.id} ({units.when(source.made)})"
+    if runs:
+        copies = ", and the archive's copies" if len(runs) < len(job.holders) else ""
+        return "From", f"{units.count(len(runs), 'run')}{copies}"
     if count > 1:
         return "From", f"the archive's copies of {count:,} sessions and other files"
     return "From", f"{source.label} (last copied {units.when(source.made)})"
 
 
-def _show_outcome(job: Restoration, done: RestoreOutcome, resume: str | None, *, stopped: bool) -> None:
-    restored, present = len(done.those(Result.RESTORED)), len(done.those(Result.PRESENT))
-    faults = done.faults
-    heading = f"Restored {units.count(restored, 'file')}."
-    if stopped:
+def show_outcome(page: Page, job: Restoration, done: RestoreOutcome) -> None:
+    heading = f"Restored {units.count(done.restored, 'file')}."
+    if done.exit_code == INTERRUPTED:
         heading = f"Stopped; run it again for the rest. {heading}"
-    if present:
-        heading += f" {present:,} already in place."
-    page = Page()
+    if done.present:
+        heading += f" {done.present:,} already in place."
     page.heading(heading)
-    if restored:
+    if done.restored:
         page.say("The archive keeps its copies.")
         if done.held_until:
             unpin = shell.command("retain", "unpin", "--restored", *job.folder.flags)
             page.say(f"These stay in place until {units.when(done.held_until)}, or until you run `{unpin}`.")
-    elif present and not faults and not job.touch:
-        page.say("For an earlier run, name it: `retain archive list` shows them.")
+    elif done.present and not done.faults and job.is_of_the_last_run:
+        page.say(f"To undo the earlier runs too:\n  {shell.command('retain', 'undo', '--all', *job.folder.flags)}")
+    show_faults(page, done)
+
+
+def show_faults(page: Page, done: RestoreOutcome) -> None:
+    faults = done.faults
     if faults:
         page.heading(f"Not restored: {len(faults):,}")
         for fault in faults[:_MOST_FAULTS]:
@@ -102,7 +130,3 @@ def _show_outcome(job: Restoration, done: RestoreOutcome, resume: str | None, *,
             page.raw(f"  and {len(faults) - _MOST_FAULTS:,} more; --json lists all")
         page.say("To look at the archive's versions, restore into another folder with --to DIR.")
     page.warnings(done.warnings)
-    if resume and (restored or present):
-        page.gap()
-        page.say(f"To resume it:\n  {resume}")
-    page.show()

@@ -38,6 +38,7 @@ def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
         _rules(page, each, with_patterns)
     page.gap()
     page.say("They never move notes, instructions or unknown files, and never prune.")
+    page.say(f"These stay in place, and get a copy: {_what_stays(plan.scopes)}.")
     if scope.copy_recent:
         page.say(
             "They also copy each session that stays in place, young and open ones too, and the plans, uploads and "
@@ -49,8 +50,8 @@ def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
     if due := [session for session in plan.due if session.has_transcript]:
         size = units.size(sum(session.size for session in due))
         page.say(
-            f"Today a run would move {units.count(len(due), 'session')} ({size}). The client cannot resume a session "
-            "that has moved until `retain archive restore` brings it back."
+            f"Today a run would move {units.count(len(due), 'session')} ({size}). The client no longer lists a "
+            "session that has moved, and `retain resume` brings it back."
         )
     if scope.allow_write_back is True:
         page.say("They may unlink a file while its only copy is in the archive's write-back cache.")
@@ -59,6 +60,18 @@ def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
     for change in plan.changes:
         page.say(f"- {change}", indent="  ", hanging="  ")
     return page
+
+
+def _what_stays(scopes: list[Scope]) -> str:
+    kinds = ["pinned sessions", "background jobs"]
+    if any(scope.policy.keep_desktop_sessions and scope.policy.client.has_managed_stores for scope in scopes):
+        kinds.append("sessions of the desktop app")
+    count = scopes[0].policy.newest_to_keep
+    if count is None:
+        kinds.append("the newest session of each project that exists")
+    elif count:
+        kinds.append(f"the newest {units.count(count, 'session')} of each project")
+    return f"{', '.join(kinds[:-1])} and {kinds[-1]}"
 
 
 def _rules(page: Page, scope: Scope, with_patterns: bool) -> None:

@@ -52,7 +52,7 @@ LAYOUT = Layout(
 
 
 def path() -> Path:
-    return own_folders.data_dir() / "search" / "index.sqlite"
+    return own_folders.search_index()
 
 
 def use(work: Callable[[sqlite3.Connection], _T], on_waiting: Callable[[], object] = lambda: None) -> _T:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain import state
-from retain.archive import trash, volumes
+from retain.archive import reserve, trash, volumes
 from retain.archive.copies.stored import Copy
 from retain.archive.holders import Holder
 from retain.archive.manifest import Entry
@@ -136,7 +136,9 @@ def _why_spared(run: Run, pins: set[str], released: set[str], moved_later: dict[
 def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
     """The runs that went, the copies that went, and what stopped the others."""
     gone, problems = [], []
-    with exclusive(job.archive.require()):
+    # The trash writes a note of its own for each folder, and so needs room.
+    lent = reserve.lent_if_short(reserve.for_archive(job.archive.root), reserve.FOR_RECORDS)
+    with exclusive(job.archive.require()), lent:
         if job.in_replica:  # first, so that a kill cannot leave them there
             removal.note(job.in_replica)
         # The question may have waited for hours, so look again.

@@ -1,4 +1,4 @@
-"""`retain archive restore`: one session, ready to resume; one copied file; or all that has vanished."""
+"""`retain archive restore`: one session, ready to resume; a project's; one copied file; or all that has vanished."""
 
 import os
 from contextlib import suppress
@@ -11,13 +11,16 @@ from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import TRANSCRIPT, Policy
 from retain.errors import RetainError
+from retain.retention import projects
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import contents, installed_agents, lookup, resuming, vanished
+from retain.workflows.steps import agent_folder, contents, installed_agents, lookup, restore_many, resuming, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.holdings import Holding, by_key_in, lasting_name, latest, once_each
 from retain.workflows.steps.relocating import Relocator
+from retain.workflows.steps.restored_times import Times
+from retain.workflows.steps.resuming import Launch
 from retain.workflows.undo import Restoration, for_files, settle_archives
 
 
@@ -37,9 +40,8 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     key = _key_for(folder, name, by_key, found)
     holdings = by_key[key]
     chosen, files = latest(holdings)
-    if not folder.is_alone and not folder.chosen_dir:
-        folder = _folder_for(chosen.holder.policy, folder)
-    warnings += _about_other_runs(folder, key, holdings, files)
+    folder = installed_agents.with_layout_of(chosen.holder.policy, folder)
+    warnings += _about_other_runs(folder, key, holdings, files) + restore_many.about_parted(folder, key, holdings)
     if not request.run:
         files = once_each(folder, files)
     if len(holdings) > 1:
@@ -55,8 +57,30 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
             f"{printable(chosen.lead.path)} was rewritten or cut short after it was copied. The archive also has "
             f"{units.count(len(earlier), 'earlier version')}:\n  {command}"
         )
-    job = for_files(folder, chosen.holder, files, request.to, touch=True, warnings=warnings + found.problems)
-    return job, _resume_command(job, key, files[-1]) if chosen.lead.role == TRANSCRIPT else None
+    job = for_files(folder, chosen.holder, files, request.to, Times.FRESH, warnings + found.problems)
+    return job, launch_after(job, key, files[-1]).text if chosen.lead.role == TRANSCRIPT else None
+
+
+def prepare_project(folder: AgentFolder, names: tuple[str, ...], request: Request) -> Restoration:
+    """Every session of these projects that the archive has."""
+    found, warnings = _contents(folder, request)
+    by_key = restore_many.of_this_agent(folder, found, _sessions_of(folder, found, names))
+    job = restore_many.newest_states(folder, by_key, request.to, Times.FRESH_IF_SWEPT, warnings + found.problems)
+    if job:
+        return job._replace(may_lack_some=bool(found.problems))
+    none = f"The archive has no session of {units.some(list(names))}. `retain archive list --sessions` lists them."
+    raise RetainError(" ".join([*found.problems, none, *agent_folder.about_other_agents(folder)]))
+
+
+def _sessions_of(folder: AgentFolder, found: Contents, names: tuple[str, ...]) -> set[str]:
+    """A project is known by its present name, and by the one that it had."""
+    relocator, ids = Relocator(folder), set()
+    for holder in found.holders:
+        for record in holder.sessions:
+            places = lookup.places(record) + lookup.places(relocator.record(holder, record))
+            if projects.includes(names, places, folder.agent):
+                ids.add(record.id)
+    return ids
 
 
 def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration | None, list[str]]:
@@ -89,24 +113,23 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
         return None, _copies_from_elsewhere(folder, found, own)
     source = next((file.holder for file in files if isinstance(file.holder, Copy)), files[0].holder)
     warnings += filter(None, [vanished.about_older_copies(gone)])
-    return for_files(folder, source, files, request.to, touch=True, warnings=warnings + found.problems), []
+    return for_files(folder, source, files, request.to, Times.FRESH, warnings + found.problems), []
 
 
 def _copies_from_elsewhere(folder: AgentFolder, found: Contents, own: set[str]) -> list[str]:
     owners = {copy.id: copy.owner.origin for copy in found.copies if copy.id not in own}
     return [
         f"The archive also has copies from {origin.claude_dir} on {origin.host}. To bring those here:\n"
-        f"  {vanished.restore_command(['--run', id, *_folder_for(origin.policy, folder).flags])}"
+        f"  {vanished.restore_command(['--run', id, *_flags_for(origin.policy, folder)])}"
         for id, origin in owners.items()
     ]
 
 
-def _folder_for(recorded: Policy, folder: AgentFolder) -> AgentFolder:
-    """The one that has the layout of these files."""
-    with suppress(RetainError):  # an agent that only a newer retain knows
-        if recorded.projects_folder != folder.policy.projects_folder:
-            return installed_agents.folder_of(recorded.client, folder)
-    return folder
+def _flags_for(recorded: Policy, folder: AgentFolder) -> list[str]:
+    """Those of the folder that has the layout of these files, whichever one the user has named."""
+    unnamed = folder._replace(is_alone=False, chosen_dir=None)
+    own = installed_agents.with_layout_of(recorded, unnamed)
+    return folder.flags if own is unnamed else own.flags
 
 
 def _is_there(folder: AgentFolder, entry: Entry) -> bool:
@@ -162,7 +185,7 @@ def _about_other_runs(folder: AgentFolder, key: str, holdings: list[Holding], fi
     return warnings
 
 
-def _resume_command(job: Restoration, id: str, transcript: Stored) -> str | None:
-    records = (record for record in job.source.sessions if record.id == id)
-    cwd = next((Relocator(job.folder).record(job.source, record).cwd for record in records), None)
-    return resuming.command(job.folder.agent, job.target.root, id, cwd, transcript.entry.path, transcript.read())
+def launch_after(job: Restoration, id: str, transcript: Stored) -> Launch:
+    records = (record for record in transcript.holder.sessions if record.id == id)
+    cwd = next((Relocator(job.folder).record(transcript.holder, record).cwd for record in records), None)
+    return resuming.launch(job.folder.agent, job.target.root, id, cwd, transcript.entry.path, transcript.read())

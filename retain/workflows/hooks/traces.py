@@ -43,6 +43,11 @@ def installed_at(settings_file: Path) -> datetime | None:
     return _load().installed.get(str(fs.real(settings_file)))
 
 
+def settings_files() -> list[Path]:
+    """Those into which the hooks were ever installed."""
+    return list(map(Path, _load().installed))
+
+
 def leave(claude_dir: Path, session: str | None) -> None:
     folder = str(fs.real(claude_dir))
     trace = Trace((session or "").lower()[:_LONGEST_ID], units.now())

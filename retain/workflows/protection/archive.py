@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from retain.archive import manifest, volumes
+from retain.archive import run_size, volumes
 from retain.archive.copies.stored import Copies
 from retain.system import fs, units
 from retain.workflows.protection.check import ARCHIVE, SECOND_DISK, Check, init_command
@@ -24,7 +24,7 @@ def judge(facts: Facts) -> Check:
     root, free = where.archive.root, units.size(where.volume.free)
     if not os.access(fs.extended(root), os.W_OK):
         return Check(ARCHIVE, False, f"{root} cannot be written to. Check its permissions, and how it is mounted.")
-    if where.volume.free < manifest.record_size(0):
+    if where.volume.free < run_size.OPENING:
         return Check(ARCHIVE, False, f"{root} has only {free} free. Make room there.")
     return Check(ARCHIVE, True, f"{root} has {free} free.")
 
@@ -49,6 +49,8 @@ def judge_disk(facts: Facts) -> Check:
     if not drive:
         step = f"Connect a drive and run `{init_command(folder)}`, or give that an rclone remote with --replica."
         return Check(SECOND_DISK, False, f"{why} {step}")
+    if drive.needs_a_choice:
+        return Check(SECOND_DISK, False, f"{why} `{init_command(folder)}` offers {drive.mount}. {drive.caveat}")
     flags = ["--archive", str(drive.archive)]
     if folder.config.copy_recent:
         flags.append("--copy-recent")
@@ -72,9 +74,10 @@ def on_second_disk(folder: AgentFolder, where: Destination) -> bool | None:
 
 
 def second_drive(folder: AgentFolder) -> Offer | None:
-    """The roomiest drive that is known to be another disk, and that can take an archive."""
+    """The roomiest drive that is known to be another disk, and that can take an archive. A safe one comes first."""
     *drives, _ = destination.offers(folder)
-    return next((offer for offer in drives if offer.second_disk and is_writable(offer)), None)
+    usable = [offer for offer in drives if offer.second_disk and is_writable(offer)]
+    return min(usable, key=lambda offer: offer.needs_a_choice, default=None)
 
 
 def is_writable(offer: Offer) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,13 +73,13 @@ def scope_of(folder: AgentFolder) -> Scope:
     )
 
 
-def differences(approved: Scope, today: Scope) -> list[str]:
+def differences(approved: Scope, today: Scope, unmentioned: Container[str] = ()) -> list[str]:
     copies_are_new = today.copy_recent and not approved.copy_recent
     return [
         *(["copies of what stays in place were turned on"] if copies_are_new else []),
         *standing_approval.blocking_changes(approved, today),
         *standing_approval.new_risks(approved, today),
-        *standing_approval.widenings(approved.policy, today.policy),
+        *standing_approval.widenings(approved.policy, today.policy, unmentioned),
     ]
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from retain.classify.sessions import Session
 from retain.errors import RetainError
 from retain.retention import standing_approval, terms
-from retain.retention.decisions import Reason, decide
+from retain.retention.decisions import decide, moving
 from retain.retention.plan import Approval
 from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import run_log
@@ -18,7 +18,7 @@ from retain.system import formats, units
 from retain.workflows.apply import Applied, apply_proposal, settled
 from retain.workflows.plan import CopyRule, Proposal, from_decisions
 from retain.workflows.schedule import installed
-from retain.workflows.steps import destination, sharing
+from retain.workflows.steps import destination, full_disk, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -51,7 +51,7 @@ def run(
     mirrored = sharing.keep_for_recovery(folder, where.archive, deep=is_first_agent)
     proposal.warnings.extend(mirrored.remarks)
     record = replace(record, next_eligible=proposal.next_eligible)
-    if any(decision.reason is Reason.NOT_APPROVED for decision in proposal.decisions):
+    if proposal.wants_more_than_approved:
         record = replace(record, widened=formats.digest(folder.policy))
         proposal.warnings.append(f"Today's policy selects more than was approved, and that part stays. {REAPPROVE}")
     if folder.config.copy_recent and not scope.copy_recent:
@@ -62,6 +62,8 @@ def run(
             approval.by, approval.at, "standing", approval.question, proposal.plan.digest, formats.digest(approval)
         )
         applied = apply_proposal(proposal, cited, stop, advance)
+    else:
+        full_disk.refill_reserves(where, proposal.survey)
     record = _closed(record, proposal, applied)
     faults = mirrored.problems + _about_the_unreadable(folder, proposal)
     return Part(scope, with_faults(record, faults), proposal, applied)
@@ -116,12 +118,14 @@ def _propose(folder: AgentFolder, scope: Scope, where: Destination) -> Proposal:
     decisions = decide(found.sessions, folder.policy, today, holds)
     approved = scope.policy
     copy_rule = CopyRule(recent=folder.config.copy_recent and bool(scope.copy_recent))
+    wanted = _paths_of(moving(decisions))
     if approved != folder.policy:
         sessions = folder._replace(policy=approved).survey().sessions
         as_approved = decide(sessions, approved, terms.resolve(approved, holds.now), holds)
         decisions = standing_approval.restrict(decisions, as_approved)
         copy_rule = copy_rule._replace(unapproved=_paths_of(found.sessions) - _paths_of(sessions))
-    return from_decisions(folder, found, holds, today, decisions, where, copy_rule)
+    proposal = from_decisions(folder, found, holds, today, decisions, where, copy_rule)
+    return proposal._replace(wants_more_than_approved=wanted != _paths_of(moving(decisions)))
 
 
 def _paths_of(sessions: list[Session]) -> frozenset[str]:

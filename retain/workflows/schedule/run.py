@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from retain.archive import reserve
 from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, LockedError, RetainError, cause
 from retain.retention.standing_approval import Scope, Standing
 from retain.schedule import run_log
@@ -39,9 +40,13 @@ class Outcome(NamedTuple):
 
 
 def run(stop: threading.Event, advance: Callable[[int], object], *, by_scheduler: bool, typed: bool) -> Outcome:
-    record = LoggedRun(units.now(), run_log.STARTED, "", os.getpid(), typed=typed)
     if not by_scheduler and not os.path.lexists(installed.path()):
         raise RetainError("No schedule is approved, so nothing was moved. `retain schedule install` sets one up.")
+    with reserve.lent_if_short(reserve.in_data_folder(), reserve.FOR_RECORDS):
+        return _logged_run(LoggedRun(units.now(), run_log.STARTED, "", os.getpid(), typed=typed), stop, advance)
+
+
+def _logged_run(record: LoggedRun, stop: threading.Event, advance: Callable[[int], object]) -> Outcome:
     _note(record)
     try:
         schedule = installed.load()

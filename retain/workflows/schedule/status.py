@@ -4,7 +4,9 @@ import os
 from datetime import timedelta
 from typing import NamedTuple
 
+from retain.classify import policy as policies
 from retain.errors import RetainError
+from retain.retention.standing_approval import Scope
 from retain.schedule import backends, run_log
 from retain.schedule.job import Probe
 from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, LoggedRun
@@ -54,22 +56,25 @@ def _judge(schedule: Schedule, probe: Probe, log: list[LoggedRun]) -> tuple[str,
         return FAILING, f"It will not fire: {probe.fault}. To mend that:{_INSTALL}"
     if not os.path.exists(job.command[0]):
         return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
-    scopes, changes, digests = installed.in_force(approval), [], set()
+    believable = [run for run in log if not units.is_future(run.at)]
+    last_run = believable[-1] if believable and believable[-1].at >= approval.at else None
+    scopes, changes = installed.in_force(approval), []
     for scope in scopes:
         if len(scopes) > 1 and not os.path.isdir(scope.claude_dir):
             changes.append(f"the folder {scope.claude_dir} has gone")
-            continue
-        folder = installed.folder_of(scope)
-        digests.add(formats.digest(folder.policy))
-        changes += [
-            installed.about(scope, scopes, each) for each in installed.differences(scope, installed.scope_of(folder))
-        ]
-    believable = [run for run in log if not units.is_future(run.at)]
-    last_run = believable[-1] if believable and believable[-1].at >= approval.at else None
-    last_run_wanted_more = last_run is not None and last_run.widened in digests
-    if last_run_wanted_more and not changes:
-        changes = ["the policy selected sessions that the approved one keeps"]
+        else:
+            changes += [installed.about(scope, scopes, each) for each in _changes_to(scope, last_run)]
     if changes:
         return NEEDS_APPROVAL, f"Since the approval, {'; '.join(changes)}. No run goes beyond it. To agree:{_INSTALL}"
     state, detail = run_log.judge(job, approval.at, log, units.now())
     return state, (f"Note that {probe.doubt}. " if probe.doubt else "") + detail
+
+
+def _changes_to(scope: Scope, last_run: LoggedRun | None) -> list[str]:
+    folder = installed.folder_of(scope)
+    today = installed.scope_of(folder)
+    if last_run and last_run.widened == formats.digest(folder.policy):
+        return installed.differences(scope, today) or ["the policy selected sessions that the approved one keeps"]
+    # An upgrade may name a new kind of sidecar. Few have one, so the user is asked only once a run has met it.
+    has_other_rules = scope.policy.rules != today.policy.rules
+    return installed.differences(scope, today, policies.built_in_sidecars(folder.agent) if has_other_rules else ())

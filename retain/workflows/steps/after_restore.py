@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from retain.agents.protocol import Sweep, TranscriptFile
 from retain.archive.manifest import Entry
@@ -13,12 +13,14 @@ from retain.system import shell, units
 from retain.workflows.steps import folder_warnings
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.client_sweep import SUGGESTED_DAYS
+from retain.workflows.steps.restored_times import SOON
 
 
 def about_the_sweep(
-    folder: AgentFolder, before: Survey, entries: list[Entry], manifest: str, *, touched: bool
+    folder: AgentFolder, before: Survey, entries: list[Entry], undone: str, *, touched: bool
 ) -> list[str]:
-    sweep, soon = folder.sweep(before), units.now() + timedelta(days=1)
+    """`undone` is the word by which `retain undo` takes these files again."""
+    sweep, soon = folder.sweep(before), units.now() + SOON
     if sweep and sweep.by_records and entries:
         return _by_records(folder, entries, soon)
     if not sweep or not sweep.deletes or touched:
@@ -26,7 +28,7 @@ def about_the_sweep(
     doomed = sum(_is_doomed_by_mtime(folder, sweep, entry, soon) for entry in entries)
     if not doomed:
         return []
-    again = shell.command("retain", "undo", manifest, *folder.flags, "--touch")
+    again = shell.command("retain", "undo", undone, *folder.flags)
     return [
         f"{folder_warnings.describe_sweep(sweep)}, so its next sweep will take {units.count(doomed, 'file')} of these. "
         f"The archive keeps its copies. To give them fresh times:\n  {again}"
@@ -40,7 +42,7 @@ def _is_doomed_by_mtime(folder: AgentFolder, sweep: Sweep, entry: Entry, soon: d
         if sweep_risk.swept_at(mtime_ns, sweep.days or 0) > soon:
             return False
         file = TranscriptFile(path, None, is_main=True, message_types=folder.policy.message_types)
-        activity = folder.agent.last_activity(file, need_origin=True) if entry.role == TRANSCRIPT else None
+        activity = folder.agent.last_activity(file) if entry.role == TRANSCRIPT else None
         days = sweep.limits_for(None, from_desktop=bool(activity and activity.from_desktop)).days
         return sweep_risk.swept_at(mtime_ns, days) <= soon
     return False

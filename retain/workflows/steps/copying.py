@@ -2,15 +2,16 @@
 
 import errno
 import os
-import shutil
 import stat
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from retain.archive import run_size
 from retain.archive.copies import writer
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.copies.writer import Updated, Writer
@@ -23,7 +24,7 @@ from retain.errors import RetainError, cause
 from retain.retention import copying
 from retain.retention.copying import SourceFile, ToCopy
 from retain.retention.plan import Skip
-from retain.system import fs, units
+from retain.system import fs, room, units
 from retain.workflows.steps import census
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.census import Seen
@@ -162,13 +163,28 @@ def copy_into(
     return Copied(results)
 
 
+def most_room_for(wanted: list[ToCopy], where: "Destination") -> int:
+    """An upper bound: nothing compresses, and each file, folder and record takes whole blocks."""
+    block, total = room.block_size(where.archive.root), 0
+    for item in wanted:
+        # zstd adds under 1% to what it cannot compress.
+        sizes = {f"copy/version/{file.path}": file.size + file.size // 100 for file in item.files}
+        sizes["copy/record"] = run_size.ENTRY * (len(item.files) + 2)
+        total += room.taken_by_tree(sizes, block) - (item.size - item.new_bytes)
+    return total + room.taken_by_tree({"copies/origin/record": run_size.OPENING}, block) if wanted else 0
+
+
+def spare_at(place: Path) -> int:
+    """What copies leave free on the agent's own volume."""
+    return int(min(room.total_at(place) * _SPARE_SHARE, _MOST_SPARE))
+
+
 def _require_room(folder: AgentFolder, archive: Archive, size: int) -> None:
     """Copies must not fill the disk on which the client writes. On another, what does not fit just fails."""
     if os.stat(archive.root).st_dev != os.stat(folder.root).st_dev:
         return
-    usage = shutil.disk_usage(archive.root)
-    spare = int(min(usage.total * _SPARE_SHARE, _MOST_SPARE))
-    if usage.free - size < spare:
+    spare = spare_at(archive.root)
+    if room.free_at(archive.root) - size < spare:
         raise OSError(errno.ENOSPC, f"That would leave under {units.size(spare)} free on the agent's own volume")
 
 

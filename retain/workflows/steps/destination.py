@@ -64,6 +64,7 @@ class Offer(NamedTuple):
     free: int
     second_disk: bool | None  # None if it is not known
     caveat: str | None  # whole sentences
+    needs_a_choice: bool = False  # it is removable or not private, and so is never the default
 
     @property
     def archive(self) -> Path:
@@ -154,15 +155,6 @@ def check_apart(destination: Destination, found: Survey) -> None:
             )
 
 
-def check_room(destination: Destination, needed: int) -> None:
-    if needed > destination.volume.free:
-        raise RetainError(
-            f"The archive {destination.archive.root} has {units.size(destination.volume.free)} free, and needs "
-            f"{units.size(needed)}. Nothing was changed.\nMake room there, choose another archive, "
-            f"{'' if destination.compress else 'add --compress, '}or move less with a longer --older-than."
-        )
-
-
 def offers(folder: AgentFolder) -> list[Offer]:
     """The places to suggest: the other drives, roomiest first, and always last the one-disk way."""
     source = volumes.of(folder.tree.projects)
@@ -174,12 +166,24 @@ def offers(folder: AgentFolder) -> list[Offer]:
             caveat = f"{WSL_KEEPS_SPACE} This may also be the drive that holds that disk."
         elif second_disk is False:
             caveat = "It is on the same disk, so it would not outlive that disk."
+        risks = risks_of(volume)
+        caveat = " ".join(filter(None, [caveat, *risks])) or None
         choice = Choice(Path(volume.mount, "retain-archive"))
-        found.append(Offer(choice, volume.mount, volume.free, second_disk, caveat))
+        found.append(Offer(choice, volume.mount, volume.free, second_disk, caveat, needs_a_choice=bool(risks)))
     home = volumes.of(Path.home())
     choice = Choice(Path.home() / "retain-archive", compress=True, allow_same_volume=True)
     caveat = WSL_KEEPS_SPACE if volumes.is_wsl_disk(source) else None
     return [*found, Offer(choice, home.mount, home.free, volumes.on_another_disk(source, home), caveat)]
+
+
+def risks_of(volume: Volume) -> list[str]:
+    risks = []
+    if volume.is_removable:
+        risks.append("It is removable: while it is away, nothing is copied, and no archived session can be resumed.")
+    if not volume.keeps_owners:
+        kind = f" ({volume.kind})" if volume.kind else ""
+        risks.append(f"retain cannot keep files private there{kind}, so anyone with access can read your sessions.")
+    return risks
 
 
 def suggestions(folder: AgentFolder) -> list[str]:

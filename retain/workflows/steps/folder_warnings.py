@@ -93,7 +93,7 @@ def about_moves(decisions: list[Decision]) -> list[str]:
     if from_desktop:
         lines.append(
             f"{units.count(from_desktop, 'session')} began in the desktop app, which may drop a sidebar entry for good "
-            f"once its file is missing. To keep them, set `keep_desktop_sessions = true` in {config.path()}."
+            "once its file is missing. `keep_desktop_sessions = false` lets them move."
         )
     return lines
 

@@ -8,7 +8,7 @@ from retain.classify.tree import Tree
 from retain.retention.decisions import Decision, Reason, moving
 
 # With these, a session may be resumed however old it is.
-_IN_USE = (Reason.RECENT, Reason.LIVE, Reason.UNSURE, Reason.HELD, Reason.PINNED, Reason.NEWEST)
+_IN_USE = (Reason.RECENT, Reason.LIVE, Reason.UNSURE, Reason.HELD, Reason.PINNED, Reason.JOB, Reason.NEWEST)
 
 
 def keep_referenced(tree: Tree, decisions: list[Decision], cutoff: datetime) -> list[Decision]:

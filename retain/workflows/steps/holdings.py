@@ -1,13 +1,16 @@
 """What the runs and the copies hold of each session, and which of that is its latest state."""
 
-from datetime import UTC, datetime
+from datetime import datetime
+from posixpath import splitext
 from typing import NamedTuple
 
+from retain.archive import blobs
 from retain.archive.copies.stored import Copy
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.classify.policy import TRANSCRIPT
+from retain.system import units
 from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
@@ -26,7 +29,7 @@ class Holding(NamedTuple):
     @property
     def last_active(self) -> datetime:
         dates = (session.last_active for session in self.holder.sessions if session.id == self.lead.key)
-        return next(dates, datetime.min.replace(tzinfo=UTC))
+        return next(dates, units.instant(self.lead.mtime_ns / 1e9))
 
 
 def by_key_in(found: Contents, *, with_references: bool) -> dict[str, list[Holding]]:
@@ -47,9 +50,7 @@ def by_key_in(found: Contents, *, with_references: bool) -> dict[str, list[Holdi
 def latest(holdings: list[Holding]) -> tuple[Holding, list[Stored]]:
     """The holding with the latest transcript, and its files with those that only a copy still has."""
     candidates = [holding for holding in holdings if holding.lead.role == TRANSCRIPT] or holdings
-    newest_run = [holding for holding in candidates if isinstance(holding.holder, Run)][:1]
-    copies = [holding for holding in candidates if isinstance(holding.holder, Copy)]
-    chosen = max([*newest_run, *copies], key=_lateness)
+    chosen = max(candidates, key=_lateness)
     files = {file.entry.path: file for file in chosen.files}
     for holding in holdings:
         if isinstance(holding.holder, Copy):
@@ -57,6 +58,33 @@ def latest(holdings: list[Holding]) -> tuple[Holding, list[Stored]]:
             sidecars = {file.entry.path: file for file in holding.files if file.entry.role != TRANSCRIPT}
             files = sidecars | files
     return chosen, sorted(files.values(), key=lambda file: file is chosen.files[-1])
+
+
+def with_every_sidecar(folder: AgentFolder, holdings: list[Holding]) -> list[Stored]:
+    """The latest state, and the files of it that have moved in other runs."""
+    files = once_each(folder, latest(holdings)[1])
+    seen = {lasting_name(folder, file.entry.path) for file in files}
+    for file in (file for holding in holdings for file in holding.files if file.entry.role != TRANSCRIPT):
+        if (name := lasting_name(folder, file.entry.path)) not in seen:
+            seen.add(name)
+            files.insert(0, file)
+    return files
+
+
+def parted_from(chosen: Holding, holdings: list[Holding]) -> list[Holding]:
+    """Those with a transcript that the chosen one does not begin with, as when the client began it anew."""
+    lead = chosen.lead
+    others = {each.lead.sha256: each for each in reversed(holdings) if each.lead.role == TRANSCRIPT}
+    others.pop(lead.sha256, None)
+    if not others:
+        return []
+    try:
+        starts = blobs.digests_of_starts(chosen.files[-1].read(), {each.lead.size for each in others.values()})
+    except OSError:  # the restore reports that
+        return []
+    # A client may write a transcript again in another form, such as a compressed one, and with all that it had.
+    in_its_form = (each for each in others.values() if splitext(each.lead.path)[1] == splitext(lead.path)[1])
+    return [each for each in in_its_form if starts.get(each.lead.size) != each.lead.sha256]
 
 
 def _lateness(holding: Holding) -> tuple[bool, datetime, int]:

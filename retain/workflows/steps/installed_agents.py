@@ -1,10 +1,13 @@
 """The folders of all installed agents, for a command that is not about one of them alone."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from retain.agents import registry
 from retain.agents.protocol import Agent
+from retain.classify.policy import Policy
+from retain.errors import RetainError
 from retain.workflows.steps import agent_folder, lookup
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
@@ -48,6 +51,15 @@ def gone(folder: AgentFolder) -> list[AgentFolder]:
 def folder_of(agent: Agent, folder: AgentFolder) -> AgentFolder:
     """Where the sessions of an agent belong, whether it is installed or not."""
     return folder if agent is folder.agent or agent.name not in registry.AGENTS else _usual(agent)
+
+
+def with_layout_of(recorded: Policy, folder: AgentFolder) -> AgentFolder:
+    """Where the files go that were stored under this policy. A folder, agent or policy that the user named holds."""
+    is_named = folder.is_alone or folder.chosen_dir is not None
+    with suppress(RetainError):  # an agent that only a newer retain knows
+        if not is_named and recorded.projects_folder != folder.policy.projects_folder:
+            return folder_of(recorded.client, folder)
+    return folder
 
 
 def holding(folder: AgentFolder, name: str) -> AgentFolder:

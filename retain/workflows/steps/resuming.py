@@ -5,19 +5,35 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from retain.agents.folders import ClientCommand
 from retain.agents.protocol import Agent, Resumable
 from retain.system import shell
 
 
-def command(agent: Agent, root: Path, session: str, cwd: str | None, path: str, chunks: Iterable[bytes]) -> str | None:
-    """`path` and `chunks` are those of its transcript. Each further line of the result begins with two spaces."""
+class Launch(NamedTuple):
+    commands: list[ClientCommand]
+    cwd: str | None
+
+    @property
+    def has_its_folder(self) -> bool:
+        return self.cwd is not None and os.path.isdir(self.cwd)
+
+    @property
+    def text(self) -> str | None:
+        """To paste into a shell. Each further line begins with two spaces."""
+        resume = "\n  ".join(command.text for command in self.commands)
+        if not resume or not self.cwd or not self.has_its_folder:
+            return resume or None
+        # cmd and Windows PowerShell share no way to join two commands.
+        joint = "\n  " if sys.platform == "win32" else " && "
+        return shell.command("cd", self.cwd) + joint + resume
+
+
+def launch(agent: Agent, root: Path, session: str, cwd: str | None, path: str, chunks: Iterable[bytes]) -> Launch:
+    """`path` and `chunks` are those of its transcript."""
     opening = b""
     with suppress(OSError):  # whatever reads the transcript reports that
         opening = next(filter(None, chunks), b"")
-    resume = agent.resume_command(root, Resumable(session, path, opening))
-    if not resume or not cwd or not os.path.isdir(cwd):
-        return resume
-    # cmd and Windows PowerShell share no way to join two commands.
-    joint = "\n  " if sys.platform == "win32" else " && "
-    return shell.command("cd", cwd) + joint + resume
+    return Launch(agent.resume_commands(root, Resumable(session, path, opening)), cwd)

@@ -1,0 +1,42 @@
+"""The room that a run needs in the archive."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from retain.classify.sessions import Session
+from retain.system import room
+
+# Upper bounds for the bytes of a manifest: its policy and its question, and then what it has of each file.
+OPENING = 16_000
+ENTRY = 800
+_FOLDER_MODE = 200  # the first manifest has one for each folder
+_RECORDS = 3  # of a file: two lines of the journal, and its entry in the manifest
+_SAMPLING_ERROR = 1.25
+
+
+class RunSize(NamedTuple):
+    ratio: float  # what compression is expected to leave of each byte
+    block: int
+
+    def of_opening(self, sessions: Sequence[Session]) -> int:
+        """The run's folders, its first manifest, and the room to write its last one beside that."""
+        folders = {file.path.rpartition("/")[0] for session in sessions for file in session.files}
+        manifest = OPENING + _FOLDER_MODE * len(folders)
+        return room.taken_by([manifest, manifest], self.block) + 4 * self.block
+
+    def of_session(self, session: Session) -> int:
+        ratio = min(1.0, self.ratio * _SAMPLING_ERROR)
+        stored = room.taken_by((int(file.size * ratio) for file in session.files), self.block)
+        return stored + _RECORDS * ENTRY * len(session.files)
+
+    def of_all(self, sessions: Sequence[Session]) -> int:
+        return self.of_opening(sessions) + sum(map(self.of_session, sessions))
+
+    def to_begin(self, sessions: Sequence[Session]) -> int:
+        """On the agent's own volume, where each session makes room for the next."""
+        needs = [self.of_session(session) for session in sessions]
+        gaining = [need for need, session in zip(needs, sessions, strict=True) if need < session.size]
+        if gaining:
+            return self.of_opening(sessions) + min(gaining)
+        losses = (need - session.size for need, session in zip(needs, sessions, strict=True))
+        return self.of_opening(sessions) + min(session.size for session in sessions) + sum(losses)

@@ -1,0 +1,76 @@
+"""Telling the user, once in each project, that it has sessions which the client no longer lists."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from retain import state
+from retain.agents.claude import hook_call, paths
+from retain.archive import layout
+from retain.errors import DamagedFileError, RetainError
+from retain.system import formats, fs, locks, own_folders, units
+
+_LOCK_WAIT = 3  # seconds
+
+
+class _Project(msgspec.Struct, omit_defaults=True):
+    told: bool = False
+    last_run: str = ""  # the newest that was looked at, and found to have none of its sessions
+
+
+class _Projects(msgspec.Struct):
+    version: int
+    folders: dict[str, _Project] = {}  # by the path of the project's folder among the transcripts
+
+
+def news(root: Path, project: Path) -> list[str]:
+    """A headless session shows the user nothing, and so must not use up the one telling."""
+    if hook_call.is_headless(os.environ.get(hook_call.ENTRYPOINT_VARIABLE, "")):
+        return []
+    name = os.environ.get(hook_call.PROJECT_NAME_VARIABLE) or paths.slug(fs.real(project))
+    key = str(root / "projects" / name)
+    with suppress(OSError, RetainError):  # this is only a hint, and other checks report the cause
+        known = _load().folders.get(key, _Project())
+        if known.told or (last_run := _last_run()) <= known.last_run:
+            return []
+        count = _count_archived(name, since=known.last_run)
+        with locks.hold(locks.own("told-archived"), wait=_LOCK_WAIT):
+            stored = _load()
+            if stored.folders.get(key, known).told:  # by a session that began at the same moment
+                return []
+            stored.folders[key] = _Project(told=True) if count else _Project(last_run=last_run)
+            formats.write_json(_path(), stored)
+        if count:
+            return [f"This project has {units.count(count, 'archived session')}. To go on with one: retain resume"]
+    return []
+
+
+def _last_run() -> str:
+    """The names of runs begin with their time."""
+    names = [""]
+    for archive in state.load().archives:
+        with suppress(OSError):
+            names += filter(lambda name: name[:1].isdecimal(), os.listdir(fs.extended(Path(archive, layout.RUNS))))
+    return max(names)
+
+
+def _count_archived(project_folder: str, since: str) -> int:
+    """Its imports are slow, and are needed only after a new run."""
+    from retain.workflows.steps import archived_in_project
+    from retain.workflows.steps.agent_folder import open_claude_folder
+
+    return archived_in_project.count(open_claude_folder(), project_folder, since)
+
+
+def _path() -> Path:
+    return own_folders.data_dir() / "told-archived.json"
+
+
+def _load() -> _Projects:
+    """If the record is missing or damaged, each project is told once more."""
+    if os.path.lexists(_path()):
+        with suppress(DamagedFileError):
+            return formats.read_json(_path(), _Projects, advice="")
+    return _Projects(formats.VERSION)

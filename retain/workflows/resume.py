@@ -1,0 +1,199 @@
+"""`retain resume`: from an id, some words or the current folder, to a session that is in place and its command."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from retain.agents import reading
+from retain.archive import blobs, completion
+from retain.archive.runs import Archive
+from retain.classify.policy import TRANSCRIPT
+from retain.classify.sessions import BY_MESSAGE, Session
+from retain.errors import ArchiveAbsentError, RetainError
+from retain.system import fs, recorded_paths, shell
+from retain.system.printable import printable
+from retain.workflows import search, undo
+from retain.workflows.archive.restore import launch_after
+from retain.workflows.steps import contents, holdings, installed_agents, lookup, restore_many, resuming
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.holdings import Holding
+from retain.workflows.steps.relocating import Relocator
+from retain.workflows.steps.restored_times import Times
+from retain.workflows.steps.resuming import Launch
+from retain.workflows.undo import Restoration
+
+if TYPE_CHECKING:
+    from retain.find.index.update import Progress
+
+MOST_OFFERED = 9
+_SHORTEST_SURE_ID = 4  # characters; a shorter start of an id, such as "add" or "503", is more likely a word
+_NO_WORD = re.compile(r"[0-9a-f]{8}-[0-9a-f-]*|.*\.jsonl?(?:\.zst)?", re.IGNORECASE)  # it can only mean a session
+
+
+class Candidate(NamedTuple):
+    folder: AgentFolder
+    id: str
+    cwd: str | None
+    last_active: datetime
+    in_place: Session | None
+    archived: list[Holding]
+    is_conversation: bool
+
+    @property
+    def title(self) -> str | None:
+        agent = self.folder.agent
+        if name := agent.session_names(self.folder.root).get(self.id):
+            return name
+        if self.in_place:
+            with suppress(OSError):
+                path = self.folder.tree.at(self.in_place.lead.path)
+                return reading.title_at(agent, path, self.folder.policy.message_types)
+        records = (record for held in self.archived for record in held.holder.sessions if record.id == self.id)
+        return next((record.title for record in records if record.title), None)
+
+
+class Found(NamedTuple):
+    candidates: list[Candidate]  # the best first
+    is_sure: bool  # there is one, and it is all that was asked for
+    warnings: list[str]
+
+
+def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Callable[[], object]) -> Found:
+    archives = [Archive(root) for root in lookup.known_roots(folder)]
+    held = contents.of_archives([each for each in archives if each.exists], [a for a in archives if not a.exists])
+    every = _candidates(folder, held)
+    warnings = held.problems + held.about_away
+    if not words:
+        return Found(_of_this_project(every, warnings), False, warnings)
+    ids = lookup.ids_starting_with(words, {each.id for each in every}) if " " not in words else []
+    by_id = [each for each in every if each.id in ids]
+    if by_id and len(words) >= _SHORTEST_SURE_ID:
+        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, held.problems)
+    by_words = None if _NO_WORD.fullmatch(words) else _by_words(folder, words, every, progress, on_waiting)
+    if by_words and by_words.candidates:
+        return by_words._replace(warnings=list(dict.fromkeys(warnings + by_words.warnings)))
+    if by_id:
+        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, held.problems)
+    if held.away:
+        raise ArchiveAbsentError(
+            f"No session within reach fits '{printable(words)}', and the archive {held.away[0].root} is not there.\n"
+            "Connect its drive, and try again."
+        )
+    raise RetainError(" ".join([f"No session fits '{printable(words)}'. `retain search` lists the latest.", *warnings]))
+
+
+def _candidates(folder: AgentFolder, held: contents.Contents) -> list[Candidate]:
+    """Newest first. An agent that is not installed counts too, if the archive has its sessions."""
+    folders = {each.policy.projects_folder: each for each in installed_agents.every(folder)}
+    for holder in held.holders:
+        if holder.policy.projects_folder not in folders:
+            own = installed_agents.with_layout_of(holder.policy, folder)
+            folders.setdefault(own.policy.projects_folder, own)
+    found = [candidate for each in folders.values() for candidate in _candidates_in(each, held)]
+    return sorted(found, key=lambda candidate: candidate.last_active, reverse=True)
+
+
+def _candidates_in(folder: AgentFolder, held: contents.Contents) -> list[Candidate]:
+    relocations, relocator = folder.relocations(), Relocator(folder)
+    own = restore_many.of_this_agent(folder, held)
+    records = {(holder, record.id): record for holder in held.holders for record in holder.sessions}
+    found = {}
+    for id, archived in own.items():
+        latest = holdings.latest(archived)[0]
+        if latest.lead.role == TRANSCRIPT and (record := records.get((latest.holder, id))):
+            cwd = relocator.record(latest.holder, record).cwd
+            is_conversation = record.dated_by == BY_MESSAGE and not record.parent
+            found[id] = Candidate(folder, id, cwd, record.last_active, None, archived, is_conversation)
+    for session in folder.survey().sessions:
+        if session.id and session.has_transcript:
+            cwd = relocations.place(session.places[0], session.last_active).cwd if session.places else None
+            archived = own.get(session.id, [])
+            known = Candidate(folder, session.id, cwd, session.last_active, session, archived, session.is_conversation)
+            found[session.id] = known
+    return list(found.values())
+
+
+def _of_this_project(every: list[Candidate], warnings: list[str]) -> list[Candidate]:
+    """Those of the current folder, or else of the nearest above it that has any, short of the home folder."""
+    here = fs.real(fs.current_folder())
+    above = [place for place in here.parents if not fs.real("~").is_relative_to(place)]
+    for place in (here, *above):
+        own = [each for each in every if each.cwd and recorded_paths.below(each.cwd, str(place)) == ()]
+        if own := [each for each in own if each.is_conversation]:
+            return own[:MOST_OFFERED]
+    advice = "Run this in a project's folder, or give some words: retain resume WORDS"
+    raise RetainError(" ".join([f"No session began in {printable(here)}.", *warnings, advice]))
+
+
+def _by_words(
+    folder: AgentFolder, words: str, every: list[Candidate], progress: "Progress", on_waiting: Callable[[], object]
+) -> Found:
+    answer = search.search(
+        folder, search.Request(words, [], (), None, None, 3 * MOST_OFFERED, None), progress, on_waiting
+    )
+    by_id = {(each.folder.agent.name, each.id): each for each in every}
+    whole = [result for result in answer.results if not result.lacking]
+    matches = dict.fromkeys((result.lead.agent, result.lead.session) for result in whole or answer.results)
+    candidates = [by_id[key] for key in matches if key in by_id]
+    return Found(candidates[:MOST_OFFERED], bool(whole) and len(matches) == 1, answer.problems)
+
+
+def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
+    """What must come back first, how to resume the session then, and warnings."""
+    folder, session = chosen.folder, chosen.in_place
+    job = None
+    if chosen.archived and not (session and _has_all_of(session, chosen)):
+        warnings = undo.settle_archives(folder, lookup.reachable(folder)) if not session else []
+        job = restore_many.newest_states(folder, {chosen.id: chosen.archived}, None, Times.FRESH, warnings)
+    if job and (not session or session.lead.path in job.to_complete):
+        return job, launch_after(job, chosen.id, holdings.latest(chosen.archived)[0].files[-1]), []
+    assert session
+    with fs.open_regular(folder.tree.at(session.lead.path), follow=False) as file:
+        launch = resuming.launch(
+            folder.agent, folder.root, chosen.id, chosen.cwd, session.lead.path, blobs.chunks(file)
+        )
+    return None, launch, [_about_the_other_transcript(chosen)] if job else []
+
+
+def _has_all_of(session: Session, chosen: Candidate) -> bool:
+    """Whether the transcript in place begins with the archive's, or is the client's rewriting of it in another form."""
+    lead = holdings.latest(chosen.archived)[0].lead
+    if lead.role != TRANSCRIPT or os.path.splitext(lead.path)[1] != os.path.splitext(session.lead.path)[1]:
+        return True
+    return completion.begins_with(replace(lead, path=session.lead.path), chosen.folder.tree)
+
+
+def _about_the_other_transcript(chosen: Candidate) -> str:
+    holder = holdings.latest(chosen.archived)[0].holder
+    show = shell.command("retain", "show", chosen.id, "--run", holder.id, *chosen.folder.flags)
+    return f"The archive has text of this session that the transcript in place lacks. To read it:\n  {show}"
+
+
+def obstacle(chosen: Candidate, launch: Launch) -> str | None:
+    """Why the client cannot be started for the user."""
+    if not launch.cwd:
+        return "The session does not record its folder. Run this in its project's folder"
+    if not launch.has_its_folder:
+        return f"Its folder {printable(launch.cwd)} is not there. Run this where the project is now"
+    program = launch.commands[0].words[0]
+    if not shutil.which(program):
+        return f"`{program}` is not on the PATH. Once {chosen.folder.agent.title} is installed, run this"
+    return None
+
+
+def start(launch: Launch) -> int:
+    """Returns the client's exit code."""
+    for command in launch.commands:
+        program = os.path.abspath(shutil.which(command.words[0]) or command.words[0])
+        variables = os.environ | command.variables | {"PWD": str(launch.cwd)}
+        code = subprocess.run([program, *command.words[1:]], cwd=launch.cwd, env=variables).returncode
+        if code:
+            return code if code > 0 else 128 - code  # as a shell reports a signal
+    return 0

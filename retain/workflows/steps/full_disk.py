@@ -1,0 +1,67 @@
+"""Whether a run has room in the archive, and where room can be found if it has not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from retain.archive import reserve
+from retain.archive.run_size import RunSize
+from retain.classify import unknown_folders
+from retain.classify.sessions import Session
+from retain.classify.survey import Survey
+from retain.system import own_folders, shell, units
+from retain.workflows.steps import destination
+from retain.workflows.steps.agent_folder import AgentFolder
+from retain.workflows.steps.destination import Destination
+
+
+def available(where: Destination) -> int:
+    """On the agent's own volume the reserve counts, since the run gives that room back."""
+    lendable = reserve.size_of(reserve.for_archive(where.archive.root)) if where.same_volume else 0
+    return where.volume.free + lendable
+
+
+def needed_for(moves: list[Session], where: Destination, size: RunSize) -> int:
+    return size.to_begin(moves) if where.same_volume else size.of_all(moves)
+
+
+def shortage(folder: AgentFolder, found: Survey, where: Destination, needed: int) -> str | None:
+    """What to say if the archive has less room than is needed."""
+    free = available(where)
+    if needed <= free:
+        return None
+    said = f"The archive {where.archive.root} has {units.size(free)} free, and needs {units.size(needed)}"
+    if not where.same_volume:
+        compress = "" if where.compress else "add --compress, "
+        return f"{said}.\nMake room there, choose another archive, {compress}or move less with a longer --older-than."
+    then = " to begin. From then on, each session makes room for the next" if where.compress else ""
+    return "\n".join([f"{said}{then}.", *_places_with_room(folder, found, needed - free)])
+
+
+def _places_with_room(folder: AgentFolder, found: Survey, missing: int) -> Iterator[str]:
+    yield f"Free {units.size(missing)} on this disk, as by emptying the trash."
+    index = own_folders.search_index()
+    if size := reserve.size_of(index):
+        yield f"You can delete retain's search index ({units.size(size)}), which the next search makes again: {index}"
+    for unknown in unknown_folders.largest_first(found.unknown)[:1]:
+        if unknown.bytes >= missing:
+            yield f"{folder.root / unknown.path} has {units.size(unknown.bytes)}, and retain does not know what it is."
+    *drives, _ = destination.offers(folder)
+    place = drives[0].archive if drives else "DIR"
+    command = shell.command("retain", "apply", *folder.flags, "--archive", place)
+    yield f"Or move to a folder on another drive, which needs no room here:\n  {command}"
+
+
+@contextmanager
+def room_for_a_run(where: Destination, needed: int) -> Iterator[None]:
+    """Our own records need room too, and so the data folder's reserve is lent even for an archive on another disk."""
+    with reserve.lent_if_short(reserve.in_data_folder(), reserve.FOR_RECORDS):
+        wanted = needed + reserve.FOR_RECORDS if where.same_volume else 0
+        with reserve.lent_if_short(reserve.for_archive(where.archive.root), wanted):
+            yield
+
+
+def refill_reserves(where: Destination, found: Survey) -> None:
+    largest = max((session.size for session in found.sessions), default=0) if where.same_volume else 0
+    if where.archive.exists:
+        reserve.fill(reserve.for_archive(where.archive.root), reserve.size_for(largest))
+    reserve.fill(reserve.in_data_folder(), reserve.LEAST)

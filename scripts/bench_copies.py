@@ -44,7 +44,6 @@ def nothing_new(bench: Bench) -> None:
 
 
 def daily_line(bench: Bench) -> None:
-    """The session is pinned, which costs the most: each apply then also makes a run."""
     for compress in ("--no-compress", "--compress"):
         with bench.inner() as inner:
             _gain_a_line_a_day(inner, compress)

@@ -317,7 +317,8 @@ def test_freed_space_is_the_true_figure_on_one_volume(claude, home, wait):
         return sum(map(stored_size, [claude.root, *stored]))
 
     before = used()
-    assert copy()["freed_bytes"] == before - used()
+    freed = copy()["freed_bytes"]
+    assert before - used() - 4 * 4096 < freed < before - used()  # less the records of its four files
 
 
 @linux

@@ -7,7 +7,7 @@ import pytest
 
 from copies import bytes_of
 from retain.agents.claude.paths import slug
-from world import Claude, Keyboard, apply, configure, message, posix, retain
+from world import ANYWHERE, Claude, Keyboard, apply, configure, message, posix, retain
 
 pytestmark = posix
 
@@ -127,3 +127,19 @@ def test_no_client_is_started_on_a_transcript_that_did_not_come_back(claude, app
     archive.rename(home / "away")
     assert "Connect its drive" in retain("resume", id, "--yes", code=10).err
     assert started() == []
+
+
+def test_the_offer_has_archived_sessions_also_in_a_busy_project(claude, app, started, monkeypatch):
+    for _ in range(12):
+        claude.session(1, cwd=str(app), sidecars=False)
+    archived = claude.session(40, cwd=str(app))
+    apply(), monkeypatch.chdir(app)
+    assert "For the 4 earlier ones" in retain("resume", stdin=Keyboard("9\n\n")).err
+    assert started()[0][-1] == archived
+
+
+def test_an_older_state_is_not_resumed_while_the_newest_may_be_away(claude, app, archive, home, started):
+    id = claude.session(40, cwd=str(app))
+    apply("--archive", home / "earlier", *ANYWHERE), archive.rename(home / "away")
+    retain("resume", id, "--yes", code=10)
+    assert (claude.contents(), started()) == ({}, [])

@@ -2,14 +2,14 @@ import os
 
 import pytest
 
-from copies import add_line, bytes_of
+from copies import add_line, bytes_of, copy, transcript
 from notes import install_hooks
 from retain.archive import reserve, volumes
 from retain.schedule import backends
 from retain.system import own_folders
 from retain.workflows.schedule import installed
 from setups import EVERYTHING
-from world import Claude, Keyboard, apply, contents, read_json, retain
+from world import ANYWHERE, Claude, Keyboard, apply, contents, read_json, retain
 
 
 @pytest.fixture
@@ -87,3 +87,11 @@ def test_it_works_where_nothing_was_set_up_and_there_is_no_scheduler(monkeypatch
     monkeypatch.setenv("PATH", os.devnull)
     assert retain("uninstall", "--restore", "--json").json["archives"] == []
     assert contents(home) == {}
+
+
+def test_what_did_not_come_back_is_named(claude, archive, home):
+    claude.session(40), apply("--archive", home / "earlier", *ANYWHERE), (home / "earlier").rename(home / "away")
+    swept = claude.session(1, sidecars=False)
+    copy(), (claude / transcript(swept)).unlink()
+    out = retain("uninstall", "--restore", "--yes", code=3).out
+    assert f"Archive {home / 'earlier'} is not there" in out and "retain archive restore --vanished" in out

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import replace
 
-from retain.archive import layout
+from retain.archive import layout, run_size
 from retain.classify.policy import Policy
 from retain.classify.sessions import Session
 from retain.retention.plan import Approval, Skip
@@ -133,8 +133,9 @@ def _check_times(*moments: datetime | None) -> None:
 
 
 def freed_bytes(unlinked_bytes: int, stored: list[Entry], same_volume: bool) -> int:
-    """On the source's own volume, the copies take back some of what the unlinks freed."""
-    taken = sum(entry.stored_size for entry in stored) if same_volume else 0
+    """On the source's own volume, the copies and their records take back some of what the unlinks freed."""
+    costs = (entry.stored_size + run_size.overhead(entry.size, entry.stored_size) for entry in stored)
+    taken = sum(costs) if same_volume else 0
     return max(0, unlinked_bytes - taken)
 
 

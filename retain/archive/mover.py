@@ -3,12 +3,10 @@
 import os
 import stat
 import threading
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -143,14 +141,36 @@ def _move_all(jobs: list[SessionJob], mover: _Mover) -> list[str]:
 
 
 def _make_room(waiting: list[SessionJob], mover: _Mover, most_files: int) -> Iterator[str]:
-    """While the disk has no room for all that waits, move the largest that fit, a batch at a time."""
-    needs = [mover.size.of_session(job.session) for job in waiting]
-    while (free := room.free_at(mover.copier.run.folder)) < sum(needs) and not mover.controls.stop.is_set():
-        start = next((place for place, need in enumerate(needs) if need <= free), len(needs) - 1)
-        fitting = max(1, bisect(list(accumulate(needs[start : start + most_files])), free))
-        batch = next(_batches(waiting[start : start + fitting], most_files))
-        del waiting[start : start + len(batch)], needs[start : start + len(batch)]
-        yield from _move_batch(batch, mover)
+    """While the disk has no room for all that waits, move a batch at a time. What has had its turn leaves `waiting`."""
+    size = mover.size
+    needs = {job.session.key: size.of_session(job.session) for job in waiting}
+    # A tiny session takes more room in the archive than in place. Those come last, and must not use up the reserve.
+    losses = {job.session.key: max(0, size.lost_by(job.session)) for job in waiting}
+    while needs and (free := room.free_at(mover.copier.run.folder)) < sum(needs.values()) + size.borrowed:
+        gaining = [job for job in waiting if not losses[job.session.key]]
+        batch = next(_batches(_largest_that_fit(gaining or waiting, needs, free), most_files))
+        spare = free - size.borrowed
+        for job in batch:
+            loss = losses[job.session.key]
+            if loss and loss > spare:
+                job.skip = Skip(
+                    job.session.id, job.session.lead.path, "the disk is full, and its move would free nothing"
+                )
+            else:
+                spare -= loss
+            del needs[job.session.key]
+        waiting[:] = [job for job in waiting if job.session.key in needs]
+        yield from _move_batch([job for job in batch if not job.skip], mover)
+
+
+def _largest_that_fit(largest_first: list[SessionJob], needs: dict[str, int], free: int) -> list[SessionJob]:
+    """If none is expected to, the smallest gets a try."""
+    fitting = []
+    for job in largest_first:
+        if needs[job.session.key] <= free:
+            fitting.append(job)
+            free -= needs[job.session.key]
+    return fitting or largest_first[-1:]
 
 
 def _move_singly(jobs: list[SessionJob], mover: _Mover) -> Iterator[str]:
@@ -162,6 +182,8 @@ def _move_singly(jobs: list[SessionJob], mover: _Mover) -> Iterator[str]:
 
 def _move_batch(jobs: list[SessionJob], mover: _Mover) -> list[str]:
     """The client is kept out of the sessions meanwhile, where it has a lock. Returns the paths that are gone."""
+    if not jobs:
+        return []
     tree = mover.copier.tree
     with ExitStack() as locks:
         for job in jobs if tree.agent.locks_sessions else []:

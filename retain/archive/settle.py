@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retain.archive import blobs, journal, manifest, names, removal, restore
+from retain.archive import blobs, journal, manifest, names, removal, reserve, restore
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run, is_stillborn
 from retain.classify.policy import BYPRODUCT, LOG, TRANSCRIPT
 from retain.classify.tree import Tree
 from retain.classify.verdicts import Classifier
 from retain.errors import RetainError, cause
-from retain.system import fs, units
+from retain.system import fs, room, units
 
 
 def settle_all(archive: Archive, tree: Tree) -> list[str]:
@@ -63,7 +63,10 @@ def _settle(run: Run, tree: Tree) -> None:
     intents = [record for record in records if record.step == journal.INTENT]
     removed = {path for record in records if record.step == journal.REMOVED for path in record.names}
     kept = {session.id for record in records for session in record.sessions if session.kept}
-    files = _copies(run, [entry for record in intents for entry in record.files])
+    intended = [entry for record in intents for entry in record.files]
+    if run.manifest.same_volume and room.free_at(run.folder) < reserve.LEAST:
+        _give_back_room(run, tree, intended)
+    files = _copies(run, intended)
     for folder in {entry.path.rpartition("/")[0] for entry in files}:
         if tree.is_direct(folder):  # an earlier attempt may have been killed as it put a file back
             fs.discard_temporary(Path(tree.at(folder)), deep=False)
@@ -84,6 +87,17 @@ def _settle(run: Run, tree: Tree) -> None:
             freed_bytes=manifest.freed_bytes(unlinked_bytes, files, run.manifest.same_volume),
         )
     )
+
+
+def _give_back_room(run: Run, tree: Tree, intended: list[Entry]) -> None:
+    """The run may have spent the reserve on copies that no record lists yet. Those of unchanged files can go."""
+    listed = {entry.path for entry in run.manifest.files}
+    for entry in intended:
+        with suppress(OSError):
+            if entry.path not in listed and names.is_relative(entry.path):
+                status = os.lstat(tree.at(entry.path))
+                if (status.st_size, status.st_mtime_ns) == (entry.size, entry.mtime_ns):
+                    fs.unlink(run.stored(entry))
 
 
 def _finish_sessions(run: Run, tree: Tree, files: list[Entry], removed: set[str]) -> set[str]:

@@ -39,7 +39,7 @@ def command(
     if not launch.text:
         restore = shell.command("retain", "archive", "restore", chosen.id, *chosen.folder.flags)
         raise RetainError(f"retain knows no command that resumes {chosen.id}. `{restore}` brings its files back.")
-    warnings = found.warnings + warnings
+    warnings += found.warnings if job or not found.is_sure else []
     restored = _restore(chosen, job, warnings, yes=yes, as_json=as_json) if job else 0
     obstacle = workflow.obstacle(chosen, launch)
     if as_json:
@@ -81,6 +81,8 @@ def _choose(found: Found, *, takes_the_latest: bool, yes: bool, as_json: bool) -
         whose = "" if each.folder.agent.has_managed_stores else f"{each.folder.agent.name}  "
         facts = f"{session_ids.short(each.id)}  {units.day(each.last_active)}  {whose}"
         page.cut(f"   {facts}{'in place' if each.in_place else 'archived'}  ", DIM, end=each.cwd or "")
+    if found.left_out:
+        page.say(f"For the {found.left_out:,} earlier ones, give some words: retain resume WORDS")
     page.show()
     if not may_ask:
         example = shell.command("retain", "resume", candidates[0].id, *candidates[0].folder.flags)
@@ -95,10 +97,14 @@ def _choose(found: Found, *, takes_the_latest: bool, yes: bool, as_json: bool) -
 
 
 def _restore(chosen: Candidate, job: Restoration, warnings: list[str], *, yes: bool, as_json: bool) -> int:
-    """Returns the number of files. It raises RetainError unless the transcript is then whole and in place."""
+    """Returns the number of files, and leaves in `warnings` what is still to be said.
+
+    It raises RetainError unless the transcript is then whole and in place.
+    """
     absent = job.absent
     page = Page(sys.stderr)
     page.facts([("Session", chosen.title or chosen.id), ("Last used", units.when(chosen.last_active))])
+    page.warnings(warnings + job.warnings)
     amount = f"{units.count(len(absent), 'file')}, {units.size(sum(entry.size for entry in absent))}"
     if absent:
         consent.require(page, f"It is archived. Restore it ({amount})?", yes=yes, as_json=as_json, default=True)
@@ -106,5 +112,6 @@ def _restore(chosen: Candidate, job: Restoration, warnings: list[str], *, yes: b
     faults = [f"{fault.entry.path} was not restored: {fault.why}." for fault in done.faults]
     if any(fault.entry.role == TRANSCRIPT for fault in done.faults) or len(done.results) < len(job.entries):
         raise RetainError(" ".join(["The client was not started.", *faults]))
-    warnings += job.warnings + faults + done.warnings
+    unsaid = warnings + job.warnings if as_json or not absent else []
+    warnings[:] = unsaid + faults + done.warnings
     return done.restored

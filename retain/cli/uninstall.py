@@ -11,7 +11,7 @@ from retain.cli.views import restore_view
 from retain.errors import INTERRUPTED, PARTIAL, RetainError
 from retain.system import fs, own_folders, units
 from retain.workflows import uninstall as workflow
-from retain.workflows.steps import lookup
+from retain.workflows.steps import lookup, vanished
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 from retain.workflows.undo import Restoration, RestoreOutcome
 from retain.workflows.uninstall import Removal, Return
@@ -31,6 +31,7 @@ def command(
     obstacle = _obstacle(folder, coming)
     if restore and obstacle:
         raise type(obstacle)(f"Nothing was changed. {obstacle}\nWithout --restore, the sessions stay in the archive.")
+    lacks_an_archive = restore and bool(coming.away)
     restore = restore and bool(coming.jobs)
     if restore or not removal.is_empty:
         consent.require(_terms(removal, coming if restore else None), "Go ahead?", yes=yes, as_json=as_json)
@@ -44,12 +45,17 @@ def command(
     )  # before the restore, so that no run takes the sessions again
     restores = _bring_back(coming) if restore else []
     warnings = removal.remarks + problems + ([str(obstacle)] if obstacle else [])
-    left = Return([] if restore else coming.jobs, coming.away)
+    if not obstacle:
+        warnings += [
+            f"Archive {archive.root} is not there, so its sessions stay in it. Connect it, and run this again."
+            for archive in coming.away
+        ]
+    left = coming._replace(jobs=[]) if restore else coming
     if as_json:
         _emit(folder, removal, restores, left, warnings)
     else:
         _show(folder, removal, restores, left, warnings, is_whole=not problems)
-    codes = {done.exit_code for _, done in restores} | {PARTIAL if problems else 0}
+    codes = {done.exit_code for _, done in restores} | {PARTIAL if problems or lacks_an_archive else 0}
     raise typer.Exit(INTERRUPTED if INTERRUPTED in codes else PARTIAL if codes - {0} else 0)
 
 
@@ -87,7 +93,7 @@ def _terms(removal: Removal, coming: Return | None) -> Page:
 
 
 def _what_returns(coming: Return) -> str:
-    folders = " and ".join(str(job.target.root) for job in coming.jobs)
+    folders = ", ".join(str(job.target.root) for job in coming.jobs)
     what = units.count(coming.sessions, "session") if coming.sessions else "files"
     return f"The archive has {what} ({units.size(coming.size)}) that runs have moved out of {folders}."
 
@@ -103,9 +109,14 @@ def _show(
     for job, done in restores:
         stopped = "Stopped; run it again for the rest. " if done.exit_code == INTERRUPTED else ""
         page.say(f"{stopped}Restored {units.count(done.restored, 'file')} in {job.target.root}.")
-        restore_view.show_faults(page, done._replace(warnings=job.warnings + done.warnings))
+        restore_view.show_faults(page, job, done._replace(warnings=job.warnings + done.warnings))
     if left.jobs:
         page.say(f"{_what_returns(left)} To bring them back:\n  retain uninstall --restore")
+    for each, count in left.vanished:
+        page.say(
+            f"The archive also has copies of {units.count(count, 'session')} that retain did not move, and that are "
+            f"gone from {each.root}. To bring those back too:\n  {vanished.restore_command(each.flags)}"
+        )
     page.heading("These stay, until you delete them")
     for name, place in _what_stays(folder):
         page.say(f"{name:<15}{place}", indent="  ", hanging=" " * 15)
@@ -137,6 +148,7 @@ def _emit(folder: AgentFolder, removal: Removal, restores: Restores, left: Retur
         restored=sum(done.restored for _, done in restores),
         restores=[restore_view.outcome_json(job, done) for job, done in restores],
         still_archived=left.sessions,
+        vanished=sum(count for _, count in left.vanished),
         archives=lookup.known_roots(folder),
         history=own_folders.history_dir(),
         raised_periods=[

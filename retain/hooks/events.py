@@ -52,7 +52,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
         traces.leave(client_stores.claude_folder(), session)
     context = _Call(open_stores_in_any_case(None), project, session, "--mend-index" in flags)
     if event == hooks.START:
-        return _session_start(context)
+        return _session_start(context, is_amid_work=call.get("source") == "compact")
     if event not in (hooks.BEFORE_WRITE, hooks.AFTER_WRITE):
         return {}
     written = fs.absolute(os.path.join(call.get("cwd") or "", call["tool_input"]["file_path"]))
@@ -71,7 +71,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
     return hook_call.context_answer(event, text) if text else {}
 
 
-def _session_start(call: _Call) -> Answer:
+def _session_start(call: _Call, *, is_amid_work: bool) -> Answer:
     stores, own = call.stores, call.stores.store(None, call.project)
     lines, cut_from_index = list(stores.faults), ""
     memory_is_off = client_stores.why_off(client_stores.settings_for(stores.claude_dir, call.project))
@@ -88,7 +88,7 @@ def _session_start(call: _Call) -> Answer:
     lines += lost_text.at_session_start(stores, own)
     lines += vanished_sessions.news(stores.claude_dir)
     lines += _about_the_schedule()
-    for_the_user = lines + archived_sessions.news(stores.claude_dir, call.project)
+    for_the_user = lines + ([] if is_amid_work else archived_sessions.news(stores.claude_dir, call.project))
     answer: Answer = {"systemMessage": _as_ours(for_the_user)} if for_the_user else {}
     if lines:
         answer |= hook_call.context_answer(hooks.START, messages.fit(f"{_as_ours(lines)}\n{cut_from_index}".strip()))

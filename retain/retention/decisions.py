@@ -53,7 +53,7 @@ WHY = {
     Reason.UNSURE: "may be open in a client",
     Reason.PINNED: "pinned",
     Reason.JOB: "a background job of the client",
-    Reason.IN_DOUBT: "may be pinned, or a job, in the client",
+    Reason.IN_DOUBT: "may be on a list that cannot be read",
     Reason.FOREVER: "kept for ever by the policy",
     Reason.FORGOTTEN: "forgotten, so never archived",
     Reason.HELD: "held after a restore",

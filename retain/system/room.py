@@ -9,7 +9,7 @@ from pathlib import Path
 
 from retain.system import fs
 
-_USUAL_BLOCK = 4 * fs.KIB
+USUAL_BLOCK = 4 * fs.KIB
 
 
 def free_at(path: Path) -> int:
@@ -24,13 +24,13 @@ def block_size(path: Path) -> int:
     """The unit in which the volume gives out room. On exFAT it is often 128 KiB."""
     place = _nearest_present(path)
     if sys.platform != "win32":
-        return max(os.statvfs(place).f_frsize, _USUAL_BLOCK)
+        return max(os.statvfs(place).f_frsize, USUAL_BLOCK)
     import ctypes
 
     sectors, sector_size, unused = (ctypes.c_ulong() for _ in range(3))
     answers = map(ctypes.byref, (sectors, sector_size, unused, unused))
     ctypes.windll.kernel32.GetDiskFreeSpaceW(Path(fs.plain(place)).anchor, *answers)
-    return max(sectors.value * sector_size.value, _USUAL_BLOCK)
+    return max(sectors.value * sector_size.value, USUAL_BLOCK)
 
 
 def taken_by(sizes: Iterable[int], block: int) -> int:

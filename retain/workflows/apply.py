@@ -137,8 +137,10 @@ def apply_proposal(
 ) -> Applied:
     where = _required(proposal.folder, proposal.destination)
     assert proposal.run_size
+    reserved = full_disk.reserved_for(where)
     with full_disk.room_for_a_run(where, proposal.run_size.of_all(proposal.work.moves)):
-        applied = _apply(proposal, where, approval, stop, advance)
+        size = proposal.run_size._replace(borrowed=reserved - full_disk.reserved_for(where))
+        applied = _apply(proposal._replace(run_size=size), where, approval, stop, advance)
     full_disk.refill_reserves(where, proposal.survey)
     return applied
 
@@ -152,7 +154,8 @@ def _apply(
             where.archive.create()
     with exclusive(where.archive.require()):
         if approval.how == "terminal":  # the question may have waited for hours
-            proposal = revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)
+            again = revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)
+            proposal = again._replace(run_size=proposal.run_size)
         warnings = folder.snapshot("before apply")
         folder.remember(proposal.survey, where.archive.root)
         if where.is_new:

@@ -260,7 +260,7 @@ def _proposal(
         size = RunSize(ratio, room.block_size(where.archive.root))
         # Copies that do not fit must not stop the move, which may be what makes room.
         if work.moves:
-            shortage = full_disk.shortage(folder, found, where, full_disk.needed_for(work.moves, where, size))
+            shortage = full_disk.shortage_for(work.moves, size, folder, found, where)
         moved = sum(session.size for session in work.moves)
         left = where.volume.free - moved * ratio + (moved if where.same_volume else 0)
         if copied and not shortage and copied * ratio > left:

@@ -21,7 +21,7 @@ from retain.system import fs, recorded_paths, shell
 from retain.system.printable import printable
 from retain.workflows import search, undo
 from retain.workflows.archive.restore import launch_after
-from retain.workflows.steps import contents, holdings, installed_agents, lookup, restore_many, resuming
+from retain.workflows.steps import contents, destination, holdings, installed_agents, lookup, restore_many, resuming
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.holdings import Holding
 from retain.workflows.steps.relocating import Relocator
@@ -63,6 +63,7 @@ class Found(NamedTuple):
     candidates: list[Candidate]  # the best first
     is_sure: bool  # there is one, and it is all that was asked for
     warnings: list[str]
+    left_out: int = 0  # further ones that fit
 
 
 def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Callable[[], object]) -> Found:
@@ -71,16 +72,18 @@ def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Call
     every = _candidates(folder, held)
     warnings = held.problems + held.about_away
     if not words:
-        return Found(_of_this_project(every, warnings), False, warnings)
+        own = _of_this_project(every, warnings)
+        offered = _with_some_archived(own)
+        return Found(offered, False, warnings, len(own) - len(offered))
     ids = lookup.ids_starting_with(words, {each.id for each in every}) if " " not in words else []
     by_id = [each for each in every if each.id in ids]
     if by_id and len(words) >= _SHORTEST_SURE_ID:
-        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, held.problems)
+        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
     by_words = None if _NO_WORD.fullmatch(words) else _by_words(folder, words, every, progress, on_waiting)
     if by_words and by_words.candidates:
         return by_words._replace(warnings=list(dict.fromkeys(warnings + by_words.warnings)))
     if by_id:
-        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, held.problems)
+        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
     if held.away:
         raise ArchiveAbsentError(
             f"No session within reach fits '{printable(words)}', and the archive {held.away[0].root} is not there.\n"
@@ -127,9 +130,16 @@ def _of_this_project(every: list[Candidate], warnings: list[str]) -> list[Candid
     for place in (here, *above):
         own = [each for each in every if each.cwd and recorded_paths.below(each.cwd, str(place)) == ()]
         if own := [each for each in own if each.is_conversation]:
-            return own[:MOST_OFFERED]
+            return own
     advice = "Run this in a project's folder, or give some words: retain resume WORDS"
     raise RetainError(" ".join([f"No session began in {printable(here)}.", *warnings, advice]))
+
+
+def _with_some_archived(latest: list[Candidate]) -> list[Candidate]:
+    """The client lists those that are in place itself, so half of the offer is kept for the others."""
+    archived = [each.id for each in latest if not each.in_place][: MOST_OFFERED // 2]
+    others = [each.id for each in latest if each.id not in archived][: MOST_OFFERED - len(archived)]
+    return [each for each in latest if each.id in archived + others]
 
 
 def _by_words(
@@ -153,6 +163,8 @@ def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
         warnings = undo.settle_archives(folder, lookup.reachable(folder)) if not session else []
         job = restore_many.newest_states(folder, {chosen.id: chosen.archived}, None, Times.FRESH, warnings)
     if job and (not session or session.lead.path in job.to_complete):
+        if usual := destination.configured(folder):
+            usual.require()  # it may have a later state, from which this one would then part
         return job, launch_after(job, chosen.id, holdings.latest(chosen.archived)[0].files[-1]), []
     assert session
     with fs.open_regular(folder.tree.at(session.lead.path), follow=False) as file:

@@ -12,6 +12,7 @@ from retain import state
 from retain.agents.claude import settings, stores
 from retain.agents.protocol import SweepSetting
 from retain.archive import reserve, volumes
+from retain.archive.copies.stored import Copies
 from retain.archive.runs import Archive, Run
 from retain.classify.policy import TRANSCRIPT
 from retain.errors import ArchiveAbsentError, RetainError, cause
@@ -46,6 +47,7 @@ class Return(NamedTuple):
 
     jobs: list[Restoration]  # one for each agent's folder
     away: list[Archive]
+    vanished: list[tuple[AgentFolder, int]]  # how many sessions something else has deleted, and have a copy
 
     @property
     def sessions(self) -> int:
@@ -125,9 +127,23 @@ def what_can_return(folder: AgentFolder) -> Return:
     there, away = [each for each in archives if each.exists], [each for each in archives if not each.exists]
     folders = list(_folders_of(folder, contents.of_archives(there, away).runs))
     said = {each.root: undo.settle_archives(each, there) for each in folders}
-    held = contents.of_archives(there, away)
+    held = contents.of_archives(there, [])
     jobs = (restore_many.moved_among(each, held, None, Times.FRESH_IF_SWEPT, said[each.root]) for each in folders)
-    return Return([job for job in jobs if job and (job.absent or job.refused)], away)
+    return Return([job for job in jobs if job and (job.absent or job.refused)], away, _vanished(folder, held))
+
+
+def _vanished(usual: AgentFolder, held: contents.Contents) -> list[tuple[AgentFolder, int]]:
+    """These do not come back unasked, since the user may have deleted them on purpose."""
+    moved = {entry.key for run in held.runs for entry in run.manifest.moved}
+    found = []
+    for folder in installed_agents.every(usual):
+        own = {Copies.own(archive, folder.root).id for archive in held.archives}
+        copied = {copy.record.key for copy in held.copies if copy.id in own and copy.entries[-1].role == TRANSCRIPT}
+        if copied and (
+            gone := copied - moved - {session.key for session in folder.survey().sessions if session.has_transcript}
+        ):
+            found.append((folder, len(gone)))
+    return found
 
 
 def _folders_of(usual: AgentFolder, runs: list[Run]) -> Iterator[AgentFolder]:

@@ -84,7 +84,7 @@ class Client:
     def archive_all(self, agent):
         place = self.sandbox.root / "archive"
         self.retain("init", "--archive", place, "--compress", "--allow-same-volume", "--allow-volatile", "--yes")
-        return self.retain("apply", "--agent", agent, "--older-than", "0h", "--yes")
+        return self.retain("apply", "--agent", agent, "--older-than", "0h", "--keep-last", "0", "--yes")
 
 
 class Codex(Client):

@@ -86,7 +86,7 @@ def test_an_open_session_stays(codex):
         try:
             assert codex.is_waiting.wait(30)
             a_second_later()
-            plan = codex.retain("plan", "--agent", "codex", "--older-than", "0h")
+            plan = codex.retain("plan", "--agent", "codex", "--older-than", "0h", "--keep-last", "0")
             assert (plan["files"], [kept["reason"] for kept in plan["kept"]]) == ([], ["live"])
         finally:
             codex.go_on.set()
@@ -106,7 +106,7 @@ def test_the_lock_of_a_move_keeps_codex_out(codex):
 def test_a_thread_that_is_pinned_in_codex_stays(codex):
     pinned, other = codex.new("osprey"), codex.new("gannet")
     a_second_later()
-    plan = ("plan", "--agent", "codex", "--older-than", "0h")
+    plan = ("plan", "--agent", "codex", "--older-than", "0h", "--keep-last", "0")
     with codex.server() as call:
         call("thread/section/move", threadId=pinned, sectionId=PINNED)
         assert [file["session"] for file in codex.retain(*plan)["files"]] == [other]

@@ -99,7 +99,7 @@ def test_the_client_resumes_with_its_history_after_apply_and_undo(sandbox):
     time.sleep(1.1)  # the cutoff is truncated to whole seconds
 
     archive = ["--archive", sandbox.root / "archive", "--allow-same-volume", "--allow-volatile"]
-    succeed(sandbox, "apply", "--older-than", "0h", *archive, "--yes")
+    succeed(sandbox, "apply", "--older-than", "0h", "--keep-last", "0", *archive, "--yes")
     assert contents(sandbox.claude_dir) == {path: data for path, data in before.items() if path not in byproducts}
 
     refused = sandbox.claude("Are you there?", "--resume", SESSION)

@@ -221,3 +221,31 @@ def test_the_guided_set_up_frees_space_before_it_copies(home, monkeypatch, free)
     assert result.err.index("Move them to the archive now?") < result.err.index("Keep copies?")
     assert len(list(claude.root.glob("projects/*/*.jsonl"))) == 1
     assert retain("status", "--json").json["older_than"] == "30d" and verdicts()["copies"] is True
+
+
+def test_tiny_sessions_do_not_use_up_the_reserve(home):
+    claude = Claude(mount(home, "size=32m") / ".claude")
+    large = claude.session(40, compressible(0, 2_000_000), sidecars=False)
+    for _ in range(1200):
+        claude.session(40, sidecars=False)
+    retain("init", "--archive", home / "archive", "--compress", *ANYWHERE, "--yes")
+    reserved = reserve.in_data_folder().stat().st_size
+    fill(home)
+    done = retain(*APPLY, code=3).json
+    assert not any(skip["error"] or skip["session"] == large for skip in done["skipped"])
+    assert reserve.in_data_folder().stat().st_size > 0.9 * reserved
+    assert done["freed_bytes"] < 1_000_000
+    fill(home)
+    assert "would free no room" in retain(*APPLY, code=1).err
+
+
+def test_a_run_that_is_killed_in_the_reserve_gives_its_room_back(driver, home):
+    claude = Claude(mount(home, "size=32m") / ".claude")
+    for number in range(8):
+        claude.session(40, compressible(number, 2_000_000), sidecars=False)
+    retain("init", "--archive", home / "archive", "--compress", *ANYWHERE, "--yes")
+    fill(home)
+    assert driver.run(APPLY, "SIGKILL", on="rename archive/*.zst", at=4).code == -9
+    fill(home)
+    retain(*APPLY)
+    assert claude.contents() == {} and reserve.in_data_folder().exists()

@@ -168,7 +168,7 @@ def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
         f"{seen.folder.agent.title} deletes {offer.what_is_swept} for good. "
         f"To put that off, {steps.describe_raise(offer)}. Every other key stays."
     )
-    if _asking("The client's sweep")(page, "Make this change?"):
+    if _asking(f"The sweep of {seen.folder.agent.title}")(page, "Make this change?"):
         with outcome.attempt(CLIENT_SWEEP):
             client_sweep.carry_out(offer)
             outcome.warnings += client_sweep.overrides(seen.folder, seen.found, offer)

@@ -1,9 +1,12 @@
 """Showing what would come back from the archive, asking, and showing what did."""
 
+import errno
+import os
 from typing import NoReturn
 
 import typer
 
+from retain.archive.restore import Result
 from retain.archive.runs import Run
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
@@ -117,10 +120,10 @@ def show_outcome(page: Page, job: Restoration, done: RestoreOutcome) -> None:
             page.say(f"These stay in place until {units.when(done.held_until)}, or until you run `{unpin}`.")
     elif done.present and not done.faults and job.is_of_the_last_run:
         page.say(f"To undo the earlier runs too:\n  {shell.command('retain', 'undo', '--all', *job.folder.flags)}")
-    show_faults(page, done)
+    show_faults(page, job, done)
 
 
-def show_faults(page: Page, done: RestoreOutcome) -> None:
+def show_faults(page: Page, job: Restoration, done: RestoreOutcome) -> None:
     faults = done.faults
     if faults:
         page.heading(f"Not restored: {len(faults):,}")
@@ -128,5 +131,14 @@ def show_faults(page: Page, done: RestoreOutcome) -> None:
             page.raw(f"  {fault.entry.path}: {fault.why}")
         if len(faults) > _MOST_FAULTS:
             page.raw(f"  and {len(faults) - _MOST_FAULTS:,} more; --json lists all")
-        page.say("To look at the archive's versions, restore into another folder with --to DIR.")
+        page.say(_way_on(job, done))
     page.warnings(done.warnings)
+
+
+def _way_on(job: Restoration, done: RestoreOutcome) -> str:
+    if any(fault.why == os.strerror(errno.ENOSPC) for fault in done.faults):
+        return f"Make room in {job.target.root}, and run this again."
+    if conflicts := done.those(Result.CONFLICT):
+        words = ["archive", "restore", conflicts[0].entry.key, "--to", "archived", *job.folder.flags]
+        return f"To look at the archive's version, restore it into another folder:\n  {shell.command('retain', *words)}"
+    return "The archive keeps what it has, and `retain archive verify` checks that."

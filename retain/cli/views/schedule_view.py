@@ -48,9 +48,9 @@ def terms(plan: Installation, *, with_patterns: bool = True) -> Page:
         how = ", which is NOT encrypted" if scope.allow_unencrypted else ""
         page.say(f"They then send what is new to the replica {scope.replica}{how}.")
     if due := [session for session in plan.due if session.has_transcript]:
-        size = units.size(sum(session.size for session in due))
+        size = units.size_at_most(sum(session.size for session in plan.due))
         page.say(
-            f"Today a run would move {units.count(len(due), 'session')} ({size}). The client no longer lists a "
+            f"Today a run would move {units.count(len(due), 'session')}, and {size} in all. The client does not list a "
             "session that has moved, and `retain resume` brings it back."
         )
     if scope.allow_write_back is True:

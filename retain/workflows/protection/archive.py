@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from retain.archive import run_size, volumes
 from retain.archive.copies.stored import Copies
-from retain.system import fs, units
+from retain.system import fs, shell, units
 from retain.workflows.protection.check import ARCHIVE, SECOND_DISK, Check, init_command
 from retain.workflows.protection.facts import Facts
-from retain.workflows.steps import destination, lookup
+from retain.workflows.steps import destination, full_disk, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination, Offer
 
@@ -24,6 +24,9 @@ def judge(facts: Facts) -> Check:
     root, free = where.archive.root, units.size(where.volume.free)
     if not os.access(fs.extended(root), os.W_OK):
         return Check(ARCHIVE, False, f"{root} cannot be written to. Check its permissions, and how it is mounted.")
+    if where.volume.free < run_size.OPENING <= full_disk.available(where):
+        why = f"{root} has only {free} free. A run can begin in its reserve, and may make room."
+        return Check(ARCHIVE, False, why, shell.command("retain", "apply", *folder.flags))
     if where.volume.free < run_size.OPENING:
         return Check(ARCHIVE, False, f"{root} has only {free} free. Make room there.")
     return Check(ARCHIVE, True, f"{root} has {free} free.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import volumes
+from retain.archive import run_size, volumes
 from retain.archive.replica.rclone import looks_remote
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
@@ -11,7 +11,7 @@ from retain.classify.scan import is_utf8
 from retain.classify.survey import Survey
 from retain.config import Config
 from retain.errors import ArchiveAbsentError, RetainError
-from retain.system import fs, shell, units
+from retain.system import fs, own_folders, room, shell, units
 from retain.system.names import fold_widely
 from retain.workflows.steps.agent_folder import AgentFolder
 
@@ -197,7 +197,9 @@ def suggestions(folder: AgentFolder) -> list[str]:
 
 
 def _suggestion(folder: AgentFolder, heading: str, offer: Offer) -> list[str]:
-    command = shell.command("retain", "init", *folder.flags, "--archive", offer.archive, *offer.flags)
+    # With no room even for the configuration, only an apply can work.
+    verb = "init" if room.free_at(own_folders.config_dir()) >= run_size.OPENING else "apply"
+    command = shell.command("retain", verb, *folder.flags, "--archive", offer.archive, *offer.flags)
     lines = [heading, f"  {command}"]
     return [*lines, offer.caveat] if offer.caveat else lines
 

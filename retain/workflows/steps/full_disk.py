@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from retain.archive import reserve
+from retain.archive import reserve, volumes
 from retain.archive.run_size import RunSize
 from retain.classify import unknown_folders
 from retain.classify.sessions import Session
@@ -15,26 +15,38 @@ from retain.workflows.steps.destination import Destination
 
 
 def available(where: Destination) -> int:
-    """On the agent's own volume the reserve counts, since the run gives that room back."""
-    lendable = reserve.size_of(reserve.for_archive(where.archive.root)) if where.same_volume else 0
-    return where.volume.free + lendable
+    """On the agent's own volume the reserve counts, since a run can give that room back."""
+    return volumes.of(where.archive.root).free + reserved_for(where)
 
 
-def needed_for(moves: list[Session], where: Destination, size: RunSize) -> int:
-    return size.to_begin(moves) if where.same_volume else size.of_all(moves)
+def reserved_for(where: Destination) -> int:
+    return reserve.size_of(reserve.for_archive(where.archive.root)) if where.same_volume else 0
 
 
-def shortage(folder: AgentFolder, found: Survey, where: Destination, needed: int) -> str | None:
+def shortage_for(
+    moves: list[Session], size: RunSize, folder: AgentFolder, found: Survey, where: Destination
+) -> str | None:
+    if not where.same_volume:
+        return shortage(folder, found, where, size.of_all(moves))
+    if any(size.lost_by(session) < 0 for session in moves):
+        said = shortage(folder, found, where, size.to_begin(moves))
+        return said and said.replace(".\n", " to begin. From then on, each session makes room for the next.\n", 1)
+    said = shortage(folder, found, where, size.to_begin(moves), may_borrow=False)
+    return said and f"These sessions would free no room on this disk. {said}"
+
+
+def shortage(
+    folder: AgentFolder, found: Survey, where: Destination, needed: int, *, may_borrow: bool = True
+) -> str | None:
     """What to say if the archive has less room than is needed."""
-    free = available(where)
+    free = available(where) - (0 if may_borrow else reserved_for(where))
     if needed <= free:
         return None
     said = f"The archive {where.archive.root} has {units.size(free)} free, and needs {units.size(needed)}"
     if not where.same_volume:
         compress = "" if where.compress else "add --compress, "
         return f"{said}.\nMake room there, choose another archive, {compress}or move less with a longer --older-than."
-    then = " to begin. From then on, each session makes room for the next" if where.compress else ""
-    return "\n".join([f"{said}{then}.", *_places_with_room(folder, found, needed - free)])
+    return "\n".join([f"{said}.", *_places_with_room(folder, found, needed - free)])
 
 
 def _places_with_room(folder: AgentFolder, found: Survey, missing: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from retain.archive import restore
 from retain.archive.holders import Stored
 from retain.classify.policy import LOG, TRANSCRIPT
+from retain.errors import ArchiveAbsentError
 from retain.system import session_ids, shell, units
 from retain.workflows import undo
 from retain.workflows.steps import contents, holdings, lookup
@@ -26,6 +27,11 @@ def all_moved(folder: AgentFolder, archive: Path | None, to: Path | None, times:
     warnings += undo.settle_archives(folder, archives)
     away = [] if archive else lookup.to_read(folder, None)[1]
     job = moved_among(folder, contents.of_archives(archives, away), to, times, warnings)
+    if not job and away:
+        raise ArchiveAbsentError(
+            f"No run within reach has moved anything from {folder.root}, and the archive {away[0].root} is not there."
+            "\nConnect its drive, and try again."
+        )
     if not job:
         raise undo.no_run(folder, warnings)
     return job

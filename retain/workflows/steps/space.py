@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from retain.archive import blobs, volumes
+from retain.archive import blobs, run_size, volumes
 from retain.archive.copies.stored import Copies
 from retain.classify.sessions import Session
 from retain.classify.tree import Tree
@@ -38,6 +38,8 @@ def freed_by(root: Path, moves: list[Session], copied: int, where: Destination |
     freed = sum(file.size for session in moves for file in session.files if file.links <= 1)
     if not where or not where.same_volume:
         return freed
+    sizes = (file.size for session in moves for file in session.files)
+    freed -= sum(run_size.overhead(size, int(size * ratio)) for size in sizes)
     copies = Copies.own(where.archive, root)
     if fs.is_folder(copies.folder):
         moves = [session for session in moves if not fs.exists(copies.folder_for(session.key))]

@@ -154,10 +154,10 @@ def test_a_policy_that_forbids_the_hooks_is_named(put, key):
 @posix
 def test_the_hooks_at_the_git_root_are_found_from_a_subfolder(home, put, monkeypatch):
     monkeypatch.chdir(home / "app")
-    install_hooks("--project")
+    install_hooks("--here")
     monkeypatch.chdir(home / "app/sub")
-    assert install_hooks("--project", "--json").json["changed"] is False
-    assert retain("hooks", "remove", "--project", "--yes", "--json").json["file"] == str(home / LOCAL)
+    assert install_hooks("--here", "--json").json["changed"] is False
+    assert retain("hooks", "remove", "--here", "--yes", "--json").json["file"] == str(home / LOCAL)
 
 
 @pytest.mark.parametrize("file", [pytest.param(LOCAL, marks=posix), f"{DROP_INS}/1.json"])

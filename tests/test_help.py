@@ -24,10 +24,7 @@ def test_the_help_lists_every_command_once_and_the_everyday_ones_first():
     assert sorted(shown) == sorted(COMMANDS.keys() - set(SUPERSEDED))
 
 
-@pytest.mark.parametrize(
-    ("command", "flag"),
-    [("plan", "--as-of"), ("apply", "--own-windows"), ("memory diff", "--from"), ("hooks install", "--project")],
-)
+@pytest.mark.parametrize(("command", "flag"), [("plan", "--as-of"), ("apply", "--own-windows")])
 def test_a_flag_that_has_left_the_help_is_still_known(command, flag):
     assert flag not in retain(*command.split(), "--help").out
     assert "No such option" not in retain(*command.split(), flag, code=None).err

@@ -55,7 +55,7 @@ def test_notes_history_and_sessions_follow_and_come_back(claude, archive, app, s
     os.chdir(shop)
     log = retain("memory", "log", "a.md", "--json").json["snapshots"]
     first = log[-1]["snapshot"]
-    assert "-And more." in retain("memory", "diff", "a.md", "--from", log[0]["snapshot"], "--to", first).out
+    assert "-And more." in retain("memory", "diff", "a.md", "--since", log[0]["snapshot"], "--before", first).out
     assert retain("archive", "verify", "--json").json["ok"]
     assert "moved already" in move(old, shop, code=1).err
     os.chdir(claude.root)

@@ -20,7 +20,7 @@ SHELLS = [
 
 
 def test_a_project_gets_its_local_settings(memory):
-    install_hooks("--project")
+    install_hooks("--here")
     assert "SessionStart" in read_json(memory.project / ".claude/settings.local.json")["hooks"]
     assert not (memory.claude / "settings.json").exists()
 

@@ -23,9 +23,9 @@ def test_it_comes_only_by_name_and_leaves_with_the_hooks(claude):
 
 
 def test_no_skill_takes_only_the_skill_and_a_project_has_its_own(memory, claude):
-    retain("hooks", "install", "--skill", "--project", "--yes")
+    retain("hooks", "install", "--skill", "--here", "--yes")
     assert [(memory.project / ".claude" / SKILL).exists(), (claude / SKILL).exists()] == [True, False]
-    retain("hooks", "install", "--no-skill", "--project", "--yes")
+    retain("hooks", "install", "--no-skill", "--here", "--yes")
     assert not (memory.project / ".claude" / SKILL).exists()
     assert retain("hooks", "status", "--json").json["installed"]
 

@@ -83,7 +83,7 @@ def test_a_projects_own_switch_is_named(claude, home):
 
 
 def test_a_projects_hooks_are_judged_by_its_own_sessions(memory):
-    install_hooks("--project")
+    install_hooks("--here")
     begin_session(memory.claude)
     assert verdict()["ok"] is None
     begin_session(memory.claude, cwd=str(memory.project))

@@ -21,7 +21,7 @@ def test_the_latest_change_is_shown_whether_or_not_a_snapshot_has_it(memory):
     memory.write("b.md", note(body="Newer still.\n"))
     assert diff()["changed"] == ["b.md"]
     assert diff("a")["changed"] == ["a.md"]
-    assert diff("--from", first)["changed"] == ["a.md", "b.md"]
+    assert diff("--since", first)["changed"] == ["a.md", "b.md"]
 
 
 @pytest.mark.parametrize("command", ["diff", "log", "restore"])

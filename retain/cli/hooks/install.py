@@ -25,18 +25,16 @@ def command(
         bool | None, typer.Option("--skill/--no-skill", help="Add a skill with which the agent searches past sessions.")
     ] = None,
     here: options.ProjectScope = False,
-    old_here: options.OldProjectScope = False,
     claude_dir: options.ClaudeDir = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
-    project = here or old_here
-    present = read_scope(claude_dir, project)
+    present = read_scope(claude_dir, here)
     wanted = workflow.wanted(present, {"ask": ask, "recall": recall, settings_file.MEND: mend_index})
     warnings = present.problems
     changed = sorted(wanted.hooks) != sorted(present.hooks)
-    its_skill = skill_file.read(claude_dir, present.file if project else None)
+    its_skill = skill_file.read(claude_dir, present.file if here else None)
     writes_skill = its_skill.is_due and (its_skill.is_ours if skill is None else skill)
     removes_skill = skill is False and its_skill.is_ours
     page = hook_view.terms(wanted) if changed else Page()

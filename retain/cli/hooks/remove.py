@@ -10,15 +10,13 @@ from retain.workflows.hooks.settings_file import read_scope
 
 def command(
     here: options.ProjectScope = False,
-    old_here: options.OldProjectScope = False,
     claude_dir: options.ClaudeDir = None,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Take away retain's hooks, and its skill."""
-    project = here or old_here
-    present = read_scope(claude_dir, project)
-    skill = skill_file.read(claude_dir, present.file if project else None)
+    present = read_scope(claude_dir, here)
+    skill = skill_file.read(claude_dir, present.file if here else None)
     changed = bool(present.hooks) or skill.is_ours
     if changed:
         page = Page()

@@ -16,9 +16,6 @@ def command(
     note: o.Note = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help=o.WHEN)] = None,
     before: Annotated[str | None, typer.Option(metavar="WHEN", help="Default: now.")] = None,
-    # The earlier names of those two. In other commands they take an archive and a folder.
-    old_since: Annotated[str | None, typer.Option("--from", hidden=True)] = None,
-    old_before: Annotated[str | None, typer.Option("--to", hidden=True)] = None,
     store: o.Store = None,
     instructions: o.Instructions = False,
     agent: o.Agent = None,
@@ -29,7 +26,7 @@ def command(
     stores = change_view.stores_in_any_case(claude_dir, agent, store)
     with open_timeline(stores, stores.store_or_instructions(store, instructions)) as timeline:
         file = timeline.name(note) if note else None
-        step = workflow.difference(timeline, file, since or old_since, before or old_before)
+        step = workflow.difference(timeline, file, since, before)
         lines: list[str] = []
         for name in step.touched:
             if file in (None, name):

@@ -15,7 +15,6 @@ from retain.workflows.memory.restore import RestoreRequest
 
 def command(
     note: o.Note = None,
-    snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", hidden=True)] = None,
     at: Annotated[str | None, typer.Option(metavar="WHEN", help=o.WHEN)] = None,
     archive: Annotated[Path | None, typer.Option("--from", metavar="ARCHIVE", help="Read its mirror.")] = None,
     session: Annotated[
@@ -30,10 +29,8 @@ def command(
     as_json: o.Json = False,
 ) -> None:
     """Bring back lost text, one note, or the store as it was."""
-    stores, request = (
-        change_view.stores_in_any_case(claude_dir, agent, store),
-        RestoreRequest(note, at or snapshot, session),
-    )
+    stores = change_view.stores_in_any_case(claude_dir, agent, store)
+    request = RestoreRequest(note, at, session)
     if store and archive:
         store = workflow.store_meant(stores, store, archive)
     path = stores.store_or_instructions(store, instructions)

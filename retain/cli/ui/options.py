@@ -71,8 +71,6 @@ Session = Annotated[str, Argument(metavar="SESSION", help="A session id, or the 
 Backend = Annotated[str | None, Option(metavar="NAME", help="systemd, launchd, schtasks or cron.")]
 
 ProjectScope = Annotated[bool, Option("--here/--user", help="This project's local settings, or the user's.")]
-# The earlier name of --here. In other commands it takes a project.
-OldProjectScope = Annotated[bool, Option("--project", hidden=True)]
 
 # A path from the current folder: `.`, `..`, `./app` or `..\app`. A bare `app` is a project's name.
 _RELATIVE_PATH = re.compile(r"\.\.?(?:$|[/\\])")

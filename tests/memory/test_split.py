@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from notes import line, note
+from retain.errors import PARTIAL
+from retain.memory.history.repository import History
 from retain.system import fs
 from world import Keyboard, configure, contents, posix, retain
 
@@ -333,6 +336,117 @@ def test_a_split_that_was_killed_under_a_version_1_record_is_set_right_first(hom
     split(guide, "--undo")
     assert os.listdir(home / "docs") == ["guide.md"]
     split(guide)
+
+
+def split_by_version_1(file, number=1):
+    """Splits whatever the file holds into one successor, and leaves a record like the fixture's."""
+    original, successor = file.read_bytes(), file.with_name(f"{file.stem}-{number}.md")
+    successor.write_bytes(original)
+    file.write_bytes(note(body=f"See [part {number}]({successor.name}).\n").encode())
+    record = json.loads((FIXTURE / "1.json").read_bytes()) | {
+        "file": str(file),
+        "router": sha256(file.read_bytes()),
+        "successors": {successor.name: sha256(original)},
+        "new_folders": [],
+        "original_digest": sha256(original),
+        "original": original.decode(),
+    }
+    path = Path(os.environ["RETAIN_DATA_DIR"], "splits", sha256(os.fsencode(file))[:16], f"{number}.json")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(record))
+    return path
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def test_stacked_version_1_splits_come_back_in_order_and_with_no_alarm(either):
+    states = []
+    for number in (9, 10, 11):
+        states.append(files(either.parent))
+        record = split_by_version_1(either, number)
+    retain("memory", "snapshot")
+    for state in reversed(states):
+        split(either, "--undo")
+        assert files(either.parent) == state
+        assert not record.parents[1].exists()
+        assert "lost" not in retain("memory", "snapshot").out
+    assert not is_on_record(either)
+
+
+def test_a_version_1_record_goes_under_a_split_that_the_history_has(either):
+    before, original = files(either.parent), either.read_bytes()
+    record = split_by_version_1(either)
+    router, aside = either.read_bytes(), record.rename(record.with_suffix(".aside"))
+    either.write_bytes(original + b"\nMore.\n")
+    split(either)
+    aside.rename(record)
+    split(either, "--undo")
+    assert either.read_bytes() == original + b"\nMore.\n"
+    either.write_bytes(router)
+    split(either, "--undo")
+    assert files(either.parent) == before
+
+
+def test_a_version_1_split_that_wrote_nothing_is_undone_once(either):
+    before, original = files(either.parent), either.read_bytes()
+    split_by_version_1(either)
+    either.with_name(f"{either.stem}-1.md").unlink()
+    either.write_bytes(original)
+    assert "stopped midway" in split(either, code=1).err
+    split(either, "--undo")
+    assert files(either.parent) == before
+    assert not is_on_record(either)
+
+
+def test_what_was_edited_or_moved_since_a_version_1_split_stays(home, version_1):
+    guide, parts = home / "docs/guide.md", home / "docs/parts"
+    guide.write_bytes(b"Edited.\n")
+    (parts / "guide-deploy.md").write_bytes(b"Edited too.\n")
+    (parts / "guide-testing.md").rename(home / "away.md")
+    assert "was edited since" in split(guide, "--undo", code=1).err
+    assert not version_1.exists()
+    guide.unlink()
+    (home / "away.md").rename(parts / "guide-testing.md")
+    assert split(guide, "--undo", "--json", code=PARTIAL).json["kept"] == [str(parts / "guide-deploy.md")]
+    assert files(guide.parent) == {
+        "guide.md": (FIXTURE / "original.md").read_bytes(),
+        "parts/guide-deploy.md": b"Edited too.\n",
+    }
+
+
+def test_a_damaged_record_is_named_and_kept_while_the_others_move(home, skill, version_1):
+    oldest, damaged, newest = (split_by_version_1(skill, number) for number in (1, 2, 3))
+    whole = damaged.read_bytes()
+    damaged.write_bytes(whole[:50])
+    assert str(damaged) in split(home / "docs/guide.md", "--undo").err
+    assert (oldest.exists(), damaged.read_bytes(), newest.exists()) == (True, whole[:50], False)
+    split(skill, "--undo")
+    assert str(damaged) in split(skill, "--undo", code=1).err
+    damaged.write_bytes(whole)
+    split(skill, "--undo"), split(skill, "--undo")
+    assert files(skill.parent) == {"SKILL.md": TEXT.encode()}
+
+
+@pytest.mark.parametrize("step", ["prepare", "point", "first unlink", "second unlink"])
+def test_a_migration_that_is_cut_short_is_completed_once(skill, monkeypatch, step):
+    records = [split_by_version_1(skill, number) for number in (1, 2)]
+    unlink, last = fs.unlink, records[step == "first unlink"]
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        if "unlink" in step:
+            patch.setattr(fs, "unlink", lambda path: stop() if path == last else unlink(path))
+        else:
+            patch.setattr(History, step, stop)
+        split(skill, "--undo", code=None)
+    assert records[0].exists()
+    split(skill, "--undo"), split(skill, "--undo")
+    assert files(skill.parent) == {"SKILL.md": TEXT.encode()}
+    assert not is_on_record(skill)
 
 
 def test_the_history_alone_undoes_a_split(either):

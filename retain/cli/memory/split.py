@@ -43,6 +43,7 @@ def command(
     if undo and (level or groups or into):
         raise UsageError("--undo takes no --level, --groups or --into. Give it the file alone.")
     stores = open_stores(claude_dir)
+    workflow.migrate_old_records(stores, file, change_view.notify)
     if undo:
         _undo(stores, split_undo.prepare(stores, file), yes, as_json)
     else:

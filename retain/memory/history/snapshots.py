@@ -57,6 +57,7 @@ class OutsideFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     path: str  # see `to_record`
     mode: int | None = None
+    digest: str | None = None  # the SHA-256 of its content afterwards, where the tree lacks that content
 
 
 class Meta(msgspec.Struct, frozen=True, kw_only=True):

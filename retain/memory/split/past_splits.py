@@ -1,16 +1,19 @@
 """Finding the last split of a file that has not been undone."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from retain.memory.history import outside
 from retain.memory.history.branches import branch_of
-from retain.memory.history.repository import History
+from retain.memory.history.outside import digest
+from retain.memory.history.repository import DamagedHistoryError, History
 from retain.memory.history.snapshots import SPLIT, UNDO_SPLIT, Snapshot, as_utf8, last_not_undone
-from retain.memory.split import in_store, old_records
-from retain.memory.split.old_records import digest
+from retain.memory.split import in_store
 from retain.system import fs
 
 
@@ -21,7 +24,6 @@ class PastSplit(NamedTuple):
     router: str  # the digest of what the split left under the file's name
     successors: dict[Path, str]  # the digest of each
     new_folders: list[Path]
-    old_record: Path | None = None  # where the split is older than the history's record of splits
 
 
 def subject(file: Path, store: Path | None) -> str:
@@ -30,29 +32,33 @@ def subject(file: Path, store: Path | None) -> str:
 
 
 def last(history: History, file: Path, store: Path | None) -> PastSplit | None:
-    """A file outside a store has a branch of its own."""
-    snapshot = _last_standing(history, store or file, subject(file, store))
-    if snapshot and store:
-        return _of_note(history, snapshot, file, store)
-    if snapshot:
-        return _of_outside_file(history, snapshot, file)
-    return from_old_record(file)
-
-
-def from_old_record(file: Path) -> PastSplit | None:
-    path = old_records.newest(file)
-    if not path:
+    snapshot = _last_standing(history, file, store)
+    if not snapshot:
         return None
-    record = old_records.read(path)
-    successors = {fs.absolute(file.parent / name): known for name, known in record.successors.items()}
-    new_folders = [fs.absolute(file.parent / name) for name in record.new_folders]
-    return PastSplit(record.at, record.original.encode(), record.mode, record.router, successors, new_folders, path)
+    if store and not snapshot.meta.outside:
+        return _of_note(history, snapshot, file, store)
+    return _of_outside_file(history, snapshot, file)
 
 
-def _last_standing(history: History, place: Path, name: str) -> Snapshot | None:
-    snapshots = history.walk(history.newest(branch_of(place), even_without_a_ref=False))
+def stopped_midway(history: History, file: Path, store: Path | None, content: bytes) -> bool:
+    """Whether the file still holds the original of a split that was recorded before its files were written."""
+    with suppress(DamagedHistoryError):
+        snapshot = _last_standing(history, file, store)
+        if snapshot and any(each.digest for each in snapshot.meta.outside or []):
+            return _of_outside_file(history, snapshot, file).original == content
+    return False
+
+
+def _last_standing(history: History, file: Path, store: Path | None) -> Snapshot | None:
+    """A split that no store's snapshot holds is on a branch of the file's own. For a note, those are the oldest."""
+
+    def snapshots_in(place: Path | None) -> Iterator[Snapshot]:
+        head = history.newest(branch_of(place or file), even_without_a_ref=False)
+        subjects = [as_utf8(subject(file, place))]
+        yield from (snapshot for snapshot in history.walk(head) if snapshot.meta.subjects == subjects)
+
     return last_not_undone(
-        (snapshot for snapshot in snapshots if snapshot.meta.subjects == [as_utf8(name)]),
+        chain(snapshots_in(store) if store else [], snapshots_in(None)),
         is_change=lambda snapshot: snapshot.meta.reason == SPLIT,
         is_undo=lambda snapshot: snapshot.meta.reason == UNDO_SPLIT,
     )
@@ -76,7 +82,7 @@ def _of_outside_file(history: History, snapshot: Snapshot, file: Path) -> PastSp
         snapshot.meta.at,
         router.before or b"",
         router.mode,
-        digest(router.after or b""),
-        {beside_file(successor.path): digest(successor.after or b"") for successor in successors},
+        router.digest,
+        {beside_file(successor.path): successor.digest for successor in successors},
         [beside_file(folder) for folder in outside.new_folders_of(snapshot)],
     )

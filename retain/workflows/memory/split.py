@@ -8,11 +8,12 @@ from typing import NamedTuple
 from retain.agents.claude.context import placement
 from retain.errors import RetainError
 from retain.memory.change.change import Change, FileEdit
+from retain.memory.change.locking import Notify
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SPLIT
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import LARGEST_FILE, Store
-from retain.memory.split import grouping, in_store, locations, past_splits
+from retain.memory.split import grouping, in_store, locations, old_records, past_splits
 from retain.memory.split.compose import Composer, Layout
 from retain.memory.split.past_splits import PastSplit
 from retain.memory.split.sections import Section, at_level, default_level
@@ -60,12 +61,26 @@ def last_split(stores: Stores, target: Target) -> PastSplit | None:
         return past_splits.last(recorder.history, target.file, target.store)
 
 
+def migrate_old_records(stores: Stores, given: Path, notify: Notify) -> None:
+    """A record that cannot move into the history stops the command only if it holds this file's last split."""
+    if not fs.exists(old_records.folder()):
+        return
+    target = locate(stores, given)
+    with recording.opened(stores.claude_dir) as recorder:
+        problems = old_records.migrate(recorder, target.file, notify)
+    own = problems.get(old_records.folder_of(target.file))
+    if own and not last_split(stores, target):
+        raise RetainError(f"{own} Nothing was changed.")
+    for problem in problems.values():
+        notify(problem)
+
+
 def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | None, into: Path | None) -> Split:
     target = locate(stores, given)
     file, folder_as_given = target.file, fs.absolute(given).parent
     outline = _read(file)
     original = outline.text.encode()
-    _refuse_if_half_done(target, original)
+    _refuse_if_half_done(stores, target, original)
 
     level = level or default_level(outline)
     sections = _sections(stores, target, outline, level)
@@ -115,10 +130,10 @@ def _refuse_if_unsound(file: Path, original: bytes, layout: Layout) -> None:
             )
 
 
-def _refuse_if_half_done(target: Target, original: bytes) -> None:
-    """A split by retain 0.1.0 that was killed has left its record, and only an undo sets that right."""
-    earlier = past_splits.from_old_record(target.file)
-    if earlier and earlier.original == original:
+def _refuse_if_half_done(stores: Stores, target: Target, original: bytes) -> None:
+    with recording.opened(stores.claude_dir) as recorder:
+        is_half_done = past_splits.stopped_midway(recorder.history, target.file, target.store, original)
+    if is_half_done:
         raise RetainError(
             f"A split of {printable(target.file)}, or its undo, stopped midway. Set that right first:\n"
             f"  {target.undo_command}"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from retain.errors import RetainError
 from retain.memory.change.change import Change, FileEdit
 from retain.memory.change.changing_file import content_of
+from retain.memory.history.outside import digest
 from retain.memory.history.snapshots import UNDO_SPLIT
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import RETIRED, Store
 from retain.memory.split import in_store, past_splits
-from retain.memory.split.old_records import digest
 from retain.memory.split.past_splits import PastSplit
 from retain.system import fs
 from retain.system.printable import printable
@@ -75,15 +75,9 @@ def _refuse_if_retired(stores: Stores, target: Target) -> None:
 
 
 def _as_change(target: Target, split: PastSplit, edits: list[FileEdit]) -> Change:
-    if split.old_record:
-        # The record goes in the same change. With no subject, this undo does not count against a later split.
-        outside = [FileEdit(split.old_record, content_of(split.old_record), None)]
-        subjects, folders = [], [*split.new_folders, split.old_record.parent]
-    else:
-        outside = []
-        subjects, folders = [past_splits.subject(target.file, target.store)], split.new_folders
+    subjects, folders = [past_splits.subject(target.file, target.store)], split.new_folders
     if not target.store:
-        return Change(Store(target.file, {}), {}, UNDO_SPLIT, subjects, [*edits, *outside], folders)
+        return Change(Store(target.file, {}), {}, UNDO_SPLIT, subjects, edits, folders)
     as_read = in_store.edits_in(target.store, {edit.path: edit.before for edit in edits})
     in_the_store = in_store.edits_in(target.store, {edit.path: edit.after for edit in edits})
-    return Change(storage.read(target.store).edited(as_read), in_the_store, UNDO_SPLIT, subjects, outside, folders)
+    return Change(storage.read(target.store).edited(as_read), in_the_store, UNDO_SPLIT, subjects, [], folders)

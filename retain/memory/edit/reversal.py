@@ -1,11 +1,14 @@
 """The edits that take an earlier change back, and keep what was written since."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from retain.errors import RetainError
+from retain.memory.change.change import Change
 from retain.memory.edit.line_editor import LineEditor, bare_line
+from retain.memory.history.snapshots import last_not_undone
 from retain.memory.history.timeline import Step, Timeline, Version
 from retain.memory.index.parsed import CATALOG
 from retain.memory.notes.store import INDEX, RETIRED_INDEX, Edits, Store, decode, encode
@@ -36,6 +39,28 @@ class Reversal(NamedTuple):
 def of_step(timeline: Timeline, step: Step) -> Reversal:
     before, after = (contents(timeline, version, step.touched) for version in (step.old, step.new))
     return reverse(timeline.store, before, after)
+
+
+def undo_last(
+    timeline: Timeline,
+    is_change: Callable[[Step], bool],
+    reason: str,
+    *,
+    subjects: Sequence[str] = (),
+    reversal_of: Callable[[Timeline, Step], Reversal] = of_step,
+) -> tuple[Change, list[str]] | None:
+    """The reverse of the last such change that has not been undone, and warnings about what stays.
+
+    `reason` is that of the undo, by which the earlier undos are known too. With `subjects`, only their steps count.
+    """
+    steps = timeline.steps()
+    if subjects:
+        steps = (step for step in steps if step.new.snapshot and step.new.snapshot.meta.subjects == list(subjects))
+    step = last_not_undone(steps, is_change=is_change, is_undo=lambda step: step.reason == reason)
+    if not step:
+        return None
+    reversal = reversal_of(timeline, step)
+    return Change(timeline.store, reversal.edits, reason, subjects), reversal.warnings(timeline.store.path)
 
 
 def contents(timeline: Timeline, version: Version, names: list[str]) -> Edits:

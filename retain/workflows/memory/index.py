@@ -17,7 +17,7 @@ from retain.memory.fit import fitting
 from retain.memory.fit.fitting import Fitted
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
-from retain.memory.history.snapshots import UNDO_INDEX, last_not_undone
+from retain.memory.history.snapshots import UNDO_INDEX
 from retain.memory.history.timeline import Step, Timeline
 from retain.memory.index import gauge
 from retain.memory.index.parsed import CATALOG, Index
@@ -56,13 +56,10 @@ def prepare(stores: Stores, path: Path, mode: str, lifting: bool, keep: Sequence
 def prepare_undo(stores: Stores, path: Path) -> tuple[Change, list[str]]:
     """The reverse of the last `index` command that has not been undone, and warnings about what stays."""
     with open_timeline(stores, path) as timeline:
-        step = last_not_undone(
-            timeline.steps(), is_change=_is_an_index_command, is_undo=lambda step: step.reason == UNDO_INDEX
-        )
-        if not step:
-            raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
-        reverse = reversal.of_step(timeline, step)
-        return Change(timeline.store, reverse.edits, UNDO_INDEX), reverse.warnings(path)
+        undo = reversal.undo_last(timeline, _is_an_index_command, UNDO_INDEX)
+    if not undo:
+        raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
+    return undo
 
 
 def _is_an_index_command(step: Step) -> bool:

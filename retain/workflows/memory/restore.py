@@ -14,7 +14,7 @@ from retain.memory.history import losses
 from retain.memory.history import recorder as recording
 from retain.memory.history.losses import Since
 from retain.memory.history.repository import DamagedHistoryError, History
-from retain.memory.history.snapshots import RESCUE, RESTORE, UNDO_RESTORE, Snapshot, last_not_undone
+from retain.memory.history.snapshots import RESCUE, RESTORE, UNDO_RESTORE, Snapshot
 from retain.memory.history.timeline import Timeline
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
@@ -73,15 +73,10 @@ def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepare
     if any(request):
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
     with open_timeline(stores, path) as timeline:
-        step = last_not_undone(
-            timeline.steps(),
-            is_change=lambda step: step.reason in (RESTORE, RESCUE),
-            is_undo=lambda step: step.reason == UNDO_RESTORE,
-        )
-        if not step:
-            raise RetainError(f"There is no restore of {printable(path)} to undo.")
-        reverse = reversal.of_step(timeline, step)
-        return Prepared(Change(timeline.store, reverse.edits, UNDO_RESTORE), reverse.warnings(path), [])
+        undo = reversal.undo_last(timeline, lambda step: step.reason in (RESTORE, RESCUE), UNDO_RESTORE)
+    if not undo:
+        raise RetainError(f"There is no restore of {printable(path)} to undo.")
+    return Prepared(*undo, problems=[])
 
 
 def _prepared(stores: Stores, timeline: Timeline, request: RestoreRequest, gone: list[str], gutted: Since) -> Prepared:

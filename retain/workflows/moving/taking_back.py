@@ -7,9 +7,9 @@ from pathlib import Path
 from retain import config, state
 from retain.errors import LockedError, RetainError, cause
 from retain.memory.change import locking
-from retain.memory.change.change import Change
 from retain.memory.edit import merge, reversal
 from retain.memory.edit.line_editor import LineEditor
+from retain.memory.edit.reversal import Reversal
 from retain.memory.history import recorder as recording
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.snapshots import MOVE, UNDO_MOVE
@@ -79,24 +79,30 @@ def renew_census(folder: AgentFolder) -> None:
 
 
 def _reverse_in(recorder: Recorder, path: Path, id: str) -> list[str]:
+    """A store may have gained the notes of several others, each in a step of its own."""
     warnings: list[str] = []
     while True:
         timeline = Timeline(recorder.history, recorder.head(path), recorder.read(path))
-        step = _next_to_reverse(timeline, id)
-        if not step:
+        undo = reversal.undo_last(
+            timeline, lambda step: step.reason == MOVE, UNDO_MOVE, subjects=[id], reversal_of=_reversal_of_move
+        )
+        if not undo:
             return warnings
-        store = timeline.store
-        if step.removed:
-            files = {name: timeline.data(step.old, name) for name in step.removed}
-            edits = merge.merge(store, Store(path, files)).edits
-        else:
-            reverse = reversal.of_step(timeline, step)
-            edits = reverse.edits | _pointers_of(reverse.kept, store, store.edited(reverse.edits))
-            warnings += reverse.warnings(path)
-        change = Change(store, edits, UNDO_MOVE, [id])
+        change, staying = undo
+        warnings += staying
         if not change.effective:
             return warnings
         warnings += arrival.write(recorder, change)
+
+
+def _reversal_of_move(timeline: Timeline, step: Step) -> Reversal:
+    """Notes that left are merged back in, since the store may have new ones by now."""
+    store = timeline.store
+    if step.removed:
+        files = {name: timeline.data(step.old, name) for name in step.removed}
+        return Reversal(merge.merge(store, Store(store.path, files)).edits, [], [])
+    reverse = reversal.of_step(timeline, step)
+    return reverse._replace(edits=reverse.edits | _pointers_of(reverse.kept, store, store.edited(reverse.edits)))
 
 
 def _pointers_of(kept: list[str], now: Store, undone: Store) -> Edits:
@@ -107,16 +113,3 @@ def _pointers_of(kept: list[str], now: Store, undone: Store) -> Edits:
         if any(unlisted.intersection(pointer.notes) for pointer in pointers):
             editor.append(index.lines[number - 1])
     return {now.index_name: editor.data()} if editor.data() != undone.index else {}
-
-
-def _next_to_reverse(timeline: Timeline, id: str) -> Step | None:
-    """A store may have gained the notes of several others, each in a step of its own."""
-    undone = 0
-    for step in timeline.steps():
-        meta = step.new.snapshot.meta if step.new.snapshot else None
-        if not meta or meta.subjects != [id]:
-            continue
-        if meta.reason == MOVE and not undone:
-            return step
-        undone += 1 if meta.reason == UNDO_MOVE else -1
-    return None

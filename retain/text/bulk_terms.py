@@ -14,8 +14,6 @@ from retain.text import search_terms, words
 WORD_TOKENIZER = "unicode61 remove_diacritics 2"
 TOKENIZER = f"porter {WORD_TOKENIZER}"
 _LONGEST_NAME = 60  # letters; a longer run of them is encoded data
-# Letters that are the same word in another spelling, and that SQLite does not fold.
-_RESPELLED = {"ß": "ss", "ı": "i"}
 # A run of Chinese, Japanese or Korean, or of the wide letters and narrow kana that go with them.
 UNSPACED = f"[{words.CJK}\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f]+"
 
@@ -37,18 +35,12 @@ def of(text: str) -> bytes:
     shape = data.translate(_SHAPES)
     names = _names_with_humps(data, shape)
     if b"R" in shape:
-        text = respelled(text)
+        text = words.respelled(text)
     if b"U" in shape:
         text = re.sub(UNSPACED, _spaced, text)
     if b"R" in shape or b"U" in shape:
         data = text.encode()
     return b" ".join([data, *map(_parts, names)]) if names else data
-
-
-def respelled(text: str) -> str:
-    for letter, spelling in _RESPELLED.items():
-        text = text.replace(letter, spelling)
-    return text
 
 
 def _names_with_humps(data: bytes, shape: bytes) -> set[bytes]:

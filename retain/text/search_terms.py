@@ -28,7 +28,7 @@ def of(text: str) -> list[str]:
         its_parts = parts(compound)
         if len(its_parts) > 1:
             terms += _more_spellings(compound, its_parts)
-    return [_shortened(term) for term in terms]
+    return [words.verb_of(term) or term[:_LONGEST_TERM] for term in terms]
 
 
 def identifiers(text: str) -> set[str]:
@@ -63,15 +63,8 @@ def _more_spellings(compound: str, parts: list[str]) -> list[str]:
     return [term for term in spellings if term not in already_given]
 
 
-def _shortened(term: str) -> str:
-    # SQLite's stemmer would keep `deploy` and `deployment` apart.
-    if term.endswith(("yment", "yments")):
-        return term.removesuffix("s").removesuffix("ment")
-    return term[:_LONGEST_TERM]
-
-
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text
     letters = re.sub(_ACCENT, "", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", letters).replace("ß", "ss").replace("ı", "i")
+    return words.respelled(unicodedata.normalize("NFC", letters))

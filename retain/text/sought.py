@@ -18,6 +18,7 @@ _ENDINGS = "(?:[a-z]?(?:e|y|ie|ed|ied|ing|er|ly|al|ive|ity|ion|ation|y?ment))?s?
 _WORD_START = r"(?:(?<![a-zA-Z0-9])|(?=[A-Z]))"
 _WORD_END = "(?![a-z])"
 _ACCENTED = "[\xc0-\u024f\u1e00-\u1eff\uff01-\uff5e]"
+_base_letter = cache(words.base_letter)
 
 
 class _Token(NamedTuple):
@@ -30,7 +31,7 @@ class _Token(NamedTuple):
         shared = self.stem.removesuffix("i")
         while not self.word.startswith(shared):
             shared = shared[:-1]
-        return shared.removesuffix("yment") or self.word
+        return shared.removesuffix(words.NOUN_OF_Y) or self.word
 
 
 class Plain(NamedTuple):
@@ -45,7 +46,7 @@ class Plain(NamedTuple):
         if text.isascii():
             return cls(text, text, text.lower())
         text = unicodedata.normalize("NFC", text)
-        unaccented = re.sub(_ACCENTED, lambda letter: _base(letter[0]), text)
+        unaccented = re.sub(_ACCENTED, lambda letter: _base_letter(letter[0]), text)
         return cls(text, unaccented, unaccented.lower())
 
 
@@ -70,7 +71,7 @@ class Sought(NamedTuple):
 
 def in_query(query: str) -> list[Sought]:
     """Common words count only if there is no other."""
-    text = bulk_terms.respelled(unicodedata.normalize("NFKC", query))
+    text = words.respelled(unicodedata.normalize("NFKC", query))
     found: list[Sought] = []
     with closing(_Tokenizer()) as tokenizer:
         for phrase, word in _PIECE.findall(text):
@@ -115,15 +116,25 @@ def _of_word(tokenizer: _Tokenizer, word: str) -> Iterator[Sought]:
         elif tokens:
             (token,) = tokens[:1]
             pattern = f"{_WORD_START}(?i:{_in_any_form(token)}){_WORD_END}"
-            yield Sought(rest, _with_its_noun(token), False, False, is_common, _anchor(token.root), pattern)
+            yield Sought(
+                rest, _with_its_noun(token), False, False, is_common, words.start_of_any_spelling(token.root), pattern
+            )
 
 
 def _of_name(tokenizer: _Tokenizer, text: str, tokens: list[_Token], parts: list[_Token], is_common: bool) -> Sought:
     """`max_retries` is also `maxRetries`, `MAX-RETRIES` and `max retries`."""
     joined = tokenizer.split("".join(part.word for part in parts))
     spellings = dict.fromkeys(map(_all_of, (joined, tokens, parts)))
-    pattern = _in_a_row([*(_literal(part.word) for part in parts[:-1]), _in_any_form(parts[-1])])
-    return Sought(text, " OR ".join(spellings), True, False, is_common, _anchor(parts[0].word), f"(?i:{pattern})")
+    pattern = _in_a_row([*(words.in_any_spelling(part.word) for part in parts[:-1]), _in_any_form(parts[-1])])
+    return Sought(
+        text,
+        " OR ".join(spellings),
+        True,
+        False,
+        is_common,
+        words.start_of_any_spelling(parts[0].word),
+        f"(?i:{pattern})",
+    )
 
 
 def _of_phrase(tokenizer: _Tokenizer, phrase: str) -> Iterator[Sought]:
@@ -133,8 +144,8 @@ def _of_phrase(tokenizer: _Tokenizer, phrase: str) -> Iterator[Sought]:
         expression = " AND ".join(f"({sought.expression})" for sought in each)
         start = _WORD_START if tokens[0].isascii() else ""
         end = f"(?i:e?s)?{_WORD_END}" if tokens[-1].isascii() else ""
-        pattern = f"{start}(?i:{_in_a_row(list(map(_literal, tokens)))}){end}"
-        yield Sought(f'"{phrase}"', expression, True, True, False, _anchor(tokens[0]), pattern)
+        pattern = f"{start}(?i:{_in_a_row(list(map(words.in_any_spelling, tokens)))}){end}"
+        yield Sought(f'"{phrase}"', expression, True, True, False, words.start_of_any_spelling(tokens[0]), pattern)
 
 
 def _in_a_row(patterns: list[str]) -> str:
@@ -148,24 +159,12 @@ def _all_of(tokens: list[_Token]) -> str:
 
 
 def _with_its_noun(token: _Token) -> str:
-    """SQLite's stemmer would keep `deploy` and `deployment` apart."""
-    may_end_in_y = token.stem.endswith(("i", "yment"))
-    forms = [token.word, f"{token.root}y", f"{token.root}yment"] if may_end_in_y and token.word.isascii() else []
-    return " OR ".join(f'"{form}"' for form in forms or [token.word])
+    """`deploy` also finds `deployment`, and the other way round."""
+    may_end_in_y = token.stem.endswith(("i", words.NOUN_OF_Y))
+    has_other_forms = may_end_in_y and token.word.isascii()
+    forms = [token.word, f"{token.root}y", token.root + words.NOUN_OF_Y] if has_other_forms else [token.word]
+    return " OR ".join(f'"{form}"' for form in forms)
 
 
 def _in_any_form(token: _Token) -> str:
-    return f"(?:{_literal(token.root)}{_ENDINGS}|{_literal(token.word)})"
-
-
-def _literal(word: str) -> str:
-    return re.escape(word).replace("ss", "(?:ss|ß)")
-
-
-def _anchor(word: str) -> str:
-    return word.partition("ss")[0] or word
-
-
-@cache
-def _base(letter: str) -> str:
-    return "i" if letter == "ı" else unicodedata.normalize("NFKD", letter)[0]
+    return f"(?:{words.in_any_spelling(token.root)}{_ENDINGS}|{words.in_any_spelling(token.word)})"

@@ -22,6 +22,10 @@ FIRST_KATAKANA = "\u30a0"
 _WORD = f"[{CJK}]+|[^\\W_{CJK}]+"
 _ASCII_WORD = "[a-z0-9]+"
 _GIST_LETTERS = 5  # "deploys" and "deployment" both give "deplo"
+# Letters that are the same word in another spelling, and that SQLite does not fold.
+_RESPELLED = {"ß": "ss", "ı": "i"}
+# SQLite's stemmer would keep `deploy` and `deployment` apart.
+NOUN_OF_Y = "yment"
 
 
 def split(text: str) -> list[str]:
@@ -41,6 +45,42 @@ def gist(text: str) -> set[str]:
     """The first letters of each uncommon word, so that the forms of one word count as the same."""
     uncommon = set(split(text)) - COMMON
     return {word[:_GIST_LETTERS].removesuffix("s") for word in uncommon if len(word) > 1}
+
+
+def respelled(text: str) -> str:
+    """`Straße` gives `Strasse`."""
+    for letter, spelling in _RESPELLED.items():
+        text = text.replace(letter, spelling)
+    return text
+
+
+def base_letter(letter: str) -> str:
+    """Always one letter, so that a text keeps its length: `é` gives `e`, and `ß` stays."""
+    spelling = respelled(letter)
+    return unicodedata.normalize("NFKD", spelling)[0] if len(spelling) == 1 else letter
+
+
+def in_any_spelling(word: str) -> str:
+    """A pattern that finds a respelled word among base letters: `strasse` also finds `straße`."""
+    pattern = re.escape(word)
+    for letter, spelling in _RESPELLED.items():
+        if len(spelling) > 1:
+            pattern = pattern.replace(spelling, f"(?:{spelling}|{letter})")
+    return pattern
+
+
+def start_of_any_spelling(word: str) -> str:
+    """What each match of `in_any_spelling` begins with: `stra` for `strasse`."""
+    for spelling in _RESPELLED.values():
+        if len(spelling) > 1:
+            word = word.partition(spelling)[0] or word
+    return word
+
+
+def verb_of(noun: str) -> str | None:
+    """`deployment` and `deployments` give `deploy`. A word with another ending gives None."""
+    singular = noun.removesuffix("s")
+    return singular.removesuffix(NOUN_OF_Y) + "y" if singular.endswith(NOUN_OF_Y) else None
 
 
 def _pairs(run: str) -> list[str]:

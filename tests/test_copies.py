@@ -108,7 +108,7 @@ def test_a_transcript_that_was_rewritten_keeps_its_earlier_copy(claude, either_a
     id = claude.session(1, "the old words")
     old = (claude / transcript(id)).read_bytes()
     reworded = old.replace(b"old", b"new")
-    new = {"shrunk": old[:40], "same size": reworded, "longer": reworded + message(0)}[change]
+    new = {"shrunk": reworded[:-1], "same size": reworded, "longer": reworded + message(0)}[change]
     copy()
     claude.write(transcript(id), new)
     copy()

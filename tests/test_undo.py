@@ -226,7 +226,7 @@ def test_all_names_the_state_that_a_transcript_begun_anew_lacks(claude, archive,
     claude.write(transcript(id), message(40, "a fragment"), days=40), apply()
     (warning,) = retain("undo", "--all", "--yes", "--json").json["warnings"]
     run_printed(warning.splitlines()[-1], "--yes")
-    assert b"the long beginning" in (home / "earlier" / transcript(id)).read_bytes()
+    assert b"the long beginning" in (home / "other" / transcript(id)).read_bytes()
 
 
 def test_all_says_that_an_earlier_archive_is_away(claude, archive, home):

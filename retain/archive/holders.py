@@ -41,6 +41,10 @@ class Holder(Protocol):
     def intact(self) -> bool: ...
 
     @property
+    def has_true_titles(self) -> bool:
+        """A run of retain 0.1.0 may have recorded another session's title."""
+
+    @property
     def is_compressed(self) -> bool: ...
 
     @property

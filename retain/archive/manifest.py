@@ -61,6 +61,9 @@ class SessionRecord(msgspec.Struct, frozen=True):
         facts = session.key, folder, cwd, session.last_active, session.dated_by, session.size
         return cls(*facts, rests_on=session.bases or msgspec.UNSET, spawned_by=session.parent or msgspec.UNSET)
 
+    def untitled(self) -> "SessionRecord":
+        return replace(self, title=None)
+
     @property
     def key(self) -> str:
         return self.id

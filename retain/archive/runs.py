@@ -92,6 +92,10 @@ class Run:
         return self.manifest.intact
 
     @property
+    def has_true_titles(self) -> bool:
+        return self.manifest.has_parsed_titles is True
+
+    @property
     def is_compressed(self) -> bool:
         return self.manifest.compress
 

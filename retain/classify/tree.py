@@ -50,6 +50,11 @@ class Tree:
             return None
         return self.agent.project_folder_of(path.removeprefix(self.prefix))
 
+    def lasting_name(self, path: str) -> str:
+        """A file's path without its project's folder, which may be renamed, and without what the client changes."""
+        project = self.project_of(path)
+        return path.replace(f"/{project}/", "//", 1) if project else self.agent.lasting_name(path)
+
     def recorded_project(self, name: str) -> str | None:
         """The path of the project, if the project folder of this name records it."""
         if name not in self._project_paths:

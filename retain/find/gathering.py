@@ -1,15 +1,18 @@
 """The files of one session, out of all the sources that have some of it."""
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from retain.agents.reading import Reading
+from retain.archive import catalogue
+from retain.archive.catalogue import Catalogue, LiveState, SessionState
+from retain.archive.holders import Stored
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import RetainError, cause
 from retain.find.sources import SPILL, File, Report, Source
 
 _SLACK = 60  # seconds
-_TELLING_START = 4096  # bytes; two transcripts that begin alike for so long are states of one session
 
 
 class Held(NamedTuple):
@@ -25,7 +28,7 @@ class Gathered(NamedTuple):
     source: Source  # of its transcript
     records: list[File]  # the transcript, and then the logs by name
     spills: list[File]
-    others: list[Held]  # the transcripts of other sessions with this id
+    others: list[Held]  # the transcripts with this id that have text which it lacks
 
 
 def every_file(sources: list[Source], problem: Report) -> list[Held]:
@@ -57,40 +60,61 @@ def named_inside(file: File) -> str | None:
 
 
 def gather(held: list[Held], run: str | None, earlier: int) -> Gathered | None:
-    """The session as it is in the agent's folder, or else its latest state. None if it has no such state."""
+    """The session in its newest state, or in the one that is named. None if it has no such state."""
     transcripts = [each for each in held if each.file.role == TRANSCRIPT]
     wanted = [each for each in transcripts or held if (each.source.run or "").startswith(run or "")]
-    in_run = [each for each in held if (each.source.run or "").startswith(run or "")]
-    # A log may have been rewritten more often than its transcript.
-    deep_enough = {each.source.key for each in in_run if each.file.earlier == earlier}
-    wanted = [each for each in wanted if each.source.key in deep_enough and each.file.earlier <= earlier]
+    if earlier:
+        # A log may have been rewritten more often than its transcript.
+        in_run = [each for each in held if (each.source.run or "").startswith(run or "")]
+        deep_enough = {each.source.key for each in in_run if each.file.earlier == earlier}
+        wanted = [each for each in wanted if each.source.key in deep_enough and each.file.earlier <= earlier]
     if not wanted:
         return None
-    chosen = max(wanted, key=_preference)
-    start = _start_of(chosen.file)
-    alike = [
-        each for each in transcripts if _is_in_another_form(each, chosen) or _begin_alike(_start_of(each.file), start)
-    ]
-    alike += [chosen] if transcripts else []
-    others = [each for each in transcripts if each not in alike]
+    known, states = _catalogue_of(transcripts)
+    keys = dict.fromkeys(state.key for state in states)  # one, unless a file's path is all that names its session
+    standing = [states[state] for key in keys for state in known.states(key)]
+    chosen = standing[0] if standing and not (run or earlier) else _named_state(wanted, earlier)
+    own = next((state for state, each in states.items() if each is chosen), None)
+    alike = [each for state, each in states.items() if not own or state is own or catalogue.same_session(state, own)]
+    others = [each for each in states.values() if each not in alike]
     foreign = {each.source.key for each in others} - {each.source.key for each in alike}
     sidecars = [each for each in held if each.file.role != TRANSCRIPT and each.source.key not in foreign]
     if others:  # a copy may hold the sidecars of an earlier session with this id
         shared, began = {each.source.key for each in others}, _began_ns(chosen.file)
         sidecars = [each for each in sidecars if each.source.key not in shared or each.file.mtime_ns >= began]
     files = _one_of_each(sidecars, chosen.source, earlier)
+    parted = [each for each in standing if each is not chosen]
     logs = sorted((file for file in files if file.role == LOG), key=lambda file: file.name)
     spills = [file for file in files if file.role == SPILL]
-    return Gathered(chosen.source, [chosen.file, *logs] if transcripts else logs, spills, others)
+    return Gathered(chosen.source, [chosen.file, *logs] if transcripts else logs, spills, parted)
 
 
-def _is_in_another_form(one: Held, other: Held) -> bool:
-    """A client that takes up an older form of a transcript writes the whole of it again in its own."""
-    return one.file.is_packed != other.file.is_packed and one.file.project == other.file.project
+def _catalogue_of(transcripts: list[Held]) -> tuple[Catalogue, dict[SessionState, Held]]:
+    """Also returns the file of each of its states."""
+    states: dict[SessionState, Held] = {}
+    live = []
+    for each in (each for each in transcripts if not each.file.holder):
+        file = each.file
+        live.append(LiveState(each.session, file.path, file.size, file.mtime_ns, partial(file.read, 0)))
+        states[live[-1]] = each
+    by_slot = {(each.file.holder, each.file.slot): each for each in transcripts}
+    known = Catalogue([], live)
+    for holder in dict.fromkeys(each.file.holder for each in transcripts):
+        if holder:
+            own = [Stored(holder, entry) for entry in holder.entries if (holder, entry.stored) in by_slot]
+            known.add(holder, own)
+    for key in known.archived_keys:
+        states |= {state: by_slot[state.holder, state.lead.stored] for state in known.held(key)}
+    return known, states
 
 
-def _preference(held: Held) -> tuple[int, bool, int, int]:
-    return held.file.earlier, held.source.archive is None, held.file.mtime_ns, held.file.size
+def _named_state(wanted: list[Held], earlier: int) -> Held:
+    """The version that lies so far back, or else the one nearest to it."""
+
+    def nearness(held: Held) -> tuple[int, bool, int, int]:
+        return -abs(earlier - held.file.earlier), held.source.archive is None, held.file.mtime_ns, held.file.size
+
+    return max(wanted, key=nearness)
 
 
 def _one_of_each(sidecars: list[Held], source: Source, earlier: int) -> list[File]:
@@ -112,16 +136,3 @@ def _began_ns(file: File) -> float:
             if message.at:
                 return (message.at.timestamp() - _SLACK) * 1e9
     return 0
-
-
-def _start_of(file: File) -> bytes:
-    start = b""
-    with suppress(OSError):
-        for chunk in (file.agent.unpacker(file.path) or iter)(file.read(0)):
-            if len(start := start + chunk[:_TELLING_START]) >= _TELLING_START:
-                break
-    return start[:_TELLING_START]
-
-
-def _begin_alike(one: bytes, other: bytes) -> bool:
-    return one.startswith(other) or other.startswith(one)

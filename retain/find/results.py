@@ -115,13 +115,13 @@ class Finder:
         return Result(lead, location, was_rewritten or bool(namesakes), needs_project, matches, lacks)
 
     def _location(self, text: int) -> Location | None:
-        """The agent's folder, or else the place within reach that has most of it."""
+        """As in the catalogue, the state that has most of it. The index knows that even while its drive is away."""
         scope, found = self._scope, []
         for key, archive, run, earlier, size in self._database.execute(_PLACES, (text,)):
             is_in_scope = (archive not in scope.passed_over) if archive else (key in scope.folders)
             if is_in_scope:
                 location = Location(archive, run, earlier, is_away=archive in scope.away)
-                found.append(((archive is None, not location.is_away, size, -earlier), location))
+                found.append(((size, archive is None, not location.is_away, -earlier), location))
         return max(found, key=lambda pair: pair[0])[1] if found else None
 
     def _matches(self, ranking: Ranking, ranked: Ranked, sought: list[Sought]) -> list[Match]:

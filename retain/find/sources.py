@@ -40,6 +40,7 @@ class File(NamedTuple):
     read: Callable[[int], Iterator[bytes]]  # from this offset on; it raises OSError
     earlier: int = 0  # how many versions back it lies in a copy
     cwd: str | None = None  # of its project, where something beside the file records that
+    holder: "Holder | None" = None  # None in the agent's folder
 
     @property
     def name(self) -> str:
@@ -112,18 +113,17 @@ def in_archive(root: Path) -> Iterator[Source]:
             yield from _recorded_in(root, run, folder + name + os.sep + layout.RECORD, is_run=False)
 
 
-def held_by(holder: "Holder", earlier: Iterable["Entry"] = ()) -> list[File]:
-    """`earlier` are the versions that a copy has left behind, newest first. Raises OSError and RetainError."""
-    found, back = [], dict[str, int]()
+def held_by(holder: "Holder", versions: Iterable[tuple["Entry", int]] = ()) -> list[File]:
+    """`versions` are those of a copy, each with how far back it lies. Raises OSError and RetainError."""
+    found = []
     cwds: dict[str | None, str | None] = {record.id: record.cwd for record in holder.sessions}
-    for entry in [*holder.entries, *earlier]:
-        back[entry.path] = back.get(entry.path, -1) + 1
+    for entry, earlier in (dict.fromkeys(holder.entries, 0) | dict(versions)).items():
         if role := _role(holder.policy, entry.path, entry.role):
             read = partial(
                 _read_compressed if holder.is_compressed else _read_plain, str(holder.stored(entry)), entry.size
             )
             facts = entry.path, entry.size, entry.mtime_ns, role, entry.session
-            found.append(File(entry.stored, *facts, holder.policy, read, back[entry.path], cwds.get(entry.session)))
+            found.append(File(entry.stored, *facts, holder.policy, read, earlier, cwds.get(entry.session), holder))
     return found
 
 
@@ -162,7 +162,7 @@ def _files_of_copy(root: Path, record: str, known: object) -> tuple[list[File], 
     from retain.archive.copies.stored import opened_at
 
     copy = opened_at(root, Path(record).parent)
-    return held_by(copy, copy.earlier) if copy else [], set()
+    return held_by(copy, copy.versions) if copy else [], set()
 
 
 def _read_plain(path: str, size: int, start: int) -> Iterator[bytes]:

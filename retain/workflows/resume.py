@@ -9,21 +9,17 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec.structs import replace
-
 from retain.agents import reading
-from retain.archive import blobs, completion
+from retain.archive.catalogue import ArchivedState, Catalogue, LiveState
 from retain.archive.runs import Archive
-from retain.classify.policy import TRANSCRIPT
-from retain.classify.sessions import BY_MESSAGE, Session
+from retain.classify.sessions import Session
 from retain.errors import ArchiveAbsentError, RetainError
 from retain.system import fs, recorded_paths, shell
 from retain.system.printable import printable
 from retain.workflows import search, undo
 from retain.workflows.archive.restore import launch_after
-from retain.workflows.steps import contents, destination, holdings, installed_agents, lookup, restore_many, resuming
+from retain.workflows.steps import contents, destination, installed_agents, lookup, restore_many, resuming, state_files
 from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.holdings import Holding
 from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.restored_times import Times
 from retain.workflows.steps.resuming import Launch
@@ -43,7 +39,7 @@ class Candidate(NamedTuple):
     cwd: str | None
     last_active: datetime
     in_place: Session | None
-    archived: list[Holding]
+    known: Catalogue
     is_conversation: bool
 
     @property
@@ -55,8 +51,7 @@ class Candidate(NamedTuple):
             with suppress(OSError):
                 path = self.folder.tree.at(self.in_place.lead.path)
                 return reading.title_at(agent, path, self.folder.policy.message_types)
-        records = (record for held in self.archived for record in held.holder.sessions if record.id == self.id)
-        return next((record.title for record in records if record.title), None)
+        return self.known.title(self.id)
 
 
 class Found(NamedTuple):
@@ -105,21 +100,23 @@ def _candidates(folder: AgentFolder, held: contents.Contents) -> list[Candidate]
 
 def _candidates_in(folder: AgentFolder, held: contents.Contents) -> list[Candidate]:
     relocations, relocator = folder.relocations(), Relocator(folder)
-    own = restore_many.of_this_agent(folder, held)
-    records = {(holder, record.id): record for holder in held.holders for record in holder.sessions}
+    in_place = [session for session in folder.survey().sessions if session.id and session.has_transcript]
+    live = [
+        LiveState.at(folder.tree, each.key, each.lead.path, each.lead.size, each.lead.mtime_ns) for each in in_place
+    ]
+    known = held.of_layout(folder.policy).catalogue(live)
     found = {}
-    for id, archived in own.items():
-        latest = holdings.latest(archived)[0]
-        if latest.lead.role == TRANSCRIPT and (record := records.get((latest.holder, id))):
-            cwd = relocator.record(latest.holder, record).cwd
-            is_conversation = record.dated_by == BY_MESSAGE and not record.parent
-            found[id] = Candidate(folder, id, cwd, record.last_active, None, archived, is_conversation)
-    for session in folder.survey().sessions:
-        if session.id and session.has_transcript:
-            cwd = relocations.place(session.places[0], session.last_active).cwd if session.places else None
-            archived = own.get(session.id, [])
-            known = Candidate(folder, session.id, cwd, session.last_active, session, archived, session.is_conversation)
-            found[session.id] = known
+    for id in known.archived_keys:
+        latest = next((state for state in known.held(id) if state.is_transcript), None)
+        if latest and latest.record:
+            cwd = relocator.record(latest.holder, latest.record).cwd
+            is_conversation = latest.has_messages and not latest.record.parent
+            found[id] = Candidate(folder, id, cwd, latest.last_active, None, known, is_conversation)
+    for session in in_place:
+        cwd = relocations.place(session.places[0], session.last_active).cwd if session.places else None
+        found[session.key] = Candidate(
+            folder, session.key, cwd, session.last_active, session, known, session.is_conversation
+        )
     return list(found.values())
 
 
@@ -157,34 +154,25 @@ def _by_words(
 
 def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
     """What must come back first, how to resume the session then, and warnings."""
-    folder, session = chosen.folder, chosen.in_place
-    job = None
-    if chosen.archived and not (session and _has_all_of(session, chosen)):
-        warnings = undo.settle_archives(folder, lookup.reachable(folder)) if not session else []
-        job = restore_many.newest_states(folder, {chosen.id: chosen.archived}, None, Times.FRESH, warnings)
-    if job and (not session or session.lead.path in job.to_complete):
-        if usual := destination.configured(folder):
-            usual.require()  # it may have a later state, from which this one would then part
-        return job, launch_after(job, chosen.id, holdings.latest(chosen.archived)[0].files[-1]), []
-    assert session
-    with fs.open_regular(folder.tree.at(session.lead.path), follow=False) as file:
-        launch = resuming.launch(
-            folder.agent, folder.root, chosen.id, chosen.cwd, session.lead.path, blobs.chunks(file)
+    folder, known = chosen.folder, chosen.known
+    newest, *parted = known.states(chosen.id)
+    if isinstance(newest, LiveState):
+        launch = resuming.launch(folder.agent, folder.root, chosen.id, chosen.cwd, newest.path, newest.read())
+        return (
+            None,
+            launch,
+            [_about(other, folder) for other in parted if isinstance(other, ArchivedState) and other.has_messages],
         )
-    return None, launch, [_about_the_other_transcript(chosen)] if job else []
+    if usual := destination.configured(folder):
+        usual.require()  # it may have a later state, from which this one would then part
+    warnings = undo.settle_archives(folder, lookup.reachable(folder))
+    files = state_files.files_of(folder, known, newest, from_every_run=True)
+    job = restore_many.of_files(folder, known, [files], None, Times.FRESH, warnings)
+    return job, launch_after(job, chosen.id, files[-1]), []
 
 
-def _has_all_of(session: Session, chosen: Candidate) -> bool:
-    """Whether the transcript in place begins with the archive's, or is the client's rewriting of it in another form."""
-    lead = holdings.latest(chosen.archived)[0].lead
-    if lead.role != TRANSCRIPT or os.path.splitext(lead.path)[1] != os.path.splitext(session.lead.path)[1]:
-        return True
-    return completion.begins_with(replace(lead, path=session.lead.path), chosen.folder.tree)
-
-
-def _about_the_other_transcript(chosen: Candidate) -> str:
-    holder = holdings.latest(chosen.archived)[0].holder
-    show = shell.command("retain", "show", chosen.id, "--run", holder.id, *chosen.folder.flags)
+def _about(other: ArchivedState, folder: AgentFolder) -> str:
+    show = shell.command("retain", "show", other.key, *other.flags, *folder.flags)
     return f"The archive has text of this session that the transcript in place lacks. To read it:\n  {show}"
 
 

@@ -158,5 +158,7 @@ def _about_others(folder: AgentFolder, session: str, found: Gathered) -> list[st
             which += ["--earlier", str(file.earlier)]
         command = shell.command("retain", "show", session, *which, *folder.flags)
         day = units.day(units.instant(file.mtime_ns / 1e9))
-        remarks.append(f"Another transcript, last written on {day}, has this id too:\n  {command}")
+        remarks.append(
+            f"Another transcript, last written on {day}, has this id too, and text that this one lacks:\n  {command}"
+        )
     return remarks[:3]

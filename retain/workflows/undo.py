@@ -13,6 +13,7 @@ from typing import NamedTuple
 from retain import state
 from retain.agents import registry
 from retain.archive import completion, journal, mover, restore, settle
+from retain.archive.catalogue import Catalogue
 from retain.archive.copies.stored import Copies
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
@@ -34,6 +35,7 @@ from retain.workflows.steps import (
     kin,
     lookup,
     restored_times,
+    state_files,
     stubs,
 )
 from retain.workflows.steps.agent_folder import AgentFolder
@@ -122,8 +124,31 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
     entries = [*run.manifest.files, *(run.manifest.copies or [])] if to else _to_undo(run, folder.tree)
     if not entries:
         warnings.append("This run moved nothing. `retain archive restore SESSION --to DIR` gives one of its copies.")
-    job = for_files(folder, run, contents.of_run(run, entries), to, times, warnings)
+    files = contents.of_run(run, entries)
+    if not to:
+        known = contents.of_archives(archives, []).of_layout(run.policy).catalogue()
+        files = _beside_other_states(folder, known, files, warnings, is_named=name is not None)
+    job = for_files(folder, run, files, to, times, warnings)
     return job._replace(is_of_the_last_run=name is None)
+
+
+def _beside_other_states(
+    folder: AgentFolder, known: Catalogue, files: list[Stored], warnings: list[str], *, is_named: bool
+) -> list[Stored]:
+    """A run may hold only the start of a transcript. Unless the user has named that run, the whole one comes back."""
+    result = []
+    for file in files:
+        held = known.held(file.entry.key) if file.entry.role == TRANSCRIPT else []
+        own = next((state for state in held if state.lead == file.entry), None)
+        whole = known.standing_for(own) if own else None
+        if whole and whole.size > file.entry.size and whole.path == file.entry.path and not is_named:
+            file = whole.files[-1]
+        result.append(file)
+    transcripts: dict[str, list[Stored]] = defaultdict(list)
+    for file in (file for file in result if file.entry.role == TRANSCRIPT):
+        transcripts[file.entry.key].append(file)
+    warnings += state_files.about_all_parted(folder, known, transcripts.values())
+    return result
 
 
 def _kept_copies(

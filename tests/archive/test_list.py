@@ -47,7 +47,7 @@ def test_a_session_that_was_restored_and_went_on_is_listed_once(claude, archive,
 
 
 @pytest.mark.parametrize("is_indexed", [False, True])
-def test_a_wrong_title_that_an_earlier_release_recorded_is_corrected(claude, archive, is_indexed):
+def test_a_wrong_title_that_an_earlier_release_recorded_is_not_shown(claude, archive, is_indexed):
     Transcript(claude, 40).user("its own")
     path = apply()
     record = manifest.read(path)
@@ -57,7 +57,7 @@ def test_a_wrong_title_that_an_earlier_release_recorded_is_corrected(claude, arc
         retain("search")
     for words in (["list", "--sessions"], ["list", "--json"], ["search", "own", "--json"], ["show", path]):
         out = retain("archive", *words).out
-        assert ("its own" in out, "Of another" in out) == (True, False)
+        assert record.sessions[0].id[:8] in out and "Of another" not in out
 
 
 def test_an_archive_that_was_used_once_and_is_away_is_named(claude, archive, home):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -30,7 +31,7 @@ _LOCK_WAIT = 15  # seconds; the client stops a hook after 20
 class Copy:
     """The copy of one session, or of one file that belongs to no session."""
 
-    may_hold_knowledge = True
+    may_hold_knowledge = has_true_titles = True
     folder_modes: Mapping[str, int] = {}
 
     def __init__(self, owner: "Copies", folder: Path, record: Record) -> None:
@@ -89,10 +90,14 @@ class Copy:
         )
 
     @property
-    def earlier(self) -> list[Entry]:
-        """The versions that were rewritten or cut short since, newest first."""
-        newest = self.newest
-        return [entry for entry in reversed(self.record.files) if newest[entry.path] is not entry]
+    def versions(self) -> list[tuple[Entry, int]]:
+        """Each with how far back it lies, the newest first. After a move, the run has the transcript's newest."""
+        found, later = [], Counter[str]()
+        for entry in reversed(self.record.files):
+            has_moved = self.record.moved and entry.role == TRANSCRIPT
+            found.append((entry, later[entry.path] + has_moved))
+            later[entry.path] += 1
+        return found
 
     def stored(self, entry: Entry) -> Path:
         return self.place_of(entry.stored)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from retain.archive.catalogue import ArchivedState
 from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Run
 from retain.cli.ui import options
@@ -11,11 +12,9 @@ from retain.cli.ui.page import Page, emit
 from retain.cli.views.run_view import as_they_are_now, run_json, session_table
 from retain.system import units
 from retain.workflows.archive import list as workflow
-from retain.workflows.steps import listing
+from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.listing import Listed
 from retain.workflows.steps.relocating import Relocator
-from retain.workflows.steps.titles import Titles
 
 
 def command(
@@ -26,16 +25,16 @@ def command(
     """List the runs, newest first, and the copies."""
     folder = open_folder(None, must_exist=False)
     found, copies = workflow.find(folder, archive)
-    titles, relocator, warnings = Titles(), Relocator(folder), found.problems + found.about_away
+    relocator, warnings = Relocator(folder), found.problems + found.about_away
 
-    def records(listed: list[Listed]) -> list[SessionRecord]:
-        return [each.record for each in as_they_are_now(listed, titles, relocator)]
+    def records(states: list[ArchivedState]) -> list[SessionRecord]:
+        return [each.record for each in as_they_are_now(states, relocator)]
 
     if as_json:
         emit(
-            runs=[{**run_json(run), "sessions": records(listing.of(run))} for run in found.runs],
+            runs=[{**run_json(run), "sessions": records(contents.sessions_of(run))} for run in found.runs],
             copies=[of_folder._asdict() for of_folder in copies],
-            sessions=records(listing.latest(found.holders)),
+            sessions=records(found.catalogue().sessions()),
             warnings=warnings,
         )
         return
@@ -43,7 +42,7 @@ def command(
     if not found.runs and not copies:
         page.say("The archive has no runs yet. `retain apply` makes one.")
     elif sessions:
-        session_table(page, as_they_are_now(listing.latest(found.holders), titles, relocator))
+        session_table(page, as_they_are_now(found.catalogue().sessions(), relocator))
         if paths := sorted({path for of_folder in copies for path in of_folder.other_files}):
             page.heading("Other files that have a copy")
             page.table([(path,) for path in paths], "l")
@@ -69,4 +68,11 @@ def _copies_row(copies: workflow.CopiesOfFolder) -> tuple[str, ...]:
 def _row(run: Run) -> tuple[str, ...]:
     record = run.manifest
     size = units.size(sum(entry.size for entry in record.files))
-    return run.id, units.day(record.started), f"{len(listing.of(run)):,}", f"{len(record.files):,}", size, record.state
+    return (
+        run.id,
+        units.day(record.started),
+        f"{len(contents.sessions_of(run)):,}",
+        f"{len(record.files):,}",
+        size,
+        record.state,
+    )

@@ -8,14 +8,12 @@ from retain.archive.manifest import Entry
 from retain.archive.runs import Run
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
-from retain.cli.views.run_view import as_they_are_now, run_json, session_table
+from retain.cli.views.run_view import SessionRow, as_they_are_now, run_json, session_table
 from retain.system import shell, units
 from retain.workflows.archive import show as workflow
-from retain.workflows.steps import listing
+from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.listing import Listed
 from retain.workflows.steps.relocating import Relocator
-from retain.workflows.steps.titles import Titles
 
 
 def command(
@@ -26,8 +24,8 @@ def command(
 ) -> None:
     """Show what was approved, and what a run holds."""
     holder, session = workflow.open_holder(open_folder(None, must_exist=False), archive, name)
-    sessions = [listed for listed in listing.of(holder) if session in (None, listed.record.id)]
-    sessions = as_they_are_now(sessions, Titles(), Relocator(open_folder(None, must_exist=False)))
+    states = [state for state in contents.sessions_of(holder) if session in (None, state.key)]
+    sessions = as_they_are_now(states, Relocator(open_folder(None, must_exist=False)))
     page = Page()
     if isinstance(holder, Run):
         _describe_run(page, holder, sessions, files=files, as_json=as_json)
@@ -44,7 +42,7 @@ def command(
         page.show()
 
 
-def _list_contents(page: Page, sessions: list[Listed], entries: list[Entry]) -> None:
+def _list_contents(page: Page, sessions: list[SessionRow], entries: list[Entry]) -> None:
     if sessions:
         page.gap()
         session_table(page, sessions)
@@ -53,7 +51,7 @@ def _list_contents(page: Page, sessions: list[Listed], entries: list[Entry]) -> 
         page.table([(entry.outcome, units.size(entry.size), entry.path) for entry in entries], "lrl")
 
 
-def _describe_run(page: Page, run: Run, sessions: list[Listed], *, files: bool, as_json: bool) -> None:
+def _describe_run(page: Page, run: Run, sessions: list[SessionRow], *, files: bool, as_json: bool) -> None:
     record, approval = run.manifest, run.manifest.approval
     files_and_copies = record.files + (record.copies or [])
     if as_json:

@@ -1,15 +1,16 @@
 """A run and its sessions, for people and as JSON."""
 
 from collections import Counter
+from typing import NamedTuple
 
+from retain.archive.catalogue import ArchivedState
+from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Run
 from retain.cli.ui.page import BOLD, DIM, Page
 from retain.retention import projects
 from retain.system import session_ids, units
 from retain.workflows.steps import lookup
-from retain.workflows.steps.listing import Listed
 from retain.workflows.steps.relocating import Relocator
-from retain.workflows.steps.titles import Titles
 
 
 def run_json(run: Run) -> dict[str, object]:
@@ -25,22 +26,26 @@ def run_json(run: Run) -> dict[str, object]:
     }
 
 
-def as_they_are_now(sessions: list[Listed], titles: Titles, relocator: Relocator) -> list[Listed]:
-    """With their true titles, and under the names that their projects have now."""
+class SessionRow(NamedTuple):
+    run: str  # as `--run` takes it
+    record: SessionRecord
+
+
+def as_they_are_now(states: list[ArchivedState], relocator: Relocator) -> list[SessionRow]:
+    """Under the names that their projects have now."""
     return [
-        listed._replace(record=relocator.record(listed.holder, titles.corrected(listed.holder, listed.record)))
-        for listed in sessions
+        SessionRow(state.holder.id, relocator.record(state.holder, state.record)) for state in states if state.record
     ]
 
 
-def session_table(page: Page, sessions: list[Listed]) -> None:
+def session_table(page: Page, sessions: list[SessionRow]) -> None:
     """On a narrow terminal each session takes two lines, so that its title can be read."""
-    ids = Counter(listed.record.id for listed in sessions)
+    ids = Counter(row.record.id for row in sessions)
     rows = []
-    for holder, record, _ in sorted(sessions, key=lambda listed: listed.record.last_active, reverse=True):
+    for run, record in sorted(sessions, key=lambda row: row.record.last_active, reverse=True):
         project = projects.label(lookup.places(record))
         if ids[record.id] > 1:
-            project += f" (--run {holder.id})"
+            project += f" (--run {run})"
         day, size = units.day(record.last_active), units.size(record.size)
         rows.append((session_ids.short(record.id), day, size, project, record.title or ""))
     if not page.is_narrow:

@@ -60,7 +60,7 @@ def _tasks(files: Task) -> Iterator[Task]:
     task: Task = []
     size = 0
     for text, file in files:
-        task.append((text, file))
+        task.append((text, file._replace(holder=None)))  # a run or copy cannot be sent to another process
         size += file.size
         if size >= _TASK:
             yield task

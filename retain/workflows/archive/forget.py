@@ -56,6 +56,7 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     folder = installed_agents.holding(folder, name)
     found = _contents(folder, chosen)
     survey = folder.survey()
+    known = found.catalogue()
     ids = {record.id for holder in found.holders for record in holder.sessions}
     ids |= {session.id for session in survey.sessions if session.id}
     ids |= forgotten.sessions(archive.root for archive in found.archives)
@@ -80,12 +81,9 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
         _require_a_trash(each, forks)
     in_folder = [file.path for each in survey.sessions if each.id == session for file in each.files]
     in_folder += [file.path for file in copying.swept_files(survey) if session in file.path.lower()]
-    titles = (record.title for holder in found.holders for record in holder.sessions if record.id == session)
     everyone: list[Kin] = [*survey.sessions, *(record for holder in found.holders for record in holder.sessions)]
     subagents = sorted({each.key for each in everyone if each.parent == session})
-    return Forgetting(
-        folder, session, next(filter(None, titles), None), holdings, in_folder, problems, forks, subagents
-    )
+    return Forgetting(folder, session, known.title(session), holdings, in_folder, problems, forks, subagents)
 
 
 def _contents(folder: AgentFolder, chosen: Path | None) -> Contents:

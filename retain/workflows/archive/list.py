@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import SessionRecord
-from retain.workflows.steps import contents, listing
+from retain.workflows.steps import contents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 
@@ -41,7 +41,7 @@ def _summary(owner: Copies, copies: list[Copy]) -> CopiesOfFolder:
         host=owner.origin.host,
         claude_dir=owner.origin.claude_dir,
         updated=max(copy.made for copy in copies),
-        sessions=[listed.record for copy in copies for listed in listing.of(copy)],
+        sessions=[state.record for copy in copies for state in contents.sessions_of(copy) if state.record],
         other_files=sorted(copy.record.key for copy in copies if not copy.sessions),
         files=len(entries),
         bytes=sum(entry.size for entry in entries),

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.archive.catalogue import ArchivedState, Catalogue
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.holders import Stored
 from retain.archive.manifest import Entry
@@ -14,10 +15,18 @@ from retain.errors import RetainError
 from retain.retention import projects
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import agent_folder, contents, installed_agents, lookup, restore_many, resuming, vanished
+from retain.workflows.steps import (
+    agent_folder,
+    contents,
+    installed_agents,
+    lookup,
+    restore_many,
+    resuming,
+    state_files,
+    vanished,
+)
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
-from retain.workflows.steps.holdings import Holding, by_key_in, lasting_name, latest, once_each
 from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.restored_times import Times
 from retain.workflows.steps.resuming import Launch
@@ -36,27 +45,19 @@ class Request(NamedTuple):
 def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restoration, str | None]:
     """`name` is a session's id, the start of one, or a file's path. Also returns the command that resumes it."""
     found, warnings = _contents(folder, request)
-    by_key = by_key_in(found, with_references=request.run is not None)
-    key = _key_for(folder, name, by_key, found)
-    holdings = by_key[key]
-    chosen, files = latest(holdings)
-    folder = installed_agents.with_layout_of(chosen.holder.policy, folder)
-    warnings += _about_other_runs(folder, key, holdings, files) + restore_many.about_parted(folder, key, holdings)
-    if not request.run:
-        files = once_each(folder, files)
-    if len(holdings) > 1:
-        warnings += lookup.wrong_clocks([each.holder.folder for each in holdings if isinstance(each.holder, Run)])
-    earlier = _earlier_versions(holdings, chosen)
-    if request.earlier > len(earlier):
-        raise RetainError(f"The archive has {units.count(len(earlier), 'earlier version')} of {printable(key)}.")
-    if request.earlier:
-        files[-1] = earlier[request.earlier - 1]
-    elif earlier:
-        command = shell.command("retain", "archive", "restore", key, "--earlier", "1", "--to", "earlier", *folder.flags)
-        warnings.append(
-            f"{printable(chosen.lead.path)} was rewritten or cut short after it was copied. The archive also has "
-            f"{units.count(len(earlier), 'earlier version')}:\n  {command}"
-        )
+    known = found.catalogue()
+    for run in found.runs if request.run else []:  # a run that is named also gives the kept sessions that it copied
+        known.add(run, contents.of_run(run, run.manifest.copies or []))
+    key = _key_for(folder, name, known, found)
+    held, newest = known.held(key), known.newest_archived(key)
+    folder = installed_agents.with_layout_of(newest.holder.policy, folder)
+    chosen = _earlier_version(held, request.earlier) if request.earlier else newest
+    files = state_files.files_of(folder, known, chosen)
+    warnings += _about_other_runs(folder, key, held, files)
+    if not request.earlier:
+        warnings += _about_earlier_versions(folder, known, chosen) + _about_parted_runs(folder, known, files)
+    if len(held) > 1:
+        warnings += lookup.wrong_clocks([each.holder.folder for each in held if isinstance(each.holder, Run)])
     job = for_files(folder, chosen.holder, files, request.to, Times.FRESH, warnings + found.problems)
     return job, launch_after(job, key, files[-1]).text if chosen.lead.role == TRANSCRIPT else None
 
@@ -64,8 +65,8 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
 def prepare_project(folder: AgentFolder, names: tuple[str, ...], request: Request) -> Restoration:
     """Every session of these projects that the archive has."""
     found, warnings = _contents(folder, request)
-    by_key = restore_many.of_this_agent(folder, found, _sessions_of(folder, found, names))
-    job = restore_many.newest_states(folder, by_key, request.to, Times.FRESH_IF_SWEPT, warnings + found.problems)
+    known, ids = found.of_layout(folder.policy).catalogue(), _sessions_of(folder, found, names)
+    job = restore_many.newest_states(folder, known, ids, request.to, Times.FRESH_IF_SWEPT, warnings + found.problems)
     if job:
         return job._replace(may_lack_some=bool(found.problems))
     none = f"The archive has no session of {units.some(list(names))}. `retain archive list --sessions` lists them."
@@ -90,24 +91,28 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
     """
     found, warnings = _contents(folder, request)
     survey = folder.survey()
-    in_place = {lasting_name(folder, file.path) for session in survey.sessions for file in session.files}
+    in_place = {folder.tree.lasting_name(file.path) for session in survey.sessions for file in session.files}
     own = {request.run} if request.run else {Copies.own(archive, folder.root).id for archive in found.archives}
     gone = vanished.look(folder, survey)
     noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
     files: list[Stored] = []
-    for key, holdings in by_key_in(found, with_references=False).items():
+    known = found.catalogue()
+    for key in known.archived_keys:
         if key not in noticed and key not in copied:
             continue
-        chosen, all_files = latest(holdings)
+        chosen = known.newest_archived(key)
         if isinstance(chosen.holder, Run) and key not in noticed:
             continue  # a run has moved it, and its copy has yet to go
         # A session that was moved to another project's folder has not vanished.
-        has_moved = lasting_name(folder, chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
+        has_moved = folder.tree.lasting_name(chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
         if has_moved:
             continue
-        for file in once_each(folder, all_files):
-            if lasting_name(folder, file.entry.path) not in in_place and not _is_there(folder, file.entry):
+        all_files = state_files.files_of(folder, known, chosen)
+        if not _is_there(folder, chosen.lead):
+            warnings += state_files.about_parted(folder, known, all_files)
+        for file in all_files:
+            if folder.tree.lasting_name(file.entry.path) not in in_place and not _is_there(folder, file.entry):
                 files.append(file)
     if not files:
         return None, _copies_from_elsewhere(folder, found, own)
@@ -144,41 +149,58 @@ def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str
     return found, warnings
 
 
-def _key_for(folder: AgentFolder, name: str, by_key: dict[str, list[Holding]], found: Contents) -> str:
+def _key_for(folder: AgentFolder, name: str, known: Catalogue, found: Contents) -> str:
     """A path may be whole, or relative to the agent's folder. A file's bare name will do if only one has it."""
     paths: list[str | None] = [name.replace("\\", "/")]
     with suppress(FileNotFoundError):  # the current folder has been deleted
         place = fs.absolute(name)
         paths.append(folder.tree.relative(fs.real(place.parent) / place.name))
     for path in paths:
-        if path and path in by_key:
+        if path and known.held(path):
             return path
-    namesakes = [key for key in by_key if "/" in key and key.rpartition("/")[2] == name]
+    namesakes = [key for key in known.archived_keys if "/" in key and key.rpartition("/")[2] == name]
     if len(namesakes) > 1:
         raise RetainError(f"'{printable(name)}' fits {units.some(namesakes, 3)}. Give the whole path.")
     if namesakes:
         return namesakes[0]
-    ids = (key for key, holdings in by_key.items() if holdings[0].lead.session)
+    ids = (key for key in known.archived_keys if known.held(key)[0].lead.session)
     advice = "`retain search WORDS` finds one, and `retain archive list --sessions` lists the copied files too."
     return lookup.one_id(name, ids, " ".join([*found.problems, advice]))
 
 
-def _earlier_versions(holdings: list[Holding], chosen: Holding) -> list[Stored]:
-    """The other versions of the transcript, or of the single file, that copies have. The newest comes first."""
-    lead, found = chosen.lead, []
-    for copy in (holding.holder for holding in holdings if isinstance(holding.holder, Copy)):
-        versions = reversed(copy.record.files) if copy.record.moved else copy.earlier
-        found += [Stored(copy, entry) for entry in versions if entry.path == lead.path and entry.sha256 != lead.sha256]
-    return found
+def _earlier_version(held: list[ArchivedState], back: int) -> ArchivedState:
+    if wanted := [state for state in held if state.earlier == back]:
+        return wanted[0]
+    count = units.count(max(state.earlier for state in held), "earlier version")
+    raise RetainError(f"The archive has {count} of {printable(held[0].key)}.")
 
 
-def _about_other_runs(folder: AgentFolder, key: str, holdings: list[Holding], files: list[Stored]) -> list[str]:
-    seen, warnings = {lasting_name(folder, file.entry.path) for file in files}, []
-    for holding in holdings:
-        more = {lasting_name(folder, file.entry.path) for file in holding.files} - seen
+def _about_earlier_versions(folder: AgentFolder, known: Catalogue, chosen: ArchivedState) -> list[str]:
+    """Of a transcript, only those count that have text which the chosen one lacks."""
+    versions = known.archived(chosen.key) if chosen.is_transcript else known.held(chosen.key)
+    earlier = sorted({state.earlier for state in versions if state.earlier and state is not chosen})
+    if not earlier:
+        return []
+    words = ["archive", "restore", chosen.key, "--earlier", str(earlier[0]), "--to", "earlier", *folder.flags]
+    return [
+        f"{printable(chosen.path)} was rewritten or cut short after it was copied. The archive also has "
+        f"{units.count(len(earlier), 'earlier version')}:\n  {shell.command('retain', *words)}"
+    ]
+
+
+def _about_parted_runs(folder: AgentFolder, known: Catalogue, files: list[Stored]) -> list[str]:
+    """The earlier versions in copies have a warning of their own."""
+    versions = [state.files[-1] for state in known.archived(files[-1].entry.key) if state.earlier]
+    return state_files.about_parted(folder, known, versions + files)
+
+
+def _about_other_runs(folder: AgentFolder, key: str, held: list[ArchivedState], files: list[Stored]) -> list[str]:
+    seen, warnings = {folder.tree.lasting_name(file.entry.path) for file in files}, []
+    for state in held:
+        more = {folder.tree.lasting_name(file.entry.path) for file in state.files} - seen
         if more:
             seen |= more
-            holder = holding.holder
+            holder = state.holder
             command = shell.command("retain", "archive", "restore", key, "--run", holder.id, *folder.flags)
             where = f"Run {holder.id}" if isinstance(holder, Run) else "A copy"
             warnings.append(f"{where} has {units.count(len(more), 'more file')} of this session:\n  {command}")

@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 from retain.agents.protocol import Agent, TranscriptFile
 from retain.agents.reading import Reading
+from retain.archive import catalogue
+from retain.archive.catalogue import ArchivedState, Catalogue
+from retain.archive.copies.stored import Copy
 from retain.archive.holders import Holder
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.search import Hit, Query
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import RetainError, UsageError, cause
 from retain.retention import projects
-from retain.workflows.steps import listing
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.lookup import places
 from retain.workflows.steps.relocating import Relocator
-from retain.workflows.steps.titles import Titles
 
 _SEARCHERS = 2  # each may hold a long line several times over
 
@@ -31,13 +32,16 @@ class Match(NamedTuple):
 
 
 class _Stored(NamedTuple):
-    """The transcript and the logs of one session in one run or copy."""
+    """The transcript and the logs of one state of a session."""
 
-    holder: Holder
+    state: ArchivedState
     agent: Agent
     session: SessionRecord
     entries: list[Entry]
-    earlier: int = 0  # how many versions back it lies in a copy
+
+    @property
+    def holder(self) -> Holder:
+        return self.state.holder
 
 
 def search(
@@ -61,56 +65,57 @@ def search(
         first = next(hits, None)
         if not first:
             return None
-        return Match(stored.session, stored.holder.id, first, 1 + sum(1 for _ in hits), _restore_flags(stored, latest))
+        total = 1 + sum(1 for _ in hits)
+        return Match(stored.session, stored.holder.id, first, total, _restore_flags(stored, known))
 
-    tasks = [stored for holder in found.holders for stored in _sessions_of(holder, holder.entries, found.problems)]
-    # A session's first match counts, so its latest state comes first and the versions that were rewritten come last.
-    tasks.sort(key=lambda stored: stored.session.last_active, reverse=True)
-    latest = {stored.session.id: stored for stored in reversed(tasks)}
-    for copy in found.copies:
-        for entry in copy.earlier:
-            back = [each for each in copy.earlier if each.path == entry.path].index(entry) + 1
-            tasks += [stored._replace(earlier=back) for stored in _sessions_of(copy, [entry], found.problems)]
+    known = found.catalogue()
+    tasks = [stored for key in known.archived_keys for stored in _to_search(known, key, found.problems)]
     tasks = [stored._replace(session=relocator.record(stored.holder, stored.session)) for stored in tasks]
     if names:
         tasks = [stored for stored in tasks if projects.includes(names, places(stored.session), stored.agent)]
     if names and not tasks:
         raise RetainError(f"No archived session belongs to '{names[0]}'. `retain archive list --sessions` lists them.")
-    # Two sessions that had one id in turn are told apart by the run that has the earlier.
-    apart = {(listed.record.id, listed.holder.id) for listed in listing.latest(found.holders)}
     matches: dict[tuple[str, str | None], Match] = {}
     with ThreadPoolExecutor(_SEARCHERS) as pool:
         try:
-            for match in filter(None, pool.map(one, tasks)):
-                is_namesake = "--run" in match.restore_flags and (match.session.id, match.run) in apart
-                matches.setdefault((match.session.id, match.run if is_namesake else None), match)
+            for stored, match in zip(tasks, pool.map(one, tasks), strict=True):
+                if match:
+                    newest = known.newest_archived(stored.state.key)
+                    is_apart = stored.holder is not newest.holder and not catalogue.same_session(stored.state, newest)
+                    matches.setdefault((match.session.id, match.run if is_apart else None), match)
         finally:
             pool.shutdown(cancel_futures=True)
-    holders, titles = {holder.id: holder for holder in found.runs}, Titles()
-    titled = [
-        match._replace(session=titles.corrected(holders[match.run], match.session)) if match.run in holders else match
-        for match in matches.values()
-    ]
-    return sorted(titled, key=lambda match: match.session.last_active, reverse=True)
+    return sorted(matches.values(), key=lambda match: match.session.last_active, reverse=True)
 
 
-def _restore_flags(stored: _Stored, latest: dict[str, _Stored]) -> list[str]:
-    if stored.earlier and stored.entries[-1].role == TRANSCRIPT:
-        return ["--earlier", str(stored.earlier)]
-    return [] if latest[stored.session.id].holder is stored.holder else ["--run", stored.holder.id]
-
-
-def _sessions_of(holder: Holder, entries: list[Entry], problems: list[str]) -> list[_Stored]:
-    try:
-        agent = holder.policy.client
-    except RetainError as error:
-        problems.append(f"Cannot search {holder.label}. {error}")
+def _restore_flags(stored: _Stored, known: Catalogue) -> list[str]:
+    state = stored.state
+    if state is known.newest_archived(state.key):
         return []
-    spoken: dict[str, list[Entry]] = {}
-    for entry in entries:
-        if entry.role in (TRANSCRIPT, LOG):
-            spoken.setdefault(entry.key, []).append(entry)
-    return [_Stored(holder, agent, session, spoken[session.id]) for session in holder.sessions if session.id in spoken]
+    return ["--earlier", str(state.earlier)] if state.earlier else ["--run", state.holder.id]
+
+
+def _to_search(known: Catalogue, key: str, problems: list[str]) -> Iterator[_Stored]:
+    """A session's first match counts, so the states that stand come first. Each stored file is in one of them."""
+    searched: set[tuple[Holder, Entry]] = set()
+    for state in dict.fromkeys([*known.archived(key), *known.held(key)]):
+        holder = state.holder
+        try:
+            agent = holder.policy.client
+        except RetainError as error:
+            problems.extend({f"Cannot search {holder.label}. {error}"} - set(problems))
+            continue
+        # A copy also has the versions of logs that were rewritten.
+        versions = [entry for entry, _ in holder.versions if entry.role == LOG] if isinstance(holder, Copy) else []
+        spoken = [file.entry for file in state.files[:-1] if file.entry.role == LOG] + [state.lead]
+        entries = [
+            entry
+            for entry in dict.fromkeys([*versions, *spoken])
+            if entry.role in (TRANSCRIPT, LOG) and (holder, entry) not in searched
+        ]
+        searched.update((holder, entry) for entry in entries)
+        if entries and state.record:
+            yield _Stored(state, agent, state.record, entries)
 
 
 def _hits(stored: _Stored, query: Query, problems: list[str]) -> Iterator[Hit]:

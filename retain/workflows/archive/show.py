@@ -5,7 +5,7 @@ from pathlib import Path
 from retain.archive.holders import Holder
 from retain.archive.runs import Run
 from retain.errors import RetainError
-from retain.workflows.steps import contents, listing, lookup
+from retain.workflows.steps import contents, lookup
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -14,9 +14,9 @@ def open_holder(folder: AgentFolder, archive: Path | None, name: str) -> tuple[H
     try:
         return Run.open(lookup.manifest_of(folder, name, archive, lambda problem: None)), None
     except RetainError:
-        holders = contents.find(folder, archive).holders
-        by_id = {listed.record.id: listed.holder for listed in reversed(listing.latest(holders))}
-        if not lookup.ids_starting_with(name, by_id):
+        known = contents.find(folder, archive).catalogue()
+        ids = {key for key in known.archived_keys if any(state.is_transcript for state in known.held(key))}
+        if not lookup.ids_starting_with(name, ids):
             raise
-    session = lookup.one_id(name, by_id, advice="")
-    return by_id[session], session
+    session = lookup.one_id(name, ids, advice="")
+    return known.newest_archived(session).holder, session

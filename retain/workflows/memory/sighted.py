@@ -76,7 +76,7 @@ class Transcripts:
         for holder in self._held.holders:
             try:
                 if holder.policy.client.name == folder.agent.name:
-                    yield from sources.held_by(holder, holder.earlier if isinstance(holder, Copy) else ())
+                    yield from sources.held_by(holder, holder.versions if isinstance(holder, Copy) else ())
             except (OSError, RetainError) as error:
                 self.problems.append(f"{holder.label} is left out. {cause(error)}")
 

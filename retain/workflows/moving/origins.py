@@ -29,7 +29,7 @@ from retain.state import Move
 from retain.system import fs, machine, recorded_paths
 from retain.workflows.memory.other_stores import OtherStores
 from retain.workflows.memory.stores import Stores, identity
-from retain.workflows.steps import listing
+from retain.workflows.steps import contents
 
 _CLAUDE = "claude"
 
@@ -64,7 +64,7 @@ class Origin:
         self.host = self.host or host
         self.saw(holder.made)
         self.compresses |= holder.is_compressed
-        self.sessions.update(listed.record.id for listed in listing.of(holder))
+        self.sessions.update(state.key for state in contents.sessions_of(holder))
         self.projects.update(record.cwd for record in holder.sessions if record.cwd)
 
 

@@ -1,14 +1,18 @@
 """What the archives hold: their runs, and their copies."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.archive import catalogue
+from retain.archive.catalogue import ArchivedState, Catalogue, LiveState
 from retain.archive.copies import stored
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
+from retain.classify.policy import Policy
 from retain.errors import RetainError
 from retain.workflows.steps import lookup
 from retain.workflows.steps.agent_folder import AgentFolder
@@ -24,6 +28,16 @@ class Contents(NamedTuple):
     @property
     def holders(self) -> list[Holder]:
         return [*self.runs, *self.copies]
+
+    def catalogue(self, live: Iterable[LiveState] = ()) -> Catalogue:
+        return Catalogue(self.holders, live)
+
+    def of_layout(self, policy: Policy) -> "Contents":
+        """Only what comes from folders like this policy's, and so from its agent."""
+        return self._replace(
+            runs=[run for run in self.runs if run.policy.projects_folder == policy.projects_folder],
+            copies=[copy for copy in self.copies if copy.policy.projects_folder == policy.projects_folder],
+        )
 
     @property
     def about_away(self) -> list[str]:
@@ -49,6 +63,14 @@ def of_archives(archives: list[Archive], away: list[Archive]) -> Contents:
     problems: list[str] = []
     copies = [copy for archive in archives for owner in Copies.all_in(archive) for copy in owner.each(problems.append)]
     return Contents(archives, list(lookup.all_runs(archives, problems.append)), copies, problems, away)
+
+
+def sessions_of(holder: Holder) -> list[ArchivedState]:
+    """As a list shows them. A run also names the kept sessions that it copied."""
+    entries = holder.entries + (holder.manifest.copies or [] if isinstance(holder, Run) else [])
+    states = catalogue.states_in(holder, [Stored(holder, entry) for entry in entries])
+    by_key = {state.key: state for state in reversed(list(states)) if state.is_transcript and state.record}
+    return [by_key[record.id] for record in holder.sessions if record.id in by_key]
 
 
 def of_run(run: Run, entries: list[Entry]) -> list[Stored]:

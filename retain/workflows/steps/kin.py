@@ -8,7 +8,7 @@ from retain.classify import lineage
 from retain.classify.lineage import Kin
 from retain.classify.survey import Survey
 from retain.system import units
-from retain.workflows.steps import contents, holdings, installed_agents, lookup
+from retain.workflows.steps import contents, installed_agents, lookup, state_files
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 
@@ -21,7 +21,8 @@ def needed_by(
         return [], []
     own = list(dict.fromkeys(file.holder for file in files))
     held = _held_within_reach(folder, own)
-    archived = holdings.by_key_in(held, with_references=False)
+    known = held.catalogue()
+    archived = set(known.archived_keys)
     records: list[Kin] = [record for holder in [*own, *held.holders] for record in holder.sessions]
     everyone = [*records, *found.sessions]
     wanted = {file.entry.key for file in files}
@@ -29,19 +30,19 @@ def needed_by(
     needed = lineage.reached(wanted, lineage.needs(everyone)) - wanted
     if at_home:
         needed -= in_place
-    brought = sorted(needed & archived.keys())
-    more = [file for key in brought for file in holdings.once_each(folder, holdings.latest(archived[key])[1])]
+    brought = sorted(needed & archived)
+    more = [file for key in brought for file in state_files.newest_files(folder, known, key)]
 
     said = []
     if more:
         said.append(f"Also restored, as the earlier history, a parent or a subagent: {units.some(brought, 3)}.")
     bases = lineage.reached(wanted, {session.key: set(session.bases) for session in everyone if session.bases})
-    if missing := sorted((bases & needed) - archived.keys()):
+    if missing := sorted((bases & needed) - archived):
         where = "only in the agent's folder" if in_place.issuperset(missing) else "in no archive within reach"
         said.append(f"A fork cannot be resumed without {units.some(missing, 3)}, which is {where}.")
     if at_home:
-        in_both = sorted(bases & in_place & archived.keys())
-        said += _about_shorter_in_place(found, [holdings.latest(archived[base])[0].lead for base in in_both])
+        in_both = sorted(bases & in_place & archived)
+        said += _about_shorter_in_place(found, [known.newest_archived(base).lead for base in in_both])
     return more, said
 
 

@@ -5,19 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from retain.archive import restore
+from retain.archive.catalogue import Catalogue
 from retain.archive.holders import Stored
 from retain.classify.policy import LOG, TRANSCRIPT
 from retain.errors import ArchiveAbsentError
-from retain.system import session_ids, shell, units
 from retain.workflows import undo
-from retain.workflows.steps import contents, holdings, lookup
+from retain.workflows.steps import contents, lookup, state_files
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
-from retain.workflows.steps.holdings import Holding
 from retain.workflows.steps.restored_times import Times
 from retain.workflows.undo import Restoration
-
-_MOST_NAMED = 5
 
 
 def all_moved(folder: AgentFolder, archive: Path | None, to: Path | None, times: Times) -> Restoration:
@@ -42,44 +39,31 @@ def moved_among(
 ) -> Restoration | None:
     moved = {entry.key for run in found.runs if run.is_from(folder.root) for entry in run.manifest.moved}
     warnings += found.problems + found.about_away
-    job = newest_states(folder, of_this_agent(folder, found, moved), to, times, warnings)
+    job = newest_states(folder, found.of_layout(folder.policy).catalogue(), moved, to, times, warnings)
     return job._replace(may_lack_some=bool(found.problems or found.away)) if job else None
 
 
-def of_this_agent(folder: AgentFolder, found: Contents, keys: set[str] | None = None) -> dict[str, list[Holding]]:
-    layout = folder.policy.projects_folder
-    own = found._replace(
-        runs=[run for run in found.runs if run.policy.projects_folder == layout],
-        copies=[copy for copy in found.copies if copy.policy.projects_folder == layout],
-    )
-    by_key = holdings.by_key_in(own, with_references=False)
-    return by_key if keys is None else {key: held for key, held in by_key.items() if key in keys}
-
-
 def newest_states(
-    folder: AgentFolder, by_key: dict[str, list[Holding]], to: Path | None, times: Times, warnings: list[str]
+    folder: AgentFolder, known: Catalogue, keys: set[str], to: Path | None, times: Times, warnings: list[str]
 ) -> Restoration | None:
-    files = [file for held in by_key.values() for file in holdings.with_every_sidecar(folder, held)]
-    if not files:
-        return None
-    parted = [line for key, held in by_key.items() for line in about_parted(folder, key, held)]
-    warnings += parted[:_MOST_NAMED]
-    if len(parted) > _MOST_NAMED:
-        warnings.append(f"{len(parted) - _MOST_NAMED:,} more are like that. `retain archive restore ID` names each.")
+    sessions = [
+        state_files.newest_files(folder, known, key, from_every_run=True) for key in known.archived_keys if key in keys
+    ]
+    return of_files(folder, known, sessions, to, times, warnings) if sessions else None
+
+
+def of_files(
+    folder: AgentFolder,
+    known: Catalogue,
+    sessions: list[list[Stored]],
+    to: Path | None,
+    times: Times,
+    warnings: list[str],
+) -> Restoration:
+    files = [file for session in sessions for file in session]
+    warnings += state_files.about_all_parted(folder, known, sessions)
     job = undo.for_files(folder, files[-1].holder, files, to, times, warnings)
     return job._replace(files=[file for file in job.files if not _has_been_rewritten(job, file)])
-
-
-def about_parted(folder: AgentFolder, key: str, held: list[Holding]) -> list[str]:
-    chosen, lines = holdings.latest(held)[0], []
-    for other in holdings.parted_from(chosen, held):
-        if other.holder.id != chosen.holder.id:
-            words = ["archive", "restore", key, "--run", other.holder.id, "--to", "earlier", *folder.flags]
-            lines.append(
-                f"The archive has another transcript of {session_ids.short(key)}, from {units.day(other.last_active)}, "
-                f"with text that this one lacks:\n  {shell.command('retain', *words)}"
-            )
-    return lines
 
 
 def _has_been_rewritten(job: Restoration, file: Stored) -> bool:

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from retain.archive import catalogue
+from retain.archive.catalogue import Catalogue
 from retain.archive.copies.stored import Copies
 from retain.archive.holders import Holder
 from retain.archive.manifest import Entry
@@ -45,13 +47,14 @@ def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
         return []
     archives = lookup.reachable(folder)
     runs = list(lookup.all_runs(archives, lambda problem: None))
-    in_runs = _transcripts_in(runs, known)
+    moved_or_stored = Catalogue(runs)
     found = []
     for id, seen in known.missing.items():
-        if _was_moved(folder, seen, in_runs.get(id, [])):
+        in_runs = _transcripts_in(moved_or_stored, id, seen)
+        if _was_moved(folder, seen, in_runs):
             known.forget([id])
             continue
-        held: list[tuple[Holder, Entry]] = [*in_runs.get(id, [])]
+        held: list[tuple[Holder, Entry]] = [*in_runs]
         if id not in known.damaged:
             held += _in_copies(archives, id)
         held = [(holder, entry) for holder, entry in held if holder.holds_copy_of(entry)]
@@ -112,19 +115,9 @@ def restore_command(flags: list[str]) -> str:
     return shell.command("retain", "archive", "restore", "--vanished", *flags)
 
 
-def _transcripts_in(runs: list[Run], known: Census) -> dict[str, list[tuple[Run, Entry]]]:
-    missing = known.missing
-    found: dict[str, list[tuple[Run, Entry]]] = {}
-    for run in runs:
-        for entry in run.entries:
-            if entry.role == TRANSCRIPT and entry.key in missing and not _is_a_namesake(run, entry, missing[entry.key]):
-                found.setdefault(entry.key, []).append((run, entry))
-    return found
-
-
-def _is_a_namesake(run: Run, entry: Entry, seen: Seen) -> bool:
-    """An id can be used again once its transcript has moved."""
-    return entry.outcome == "moved" and entry.mtime_ns < seen.mtime_ns and entry.key not in run.restored()
+def _transcripts_in(runs: Catalogue, id: str, seen: Seen) -> list[tuple[Run, Entry]]:
+    own = (state for state in runs.held(id) if not catalogue.is_of_an_earlier_session(state, seen.mtime_ns))
+    return [(state.holder, state.lead) for state in own if state.is_transcript and isinstance(state.holder, Run)]
 
 
 def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]) -> bool:

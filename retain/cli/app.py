@@ -13,7 +13,7 @@ from retain.cli.ui.overview import ByJob, point_to_the_next_step
 from retain.cli.ui.page import tell
 from retain.errors import FAILED, INTERRUPTED, RetainError, UsageError, cause
 from retain.system import fs
-from retain.workflows.memory.cut_short import settle_changes
+from retain.workflows.moving.repair import repair_interrupted
 
 # The words of each command, and the arguments of its example. `memory log` is `command` in cli/memory/log.py.
 COMMANDS = {
@@ -85,9 +85,9 @@ def _root(
         point_to_the_next_step()
 
 
-def _settle_changes() -> None:
+def _repair_interrupted() -> None:
     # Each memory command first settles any change that was cut short. A docstring here would replace the group's help.
-    for notice in settle_changes():
+    for notice in repair_interrupted():
         tell(notice, stream=sys.stderr)
 
 
@@ -116,7 +116,7 @@ def build(arguments: list[str]) -> typer.Typer:
         group, _, name = words.rpartition(" ")
         if group not in groups:
             groups[group] = _group(words, GROUPS[group])
-            callback = _settle_changes if group == "memory" else None
+            callback = _repair_interrupted if group == "memory" else None
             app.add_typer(groups[group], name=group, no_args_is_help=True, callback=callback)
         module = import_module("retain.cli." + words.replace(" ", "."))
         groups[group].command(name, epilog=_example(words), hidden=words in SUPERSEDED)(module.command)

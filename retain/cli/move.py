@@ -11,8 +11,8 @@ from retain.cli.views import change_view
 from retain.errors import UsageError
 from retain.system import fs, shell, units
 from retain.workflows import move as workflow
-from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.move import Moving
+from retain.workflows.moving.repair import repair_interrupted
 from retain.workflows.protection.check import folder_flags
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
@@ -34,7 +34,7 @@ def command(
     undoes_the_last = undo and not old
     if not (old and new) and not undoes_the_last:
         raise UsageError("Give the folder's old path and its new one: retain move OLD NEW")
-    for notice in settle_changes():
+    for notice in repair_interrupted():
         change_view.notify(notice)
     folder = open_folder(claude_dir, config.DEFAULT_POLICY)._replace(chosen_policy=None)
     names = workflow.names(old, new) if old and new else None

@@ -9,7 +9,7 @@ import typer
 from retain import config
 from retain.agents import registry
 from retain.archive import volumes
-from retain.archive.replica.rclone import Remote, looks_remote
+from retain.archive.replica.rclone import Remote
 from retain.archive.runs import Archive
 from retain.cli.setup import guided, steps
 from retain.cli.setup.steps import Outcome
@@ -18,6 +18,7 @@ from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import protection_view, recovery_view
 from retain.errors import PARTIAL, ArchiveAbsentError, RetainError, UsageError
 from retain.system import fs, shell, units
+from retain.system.names import looks_remote
 from retain.system.printable import printable
 from retain.workflows import init
 from retain.workflows import recover as workflow

@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> None:
         if event == "SessionEnd":
             _end_session(call)
             return
-        notices = _settle_changes(event)
+        notices = _repair_interrupted(event)
         answer = _answer(event, call, arguments) if has_work else {}
     except Exception as error:
         answer = {"systemMessage": f"retain could not do its {event} check: {error}"}
@@ -58,13 +58,13 @@ def _end_session(call: dict[str, object]) -> None:
     gc.freeze()
 
 
-def _settle_changes(event: str) -> list[str]:
+def _repair_interrupted(event: str) -> list[str]:
     if event != "SessionStart" and not os.path.exists(own_folders.changes_dir()):
         return []
-    from retain.workflows.memory.cut_short import settle_changes
+    from retain.workflows.moving.repair import repair_interrupted
 
     # A change that cannot be settled yet is told once in a session, and not at each write and prompt.
-    return settle_changes(wait=False, repeat=event == "SessionStart")
+    return repair_interrupted(wait=False, repeat=event == "SessionStart")
 
 
 def _answer(event: str, call: dict[str, object], arguments: list[str]) -> dict[str, object]:

@@ -53,3 +53,8 @@ def is_forbidden_on_windows(name: str) -> bool:
 def replace_forbidden_on_windows(name: str, replacement: Callable[[str], str]) -> str:
     """The name with each character that Windows forbids replaced. It may still be the name of a device."""
     return re.sub(_FORBIDDEN_ON_WINDOWS, lambda match: replacement(match[0]), name)
+
+
+def looks_remote(text: str) -> bool:
+    """Whether rclone would take it for a remote. A drive letter is none."""
+    return re.match(r":|[^/\\:]{2,}:", text) is not None

@@ -22,8 +22,8 @@ from retain.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, Reta
 from retain.retention.plan import Approval, Skip, Work
 from retain.system import formats, fs, machine, units
 from retain.workflows.plan import Proposal, Selection, propose, revisit
-from retain.workflows.steps import census, copying, destination, full_disk, saved_plans, sharing
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps import bookkeeping, census, copying, destination, full_disk, saved_plans, sharing
+from retain.workflows.steps.agent_folder import AgentFolder, note_sessions, open_folder
 from retain.workflows.steps.copying import Copied
 from retain.workflows.steps.destination import Choice, Destination
 from retain.workflows.steps.locking import exclusive
@@ -109,11 +109,11 @@ def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[],
             said = settle.settle_all(where.archive, folder.tree)
             _settle_copies(folder, where.archive)
             said += sharing.publish_pins(where.archive)
-        folder.shorten_impossible_holds()
+        bookkeeping.shorten_impossible_holds(folder)
         proposal = make_proposal()
         for path in proposal.survey.temporary:
             fs.discard(folder.tree.at(path))
-        folder.take_census(proposal.survey)
+        note_sessions(folder, proposal.survey)
     if proposal.shortage:
         raise RetainError(f"Nothing was moved. {proposal.shortage}")
     return proposal._replace(warnings=said + proposal.warnings)
@@ -156,8 +156,8 @@ def _apply(
         if approval.how == "terminal":  # the question may have waited for hours
             again = revisit(open_folder(folder.root, folder.chosen_policy), proposal.plan, where)
             proposal = again._replace(run_size=proposal.run_size)
-        warnings = folder.snapshot("before apply")
-        folder.remember(proposal.survey, where.archive.root)
+        warnings = bookkeeping.snapshot(folder, "before apply")
+        bookkeeping.remember(folder, proposal.survey, where.archive.root)
         if where.is_new:
             warnings += sharing.publish_pins(where.archive)
         controls = mover.Controls(folder.holds, stop, advance)
@@ -174,7 +174,7 @@ def keep_the_mirror_current(proposal: Proposal) -> list[str]:
     folder, where = proposal.folder, proposal.destination
     if not (proposal.plan.copy_recent and where and where.archive.exists and folder.has_a_history):
         return []
-    warnings = folder.snapshot("apply") if proposal.is_empty else []
+    warnings = bookkeeping.snapshot(folder, "apply") if proposal.is_empty else []
     return warnings + sharing.keep_for_recovery(folder, where.archive).problems
 
 
@@ -196,7 +196,9 @@ def _make_run(
     after = _tally(survey.knowledge_now(folder.tree, proposal.survey.classifier))
     # The manifest is closed at once, while the room that was set aside for it is free.
     left_open = not _close(run, replace(closing, knowledge_after=after), where, warnings)
-    folder.remember(proposal.survey, where.archive.root)  # again, since the disk may have had no room for it before
+    bookkeeping.remember(
+        folder, proposal.survey, where.archive.root
+    )  # again, since the disk may have had no room for it before
     released = 0 if left_open else after_move.let_go(Copies.own(where.archive, folder.root), run, folder.tree)
     copied = copying.copy_all(folder, where, proposal.work.copies, controls.stop, controls.advance)
     final = _with_copies(run.manifest, proposal.work, copied, released, controls.stop)

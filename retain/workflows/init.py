@@ -10,7 +10,7 @@ from retain.errors import RetainError, UsageError
 from retain.system import fs, units
 from retain.workflows.replica import settings
 from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import agent_folder, destination, full_disk, installed_agents
+from retain.workflows.steps import agent_folder, bookkeeping, destination, full_disk, installed_agents
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Choice, Destination
 
@@ -98,9 +98,9 @@ def carry_out(setup: Setup) -> list[str]:
     with full_disk.room_for_a_run(setup.destination, 0):
         create_archive(setup)
         config.update(setup.values)
-        setup.folder.remember(setup.survey, setup.destination.archive.root)
-        warnings = setup.folder.snapshot("init")
+        bookkeeping.remember(setup.folder, setup.survey, setup.destination.archive.root)
+        warnings = bookkeeping.snapshot(setup.folder, "init")
         for other in installed_agents.others(setup.folder):
-            warnings += other.snapshot("init")
+            warnings += bookkeeping.snapshot(other, "init")
     full_disk.refill_reserves(setup.destination, setup.survey)
     return warnings

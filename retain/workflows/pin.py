@@ -5,7 +5,7 @@ from contextlib import suppress
 from retain import state
 from retain.archive.holders import Holder
 from retain.errors import RetainError
-from retain.workflows.steps import contents, installed_agents, lookup, sharing
+from retain.workflows.steps import contents, installed_agents, sharing, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _ADVICE = "Give the start of its id, which is the name of its transcript."
@@ -20,7 +20,7 @@ def pin(folder: AgentFolder, prefix: str) -> tuple[str, bool, list[str]]:
             archived = {
                 record.id: holder for holder in contents.find(folder, None).holders for record in holder.sessions
             }
-    id = lookup.one_id(prefix, {*present, *archived}, _ADVICE)
+    id = typed_ids.one_id(prefix, {*present, *archived}, _ADVICE)
     if id not in present and not folder.chosen_dir:
         with suppress(RetainError):  # so that the pin holds once the session is restored
             folder = installed_agents.folder_of(archived[id].policy.client, folder)

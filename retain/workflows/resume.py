@@ -18,7 +18,16 @@ from retain.system import fs, recorded_paths, shell
 from retain.system.printable import printable
 from retain.workflows import search, undo
 from retain.workflows.archive.restore import launch_after
-from retain.workflows.steps import contents, destination, installed_agents, lookup, restore_many, resuming, state_files
+from retain.workflows.steps import (
+    contents,
+    destination,
+    installed_agents,
+    lookup,
+    restore_many,
+    resuming,
+    state_files,
+    typed_ids,
+)
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.relocating import Relocator
 from retain.workflows.steps.restored_times import Times
@@ -70,7 +79,7 @@ def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Call
         own = _of_this_project(every, warnings)
         offered = _with_some_archived(own)
         return Found(offered, False, warnings, len(own) - len(offered))
-    ids = lookup.ids_starting_with(words, {each.id for each in every}) if " " not in words else []
+    ids = typed_ids.ids_starting_with(words, {each.id for each in every}) if " " not in words else []
     by_id = [each for each in every if each.id in ids]
     if by_id and len(words) >= _SHORTEST_SURE_ID:
         return Found(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)

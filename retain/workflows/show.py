@@ -16,7 +16,7 @@ from retain.find.sources import File
 from retain.retention import projects
 from retain.system import fs, shell, units
 from retain.system.printable import printable
-from retain.workflows.steps import installed_agents, lookup, resuming, search_scope
+from retain.workflows.steps import installed_agents, resuming, search_scope, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _REACH = 3  # steps on each side of `--at`
@@ -114,17 +114,17 @@ def _session_named(name: str, held: list[Held], away: list[str], problems: list[
     ids = {each.session for each in held if each.file.session or each.file.role == TRANSCRIPT}
     if name in ids:
         return name
-    if not lookup.ids_starting_with(name, ids):
+    if not typed_ids.ids_starting_with(name, ids):
         logs = (each.file for each in held if each.file.role == LOG and not each.file.session)
         ids = {gathering.named_inside(log) or log.name for log in logs}
     if name in ids:
         return name
-    if away and not lookup.ids_starting_with(name, ids):
+    if away and not typed_ids.ids_starting_with(name, ids):
         raise ArchiveAbsentError(
             f"There is no session '{printable(name)}' within reach, and the archive {units.some(away, 2)} is not there."
             "\nConnect its drive, and try again."
         )
-    return lookup.one_id(name, ids, " ".join([*problems, "`retain search WORDS` finds one."]))
+    return typed_ids.one_id(name, ids, " ".join([*problems, "`retain search WORDS` finds one."]))
 
 
 def _to_resume(folder: AgentFolder, request: Request, session: str, found: Gathered, cwd: str | None) -> list[str]:

@@ -16,7 +16,7 @@ from retain.errors import RetainError
 from retain.memory.check.run import Report
 from retain.retention import sweep_risk, terms
 from retain.retention.decisions import Holds, decide
-from retain.workflows.memory.cut_short import settle_changes
+from retain.workflows.moving.repair import repair_interrupted
 from retain.workflows.protection import checklist, facts, other_agents
 from retain.workflows.protection.check import Check
 from retain.workflows.protection.facts import Facts
@@ -74,14 +74,14 @@ def folder_to_report_on(claude_dir: Path | None, policy: str | None, agent: str 
     except RetainError:
         named = open_folder(claude_dir, policy, agent, must_exist=False)
         usual = open_folder(None, must_exist=False)
-        for folder in installed_agents.gone(usual):
+        for folder in other_agents.vanished_agents(usual):
             if folder.root == named.root or not (named.is_alone or claude_dir or census.exists(named.root)):
                 return folder._replace(is_alone=named.is_alone)
         raise
 
 
 def overview(folder: AgentFolder) -> Overview:
-    warnings = settle_changes()
+    warnings = repair_interrupted()
     seen = facts.gather(folder)
     found, holds = seen.found, seen.holds
     warnings += folder_warnings.about_folder(folder, found, holds)

@@ -2,7 +2,7 @@
 
 from retain import state
 from retain.system import units
-from retain.workflows.steps import lookup, sharing
+from retain.workflows.steps import sharing, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -11,7 +11,9 @@ def unpin(folder: AgentFolder, prefix: str) -> str:
     with state.editing() as known:
         remembered = known.of(folder.root)
         ids = [*remembered.pins, *remembered.holds, *remembered.released]
-        id = lookup.one_id(prefix, ids, "Only a pinned or held one can be unpinned; `retain plan --json` lists them.")
+        id = typed_ids.one_id(
+            prefix, ids, "Only a pinned or held one can be unpinned; `retain plan --json` lists them."
+        )
         remembered.pins = [other for other in remembered.pins if other != id]
         remembered.holds.pop(id, None)
         remembered.released = sorted({*remembered.released, id})

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from retain.archive import layout
 from retain.errors import RetainError, UsageError, cause
 from retain.system import fs
+from retain.system.names import looks_remote
 from retain.system.printable import printable
 
 # `vault:` or `vault:claude`. A name of one letter is a drive, and a comma would begin parameters such as a password.
@@ -31,10 +32,6 @@ class ReplicaError(RetainError):
 class Kind(NamedTuple):
     is_encrypted: bool
     folder: Path | None  # where its files end up, if that is on this machine
-
-
-def looks_remote(text: str) -> bool:
-    return re.match(r":|[^/\\:]{2,}:", text) is not None
 
 
 class Remote:

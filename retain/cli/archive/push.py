@@ -11,7 +11,7 @@ from retain.errors import FAILED, PARTIAL
 from retain.system import units
 from retain.workflows.archive import push as workflow
 from retain.workflows.replica import removal
-from retain.workflows.steps import sharing
+from retain.workflows.steps import bookkeeping, sharing
 from retain.workflows.steps.agent_folder import open_folder
 
 
@@ -33,7 +33,7 @@ def command(
         page = Page()
         page.say("The replica's history of your notes becomes the same as the archive's. Anything older goes for good.")
         consent.require(page, f"Delete the older history from the replica {remote.spec}?", yes=yes, as_json=as_json)
-    warnings = folder.snapshot("push") + sharing.keep_for_recovery(folder, archive).problems
+    warnings = bookkeeping.snapshot(folder, "push") + sharing.keep_for_recovery(folder, archive).problems
     if purge_history:
         removal.note(Removal(remote.spec, history=True))
     with progress.waiting("Sending, and checking by download"):

@@ -31,15 +31,19 @@ def command(
     """Bring back lost text, one note, or the store as it was."""
     stores = change_view.stores_in_any_case(claude_dir, agent, store)
     request = RestoreRequest(note, at, session)
-    if store and archive:
-        store = workflow.store_meant(stores, store, archive)
+    if archive:
+        from retain.workflows.moving import from_mirror  # late, since only --from needs the archive's code
+
+        store = from_mirror.store_meant(stores, store, archive) if store else None
     path = stores.store_or_instructions(store, instructions)
     for remark in workflow.mend_the_history_first(stores, path):
         change_view.notify(remark)
     if undo:
         change, staying, problems = workflow.prepare_undo(stores, path, request)
+    elif archive:
+        change, staying, problems = from_mirror.prepare(stores, path, request, archive)
     else:
-        change, staying, problems = workflow.prepare(stores, path, request, archive)
+        change, staying, problems = workflow.prepare(stores, path, request)
     question = f"Write {units.count(len(change.effective), 'file')}? Notes written since stay."
     keys, interference = change_view.carry_out(Page(), stores, change, question, yes=yes, as_json=as_json)
     warnings = staying + problems + interference

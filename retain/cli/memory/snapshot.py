@@ -10,10 +10,9 @@ from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.errors import FAILED, PARTIAL
 from retain.system import own_folders, units
-from retain.workflows.memory import other_stores
 from retain.workflows.memory import snapshot as workflow
 from retain.workflows.memory.snapshot import Recorded, Request, Snapshots
-from retain.workflows.memory.stores import open_stores_in_any_case
+from retain.workflows.memory.stores import installed_beside, open_stores_in_any_case
 
 
 def command(
@@ -36,7 +35,7 @@ def command(
     alarms = workflow.warnings_of(stores, done.recorded)
     # A plain snapshot is of all knowledge. An acceptance is only ever of what was named.
     is_plain = not (agent or store or instructions or accept)
-    others = other_stores.installed_beside(stores) if is_plain else []
+    others = installed_beside(stores) if is_plain else []
     for other in others:
         more = workflow.snapshot(other, Request()).recorded
         done.recorded.extend(each for each in more if each.new or each.problems or each.store != other.claude_dir)

@@ -19,7 +19,7 @@ from retain.workflows.protection import archive, checklist, copies, facts, other
 from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
 from retain.workflows.protection.facts import Facts
 from retain.workflows.schedule.status import schedule_health
-from retain.workflows.steps import census, client_sweep, copying, installed_agents, sharing
+from retain.workflows.steps import bookkeeping, census, client_sweep, copying, installed_agents, sharing
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.destination import Destination
 
@@ -217,11 +217,11 @@ def _record_and_copy(seen: Facts, others: list[Facts], outcome: Outcome) -> None
     folder = seen.folder.reopened()
     for each in [seen, *others]:
         with outcome.attempt(HISTORY):
-            outcome.warnings += each.folder.snapshot("init")
+            outcome.warnings += bookkeeping.snapshot(each.folder, "init")
     if not seen.where:
         return
     for each in [seen, *others]:
-        each.folder.remember(each.found, seen.where.archive.root)
+        bookkeeping.remember(each.folder, each.found, seen.where.archive.root)
     if folder.config.copy_recent:
         steps.make_copies(folder, seen.where, outcome)
     else:

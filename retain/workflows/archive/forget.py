@@ -17,7 +17,7 @@ from retain.find.index import removal, tables
 from retain.system import fs, own_folders, units
 from retain.workflows.archive import push
 from retain.workflows.replica import removal as from_replica
-from retain.workflows.steps import census, contents, copying, installed_agents, kin, lookup
+from retain.workflows.steps import census, contents, copying, installed_agents, kin, lookup, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.contents import Contents
 from retain.workflows.steps.locking import exclusive
@@ -63,11 +63,11 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
     for owner in (owner for archive in found.archives for owner in Copies.all_in(archive)):
         # A copy whose record is damaged is still known by its folder's name.
         ids |= {place.name for place in owner.folders() if place == owner.folder_for(place.name)}
-    if not lookup.ids_starting_with(name, ids):  # it may be on a drive that is away, or have been swept
+    if not typed_ids.ids_starting_with(name, ids):  # it may be on a drive that is away, or have been swept
         ids = _indexed_sessions()
         if _WHOLE_ID.fullmatch(name.lower()):  # the index's file may keep words of a session that has long gone
             ids.add(name.lower())
-    session = lookup.one_id(name, ids, " ".join([*found.problems, "`retain search WORDS` finds one."]))
+    session = typed_ids.one_id(name, ids, " ".join([*found.problems, "`retain search WORDS` finds one."]))
     if not forgotten.PLAIN_ID.fullmatch(session):
         raise RetainError(f"The id '{session}' cannot be a file's name, so no record could be kept of it.")
     problems = found.problems + found.about_away

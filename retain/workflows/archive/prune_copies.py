@@ -8,7 +8,7 @@ from retain.archive.runs import Archive
 from retain.errors import RetainError, cause
 from retain.system import fs
 from retain.system.printable import printable
-from retain.workflows.steps import census, lookup, sharing
+from retain.workflows.steps import census, sharing, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -20,7 +20,7 @@ def named(folder: AgentFolder, archive: Archive, copies: list[Copy], names: list
     """The copies of these sessions or files, from any machine. Raises RetainError for one that must stay."""
     keys = {copy.record.key for copy in copies}
     advice = "Only a copy can be pruned by name. `retain archive list --sessions` lists them."
-    wanted = {name if name in keys else lookup.one_id(name, keys, advice) for name in names}
+    wanted = {name if name in keys else typed_ids.one_id(name, keys, advice) for name in names}
     chosen = [copy for copy in copies if copy.record.key in wanted]
     pins = sharing.all_pins(archive)
     for copy in chosen:

@@ -23,6 +23,7 @@ from retain.workflows.steps import (
     restore_many,
     resuming,
     state_files,
+    typed_ids,
     vanished,
 )
 from retain.workflows.steps.agent_folder import AgentFolder
@@ -165,7 +166,7 @@ def _key_for(folder: AgentFolder, name: str, known: Catalogue, found: Contents) 
         return namesakes[0]
     ids = (key for key in known.archived_keys if known.held(key)[0].lead.session)
     advice = "`retain search WORDS` finds one, and `retain archive list --sessions` lists the copied files too."
-    return lookup.one_id(name, ids, " ".join([*found.problems, advice]))
+    return typed_ids.one_id(name, ids, " ".join([*found.problems, advice]))
 
 
 def _earlier_version(held: list[ArchivedState], back: int) -> ArchivedState:

@@ -5,7 +5,7 @@ from pathlib import Path
 from retain.archive.holders import Holder
 from retain.archive.runs import Run
 from retain.errors import RetainError
-from retain.workflows.steps import contents, lookup
+from retain.workflows.steps import contents, lookup, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder
 
 
@@ -16,7 +16,7 @@ def open_holder(folder: AgentFolder, archive: Path | None, name: str) -> tuple[H
     except RetainError:
         known = contents.find(folder, archive).catalogue()
         ids = {key for key in known.archived_keys if any(state.is_transcript for state in known.held(key))}
-        if not lookup.ids_starting_with(name, ids):
+        if not typed_ids.ids_starting_with(name, ids):
             raise
-    session = lookup.one_id(name, ids, advice="")
+    session = typed_ids.one_id(name, ids, advice="")
     return known.newest_archived(session).holder, session

@@ -99,7 +99,7 @@ def _change(stores: Stores, path: Path, words: Words) -> Change | None:
 
     with suppress(RetainError, OSError):  # the command would refuse in the same way
         if words == _RESTORE:
-            prepared = restore.prepare(stores, path, restore.RestoreRequest(None, None), None)
+            prepared = restore.prepare(stores, path, restore.RestoreRequest(None, None))
             return prepared.change if prepared.change.effective else None
         change = index.prepare(stores, path, index.FIT if words == _FIT else index.MEND, words == _LIFT).change
         return change if change.effective else None

@@ -16,7 +16,7 @@ from retain.memory.notes.store import Store
 from retain.system import fs, own_folders, units
 from retain.system.printable import printable
 from retain.workflows.memory import likely_moves
-from retain.workflows.memory.stores import Stores
+from retain.workflows.memory.stores import Stores, installed_beside
 
 if TYPE_CHECKING:
     from retain.memory.history.recorder import Recorder
@@ -59,11 +59,7 @@ def check_chosen(stores: Stores, given: Path | None, every: bool, rules: Checks)
 
 def check_other_agents(stores: Stores, rules: Checks) -> list[tuple[Stores, list[Report]]]:
     """Only those that have findings."""
-    from retain.workflows.memory import other_stores
-
-    checked = (
-        (each, check_stores(each, each.all_knowledge(), rules)) for each in other_stores.installed_beside(stores)
-    )
+    checked = ((each, check_stores(each, each.all_knowledge(), rules)) for each in installed_beside(stores))
     troubled = ((each, [report for report in reports if report.findings]) for each, reports in checked)
     return [(each, reports) for each, reports in troubled if reports]
 

@@ -1,25 +1,16 @@
-"""Settling the changes that were cut short. Every memory command and every hook does this first."""
+"""Bringing the changes that were cut short to an end. Every memory command and every hook does this first."""
 
 import os
 
 from retain.system import own_folders
 
 
-def settle_changes(*, wait: bool = True, repeat: bool = True) -> list[str]:
+def repair_interrupted(*, wait: bool = True, repeat: bool = True) -> list[str]:
     """Complete each, or take it back, and say which. Most often there is none, and then nothing more is imported.
 
     With `wait`, a change that is still under way can end first, so that the caller sees none of it or all. Without
-    `repeat`, nothing is said of one that still cannot be settled.
+    `repeat`, nothing is said of one that still cannot be brought to an end.
     """
-    notices = _settle_writes(wait=wait, repeat=repeat)
-    if repeat and os.path.exists(own_folders.unfinished_move()):
-        from retain.workflows.moving import taking_back
-
-        notices += taking_back.settle()
-    return notices
-
-
-def _settle_writes(*, wait: bool, repeat: bool) -> list[str]:
     if not os.path.exists(own_folders.changes_dir()):
         return []
     from contextlib import closing

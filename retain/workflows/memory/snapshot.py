@@ -13,7 +13,6 @@ from retain.memory.history.snapshots import ACCEPT, Snapshot
 from retain.memory.index.parsed import Index
 from retain.system import fs, units
 from retain.system.printable import printable
-from retain.workflows.memory.cut_short import settle_changes
 from retain.workflows.memory.stores import Stores, open_stores_in_any_case
 
 if TYPE_CHECKING:
@@ -95,16 +94,15 @@ def warnings_of(stores: Stores, results: list[Recorded]) -> list[str]:
 def snapshot_everything(
     claude_dir: Path, reason: str, *, deep: bool = False, agent: "Agent | None" = None
 ) -> Snapshots:
-    """For a command that has another job. All that it has to say of the stores is in the remarks."""
+    """For a command that has another job, and has repaired what was cut short. What it must say is in the remarks."""
     from retain.workflows.memory import upkeep
 
-    notices = settle_changes()
     stores = open_stores_in_any_case(claude_dir, agent.name if agent else None)
     paths = stores.all_knowledge()
     with recording.opened(claude_dir, agent=stores.agent) as recorder:
         recorded = [record_store(recorder, path, reason)[0] for path in paths]
         upkept = upkeep.look_after(recorder, paths, deep=deep)
-    remarks = list(dict.fromkeys(notices + warnings_of(stores, recorded) + upkept.remarks))
+    remarks = list(dict.fromkeys(warnings_of(stores, recorded) + upkept.remarks))
     return Snapshots(recorded, remarks, upkept.problems)
 
 

@@ -27,8 +27,7 @@ from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Snapshot
 from retain.state import Move
 from retain.system import fs, machine, recorded_paths
-from retain.workflows.memory.other_stores import OtherStores
-from retain.workflows.memory.stores import Stores, identity
+from retain.workflows.memory.stores import OtherStores, Stores, identity
 from retain.workflows.steps import contents
 
 _CLAUDE = "claude"

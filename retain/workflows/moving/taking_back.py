@@ -21,7 +21,7 @@ from retain.system.printable import printable
 from retain.workflows.moving import arrival, record, session_files
 from retain.workflows.moving.record import MoveRecord
 from retain.workflows.steps import census
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.workflows.steps.agent_folder import AgentFolder, note_sessions, open_folder
 from retain.workflows.steps.locking import exclusive
 
 
@@ -75,7 +75,7 @@ def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
 def renew_census(folder: AgentFolder) -> None:
     """So that no session passes for vanished."""
     if census.exists(folder.root):
-        folder.take_census(folder.survey())
+        note_sessions(folder, folder.survey())
 
 
 def _reverse_in(recorder: Recorder, path: Path, id: str) -> list[str]:

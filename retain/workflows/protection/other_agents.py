@@ -4,12 +4,14 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from retain.agents import registry
 from retain.errors import RetainError, cause
 from retain.system import shell, units
+from retain.workflows.memory.stores import open_stores
 from retain.workflows.protection import checklist, facts, memory
 from retain.workflows.protection.check import ARCHIVE, REPLICA, SECOND_DISK, Check
 from retain.workflows.protection.facts import Facts
-from retain.workflows.steps import installed_agents, vanished
+from retain.workflows.steps import agent_folder, census, installed_agents, vanished
 from retain.workflows.steps.agent_folder import AgentFolder
 from retain.workflows.steps.vanished import Vanished
 
@@ -63,7 +65,7 @@ def beside(first: Facts) -> list[Summary]:
         except (RetainError, OSError) as error:
             found.append(Summary(folder, 0, 0, 0, [Check("its folder", False, cause(error))], []))
     # Of an agent that is gone, only what was lost with it is worth a line.
-    for folder in installed_agents.gone(first.folder):
+    for folder in vanished_agents(first.folder):
         seen = facts.gather(folder, first.health)
         lost = of(seen, [memory.judge(seen)], vanished.look(folder, seen.found))
         if lost.vanished or not lost.checks[0].ok:
@@ -77,3 +79,18 @@ def _database_bytes(folder: AgentFolder) -> int:
         with suppress(OSError):
             size += os.stat(path).st_size
     return size
+
+
+def vanished_agents(folder: AgentFolder) -> list[AgentFolder]:
+    """The other agents whose folder has been deleted or emptied since retain saw sessions or knowledge in it."""
+    if folder.is_alone:
+        return []
+    installed = [folder.agent, *agent_folder.other_agents(folder)]
+    found = []
+    for agent in registry.AGENTS.values():
+        root = agent.usual_folder()
+        if agent in installed or root == folder.root or folder.config.of_agent(agent.name).ignore:
+            continue
+        if census.exists(root) or open_stores(root, agent.name).newest_records():
+            found.append(installed_agents.usual_folder(agent))
+    return found

@@ -17,6 +17,7 @@ from retain.schedule.run_log import LoggedRun
 from retain.system import units
 from retain.workflows.archive import push
 from retain.workflows.memory.snapshot import Snapshots, snapshot_everything
+from retain.workflows.moving.repair import repair_interrupted
 from retain.workflows.plan import Proposal
 from retain.workflows.schedule import installed, one_agent
 from retain.workflows.schedule.one_agent import REAPPROVE, Part
@@ -104,7 +105,9 @@ def _record_knowledge(scope: Scope) -> Snapshots:
     agent = scope.policy.client
     if not (agent.has_managed_stores or agent.instruction_names) or not os.path.isdir(scope.claude_dir):
         return Snapshots([], [], [])
-    return snapshot_everything(Path(scope.claude_dir), "scheduled run", deep=True, agent=agent)
+    notices = repair_interrupted()
+    done = snapshot_everything(Path(scope.claude_dir), "scheduled run", deep=True, agent=agent)
+    return done._replace(remarks=list(dict.fromkeys(notices + done.remarks)))
 
 
 def _joined(parts: list[Part], scopes: list[Scope]) -> LoggedRun:

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +22,6 @@ from retain.retention.decisions import Holds
 from retain.state import Remembered
 from retain.system import fs, shell, units
 from retain.workflows.steps import census
-
-# A hold may be this much longer than the window, which may have been shortened since the restore.
-_HOLD_MARGIN = timedelta(days=30)
 
 
 class AgentFolder(NamedTuple):
@@ -87,43 +83,8 @@ class AgentFolder(NamedTuple):
     def forgotten(self) -> frozenset[str]:
         return frozenset(forgotten.sessions([fs.absolute(self.config.archive)] if self.config.archive else []))
 
-    def shorten_impossible_holds(self) -> None:
-        """A restore under a wrong clock can hold its sessions for years. Give them one window from now instead."""
-        end = units.now() + self.policy.window
-        holds = state.load().of(self.root).holds
-        impossible = [key for key, until in holds.items() if until - end > _HOLD_MARGIN]
-        if impossible:
-            with suppress(OSError), state.editing() as known:
-                known.of(self.root).holds.update(dict.fromkeys(impossible, end))
-
     def sweep(self, found: Survey) -> Sweep | None:
         return self.agent.sweep(self.root, found.projects)
-
-    def snapshot(self, reason: str) -> list[str]:
-        """Record the stores. Returns warnings."""
-        if not self.has_a_history:
-            return []
-        from retain.workflows.memory.snapshot import snapshot_everything
-
-        done = snapshot_everything(self.root, reason, agent=self.agent)
-        return done.remarks + done.problems
-
-    def remember(self, found: Survey, archive: Path) -> None:
-        with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it
-            known.archives = [*(path for path in known.archives if path != str(archive)), str(archive)]
-            remembered = known.of(self.root)
-            remembered.projects = sorted({*remembered.projects, *found.projects})
-            remembered.stores = sorted({*remembered.stores, *map(str, found.stores)})
-            remembered.holds = {key: end for key, end in remembered.holds.items() if end > units.now()}
-        self.take_census(found)
-        if self.agent.has_managed_stores:
-            from retain.workflows.memory import likely_moves  # late, as in `snapshot`
-
-            likely_moves.note(found.projects)
-
-    def take_census(self, found: Survey) -> None:
-        with suppress(OSError, RetainError), census.editing(self.root) as known:
-            known.take(census.seen_in(found))
 
 
 def open_claude_folder() -> AgentFolder:
@@ -187,3 +148,9 @@ def about_other_agents(folder: AgentFolder) -> list[str]:
     """One sentence, or none."""
     ways = [f"for {agent.title}, add --agent {agent.name}" for agent in other_agents(folder)]
     return [f"This is about {folder.agent.title} alone: {'; '.join(ways)}."] if ways else []
+
+
+def note_sessions(folder: AgentFolder, found: Survey) -> None:
+    """So that one which disappears is noticed."""
+    with suppress(OSError, RetainError), census.editing(folder.root) as known:
+        known.take(census.seen_in(found))

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive import run_size, volumes
-from retain.archive.replica.rclone import looks_remote
 from retain.archive.runs import Archive
 from retain.archive.volumes import Volume
 from retain.classify.scan import is_utf8
@@ -12,7 +11,7 @@ from retain.classify.survey import Survey
 from retain.config import Config
 from retain.errors import ArchiveAbsentError, RetainError
 from retain.system import fs, own_folders, room, shell, units
-from retain.system.names import fold_widely
+from retain.system.names import fold_widely, looks_remote
 from retain.workflows.steps.agent_folder import AgentFolder
 
 _MOST_SUGGESTIONS = 5  # drives

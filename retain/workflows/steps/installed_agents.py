@@ -8,7 +8,7 @@ from retain.agents import registry
 from retain.agents.protocol import Agent
 from retain.classify.policy import Policy
 from retain.errors import RetainError
-from retain.workflows.steps import agent_folder, lookup
+from retain.workflows.steps import agent_folder, typed_ids
 from retain.workflows.steps.agent_folder import AgentFolder, open_folder
 
 
@@ -23,34 +23,16 @@ def open_first(claude_dir: Path | None, policy: str | None, agent: str | None) -
 
 
 def others(folder: AgentFolder) -> list[AgentFolder]:
-    return [_usual(agent) for agent in agent_folder.other_agents(folder)]
+    return [usual_folder(agent) for agent in agent_folder.other_agents(folder)]
 
 
 def every(folder: AgentFolder) -> list[AgentFolder]:
     return others(folder) if _is_ignored(folder) else [folder, *others(folder)]
 
 
-def gone(folder: AgentFolder) -> list[AgentFolder]:
-    """The other agents whose folder has been deleted or emptied since retain saw sessions or knowledge in it."""
-    from retain.workflows.memory.stores import open_stores
-    from retain.workflows.steps import census
-
-    if folder.is_alone:
-        return []
-    installed = [folder.agent, *agent_folder.other_agents(folder)]
-    found = []
-    for agent in registry.AGENTS.values():
-        root = agent.usual_folder()
-        if agent in installed or root == folder.root or folder.config.of_agent(agent.name).ignore:
-            continue
-        if census.exists(root) or open_stores(root, agent.name).newest_records():
-            found.append(_usual(agent))
-    return found
-
-
 def folder_of(agent: Agent, folder: AgentFolder) -> AgentFolder:
     """Where the sessions of an agent belong, whether it is installed or not."""
-    return folder if agent is folder.agent or agent.name not in registry.AGENTS else _usual(agent)
+    return folder if agent is folder.agent or agent.name not in registry.AGENTS else usual_folder(agent)
 
 
 def with_layout_of(recorded: Policy, folder: AgentFolder) -> AgentFolder:
@@ -72,7 +54,7 @@ def holding(folder: AgentFolder, name: str) -> AgentFolder:
         remembered = each.remembered()
         in_place = [session.id for session in each.survey().sessions if session.id] if os.path.isdir(each.root) else []
         by_id |= dict.fromkeys([*in_place, *remembered.pins, *remembered.holds], each)
-    return by_id[lookup.one_id(name, by_id, "")] if lookup.ids_starting_with(name, by_id) else folder
+    return by_id[typed_ids.one_id(name, by_id, "")] if typed_ids.ids_starting_with(name, by_id) else folder
 
 
 def _is_ignored(folder: AgentFolder) -> bool:
@@ -81,5 +63,5 @@ def _is_ignored(folder: AgentFolder) -> bool:
     return not is_named and folder.config.of_agent(folder.agent.name).ignore
 
 
-def _usual(agent: Agent) -> AgentFolder:
+def usual_folder(agent: Agent) -> AgentFolder:
     return open_folder(None, None, agent.name, must_exist=False)._replace(is_alone=False)

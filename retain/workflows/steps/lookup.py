@@ -1,11 +1,10 @@
 """Finding archives and runs from what the user typed."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from retain import state
-from retain.agents import registry
 from retain.archive import manifest, names
 from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Archive, Run, newest_first
@@ -103,21 +102,3 @@ def archive_of(manifest_path: Path) -> Archive | None:
 
 def places(session: SessionRecord) -> list[Place]:
     return [Place(session.project or "", session.cwd)] if session.project or session.cwd else []
-
-
-def ids_starting_with(prefix: str, ids: Iterable[str]) -> list[str]:
-    """Where a client puts only the start of an id into a file's name, the whole id will do too."""
-    name = Path(prefix.strip().lower()).name
-    by_file_name = (agent.session_of_transcript(name) for agent in registry.AGENTS.values())
-    wanted = min(filter(None, by_file_name), key=len, default=name)
-    return sorted({id for id in ids if wanted and (id.startswith(wanted) or wanted.startswith(f"{id}-"))})
-
-
-def one_id(prefix: str, ids: Iterable[str], advice: str) -> str:
-    """The one id that starts with what the user typed, which may also be the path of a transcript."""
-    found = ids_starting_with(prefix, ids)
-    if not found:
-        raise RetainError(f"There is no session '{prefix}'. {advice}")
-    if len(found) > 1:
-        raise RetainError(f"'{prefix}' fits the sessions {units.some(found, 3)}. Give more of the id.")
-    return found[0]

@@ -13,9 +13,9 @@ from unittest import mock
 
 from demo import FOLDERS
 
+from retain.base import units
 from retain.memory.history import recorder as recording
-from retain.system import units
-from retain.workflows.memory.snapshot import record_store
+from retain.memory.snapshot import record_store
 
 
 def git(*words: str) -> bytes:

@@ -14,7 +14,7 @@ from pathlib import Path
 from demo import FOLDERS
 from search_eval import answer
 
-from retain.text.markdown import front_matter
+from retain.base.markdown import front_matter
 
 
 def likeness(original: bytes, rescued: Path) -> str:

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from notes import Memory
 from other_agents import Codex, Gemini
-from retain.system import units
+from retain.base import units
 from setups import Drives
 from world import ANYWHERE, Claude, environment, retain
 

@@ -9,7 +9,7 @@ import pytest
 
 from notes import Memory
 from retain.agents.claude.paths import slug
-from retain.system import machine
+from retain.base import machine
 from world import Claude, environment, retain
 
 needs_rclone = pytest.mark.skipif(not shutil.which("rclone"), reason="needs rclone")

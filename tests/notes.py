@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from retain.agents.claude.paths import slug
-from retain.system.own_folders import CONFIG_VARIABLE, DATA_VARIABLE
+from retain.base.own_folders import CONFIG_VARIABLE, DATA_VARIABLE
 from world import WINDOWS, read_json, retain
 
 

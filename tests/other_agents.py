@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from filelock import lock_descriptor
 
-from retain.system.compression import zstd
+from retain.base.compression import zstd
 from world import APP, Claude, stamp
 
 CODEX = ("--agent", "codex")

@@ -9,9 +9,9 @@ import pytest
 from moves import configure_remotes
 
 from notes import note
+from retain.base import units
 from retain.cli.app import COMMANDS
 from retain.memory.check.rules import RULES
-from retain.system import units
 from transcripts import Transcript
 from world import ANYWHERE, Claude, P, apply, configure, message, posix, retain
 

@@ -14,14 +14,14 @@ import pytest
 from pyfakefs.fake_filesystem import OSType
 
 from retain.archive import volumes
-from retain.errors import RetainError
+from retain.base import fs as files
+from retain.base import shell
+from retain.base.errors import RetainError
 from retain.memory.change import preparation
 from retain.memory.change.change import Change
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store
 from retain.schedule import job
-from retain.system import fs as files
-from retain.system import shell
 from world import posix, retain
 
 JUNCTION, SYMLINK, WSL_LINK, ONEDRIVE, DEDUPLICATED = 0xA0000003, 0xA000000C, 0xA000001D, 0x9000601A, 0x80000013

@@ -13,8 +13,8 @@ from copies import zstd
 from histories import history, log
 from notes import install_hooks, line, note
 from retain.archive import trash
+from retain.base import own_folders
 from retain.memory.history.repository import History
-from retain.system import own_folders
 from transcripts import Transcript, hits, run_printed
 from world import contents, posix, retain
 

@@ -6,8 +6,8 @@ import pytest
 
 from other_agents import CODEX
 from retain.agents import registry
-from retain.classify import policy as policies
-from retain.config import Config
+from retain.base.config import Config
+from retain.sessions import policy as policies
 from schedules import install, state
 from setups import verdicts
 from world import ANYWHERE, configure, read_json, retain

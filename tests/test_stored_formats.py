@@ -11,21 +11,20 @@ import pytest
 
 from histories import history, log
 from notes import line, note, prose
-from retain import state
 from retain.archive import machines, trash
-from retain.archive.replica import ledger
 from retain.archive.runs import Archive
-from retain.hooks import archived_sessions
+from retain.base import own_folders, state, units
+from retain.hooks import archived_sessions, traces
+from retain.housekeeping import saved_plans
+from retain.memory import told
+from retain.memory.check import likely_moves
 from retain.memory.history import repair
 from retain.memory.history.branches import branch_of
 from retain.memory.history.repository import History
-from retain.schedule import run_log
-from retain.system import own_folders, units
-from retain.workflows.hooks import traces
-from retain.workflows.memory import likely_moves, told
-from retain.workflows.moving import record as move_record
-from retain.workflows.schedule import installed
-from retain.workflows.steps import census, saved_plans
+from retain.relocate import record as move_record
+from retain.replica import ledger
+from retain.schedule import installed, run_log
+from retain.sessions import last_seen
 from world import apply, message, posix, read_json, retain
 
 V1 = Path(__file__).parent / "fixtures/v1"
@@ -95,7 +94,7 @@ def test_the_pins_of_another_machine(old_copies):
 
 
 def test_the_sessions_that_were_seen(claude, archive):
-    (place,) = census.folder().glob("*.json")
+    (place,) = last_seen.folder().glob("*.json")
     stored = read_json(V1 / "copies/census.json") | {"claude_dir": str(claude.root)}
     place.write_text(json.dumps(stored))
     noticed = datetime.fromisoformat(stored["sessions"]["bbbbbbbb-bbbb-bbbb-bbbb-bbbbbbbbbbbb"]["noticed"])

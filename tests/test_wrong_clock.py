@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from retain.system import units
+from retain.base import units
 from schedules import install, state
 from world import P, apply, message, retain
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.system import fs, shell
+from retain.base import fs, shell
 
 
 class ClientCommand(NamedTuple):

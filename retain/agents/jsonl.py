@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from retain.system import fs
+from retain.base import fs
 
 LONGEST_LINE = 4 * fs.MIB  # a longer one is not parsed whole
 _MOST_STARTS = 64  # the places on one line at which a record is tried

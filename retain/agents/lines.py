@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from retain.agents.jsonl import LONGEST_LINE
-from retain.system import fs
+from retain.base import fs
 
 LONGEST_READ = 96 * fs.MIB  # a longer line is skipped
 KEPT_END = 512 * fs.KIB  # of each long string in a line of over LONGEST_LINE, this much of either end is read

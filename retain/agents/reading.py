@@ -11,7 +11,7 @@ import msgspec
 from retain.agents import jsonl, lines
 from retain.agents.messages import AGENT, TOOL, USER, Message
 from retain.agents.protocol import Agent, TranscriptFile
-from retain.system import fs
+from retain.base import fs
 
 _LONGEST_TITLE = 120  # characters
 _CHUNK = 256 * fs.KIB

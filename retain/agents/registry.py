@@ -5,9 +5,9 @@ from retain.agents.codex.agent import Codex
 from retain.agents.gemini.agent import GeminiCli
 from retain.agents.protocol import Agent
 from retain.agents.unnamed import UnnamedClient
-from retain.errors import UsageError
-from retain.system import formats
-from retain.system.printable import printable
+from retain.base import formats
+from retain.base.errors import UsageError
+from retain.base.printable import printable
 
 AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli())}
 _UNNAMED: Agent = UnnamedClient()

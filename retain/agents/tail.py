@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from retain.agents import jsonl
-from retain.system import fs
+from retain.base import fs
 
 LONGEST_TAIL = 256 * fs.MIB  # a transcript with no message this near its end is dated by its mtime
 _FIRST_LINES = 64  # the first message is looked for in this many lines

@@ -1,1 +1,1 @@
-"""Volumes, runs, the verified move and the way back."""
+"""Runs and copies, the verified move, and the catalogue of each session's states."""

@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from io import FileIO
 
-from retain.system import fs
-from retain.system.compression import zstd
+from retain.base import fs
+from retain.base.compression import zstd
 
 SUFFIX = ".zst"
 CHUNK = 256 * fs.KIB  # small enough to stay in the processor's cache between the read, the hash and the write

@@ -17,10 +17,10 @@ from retain.archive.copies.stored import Copy
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Run
-from retain.classify.policy import TRANSCRIPT
-from retain.classify.sessions import BY_MESSAGE
-from retain.classify.tree import Tree
-from retain.system import fs, units
+from retain.base import fs, units
+from retain.sessions.policy import TRANSCRIPT
+from retain.sessions.session import BY_MESSAGE
+from retain.sessions.tree import Tree
 
 _TELLING_START = 4096  # bytes; two transcripts that begin alike for so long are of one session
 

@@ -8,9 +8,9 @@ from retain.archive import blobs
 from retain.archive.holders import Stored
 from retain.archive.manifest import Entry
 from retain.archive.restore import Restored, Result
-from retain.classify.tree import Tree
-from retain.errors import cause
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import cause
+from retain.sessions.tree import Tree
 
 IS_OPEN = "its session is open, and the file in place has only its start. Close the session, and restore again"
 _CHANGED = "it changed just now; the archive keeps its own"

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from retain.archive import blobs, flush
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Run
-from retain.classify.scan import Byproduct
-from retain.classify.sessions import Session
-from retain.classify.tree import Tree
-from retain.errors import cause
-from retain.retention.plan import Skip
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import cause
+from retain.sessions.retention.plan import Skip
+from retain.sessions.scan import Byproduct
+from retain.sessions.session import Session
+from retain.sessions.tree import Tree
 
 CHANGED = "changed since the plan"
 

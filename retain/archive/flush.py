@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from io import FileIO
 from pathlib import Path
 
-from retain.system import fs
+from retain.base import fs
 
 _LARGE_FILE = fs.MIB // 4  # the write of a larger copy is started early
 # The file systems whose `syncfs` reports a failed write.

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from retain.archive import forgotten, trash
+from retain.archive import trash
 from retain.archive.copies.stored import Copies
 from retain.archive.journal import JournalLine
 from retain.archive.manifest import Entry, Manifest
 from retain.archive.runs import Archive, Run
-from retain.system import fs
+from retain.base import fs
+from retain.sessions import forgotten
 
 
 class Holdings(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from retain.archive import blobs
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Archive
-from retain.classify.policy import Policy
+from retain.sessions.policy import Policy
 
 
 class Holder(Protocol):

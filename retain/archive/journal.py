@@ -11,8 +11,8 @@ import msgspec
 
 from retain.archive import layout
 from retain.archive.manifest import Entry, SessionRecord
-from retain.state import Instant
-from retain.system import formats, fs, units
+from retain.base import formats, fs, units
+from retain.base.state import Instant
 
 NAME = layout.JOURNAL
 INTENT, STORED, REMOVED, RESTORED = "intent", "stored", "removed", "restored"

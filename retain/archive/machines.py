@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from retain.archive.copies.stored import Copies
 from retain.archive.runs import Archive
-from retain.errors import RetainError
-from retain.state import Move
-from retain.system import formats, fs
+from retain.base import formats, fs
+from retain.base.errors import RetainError
+from retain.base.state import Move
 
 FOLDER = "machines"
 _ADVICE = "The next copy from its machine writes it anew. If that machine is gone, delete it."

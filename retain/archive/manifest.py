@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.archive import layout, run_size
-from retain.classify.policy import Policy
-from retain.classify.sessions import Session
-from retain.retention.plan import Approval, Skip
-from retain.state import Instant
-from retain.system import formats, fs
+from retain.base import formats, fs
+from retain.base.state import Instant
+from retain.sessions.policy import Policy
+from retain.sessions.retention.plan import Approval, Skip
+from retain.sessions.session import Session
 
 NAME = layout.MANIFEST
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]

@@ -18,13 +18,13 @@ from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed
 from retain.archive.names import StoredNames
 from retain.archive.run_size import RunSize
 from retain.archive.runs import Archive, Run
-from retain.classify import lineage
-from retain.classify.sessions import Session
-from retain.classify.tree import Tree
-from retain.errors import RetainError
-from retain.retention.decisions import WHY, Holds, Reason
-from retain.retention.plan import Skip, Work
-from retain.system import fs, room, units
+from retain.base import fs, room, units
+from retain.base.errors import RetainError
+from retain.sessions import dependencies
+from retain.sessions.retention.decisions import WHY, Holds, Reason
+from retain.sessions.retention.plan import Skip, Work
+from retain.sessions.session import Session
+from retain.sessions.tree import Tree
 
 WORKERS = 4
 # Sessions are synced in batches. A batch is full once it reaches either figure.
@@ -111,8 +111,8 @@ def closing_state(skipped: list[Skip], stop: threading.Event) -> State:
 
 def _in_turns(jobs: list[SessionJob]) -> Iterator[list[SessionJob]]:
     """Each turn is made when the one before has moved. It leaves out what is needed by a session that had to stay."""
-    needs = lineage.needs(job.session for job in jobs)
-    order = lineage.leaving_order([job.session for job in jobs]) if needs else {}
+    needs = dependencies.needs(job.session for job in jobs)
+    order = dependencies.leaving_order([job.session for job in jobs]) if needs else {}
     turns: dict[int, list[SessionJob]] = defaultdict(list)
     for job in jobs:
         turns[order.get(job.session.key, 0)].append(job)
@@ -121,7 +121,7 @@ def _in_turns(jobs: list[SessionJob]) -> Iterator[list[SessionJob]]:
         for job in (job for job in turn if job.session.key in needed):
             job.skip = Skip(job.session.id, job.session.lead.path, f"now {WHY[Reason.NEEDED]}")
         yield [job for job in turn if not job.skip]
-        needed |= lineage.reached(
+        needed |= dependencies.reached(
             (job.session.key for job in turn if job.skip and job.session.key not in needed), needs
         )
 

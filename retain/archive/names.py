@@ -6,8 +6,8 @@ import re
 from datetime import UTC, datetime
 from pathlib import Path
 
-from retain.system import machine, units
-from retain.system.names import fold_widely, is_forbidden_on_windows, is_windows_device, replace_forbidden_on_windows
+from retain.base import machine, units
+from retain.base.names import fold_widely, is_forbidden_on_windows, is_windows_device, replace_forbidden_on_windows
 
 # The date and time in UTC, then four digits of the machine's id and four random ones: `20260331-123000-042-86f25630`.
 RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{8}")

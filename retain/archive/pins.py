@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from retain.archive.runs import Archive
-from retain.errors import DamagedFileError
-from retain.system import formats, fs, machine
+from retain.base import formats, fs, machine
+from retain.base.errors import DamagedFileError
 
 FOLDER = "pins"
 _ADVICE = "It holds the pins of one machine. The next apply there writes it anew; if that machine is gone, delete it."

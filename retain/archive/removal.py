@@ -12,10 +12,10 @@ from retain.archive import blobs, restore
 from retain.archive.copier import CHANGED, SessionJob, SkipError
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
-from retain.classify.policy import LOG, TRANSCRIPT
-from retain.classify.scan import Byproduct
-from retain.classify.tree import Tree
-from retain.system import fs, units
+from retain.base import fs, units
+from retain.sessions.policy import LOG, TRANSCRIPT
+from retain.sessions.scan import Byproduct
+from retain.sessions.tree import Tree
 
 _MOST_HELD = 16  # open files for each worker; macOS allows a process 256
 

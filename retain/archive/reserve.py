@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from retain.archive import volumes
-from retain.system import fs, machine, own_folders, room
+from retain.base import fs, machine, own_folders, room
 
 LEAST, MOST = 4 * fs.MIB, 32 * fs.MIB
 FOR_RECORDS = fs.MIB  # enough for the small files that a command writes beside its work

@@ -12,10 +12,10 @@ from retain.archive import blobs, names
 from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run, went_away
-from retain.classify import swept
-from retain.classify.tree import Tree
-from retain.errors import cause
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import cause
+from retain.sessions import swept
+from retain.sessions.tree import Tree
 
 
 class Result(StrEnum):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retain.classify.sessions import Session
-from retain.system import room
+from retain.base import room
+from retain.sessions.session import Session
 
 # Upper bounds for the bytes of a manifest: its policy and its question, and then what it has of each file.
 OPENING = 16_000

@@ -13,10 +13,10 @@ from retain.archive import blobs, journal, manifest, names
 from retain.archive.journal import Journal
 from retain.archive.layout import MARKER, RUNS
 from retain.archive.manifest import Entry, Manifest, SessionRecord
-from retain.classify.policy import Policy
-from retain.errors import ArchiveAbsentError, RetainError, cause
-from retain.state import Instant
-from retain.system import formats, fs, machine, units
+from retain.base import formats, fs, machine, units
+from retain.base.errors import ArchiveAbsentError, RetainError, cause
+from retain.base.state import Instant
+from retain.sessions.policy import Policy
 
 
 class Marker(msgspec.Struct):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from retain.archive.volumes import Volume
-from retain.system import fs
+from retain.base import fs
 
 # The file systems of local drives, on which a trash can be relied on.
 _LOCAL = {"apfs", "bcachefs", "btrfs", "ecryptfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "fuseblk", "hfs", "msdos",

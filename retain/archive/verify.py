@@ -11,9 +11,9 @@ from retain.archive.copies.record import RECORD
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
-from retain.errors import RetainError, cause
-from retain.system import fs
-from retain.system.names import fold_widely
+from retain.base import fs
+from retain.base.errors import RetainError, cause
+from retain.base.names import fold_widely
 
 DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
 _CHECKERS = 4  # threads

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from retain.archive import disks
-from retain.system import fs
+from retain.base import fs
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs"}
 # A mount point of the system's own, such as `/boot/efi` or `/var/lib/docker`.

@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from retain import __version__
+from retain.base import fs
+from retain.base.errors import FAILED, INTERRUPTED, RetainError, UsageError, cause
 from retain.cli.ui.overview import ByJob, point_to_the_next_step
 from retain.cli.ui.page import tell
-from retain.errors import FAILED, INTERRUPTED, RetainError, UsageError, cause
-from retain.system import fs
-from retain.workflows.moving.repair import repair_interrupted
+from retain.relocate.repair import repair_interrupted
 
 # The words of each command, and the arguments of its example. `memory log` is `command` in cli/memory/log.py.
 COMMANDS = {

@@ -5,19 +5,19 @@ from typing import Annotated
 
 import typer
 
+from retain.archive.destination import Choice
+from retain.base import machine, shell, units
+from retain.base.errors import PARTIAL, UsageError
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view, plan_view
 from retain.cli.views.apply_view import apply_json
-from retain.errors import PARTIAL, UsageError
-from retain.retention.plan import Approval
-from retain.system import machine, shell, units
-from retain.workflows import apply as workflow
-from retain.workflows.apply import Applied
-from retain.workflows.plan import Proposal, Selection
-from retain.workflows.steps import saved_plans
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.destination import Choice
+from retain.housekeeping import apply as workflow
+from retain.housekeeping import saved_plans
+from retain.housekeeping.apply import Applied
+from retain.housekeeping.plan import Proposal, Selection
+from retain.sessions.agent_folder import open_folder
+from retain.sessions.retention.plan import Approval
 
 
 def command(

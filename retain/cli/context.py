@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from retain.base import fs, units
+from retain.base.printable import printable
 from retain.cli.ui import options
 from retain.cli.ui.page import RED, YELLOW, Page, emit
-from retain.system import fs, units
-from retain.system.printable import printable
-from retain.workflows import context as workflow
-from retain.workflows.context import Context
+from retain.protect import context as workflow
+from retain.protect.context import Context
 
 _MOST_OF_A_REASON = 5
 

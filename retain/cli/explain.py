@@ -8,9 +8,9 @@ import typer
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
-from retain.retention.decisions import Reason
-from retain.workflows import explain as workflow
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import explain as workflow
+from retain.sessions.agent_folder import open_folder
+from retain.sessions.retention.decisions import Reason
 
 
 def command(

@@ -4,23 +4,22 @@ from typing import Annotated
 
 import typer
 
-from retain import config
+from retain.archive.destination import Choice
+from retain.base import config, shell, units
+from retain.base.errors import PARTIAL, UsageError
 from retain.cli.setup import guided, steps
 from retain.cli.setup.steps import Outcome, describe_raise
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import plan_view, protection_view
-from retain.errors import PARTIAL, UsageError
-from retain.system import shell, units
-from retain.workflows import init as workflow
-from retain.workflows.init import Setup
-from retain.workflows.protection.check import CLIENT_SWEEP, init_command
-from retain.workflows.replica import settings
-from retain.workflows.replica.settings import Chosen
-from retain.workflows.steps import client_sweep, installed_agents
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.client_sweep import LongerPeriod
-from retain.workflows.steps.destination import Choice
+from retain.protect import init as workflow
+from retain.protect.check import CLIENT_SWEEP, init_command
+from retain.protect.init import Setup
+from retain.replica import settings
+from retain.replica.settings import Chosen
+from retain.sessions import client_sweep, installed_agents
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.client_sweep import LongerPeriod
 
 
 def command(

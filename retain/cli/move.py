@@ -4,17 +4,16 @@ from typing import Annotated
 
 import typer
 
-from retain import config
+from retain.base import config, fs, shell, units
+from retain.base.errors import UsageError
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
-from retain.errors import UsageError
-from retain.system import fs, shell, units
-from retain.workflows import move as workflow
-from retain.workflows.move import Moving
-from retain.workflows.moving.repair import repair_interrupted
-from retain.workflows.protection.check import folder_flags
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.protect.check import folder_flags
+from retain.relocate import move as workflow
+from retain.relocate.move import Moving
+from retain.relocate.repair import repair_interrupted
+from retain.sessions.agent_folder import AgentFolder, open_folder
 
 _MOST_STORES = 5
 

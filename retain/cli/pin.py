@@ -1,10 +1,10 @@
 """`retain pin`."""
 
+from retain.base import shell
 from retain.cli.ui import options
 from retain.cli.ui.page import emit, tell
-from retain.system import shell
-from retain.workflows import pin as workflow
-from retain.workflows.steps import installed_agents
+from retain.housekeeping import pin as workflow
+from retain.sessions import installed_agents
 
 
 def command(

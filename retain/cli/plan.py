@@ -1,13 +1,14 @@
 """`retain plan`."""
 
+from retain.archive import destination
+from retain.archive.destination import Choice
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit
 from retain.cli.views import agents_view, plan_view
-from retain.workflows import plan as workflow
-from retain.workflows.plan import Selection
-from retain.workflows.steps import destination, saved_plans
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.destination import Choice
+from retain.housekeeping import plan as workflow
+from retain.housekeeping import saved_plans
+from retain.housekeeping.plan import Selection
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

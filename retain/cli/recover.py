@@ -6,29 +6,28 @@ from typing import Annotated
 
 import typer
 
-from retain import config
 from retain.agents import registry
 from retain.archive import volumes
-from retain.archive.replica.rclone import Remote
+from retain.archive.destination import Choice
 from retain.archive.runs import Archive
+from retain.base import config, fs, shell, units
+from retain.base.errors import PARTIAL, ArchiveAbsentError, RetainError, UsageError
+from retain.base.names import looks_remote
+from retain.base.printable import printable
 from retain.cli.setup import guided, steps
 from retain.cli.setup.steps import Outcome
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import protection_view, recovery_view
-from retain.errors import PARTIAL, ArchiveAbsentError, RetainError, UsageError
-from retain.system import fs, shell, units
-from retain.system.names import looks_remote
-from retain.system.printable import printable
-from retain.workflows import init
-from retain.workflows import recover as workflow
-from retain.workflows.moving import origins
-from retain.workflows.moving.origins import Origin
-from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, REPLICA, init_command
-from retain.workflows.replica import fetch, settings
-from retain.workflows.steps import client_sweep, installed_agents
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
-from retain.workflows.steps.destination import Choice
+from retain.protect import init
+from retain.protect.check import ARCHIVE, CLIENT_SWEEP, REPLICA, init_command
+from retain.relocate import origins
+from retain.relocate import recover as workflow
+from retain.relocate.origins import Origin
+from retain.replica import fetch, settings
+from retain.replica.rclone import Remote
+from retain.sessions import client_sweep, installed_agents
+from retain.sessions.agent_folder import AgentFolder, open_folder
 
 
 def command(

@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
-from retain.classify.policy import TRANSCRIPT
+from retain.agents import session_ids
+from retain.base import shell, units
+from retain.base.errors import FAILED, PARTIAL, RetainError, UsageError
 from retain.cli.search import say_it_waits
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import BOLD, DIM, Page, emit
 from retain.cli.views import restore_view
-from retain.errors import FAILED, PARTIAL, RetainError, UsageError
-from retain.system import session_ids, shell, units
-from retain.workflows import resume as workflow
-from retain.workflows.resume import Candidate, Found
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.undo import Restoration
+from retain.housekeeping import resume as workflow
+from retain.housekeeping.resume import Candidate, Found
+from retain.housekeeping.undo import Restoration
+from retain.sessions.agent_folder import open_folder
+from retain.sessions.policy import TRANSCRIPT
 
 
 def command(

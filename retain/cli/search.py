@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
+from retain.agents import session_ids
+from retain.base import units
+from retain.base.errors import PARTIAL, StoppedError
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, DIM, Page, emit, tell
-from retain.errors import PARTIAL, StoppedError
-from retain.find.results import Result
-from retain.system import session_ids, units
-from retain.workflows import search as workflow
-from retain.workflows.search import Answer, Request
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
+from retain.search import command as workflow
+from retain.search.command import Answer, Request
+from retain.search.results import Result
+from retain.sessions.agent_folder import AgentFolder, open_folder
 
 Part = StrEnum("Part", list(workflow.PARTS))  # type: ignore[misc]
 _USUAL_LIMIT, _ON_A_SCREEN = 10, 4  # sessions; a match takes five lines

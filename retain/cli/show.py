@@ -10,16 +10,16 @@ from typing import Annotated, TextIO
 import typer
 
 from retain.agents.protocol import SUBAGENT
+from retain.base import formats, fs
+from retain.base.errors import PARTIAL
 from retain.cli.ui import options, pager, progress
 from retain.cli.ui.page import Page, as_json_text, tell
 from retain.cli.views import conversation_view
-from retain.errors import PARTIAL
-from retain.find.conversation import Step
-from retain.find.export.document import Document
-from retain.system import formats, fs
-from retain.workflows import show as workflow
-from retain.workflows.show import Opened, Request
-from retain.workflows.steps.agent_folder import open_folder
+from retain.search import show as workflow
+from retain.search.conversation import Step
+from retain.search.export.document import Document
+from retain.search.show import Opened, Request
+from retain.sessions.agent_folder import open_folder
 
 
 class Format(StrEnum):
@@ -84,10 +84,10 @@ def _pieces(shown: Document, form: Format, stream: TextIO) -> Iterator[str]:
     if form is Format.TEXT:
         return conversation_view.pieces(shown, stream)
     if form is Format.MD:
-        from retain.find.export import markdown
+        from retain.search.export import markdown
 
         return markdown.pieces(shown)
-    from retain.find.export import html  # late, since Jinja and Pygments are slow to load
+    from retain.search.export import html  # late, since Jinja and Pygments are slow to load
 
     return html.pieces(shown)
 

@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 from retain.agents.protocol import Sweep
+from retain.base import shell, units
+from retain.base.errors import FAILED
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import YELLOW, Page, bar, emit
 from retain.cli.views import gauge_view, plan_view, protection_view, vanished_view
-from retain.errors import FAILED
-from retain.system import shell, units
-from retain.workflows import status as workflow
-from retain.workflows.protection import checklist
-from retain.workflows.protection.check import CLIENT_SWEEP
-from retain.workflows.protection.other_agents import Summary
-from retain.workflows.status import Overview, ProjectUsage
-from retain.workflows.steps.client_sweep import HORIZON_DAYS, Forecast
+from retain.protect import checklist
+from retain.protect import status as workflow
+from retain.protect.check import CLIENT_SWEEP
+from retain.protect.other_agents import Summary
+from retain.protect.status import Overview, ProjectUsage
+from retain.sessions.client_sweep import HORIZON_DAYS, Forecast
 
 # Without --all, so that all of it is about one screen.
 _MOST_PROJECTS = 3

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from retain.base.errors import UsageError
 from retain.cli.ui import options, progress
 from retain.cli.views.restore_view import bring_back
-from retain.errors import UsageError
-from retain.workflows import undo as workflow
-from retain.workflows.steps import restore_many
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.restored_times import Times
+from retain.housekeeping import restore_many
+from retain.housekeeping import undo as workflow
+from retain.housekeeping.restored_times import Times
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

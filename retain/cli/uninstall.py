@@ -4,17 +4,16 @@ from typing import Annotated
 
 import typer
 
-from retain import config
+from retain.archive import lookup, vanished
+from retain.base import config, fs, own_folders, units
+from retain.base.errors import INTERRUPTED, PARTIAL, RetainError
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import restore_view
-from retain.errors import INTERRUPTED, PARTIAL, RetainError
-from retain.system import fs, own_folders, units
-from retain.workflows import uninstall as workflow
-from retain.workflows.steps import lookup, vanished
-from retain.workflows.steps.agent_folder import AgentFolder, open_folder
-from retain.workflows.undo import Restoration, RestoreOutcome
-from retain.workflows.uninstall import Removal, Return
+from retain.housekeeping.undo import Restoration, RestoreOutcome
+from retain.protect import uninstall as workflow
+from retain.protect.uninstall import Removal, Return
+from retain.sessions.agent_folder import AgentFolder, open_folder
 
 Restores = list[tuple[Restoration, RestoreOutcome]]
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from retain.base import shell
+from retain.base.errors import UsageError
 from retain.cli.ui import options
 from retain.cli.ui.page import emit, tell
-from retain.errors import UsageError
-from retain.system import shell
-from retain.workflows import unpin as workflow
-from retain.workflows.steps import installed_agents
-from retain.workflows.steps.agent_folder import AgentFolder
+from retain.housekeeping import unpin as workflow
+from retain.sessions import installed_agents
+from retain.sessions.agent_folder import AgentFolder
 
 
 def command(

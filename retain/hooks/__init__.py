@@ -1,1 +1,1 @@
-"""What the client calls. Each module loads only when its event needs it."""
+"""What the client calls, and the commands that install it. Each module loads only when its event needs it."""

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from retain import state
 from retain.agents.claude import hook_call, paths
 from retain.archive import layout
-from retain.errors import DamagedFileError, RetainError
-from retain.system import formats, fs, locks, own_folders, units
+from retain.base import formats, fs, locks, own_folders, state, units
+from retain.base.errors import DamagedFileError, RetainError
 
 _LOCK_WAIT = 3  # seconds
 
@@ -58,8 +57,8 @@ def _last_run() -> str:
 
 def _count_archived(project_folder: str, since: str) -> int:
     """Its imports are slow, and are needed only after a new run."""
-    from retain.workflows.steps import archived_in_project
-    from retain.workflows.steps.agent_folder import open_claude_folder
+    from retain.archive import archived_in_project
+    from retain.sessions.agent_folder import open_claude_folder
 
     return archived_in_project.count(open_claude_folder(), project_folder, since)
 

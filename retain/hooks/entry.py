@@ -9,7 +9,7 @@ import os
 import sys
 
 from retain.agents.claude import hook_call
-from retain.system import own_folders
+from retain.base import own_folders
 
 
 def main(arguments: list[str]) -> None:
@@ -61,7 +61,7 @@ def _end_session(call: dict[str, object]) -> None:
 def _repair_interrupted(event: str) -> list[str]:
     if event != "SessionStart" and not os.path.exists(own_folders.changes_dir()):
         return []
-    from retain.workflows.moving.repair import repair_interrupted
+    from retain.relocate.repair import repair_interrupted
 
     # A change that cannot be settled yet is told once in a session, and not at each write and prompt.
     return repair_interrupted(wait=False, repeat=event == "SessionStart")

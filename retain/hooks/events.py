@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 from retain.agents import jsonl
 from retain.agents.claude import hook_call, hooks, store_layout
 from retain.agents.claude import stores as client_stores
-from retain.config import Checks
-from retain.errors import RetainError, cause
-from retain.hooks import archived_sessions, lost_text, messages, vanished_sessions
-from retain.memory.check.run import Report
+from retain.base import fs, own_folders
+from retain.base.config import Checks
+from retain.base.errors import RetainError, cause
+from retain.base.printable import printable
+from retain.hooks import absent_sessions, archived_sessions, lost_text, messages, traces
+from retain.memory.check import command as check
+from retain.memory.check import likely_moves
+from retain.memory.check.findings import Report
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SESSION_START
 from retain.memory.index.parsed import CATALOG, Index
-from retain.system import fs, own_folders
-from retain.system.printable import printable
-from retain.workflows.hooks import traces
-from retain.workflows.memory import check, likely_moves
-from retain.workflows.memory.snapshot import Recorded, record_store
-from retain.workflows.memory.stores import Stores, identity, open_stores_in_any_case
+from retain.memory.snapshot import Recorded, record_store
+from retain.memory.stores import Stores, identity, open_stores_in_any_case
 
 Answer = dict[str, Any]
 _AFTER_A_WRITE = check.only([*check.URGENT, "dead-link", "file-unreadable", "duplicate-pointer"])
@@ -86,7 +86,7 @@ def _session_start(call: _Call, *, is_amid_work: bool) -> Answer:
         cut_from_index = messages.cut_lines(visit.report)
     lines += _record_the_rest(call)[:_MOST_FAULTS]
     lines += lost_text.at_session_start(stores, own)
-    lines += vanished_sessions.news(stores.claude_dir)
+    lines += absent_sessions.news(stores.claude_dir)
     lines += _about_the_schedule()
     for_the_user = lines + ([] if is_amid_work else archived_sessions.news(stores.claude_dir, call.project))
     answer: Answer = {"systemMessage": _as_ours(for_the_user)} if for_the_user else {}
@@ -123,7 +123,7 @@ def _visit(call: _Call, store: Path, reason: str, rules: Checks, only_notes: lis
             return _Visit(check.check_path(call.stores, recorder, store, rules), [], faults, newly_lost)
         mended: list[str] = []
         if call.mends and not recorded.problems and _may_need_mending(index, recorded):
-            from retain.workflows.memory.index import mend_from_hook
+            from retain.memory.index.command import mend_from_hook
 
             try:
                 index, mended = mend_from_hook(call.stores, recorder, index, faults.append)
@@ -159,7 +159,7 @@ def _about_the_schedule() -> list[str]:
     """Most users of the hooks have no schedule, and the code that judges one is slow to load."""
     if not any(os.path.exists(own_folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
         return []
-    from retain.workflows.schedule.status import schedule_health
+    from retain.schedule.status import schedule_health
 
     health = schedule_health()
     was_removed_on_purpose = not health.schedule and health.state == "not-installed"

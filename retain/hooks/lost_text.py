@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from retain.base import units
+from retain.base.printable import printable
+from retain.memory import told
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.history import losses
 from retain.memory.history.losses import Losses
-from retain.system import units
-from retain.system.printable import printable
-from retain.workflows.memory import told
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
 
 RULES = ("note-vanished", "note-gutted")
 _MOST_STORES, _MOST_NAMES = 3, 3  # in one message
@@ -69,7 +69,7 @@ def _what(found: Losses, names: Collection[str]) -> str:
 
 
 def way_back(stores: Stores, path: Path) -> str:
-    from retain.workflows.memory import advice  # late, since only a loss needs it
+    from retain.memory.check import advice  # late, since only a loss needs it
 
     return advice.way_back(stores, path)
 

@@ -3,13 +3,13 @@
 from itertools import groupby
 
 from retain.agents.claude.loader import Cap
+from retain.base import shell, units
+from retain.base.printable import printable
 from retain.hooks import lost_text
+from retain.memory.check.findings import Report
 from retain.memory.check.rules import RULES, Finding
-from retain.memory.check.run import Report
 from retain.memory.index.gauge import CLIENT_NUDGE
-from retain.system import shell, units
-from retain.system.printable import printable
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
 
 _ROOM = Cap(size=9_800)  # The client drops a message of over 10,000 UTF-16 units.
 _ROOM_FOR_FINDINGS = 3000  # The cut lines of an index leave this much for what is said above them.

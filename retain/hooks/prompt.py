@@ -6,10 +6,10 @@ import sqlite3
 
 from retain import __version__
 from retain.agents.claude import hook_call, settings_places
+from retain.base import own_folders
+from retain.base.derived_database import BusyError
 from retain.memory.recall import cache, freshness
 from retain.memory.recall.search import Found, Search
-from retain.system import own_folders
-from retain.system.derived_database import BusyError
 
 _MOST_CUES = 3  # for one prompt
 _CANDIDATES = 10  # the best notes, among which the cues are chosen

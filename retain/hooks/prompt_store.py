@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from retain import config
 from retain.agents.claude import settings
 from retain.agents.claude import stores as client_stores
-from retain.system import fs
-from retain.workflows.memory.stores import open_stores
+from retain.base import config, fs
+from retain.memory.stores import open_stores
 
 
 def depends_on(project: str) -> list[str]:

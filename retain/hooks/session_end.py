@@ -5,12 +5,11 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from retain import config, state
 from retain.agents.claude import stores as client_stores
 from retain.archive.runs import Archive
-from retain.errors import RetainError
+from retain.base import config, fs, own_folders, state
+from retain.base.errors import RetainError
 from retain.memory.history.branches import branch_of, ref_file
-from retain.system import fs, own_folders
 
 _MOST_IN_EIGHT_FOLDERS = 32
 
@@ -50,8 +49,9 @@ def _last_change(store: Path) -> int:
 
 
 def _record(root: Path, project: Path, session: str) -> None:
+    from retain.memory import snapshot, stores
     from retain.memory.history import recorder as recording
-    from retain.workflows.memory import snapshot, stores, upkeep
+    from retain.memory.history import upkeep
 
     store = stores.open_stores_in_any_case(root).store(None, project)
     with recording.opened(root, session) as recorder:
@@ -61,10 +61,10 @@ def _record(root: Path, project: Path, session: str) -> None:
 
 def _copy(archive: Archive, id: str, is_pinned: bool) -> None:
     """Its imports are slow, and most sessions of a user without copies need none of them."""
-    from retain.classify import one_session
-    from retain.retention import copying
-    from retain.workflows.steps.agent_folder import open_claude_folder
-    from retain.workflows.steps.copying import copy_into
+    from retain.archive.copies.copying import copy_into
+    from retain.sessions import one_session
+    from retain.sessions.agent_folder import open_claude_folder
+    from retain.sessions.retention import copying
 
     folder = open_claude_folder()
     if session := one_session.find(folder.root, folder.policy, id):

@@ -1,1 +1,1 @@
-"""The system's own schedulers."""
+"""Unattended runs, through the system's own schedulers."""

@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from typing import Protocol, cast, get_args
 
-from retain.errors import UsageError
+from retain.base.errors import UsageError
 from retain.schedule import systemd
 from retain.schedule.job import Backend, Job, Probe
 

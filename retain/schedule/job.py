@@ -13,8 +13,8 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from retain.errors import RetainError, UsageError, cause
-from retain.system import fs, units
+from retain.base import fs, units
+from retain.base.errors import RetainError, UsageError, cause
 
 NAME = "agent-retain"
 DESCRIPTION = "Archive old Claude Code transcripts with retain"

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from retain.errors import RetainError
+from retain.base.errors import RetainError
 from retain.schedule.job import NAME, WEEKLY, Job, Probe, call, failure, on_trial
 
 LABEL = f"local.{NAME}"

@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from retain.errors import RetainError
+from retain.base import formats, fs, locks, own_folders, units
+from retain.base.errors import RetainError
+from retain.base.state import Instant
 from retain.schedule.job import Job
-from retain.state import Instant
-from retain.system import formats, fs, locks, own_folders, units
 
 # The states of the schedule.
 NOT_INSTALLED, NEVER_RAN, WORKING = "not-installed", "never-ran", "working"

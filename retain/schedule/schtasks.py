@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from retain.errors import RetainError
+from retain.base.errors import RetainError
 from retain.schedule.job import DAILY, DESCRIPTION, NAME, WEEKLY, Job, Probe, call
 
 _SCHEMA = "http://schemas.microsoft.com/windows/2004/02/mit/task"

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from retain.errors import RetainError
+from retain.base import fs
+from retain.base.errors import RetainError
 from retain.schedule.job import DESCRIPTION, NAME, WEEKLY, Job, Probe, call, on_trial
-from retain.system import fs
 
 TIMER, SERVICE = f"{NAME}.timer", f"{NAME}.service"
 # The search path starts with `/home/ann/.config/systemd/user.control`, which lies beside the user's own units.

@@ -8,15 +8,15 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retain.agents.claude.context import imports, injected_blocks
-from retain.config import Checks, Memory
-from retain.find import snippets
+from retain.agents.claude import imports, injected_blocks
+from retain.base.config import Checks, Memory
+from retain.base.markdown import anchors, front_matter, links, outline, strip
+from retain.memory.check.findings import run_checks
 from retain.memory.check.rules import RuleSelection
-from retain.memory.check.run import run_checks
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Store, encode
-from retain.text import bulk_terms, query, sought
-from retain.text.markdown import anchors, front_matter, links, outline, strip
+from retain.memory.recall import recall_query
+from retain.search import search_query, snippets, terms
 
 MARKDOWN = [
     "\n", "\n", "\n\n", "\r\n", "\r", " ", "  ", "\t", "\ufeff", "\0", "\udcff", "\u2028", "---\n", "# ", "## ", "- ",
@@ -55,15 +55,13 @@ def test_markdown(index, note):
 @given(made_of(QUERY, 10), made_of(QUERY, 20))
 def test_queries(words, text):
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(
-            f"CREATE VIRTUAL TABLE words USING fts5(terms, detail = none, tokenize = '{bulk_terms.TOKENIZER}')"
-        )
-        database.execute("INSERT INTO words VALUES (?)", (bulk_terms.of(text),))
-        wanted = sought.in_query(words[:1000])
+        database.execute(f"CREATE VIRTUAL TABLE words USING fts5(terms, detail = none, tokenize = '{terms.TOKENIZER}')")
+        database.execute("INSERT INTO words VALUES (?)", (terms.of(text),))
+        wanted = search_query.in_query(words[:1000])
         for word in wanted:
             database.execute("SELECT rowid FROM words WHERE words MATCH ?", (word.expression,)).fetchall()
         snippet = snippets.of(text, wanted)
         assert all(0 <= start <= end <= len(snippet.text) for start, end in snippet.highlights)
-        database.execute(f"CREATE VIRTUAL TABLE notes USING fts5(body, tokenize = '{query.TOKENIZER}')")
+        database.execute(f"CREATE VIRTUAL TABLE notes USING fts5(body, tokenize = '{recall_query.TOKENIZER}')")
         database.execute("CREATE VIRTUAL TABLE counts USING fts5vocab(notes, row)")
-        assert all(term.note_count == 0 for term in query.read(database, words))
+        assert all(term.note_count == 0 for term in recall_query.read(database, words))

@@ -13,8 +13,8 @@ from retain.agents import reading
 from retain.agents.claude import sightings
 from retain.agents.protocol import TranscriptFile
 from retain.agents.registry import AGENTS
-from retain.find.index import passages
-from retain.system.compression import zstd
+from retain.base.compression import zstd
+from retain.search.index import passages
 
 AT, NOTE = "2026-03-31T12:30:00.000Z", "/h/.claude/projects/p/memory/a.md"
 ID = "0a1b2c3d-0000-4000-8000-00000000abcd"

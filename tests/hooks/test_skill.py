@@ -56,7 +56,7 @@ def test_its_commands_run_and_keep_to_the_project(memory, claude):
 def test_one_that_is_written_while_the_question_waits_is_not_replaced(claude, monkeypatch, was_there):
     if was_there:
         with monkeypatch.context() as elsewhere:
-            elsewhere.setattr("retain.workflows.hooks.skill_file._program", lambda: "an-earlier-retain")
+            elsewhere.setattr("retain.hooks.skill_file._program", lambda: "an-earlier-retain")
             retain("hooks", "install", "--skill", "--yes")
     retain("hooks", "install", "--skill", stdin=Keyboard("y\n", lambda: claude.write(SKILL, "My own.")), code=None)
     assert (claude / SKILL).read_text() == "My own."

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from notes import install_hooks
-from retain.system import own_folders
-from retain.workflows.hooks import traces
+from retain.base import own_folders
+from retain.hooks import traces
 from world import P, message, read_json, retain
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from histories import snapshot
 from notes import line, note, prose, run_as_printed
-from retain.workflows.memory import advice
+from retain.memory.check import advice
 from world import retain
 
 STEMS = list("uvwxyz")

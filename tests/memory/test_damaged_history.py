@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from histories import STEMS, history, log, restore, snapshot
 from notes import install_hooks, note, prose
+from retain.base import fs, own_folders
 from retain.memory.history import deltas, packing
 from retain.memory.history.objects import Objects
 from retain.memory.history.repository import History, blob_id
-from retain.system import fs, own_folders
 from world import configure, contents, retain
 
 SIX = list("uvwxyz")

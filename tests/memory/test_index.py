@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notes import Memory, as_the_client_runs, line, note
-from retain.memory.edit import rebuild
-from retain.system import fs
+from retain.base import fs
+from retain.memory.index import rebuild
 from world import Claude, Keyboard, environment, read_json, retain
 
 LONG = [f"payment-gateway-retry-no-{number:03}" for number in range(430)]

@@ -2,7 +2,7 @@ import random
 from datetime import timedelta
 
 from notes import line, note
-from retain.system import units
+from retain.base import units
 from world import posix, retain
 
 

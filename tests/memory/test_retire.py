@@ -4,8 +4,8 @@ import pytest
 
 from histories import log
 from notes import line, note, run_as_printed
-from retain.system import units
-from retain.text.markdown import front_matter
+from retain.base import units
+from retain.base.markdown import front_matter
 from world import Keyboard, contents, posix, retain
 
 TICKET = "- [ ] tell support\nWho owns the retry?\nNever replay refunds.\nSee [b](b.md) and [spec](../../spec.md).\n"

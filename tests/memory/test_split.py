@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from notes import line, note
-from retain.errors import PARTIAL
+from retain.base import fs
+from retain.base.errors import PARTIAL
 from retain.memory.history.repository import History
-from retain.system import fs
 from world import Keyboard, configure, contents, posix, retain
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/v1/split"

@@ -18,10 +18,10 @@ import traceback
 from datetime import datetime
 
 from retain.archive import flush, mover
+from retain.archive.copies import copying
+from retain.base import units
 from retain.cli import app
 from retain.hooks import entry
-from retain.system import units
-from retain.workflows.steps import copying
 
 # Each call, and which of its arguments names the file.
 CALLS = {"fsync": 0, "rename": 1, "replace": 1, "link": 1, "unlink": 0, "mkdir": 0, "rmdir": 0, "utime": 0, "chmod": 0}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rig import APPLY, KILLED, UNDO, fresh
 
 from retain.archive.manifest import Manifest
-from retain.retention.plan import Plan
+from retain.sessions.retention.plan import Plan
 from world import P, contents, message, posix, read_json, retain
 
 MIB = 2**20

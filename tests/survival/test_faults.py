@@ -6,7 +6,7 @@ import random
 import pytest
 from rig import APPLY, COPY, KILLED, PASTE, UNDO, Scene, fresh
 
-from retain import state
+from retain.base import state
 from world import contents, message, retain
 
 LINE = message(0, "one more thing")

@@ -9,8 +9,8 @@ from rig import APPLY, KILLED, UNDO, Scene
 from copies import copied_files, copy, transcript
 from retain.archive import restore
 from retain.archive.runs import Run
-from retain.system import fs
-from retain.workflows.steps.agent_folder import open_folder
+from retain.base import fs
+from retain.sessions.agent_folder import open_folder
 from world import P, apply, contents, message, read_json, retain
 
 # The second sync of the journal records the copies. Only the last checks and the unlinks follow it.

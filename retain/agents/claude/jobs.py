@@ -11,8 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from retain.agents.protocol import EVERY_ID
-from retain.errors import cause
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import cause
 
 _JOB_NAME = re.compile(r"[0-9a-fA-F]{8}")
 _ANY_ID = re.compile(rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")

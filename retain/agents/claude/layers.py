@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retain.agents.claude import settings
-from retain.errors import RetainError
+from retain.base.errors import RetainError
 
 DAYS, DESKTOP_DAYS = "cleanupPeriodDays", "desktopSessionCleanupPeriodDays"
 MOST_DAYS = 1e9  # a longer period, such as 1e400, would overflow a date

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from retain.agents.protocol import Liveness
-from retain.errors import cause
-from retain.system import fs, machine
+from retain.base import fs, machine
+from retain.base.errors import cause
 
 _CLOCK_SLACK = 5.0  # seconds; a process's start time is coarse
 _START_TIME_FIELD = 19  # in /proc/PID/stat, counted from the field after the command's name

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from retain.agents.claude import paths
-from retain.system import fs
-from retain.text.markdown import comments
+from retain.base import fs
+from retain.base.markdown import comments
 
 if TYPE_CHECKING:
-    from retain.config import Memory
+    from retain.base.config import Memory
 
 INDEX = paths.INDEX
 LARGEST_FILE = 4 * fs.MIB  # A larger index is not loaded at all.

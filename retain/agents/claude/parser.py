@@ -5,7 +5,7 @@ import os
 import msgspec
 
 from retain.agents import calls, jsonl
-from retain.agents.claude import paths, records, replies, stored_titles, tags, tool_results
+from retain.agents.claude import paths, records, replies, stored_titles, tool_results, user_words
 from retain.agents.claude.queued import Queue
 from retain.agents.claude.records import Attachment, Block, Content, Origin, Record
 from retain.agents.claude.stored_titles import StoredTitles
@@ -156,7 +156,7 @@ def _is_a_slash_command(text: str) -> bool:
 
 
 def _in_users_name(text: str) -> list[Message]:
-    parts, found = tags.split(text), []
+    parts, found = user_words.split(text), []
     if parts.order:
         found.append(Message(USER, parts.order, "user", is_order=True))
     if parts.shell_command:
@@ -185,7 +185,7 @@ def _blocks_of_type(content: Content, *types: str) -> list[Block]:
 
 
 def _from_tool(block: Block, record: Record) -> list[Message]:
-    text = tags.without_reminders(jsonl.text_of_blocks(block.content))
+    text = user_words.without_reminders(jsonl.text_of_blocks(block.content))
     if not text and isinstance(block.content, list):
         text = " ".join(_PICTURE for part in block.content if isinstance(part, dict) and part.get("type") == "image")
     output, typed = replies.split(text, record.tool_use_result)

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from retain.agents.claude import settings_places
-from retain.system import fs
-from retain.system.recorded_paths import lineage, parsed
+from retain.base import fs
+from retain.base.recorded_paths import lineage, parsed
 
 INDEX = "MEMORY.md"
 _LONGEST_SLUG = 200  # characters; a longer one is cut, and gets a hash of the path

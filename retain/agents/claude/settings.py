@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from retain.agents.claude import settings_places
-from retain.errors import RetainError
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import RetainError
 
 LIMIT = 16 * fs.MIB
 DOCTOR = "claude doctor"  # the client's own command that names what is wrong in its settings

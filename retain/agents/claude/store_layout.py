@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from retain.agents.claude.paths import INDEX
-from retain.system import fs
+from retain.base import fs
 
 SKILL_FILE = "SKILL.md"
 _PROJECT_STORE = "memory"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from retain.agents.claude import hook_call, layers, paths, settings, store_layout, transcript
-from retain.system import fs
+from retain.base import fs
 
 _FOLDER_NAME = re.compile("[A-Za-z0-9_-]{1,64}")
 _MOST_TRANSCRIPTS = 3  # that are read to learn a project's path

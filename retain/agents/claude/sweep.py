@@ -8,7 +8,7 @@ from typing import NamedTuple
 from retain.agents.claude import layers, settings
 from retain.agents.claude.layers import Layer
 from retain.agents.protocol import Sweep, SweepSetting
-from retain.system import fs
+from retain.base import fs
 
 SETTING = layers.DAYS
 _DEFAULT_DAYS = 30

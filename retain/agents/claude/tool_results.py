@@ -5,7 +5,7 @@ A fork copies its parent's messages, so it goes on naming the files in its paren
 
 import re
 
-from retain.system import fs
+from retain.base import fs
 
 _FOLDER = "tool-results"
 _MARK = _FOLDER.encode()

@@ -3,7 +3,7 @@
 from retain.agents import jsonl, tail
 from retain.agents.claude import hook_call, paths
 from retain.agents.protocol import Activity, Beginning, TranscriptFile
-from retain.system import fs
+from retain.base import fs
 
 MESSAGE_TYPES = ("user", "assistant")
 _SESSION_KEYS = ("cwd", "sessionId", "entrypoint")

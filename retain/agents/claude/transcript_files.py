@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from retain.system import fs
+from retain.base import fs
 
 # "0a1b2c3d-0000-4000-8000-00000000abcd.jsonl".
 _TRANSCRIPT = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\.jsonl")

@@ -10,7 +10,7 @@ from retain.agents.codex import layout
 from retain.agents.folders import ClientCommand, Home
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Liveness, Resumable, Sweep, TranscriptFile, Unpacker
-from retain.system import fs
+from retain.base import fs
 
 _HOME = Home("~/.codex", "CODEX_HOME")
 PROTECTED_FILES = {"agents.override.md": "instructions"}

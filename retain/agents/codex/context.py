@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retain.agents.claude.context.sources import LoadedFiles, Source
 from retain.agents.claude.loader import Line
+from retain.agents.claude.sources import LoadedFiles, Source
 from retain.agents.codex import layout, settings
-from retain.errors import RetainError
+from retain.base.errors import RetainError
 
 PROJECT_BUDGET = 32_768  # bytes, for all the files of a project together
 SUMMARY_BUDGET = 10_000  # bytes, half from its start and half from its end

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from retain.agents.codex import layout, locks, rollout, threads
 from retain.agents.protocol import EVERY_ID, Liveness
-from retain.errors import RetainError, cause
-from retain.system import fs, units
+from retain.base import fs, units
+from retain.base.errors import RetainError, cause
 
 
 def read(root: Path) -> Liveness:

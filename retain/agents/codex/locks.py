@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from retain.agents.codex import layout
-from retain.system import fs, locks
+from retain.base import fs, locks
 
 _COORDINATION = ".coordination.lock"
 _NAME = re.compile(rf"({layout.ID})\.lock")

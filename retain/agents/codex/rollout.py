@@ -13,8 +13,8 @@ import msgspec
 from retain.agents import jsonl, tail
 from retain.agents.codex import layout
 from retain.agents.protocol import Activity, Lineage, TranscriptFile
-from retain.system import fs, units
-from retain.system.compression import zstd
+from retain.base import fs, units
+from retain.base.compression import zstd
 
 _HEAD = 32 * fs.KIB  # the first line holds the system prompt, and has about 21 kB
 _TAIL = 8 * fs.KIB

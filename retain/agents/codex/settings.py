@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from retain.errors import RetainError
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import RetainError
 
 NAME = "config.toml"
 

@@ -14,8 +14,8 @@ import msgspec
 
 from retain.agents import jsonl
 from retain.agents.codex import settings
-from retain.errors import RetainError, cause
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import RetainError, cause
 
 _DATABASE = re.compile(r".*\.(?:sqlite3?|db)(?:-wal|-shm|-journal)?")
 _STATE = re.compile(r"state_(\d{1,9})\.sqlite")

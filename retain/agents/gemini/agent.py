@@ -12,7 +12,7 @@ from retain.agents.folders import ClientCommand, Home
 from retain.agents.gemini import chats
 from retain.agents.messages import Parser
 from retain.agents.protocol import Activity, Agent, Resumable, Sweep, SweepSetting, TranscriptFile, Unpacker
-from retain.system import fs, recorded_paths
+from retain.base import fs, recorded_paths
 
 _HOME = Home("~/.gemini", "GEMINI_CLI_HOME", below=".gemini")
 PROTECTED_FILES = {"gemini.md": "instructions", "oauth_creds.json": "credentials"}

@@ -9,7 +9,7 @@ from typing import Any
 
 from retain.agents import jsonl, tail
 from retain.agents.protocol import Activity, TranscriptFile
-from retain.system import fs
+from retain.base import fs
 
 ONE_OBJECT = ".json"
 LARGEST_OBJECT = 64 * fs.MIB  # it is parsed whole

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from retain.agents.claude import settings as json_settings
 from retain.agents.protocol import Limits, Sweep, SweepSetting
-from retain.errors import RetainError
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import RetainError
 
 SETTING = "general.sessionRetention.maxAge"
 _DEFAULT_DAYS = 30

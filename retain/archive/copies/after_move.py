@@ -5,13 +5,13 @@ from collections import defaultdict
 from contextlib import suppress
 
 from retain.archive import blobs, flush
-from retain.archive.copies import settle, writer
+from retain.archive.copies import commit, writer
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import Entry
 from retain.archive.runs import Run
-from retain.classify.tree import Tree
-from retain.errors import RetainError
-from retain.system import fs
+from retain.base import fs
+from retain.base.errors import RetainError
+from retain.sessions.tree import Tree
 
 
 def let_go(copies: Copies, run: Run, tree: Tree) -> int:
@@ -27,7 +27,7 @@ def let_go(copies: Copies, run: Run, tree: Tree) -> int:
         if not os.path.lexists(folder):
             continue
         with suppress(OSError, RetainError), copies.locked(folder.name):
-            copy = settle.open_settled(copies, folder)
+            copy = commit.open_settled(copies, folder)
             # A file that is back in place needs its copy again.
             gone = [entry for entry in entries if not os.path.lexists(tree.at(entry.path))]
             if not copy or not copy.intact or not gone:

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from retain.archive import layout
 from retain.archive.manifest import Entry, SessionRecord
-from retain.classify.policy import Policy
-from retain.state import Instant
-from retain.system import formats
+from retain.base import formats
+from retain.base.state import Instant
+from retain.sessions.policy import Policy
 
 ORIGIN, RECORD = "origin.json", layout.RECORD
 

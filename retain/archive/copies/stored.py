@@ -14,9 +14,9 @@ from retain.archive import blobs, layout, names
 from retain.archive.copies.record import ORIGIN, RECORD, Origin, Record
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Archive
-from retain.classify.policy import TRANSCRIPT, Policy
-from retain.errors import DamagedFileError, RetainError, cause
-from retain.system import formats, fs, locks, machine
+from retain.base import formats, fs, locks, machine
+from retain.base.errors import DamagedFileError, RetainError, cause
+from retain.sessions.policy import TRANSCRIPT, Policy
 
 FOLDER = layout.COPIES
 # Four bytes of the machine's id and four of a digest of the folder's path: `86f2d28d-3fa9c01b`.

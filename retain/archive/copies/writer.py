@@ -16,16 +16,16 @@ from msgspec.structs import replace
 
 from retain.agents import reading
 from retain.archive import blobs
-from retain.archive.copies import settle
+from retain.archive.copies import commit
 from retain.archive.copies.record import RECORD, Record
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.names import StoredNames
-from retain.classify.tree import Tree
-from retain.errors import DamagedFileError, RetainError, cause
-from retain.retention.copying import SourceFile, ToCopy
-from retain.retention.plan import Skip
-from retain.system import formats, fs, units
+from retain.base import formats, fs, units
+from retain.base.errors import DamagedFileError, RetainError, cause
+from retain.sessions.retention.copying import SourceFile, ToCopy
+from retain.sessions.retention.plan import Skip
+from retain.sessions.tree import Tree
 
 DAMAGED_RECORD = "record.damaged.json"
 
@@ -126,7 +126,7 @@ class Writer:
     def _open(self, folder: Path, key: str) -> Copy:
         """A damaged record is set aside, with its files left where they are, so that copying goes on."""
         try:
-            copy = settle.open_settled(self.copies, folder)
+            copy = commit.open_settled(self.copies, folder)
             if copy and not copy.intact:
                 raise DamagedFileError
         except DamagedFileError:
@@ -175,7 +175,7 @@ class Writer:
                 faults[step.entry.path] = _SourceChangedError()
             except OSError as error:
                 faults[step.entry.path] = error
-        faults |= settle.settle(copy, unwritten=faults.keys())
+        faults |= commit.settle(copy, unwritten=faults.keys())
 
         done = [step for step in steps if step.entry.path not in faults]
         result.files += sum(1 for step in done if step.new_bytes or step.entry.stored not in known)
@@ -243,7 +243,7 @@ def let_go(copy: Copy, entries: list[Entry], *, moved: bool = False) -> None:
     leaving = {entry.stored for entry in entries}
     staying = [entry for entry in copy.record.files if entry.stored not in leaving]
     copy.save(replace(copy.record, files=staying, leaving=sorted(leaving), moved=moved))
-    settle.settle(copy)
+    commit.settle(copy)
 
 
 def _is_worth_another_try(error: OSError | None) -> bool:

@@ -2,13 +2,13 @@
 
 import typer
 
+from retain.base import units
+from retain.base.errors import PARTIAL
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit
-from retain.errors import PARTIAL
-from retain.system import units
-from retain.workflows.archive import forget as workflow
-from retain.workflows.archive.forget import Forgetting
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import forget as workflow
+from retain.housekeeping.forget import Forgetting
+from retain.sessions.agent_folder import open_folder
 
 _MOST_PATHS = 5
 

@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from retain.archive.copies.stored import Copy
+from retain.base import fs, units
+from retain.base.errors import FAILED, PARTIAL
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
-from retain.errors import FAILED, PARTIAL
-from retain.system import fs, units
-from retain.workflows.archive import prune as workflow
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import prune as workflow
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from retain.archive.replica.ledger import Removal
+from retain.base import units
+from retain.base.errors import FAILED, PARTIAL
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
-from retain.errors import FAILED, PARTIAL
-from retain.system import units
-from retain.workflows.archive import push as workflow
-from retain.workflows.replica import removal
-from retain.workflows.steps import bookkeeping, sharing
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import bookkeeping, sharing
+from retain.replica import push as workflow
+from retain.replica import removal
+from retain.replica.ledger import Removal
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

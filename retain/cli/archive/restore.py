@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from retain.archive.copies import stored
+from retain.base.errors import UsageError
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit, tell
 from retain.cli.views.restore_view import bring_back
-from retain.errors import UsageError
-from retain.workflows.archive import restore as workflow
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import restore as workflow
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

@@ -4,18 +4,18 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from retain.archive import contents, lookup
+from retain.archive.relocating import Relocator
+from retain.base import shell, units
+from retain.base.errors import PARTIAL, UsageError
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, Page, emit
-from retain.errors import PARTIAL, UsageError
-from retain.retention import projects
-from retain.system import shell, units
-from retain.workflows.archive import raw_search
-from retain.workflows.archive import search as workflow
-from retain.workflows.archive.raw_search import Holding
-from retain.workflows.archive.search import Match
-from retain.workflows.steps import contents, lookup
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.relocating import Relocator
+from retain.search import archive_search as workflow
+from retain.search import raw_search
+from retain.search.archive_search import Match
+from retain.search.raw_search import Holding
+from retain.sessions.agent_folder import open_folder
+from retain.sessions.retention import projects
 
 _USUAL_LIMIT = 20  # sessions
 

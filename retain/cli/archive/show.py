@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
+from retain.archive import contents
 from retain.archive.manifest import Entry
+from retain.archive.relocating import Relocator
 from retain.archive.runs import Run
+from retain.base import shell, units
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.run_view import SessionRow, as_they_are_now, run_json, session_table
-from retain.system import shell, units
-from retain.workflows.archive import show as workflow
-from retain.workflows.steps import contents
-from retain.workflows.steps.agent_folder import open_folder
-from retain.workflows.steps.relocating import Relocator
+from retain.housekeeping import show as workflow
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

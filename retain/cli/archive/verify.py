@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from retain.archive import contents
 from retain.archive.copies import stored
 from retain.archive.verify import DAMAGED
+from retain.base import units
+from retain.base.errors import FAILED, INTERRUPTED, PARTIAL
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import RED, Page, emit
-from retain.errors import FAILED, INTERRUPTED, PARTIAL
-from retain.system import units
-from retain.workflows.archive import verify as workflow
-from retain.workflows.steps import contents
-from retain.workflows.steps.agent_folder import open_folder
+from retain.housekeeping import verify as workflow
+from retain.sessions.agent_folder import open_folder
 
 
 def command(

@@ -7,9 +7,9 @@ import typer
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import hook_view
-from retain.workflows.hooks import install as workflow
-from retain.workflows.hooks import settings_file, skill_file
-from retain.workflows.hooks.settings_file import read_scope
+from retain.hooks import install as workflow
+from retain.hooks import settings_file, skill_file
+from retain.hooks.settings_file import read_scope
 
 
 def command(

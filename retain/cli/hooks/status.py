@@ -2,12 +2,12 @@
 
 import typer
 
+from retain.base.errors import FAILED
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.hook_view import describe_hooks
-from retain.errors import FAILED
-from retain.workflows.hooks import status as workflow
-from retain.workflows.hooks.evidence import Evidence
+from retain.hooks import status as workflow
+from retain.hooks.evidence import Evidence
 
 _VERDICTS = {True: "Working", False: "Not working", None: "Not known to work yet"}
 

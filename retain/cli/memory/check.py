@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
+from retain.base.config import Checks
+from retain.base.errors import FAILED
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import check_view
 from retain.cli.views.gauge_view import report_json
-from retain.config import Checks
-from retain.errors import FAILED
-from retain.workflows.memory import advice
-from retain.workflows.memory import check as workflow
-from retain.workflows.memory.stores import open_stores
+from retain.memory.check import advice
+from retain.memory.check import command as workflow
+from retain.memory.stores import open_stores
 
 Rules = Annotated[list[str] | None, typer.Option(metavar="RULE", help="A rule, or `all`. May be repeated.")]
 

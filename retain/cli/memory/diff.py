@@ -8,8 +8,8 @@ from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import change_view, diff_view
 from retain.cli.views.step_view import show_step, step_json
-from retain.workflows.memory import diff as workflow
-from retain.workflows.memory.reading import open_timeline
+from retain.memory import diff as workflow
+from retain.memory.reading import open_timeline
 
 
 def command(

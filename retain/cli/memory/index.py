@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from retain.base import shell
+from retain.base.errors import UsageError
 from retain.cli.ui import options as o
 from retain.cli.ui import pager, progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view, fit_view
-from retain.errors import UsageError
-from retain.system import shell
-from retain.workflows.memory import index as workflow
-from retain.workflows.memory.index import Indexing
-from retain.workflows.memory.stores import Stores, open_stores
+from retain.memory.index import command as workflow
+from retain.memory.index.command import Indexing
+from retain.memory.stores import Stores, open_stores
 
 _MOST_DIFF_LINES = 10
 

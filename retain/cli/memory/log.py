@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from retain.base.printable import printable
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import change_view
 from retain.cli.views.step_view import show_step, step_json
-from retain.system.printable import printable
-from retain.workflows.memory import log as workflow
-from retain.workflows.memory.reading import open_timeline
+from retain.memory import log as workflow
+from retain.memory.reading import open_timeline
 
 _USUAL_LIMIT = 20
 

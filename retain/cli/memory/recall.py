@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from retain.base.printable import printable
 from retain.cli.ui import options as o
 from retain.cli.ui.page import BOLD, Page, emit
+from retain.memory.recall import command as workflow
 from retain.memory.recall.search import Found
-from retain.system.printable import printable
-from retain.workflows.memory import recall as workflow
-from retain.workflows.memory.stores import open_stores
+from retain.memory.stores import open_stores
 
 
 def command(

@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from retain.agents.claude.loader import Cap
+from retain.base import units
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import BOLD, Page, bar, emit
 from retain.cli.views import gauge_view
+from retain.memory import report as workflow
+from retain.memory.index.growth import Growth, Point
 from retain.memory.notes import kinds
-from retain.memory.report.growth import Growth, Point
-from retain.memory.report.shares import Share
-from retain.system import units
-from retain.workflows.memory import report as workflow
-from retain.workflows.memory.report import IndexReport
-from retain.workflows.memory.stores import open_stores
+from retain.memory.report import IndexReport
+from retain.memory.shares import Share
+from retain.memory.stores import open_stores
 
 _MOST_CHART_ROWS = 12
 _MOST_STALE_NAMES = 10

@@ -4,17 +4,18 @@ from typing import Annotated
 
 import typer
 
+from retain.agents import session_ids
+from retain.base import units
+from retain.base.printable import printable
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import change_view
 from retain.memory.index.parsed import Index
-from retain.memory.rescue.replay import Version
-from retain.system import session_ids, units
-from retain.system.printable import printable
-from retain.workflows.memory import rescue as workflow
-from retain.workflows.memory.rescue import Rescue
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
+from retain.rescue import command as workflow
+from retain.rescue.command import Rescue
+from retain.rescue.replay import Version
 
 _MOST_STORES = 3
 

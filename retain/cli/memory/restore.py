@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from retain.base import shell, units
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
-from retain.system import shell, units
-from retain.workflows.memory import restore as workflow
-from retain.workflows.memory.restore import RestoreRequest
+from retain.memory.restore import command as workflow
+from retain.memory.restore.command import RestoreRequest
 
 
 def command(
@@ -32,7 +32,7 @@ def command(
     stores = change_view.stores_in_any_case(claude_dir, agent, store)
     request = RestoreRequest(note, at, session)
     if archive:
-        from retain.workflows.moving import from_mirror  # late, since only --from needs the archive's code
+        from retain.relocate import from_mirror  # late, since only --from needs the archive's code
 
         store = from_mirror.store_meant(stores, store, archive) if store else None
     path = stores.store_or_instructions(store, instructions)

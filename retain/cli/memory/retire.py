@@ -6,18 +6,18 @@ from typing import Annotated
 
 import typer
 
+from retain.base import units
+from retain.base.errors import UsageError
+from retain.base.printable import printable
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
-from retain.errors import UsageError
-from retain.memory.edit import open_items
-from retain.system import units
-from retain.system.printable import printable
-from retain.workflows.memory import retire as workflow
-from retain.workflows.memory import retire_undo
-from retain.workflows.memory.retire import RetireRequest, Retiring
-from retain.workflows.memory.stores import open_stores
+from retain.memory.retire import command as workflow
+from retain.memory.retire import open_items
+from retain.memory.retire import undo as retire_undo
+from retain.memory.retire.command import RetireRequest, Retiring
+from retain.memory.stores import open_stores
 
 
 def command(

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
+from retain.base import own_folders, units
+from retain.base.errors import FAILED, PARTIAL
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
-from retain.errors import FAILED, PARTIAL
-from retain.system import own_folders, units
-from retain.workflows.memory import snapshot as workflow
-from retain.workflows.memory.snapshot import Recorded, Request, Snapshots
-from retain.workflows.memory.stores import installed_beside, open_stores_in_any_case
+from retain.memory import snapshot as workflow
+from retain.memory.snapshot import Recorded, Request, Snapshots
+from retain.memory.stores import installed_beside, open_stores_in_any_case
 
 
 def command(

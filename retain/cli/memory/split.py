@@ -5,20 +5,20 @@ from typing import Annotated
 
 import typer
 
+from retain.base import own_folders, units
+from retain.base.errors import PARTIAL, UsageError
 from retain.cli.ui import consent
 from retain.cli.ui import options as o
 from retain.cli.ui.page import GREEN, Page, emit, tell
 from retain.cli.views import change_view
-from retain.errors import PARTIAL, UsageError
+from retain.memory.change.writing import write_change
+from retain.memory.split import command as workflow
+from retain.memory.split import undo as split_undo
+from retain.memory.split.command import Split
 from retain.memory.split.compose import relative
 from retain.memory.split.sections import Section
-from retain.system import own_folders, units
-from retain.workflows.memory import split as workflow
-from retain.workflows.memory import split_undo
-from retain.workflows.memory.split import Split
-from retain.workflows.memory.split_undo import SplitUndo
-from retain.workflows.memory.stores import Stores, open_stores
-from retain.workflows.memory.writing import write_change
+from retain.memory.split.undo import SplitUndo
+from retain.memory.stores import Stores, open_stores
 
 _MOST_NAMES = 12  # A longer list ends in "and 5 more".
 

@@ -8,10 +8,9 @@ import typer
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import emit, tell
 from retain.cli.views import schedule_view
-from retain.schedule import backends
-from retain.workflows.schedule import install as workflow
-from retain.workflows.schedule import installed
-from retain.workflows.steps import installed_agents
+from retain.schedule import backends, installed
+from retain.schedule import install as workflow
+from retain.sessions import installed_agents
 
 
 def command(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import typer
 
+from retain.base import units
+from retain.base.errors import FAILED
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
-from retain.errors import FAILED
+from retain.housekeeping import space
 from retain.schedule.run_log import LoggedRun
-from retain.system import units
-from retain.workflows.schedule.status import Health, schedule_health
-from retain.workflows.steps import space
+from retain.schedule.status import Health, schedule_health
 
 _MOST_RUNS = 10
 

@@ -1,17 +1,17 @@
 """The offer to free space on a nearly full disk, before anything is copied."""
 
+from retain.archive.copies import copying
+from retain.archive.destination import Choice, Destination
+from retain.base import room, units
+from retain.base.errors import StoppedError
 from retain.cli import apply as apply_command
 from retain.cli.setup.steps import Outcome
 from retain.cli.ui import consent
 from retain.cli.ui.page import Page
 from retain.cli.views import plan_view
-from retain.errors import StoppedError
-from retain.system import room, units
-from retain.workflows import apply as workflow
-from retain.workflows.plan import Selection
-from retain.workflows.steps import copying
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.destination import Choice, Destination
+from retain.housekeeping import apply as workflow
+from retain.housekeeping.plan import Selection
+from retain.sessions.agent_folder import AgentFolder
 
 _STEP = "free-space"
 

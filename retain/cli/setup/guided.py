@@ -3,25 +3,26 @@
 import errno
 from collections.abc import Callable
 
-from retain import config
-from retain.classify import policy as policies
+from retain.archive.copies import copying
+from retain.archive.destination import Destination
+from retain.base import config, own_folders, room, units
+from retain.base.errors import PARTIAL, RetainError, StoppedError
 from retain.cli.setup import freeing, place, steps, window
 from retain.cli.setup.steps import Ask, Outcome
 from retain.cli.ui import consent
 from retain.cli.ui.page import Page, tell
 from retain.cli.views import hook_view
-from retain.errors import PARTIAL, RetainError, StoppedError
-from retain.retention.copying import ToCopy
-from retain.system import own_folders, room, units
-from retain.workflows import init as workflow
-from retain.workflows.hooks import skill_file
-from retain.workflows.protection import archive, checklist, copies, facts, other_agents
-from retain.workflows.protection.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
-from retain.workflows.protection.facts import Facts
-from retain.workflows.schedule.status import schedule_health
-from retain.workflows.steps import bookkeeping, census, client_sweep, copying, installed_agents, sharing
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.destination import Destination
+from retain.hooks import skill_file
+from retain.housekeeping import bookkeeping, sharing
+from retain.protect import archive_checks, checklist, facts, other_agents, session_checks
+from retain.protect import init as workflow
+from retain.protect.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
+from retain.protect.facts import Facts
+from retain.schedule.status import schedule_health
+from retain.sessions import client_sweep, installed_agents, last_seen
+from retain.sessions import policy as policies
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.retention.copying import ToCopy
 
 _SKILL = "skill"
 
@@ -84,13 +85,13 @@ def _has_room_to(write: Callable[[], None]) -> bool:
 
 
 def _wants_another_archive(seen: Facts) -> bool:
-    there = archive.judge(seen)
+    there = archive_checks.judge(seen)
     if not there.ok:
         tell(f"The archive cannot be used: {there.why}")
         # Most often the drive is only unplugged, and a second archive would help nobody.
         return consent.agrees("Choose another archive?")
     apart = next(check for check in checklist.judge(seen) if check.check == SECOND_DISK)
-    drive = archive.second_drive(seen.folder) if apart.ok is False else None
+    drive = archive_checks.second_drive(seen.folder) if apart.ok is False else None
     if not drive:
         return False
     tell(f"The archive would be lost with this disk, and {drive.mount} is another. {drive.caveat or ''}".strip())
@@ -103,7 +104,7 @@ def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
     wanted = []
     for other in installed_agents.others(folder):
         seen = facts.gather(other)
-        if seen.schedule or census.exists(other.root):
+        if seen.schedule or last_seen.exists(other.root):
             wanted.append(seen)
             continue
         own_window = other.policy.older_than
@@ -184,7 +185,7 @@ def _offer_copies(lacking: list[ToCopy], where: Destination, outcome: Outcome) -
     if lacking:
         history = room.taken_by_a_duplicate(own_folders.history_dir(), room.block_size(where.archive.root))
         size = units.size_at_most(copying.most_room_for(lacking, where) + history)
-        page.say(f"The first copies are of {copies.describe(lacking)}, and take at most {size}.")
+        page.say(f"The first copies are of {session_checks.describe(lacking)}, and take at most {size}.")
     if _asking("Copies")(page, "Keep copies?"):
         with outcome.attempt(COPIES):
             config.update({"copy_recent": True})

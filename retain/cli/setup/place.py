@@ -3,16 +3,16 @@
 import os
 from pathlib import Path
 
+from retain.archive import destination
+from retain.archive.destination import Choice, Offer
+from retain.base import units
+from retain.base.errors import RetainError, cause
 from retain.cli.ui import consent
 from retain.cli.ui.page import YELLOW, Page, tell
-from retain.errors import RetainError, cause
-from retain.system import units
-from retain.workflows import init as workflow
-from retain.workflows.init import Setup
-from retain.workflows.protection import archive
-from retain.workflows.steps import destination
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.destination import Choice, Offer
+from retain.protect import archive_checks
+from retain.protect import init as workflow
+from retain.protect.init import Setup
+from retain.sessions.agent_folder import AgentFolder
 
 _ONE_DISK = (
     "That protects against the client's sweep, and against mistakes. It does not protect against a disk that fails, "
@@ -45,7 +45,7 @@ def _safest(offers: list[Offer]) -> Offer:
     """Another disk, or else a drive that may be one, or else this disk. Never one that is removable or not private."""
     *drives, one_disk = offers
     drives = [offer for offer in drives if not offer.needs_a_choice]
-    usable = [offer for offer in drives if archive.is_writable(offer) and offer.second_disk is not False]
+    usable = [offer for offer in drives if archive_checks.is_writable(offer) and offer.second_disk is not False]
     return next((offer for offer in usable if offer.second_disk), usable[0] if usable else one_disk)
 
 
@@ -61,7 +61,7 @@ def _show(offers: list[Offer]) -> None:
         remarks = [offer.caveat] if offer.caveat else []
         if is_one_disk_way and not offer.second_disk:
             remarks.insert(0, _ONE_DISK)
-        if not archive.is_writable(offer):
+        if not archive_checks.is_writable(offer):
             remarks.append("You may not write there. Type a folder of your own on that drive.")
         for remark in remarks:
             page.say(remark, YELLOW, indent="     ")

@@ -5,22 +5,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from retain.archive import destination
+from retain.archive.copies import copying
+from retain.archive.destination import Choice, Destination
+from retain.base import units
+from retain.base.errors import RetainError, StoppedError, cause
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import RED, Page, tell
 from retain.cli.views import hook_view, protection_view, schedule_view
-from retain.errors import RetainError, StoppedError, cause
-from retain.system import units
-from retain.workflows.archive import push
-from retain.workflows.hooks import install as hook_install
-from retain.workflows.hooks import settings_file
-from retain.workflows.protection import checklist, copies, facts, other_agents
-from retain.workflows.protection.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, init_command
-from retain.workflows.schedule import install as schedule_install
-from retain.workflows.schedule import installed
-from retain.workflows.steps import copying, destination, installed_agents, sharing
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.client_sweep import LongerPeriod
-from retain.workflows.steps.destination import Choice, Destination
+from retain.hooks import install as hook_install
+from retain.hooks import settings_file
+from retain.housekeeping import sharing
+from retain.protect import checklist, facts, other_agents, session_checks
+from retain.protect.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, init_command
+from retain.replica import push
+from retain.schedule import install as schedule_install
+from retain.schedule import installed
+from retain.sessions import installed_agents
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.client_sweep import LongerPeriod
 
 # Shows a page and asks a question. It returns how consent was given, or None for a no.
 Ask = Callable[[Page, str], str | None]
@@ -150,7 +153,7 @@ def _copy_from(folder: AgentFolder, where: Destination, outcome: Outcome, whose:
         faults = [f"{fault.path}: {fault.reason}" for fault in copied.faults]
         outcome.failed[COPIES] = f"{units.some(faults, 2)}."
     elif copied.files:
-        what = f"{copies.describe(wanted)}{whose} ({units.size(copied.bytes)})"
+        what = f"{session_checks.describe(wanted)}{whose} ({units.size(copied.bytes)})"
         outcome.did(COPIES, f"Copied {what}, and read them back.")
     outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
 

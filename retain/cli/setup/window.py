@@ -4,16 +4,15 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from retain import config
-from retain.classify import policy as policies
-from retain.classify.survey import Survey
+from retain.archive.destination import Destination
+from retain.base import config, units
+from retain.base.errors import UsageError
 from retain.cli.ui import consent
 from retain.cli.ui.page import Page, tell
-from retain.errors import UsageError
-from retain.system import units
-from retain.workflows.steps import windows
-from retain.workflows.steps.agent_folder import AgentFolder
-from retain.workflows.steps.destination import Destination
+from retain.housekeeping import windows
+from retain.sessions import policy as policies
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.folder_contents import Survey
 
 _SUGGESTED = "30d"  # as long as the clients keep a session themselves, so that their lists lose nothing
 _WELL_BEFORE = timedelta(days=7)  # runs can be missed for so long, and still come before the sweep

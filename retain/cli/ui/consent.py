@@ -3,8 +3,8 @@
 import io
 import sys
 
+from retain.base.errors import RetainError
 from retain.cli.ui.page import Page
-from retain.errors import RetainError
 
 BY_FLAG, TERMINAL = "--yes", "terminal"  # how consent was given, as an approval records it
 

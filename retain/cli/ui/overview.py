@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-from retain import config
+from retain.base import config
 from retain.cli.ui.page import tell
 
 # For `retain` itself and for `retain memory`. The other groups are short.

@@ -12,8 +12,8 @@ from typing import TextIO
 
 import msgspec
 
-from retain.system import formats, units
-from retain.system.printable import printable
+from retain.base import formats, units
+from retain.base.printable import printable
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _HIGHLIGHT = "1;33"

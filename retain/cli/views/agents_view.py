@@ -1,8 +1,8 @@
 """Which agent a command is about, and which others there are."""
 
 from retain.cli.ui.page import Page
-from retain.workflows.steps import agent_folder
-from retain.workflows.steps.agent_folder import AgentFolder
+from retain.sessions import agent_folder
+from retain.sessions.agent_folder import AgentFolder
 
 
 def mention_others(page: Page, folder: AgentFolder) -> None:

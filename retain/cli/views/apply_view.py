@@ -1,8 +1,8 @@
 """The result of an apply or of a scheduled run, as JSON."""
 
 from retain.cli.views import agents_view
-from retain.workflows.apply import Applied
-from retain.workflows.plan import Proposal
+from retain.housekeeping.apply import Applied
+from retain.housekeeping.plan import Proposal
 
 
 def apply_json(proposal: Proposal, applied: Applied | None) -> dict[str, object]:

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import typer
 
+from retain.base import units
+from retain.base.errors import PARTIAL
 from retain.cli.ui import consent
 from retain.cli.ui.page import Page, tell
 from retain.cli.views import diff_view, gauge_view
-from retain.errors import PARTIAL
 from retain.memory.change.change import Change
+from retain.memory.change.writing import write_change
 from retain.memory.history import losses
 from retain.memory.history.snapshots import RESCUE, RESTORE
 from retain.memory.index import gauge
 from retain.memory.index.gauge import Gauge
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import GENERATED
-from retain.system import units
-from retain.workflows.memory.stores import Stores, open_stores_in_any_case
-from retain.workflows.memory.writing import write_change
+from retain.memory.stores import Stores, open_stores_in_any_case
 
 _MOST_NAMES = 12
 _MOST_RESTORED_LINES = 12

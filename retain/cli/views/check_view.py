@@ -2,14 +2,14 @@
 
 from itertools import groupby
 
+from retain.base import fs, shell, units
+from retain.base.config import Checks
 from retain.cli.ui.page import BOLD, RED, YELLOW, Page
 from retain.cli.views.gauge_view import both_axes, gauges
-from retain.config import Checks
+from retain.memory.check import advice
+from retain.memory.check.findings import Report
 from retain.memory.check.rules import ERROR, LOSSES, RULES, WARNING, Finding
-from retain.memory.check.run import Report
-from retain.system import fs, shell, units
-from retain.workflows.memory import advice
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
 
 _ROWS_FOR_FINDINGS, _MOST_EXAMPLES, _MOST_STORES = 11, 3, 12
 _LONGEST_ROW = 160  # characters, where the output is no terminal

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from retain.agents.messages import USER
+from retain.base import units
+from retain.base.printable import printable_lines
 from retain.cli.ui.page import BOLD, CYAN, DIM, GREEN, RED, Page
-from retain.find.conversation import Step
-from retain.find.export import document
-from retain.find.export.document import Document
-from retain.system import units
-from retain.system.printable import printable_lines
+from retain.search.conversation import Step
+from retain.search.export import document
+from retain.search.export.document import Document
 
 _MOST_LISTED = 5  # commands, and files, without --all
 _INDENT = "  "

@@ -1,8 +1,8 @@
 """The difference between two versions of a file, line by line."""
 
+from retain.base import line_diff
+from retain.base.printable import printable
 from retain.cli.ui.page import GREEN, RED, Page
-from retain.system.printable import printable
-from retain.text import line_diff
 
 _COLOURS = {"+": GREEN, "-": RED}
 

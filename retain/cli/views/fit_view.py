@@ -1,6 +1,7 @@
 """What `memory index --fit` would do, on one screen."""
 
 from retain.agents.claude import loader
+from retain.base import units
 from retain.cli.ui.page import Page, bar
 from retain.memory.change.change import Change
 from retain.memory.edit.note_entries import DISPLACED
@@ -10,8 +11,7 @@ from retain.memory.fit.layout import Move
 from retain.memory.index import gauge
 from retain.memory.index.blocks import Kind
 from retain.memory.index.parsed import CATALOG, Index
-from retain.system import units
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
 
 _MOST_MOVES = 9
 

@@ -1,10 +1,10 @@
 """How full an index is, for people and as JSON."""
 
 from retain.agents.claude import loader
+from retain.base import units
 from retain.cli.ui.page import Page, bar
-from retain.memory.check.run import Report
+from retain.memory.check.findings import Report
 from retain.memory.index.gauge import Gauge
-from retain.system import units
 
 
 def gauge_json(gauge: Gauge) -> dict[str, object]:

@@ -2,9 +2,9 @@
 
 from retain.agents.claude import hooks
 from retain.cli.ui.page import Page
-from retain.workflows.hooks import settings_file
-from retain.workflows.hooks.settings_file import Installed
-from retain.workflows.hooks.skill_file import Skill
+from retain.hooks import settings_file
+from retain.hooks.settings_file import Installed
+from retain.hooks.skill_file import Skill
 
 QUESTION = "Install them?"
 _DOES = {

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retain import config
-from retain.classify.sessions import Session
+from retain.archive.destination import Destination
+from retain.base import config, units
 from retain.cli.ui.page import Page
 from retain.cli.views import agents_view
-from retain.retention import projects
-from retain.retention.copying import SWEPT, ToCopy
-from retain.retention.decisions import WHY, Reason
-from retain.retention.plan import Skip
-from retain.system import units
-from retain.workflows.plan import Proposal
-from retain.workflows.steps.destination import Destination
+from retain.housekeeping.plan import Proposal
+from retain.sessions.retention import projects
+from retain.sessions.retention.copying import SWEPT, ToCopy
+from retain.sessions.retention.decisions import WHY, Reason
+from retain.sessions.retention.plan import Skip
+from retain.sessions.session import Session
 
 _MOST_PROJECTS = 4
 _MOST_SKIPS = 20

@@ -1,9 +1,9 @@
 """The checklist, for people and as JSON."""
 
 from retain.agents import registry
+from retain.base import units
 from retain.cli.ui.page import BOLD, GREEN, RED, YELLOW, Page
-from retain.system import units
-from retain.workflows.protection.check import ARCHIVE, MEMORY, SECOND_DISK, Check
+from retain.protect.check import ARCHIVE, MEMORY, SECOND_DISK, Check
 
 _MARKS = {True: ("ok", GREEN), False: ("NO", RED), None: ("?", YELLOW)}
 _MARK_WIDTH, _NAME_WIDTH = 4, 14

@@ -3,12 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
+from retain.archive import vanished
+from retain.base import fs, units
 from retain.cli.ui.page import Page
-from retain.system import fs, units
-from retain.workflows.moving.origins import Origin
-from retain.workflows.protection.check import folder_flags
-from retain.workflows.recover import Recovery, Returning
-from retain.workflows.steps import vanished
+from retain.protect.check import folder_flags
+from retain.relocate.origins import Origin
+from retain.relocate.recover import Recovery, Returning
 
 
 def labels(found: list[Origin]) -> list[str]:

@@ -8,13 +8,13 @@ import typer
 
 from retain.archive.restore import Result
 from retain.archive.runs import Run
+from retain.base import shell, units
+from retain.base.errors import INTERRUPTED
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
-from retain.errors import INTERRUPTED
-from retain.system import shell, units
-from retain.workflows.steps.restored_times import Times
-from retain.workflows.undo import Restoration, RestoreOutcome, carry_out
+from retain.housekeeping.restored_times import Times
+from retain.housekeeping.undo import Restoration, RestoreOutcome, carry_out
 
 _MOST_FAULTS = 20
 

@@ -3,14 +3,15 @@
 from collections import Counter
 from typing import NamedTuple
 
+from retain.agents import session_ids
+from retain.archive import lookup
 from retain.archive.catalogue import ArchivedState
 from retain.archive.manifest import SessionRecord
+from retain.archive.relocating import Relocator
 from retain.archive.runs import Run
+from retain.base import units
 from retain.cli.ui.page import BOLD, DIM, Page
-from retain.retention import projects
-from retain.system import session_ids, units
-from retain.workflows.steps import lookup
-from retain.workflows.steps.relocating import Relocator
+from retain.sessions.retention import projects
 
 
 def run_json(run: Run) -> dict[str, object]:

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from retain.classify.policy import BYPRODUCT
+from retain.base import machine, units
 from retain.cli.ui.page import Page
-from retain.retention.standing_approval import Scope, Standing
-from retain.system import machine, units
-from retain.workflows.schedule.install import Installation
+from retain.schedule.install import Installation
+from retain.sessions.policy import BYPRODUCT
+from retain.sessions.retention.standing_approval import Scope, Standing
 
 
 def question(plan: Installation) -> str:

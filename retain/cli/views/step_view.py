@@ -2,10 +2,10 @@
 
 from retain.agents.claude import loader
 from retain.agents.claude.loader import Loaded
+from retain.base import units
 from retain.cli.ui.page import BOLD, Page
 from retain.memory.history.timeline import Step, Timeline
-from retain.system import units
-from retain.workflows.memory.stores import Stores
+from retain.memory.stores import Stores
 
 _MOST_NAMES = 8
 

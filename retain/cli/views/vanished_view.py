@@ -1,9 +1,10 @@
 """The sessions that have disappeared other than by a run."""
 
+from retain.agents import session_ids
+from retain.archive import vanished as vanishing
+from retain.archive.vanished import Vanished
+from retain.base import units
 from retain.cli.ui.page import RED, YELLOW, Page
-from retain.system import session_ids, units
-from retain.workflows.steps import vanished as vanishing
-from retain.workflows.steps.vanished import Vanished
 
 _MOST_ROWS = 5
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.errors import RetainError
+from retain.base.errors import RetainError
 from retain.memory.history.snapshots import Retirement
 from retain.memory.notes.store import Edits, Store
 

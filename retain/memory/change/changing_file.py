@@ -24,10 +24,10 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
+from retain.base import exchange, fs, units
 from retain.memory.change.intent import PlannedFile
 from retain.memory.history.repository import blob_id
 from retain.memory.history.snapshots import from_record
-from retain.system import exchange, fs, units
 
 LARGEST = 128 * fs.MIB
 _FOREIGN = "foreign"  # in place of an id, for what cannot be a content of ours: a folder, a broken link, a huge file

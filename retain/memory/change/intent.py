@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from retain.system import formats, fs, own_folders
+from retain.base import formats, fs, own_folders
 
 
 class Phase(StrEnum):

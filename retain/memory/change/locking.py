@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from retain.errors import LockedError, RetainError, cause
+from retain.base import fs, locks
+from retain.base.errors import LockedError, RetainError, cause
+from retain.base.printable import printable
 from retain.memory.change import intent as intents
+from retain.memory.change.ending import Settlement
 from retain.memory.change.intent import Intent, Phase
-from retain.memory.change.settle import Settlement
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import from_record
-from retain.system import fs, locks
-from retain.system.printable import printable
 
 WAIT = 15  # seconds; the client stops a hook after 20
 Notify = Callable[[str], object]  # tells the user what became of a change that was cut short

@@ -10,7 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.agents.claude import instruction_files
-from retain.errors import RetainError
+from retain.base import formats, fs, names
+from retain.base.errors import RetainError
+from retain.base.printable import printable
 from retain.memory.change.change import Change, FileEdit, StaleError
 from retain.memory.change.changing_file import content_id
 from retain.memory.change.intent import ChangePlan, PlannedFile
@@ -21,8 +23,6 @@ from retain.memory.history.snapshots import RESCUE, RESTORE, OutsideFile, Snapsh
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store, instruction_tops
-from retain.system import formats, fs, names
-from retain.system.printable import printable
 
 _PRIVATE = 0o600  # the mode of a new file in a store
 _PRIVATE_SCRIPT = 0o700

@@ -16,21 +16,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.errors import RetainError, StoppedError, cause
+from retain.base import fs
+from retain.base.errors import RetainError, StoppedError, cause
+from retain.base.printable import printable
 from retain.memory.change import intent as intents
 from retain.memory.change import locking, preparation
 from retain.memory.change.change import Change, StaleError
 from retain.memory.change.changing_file import ChangedMeanwhileError
+from retain.memory.change.ending import Ending, Settlement
 from retain.memory.change.intent import Intent, Phase
 from retain.memory.change.preparation import Prepared
-from retain.memory.change.settle import Ending, Settlement
 from retain.memory.history.branches import branch_of
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Snapshot, from_record
 from retain.memory.index.parsed import Index
-from retain.system import fs
-from retain.system.printable import printable
 
 
 class Written(NamedTuple):

@@ -1,1 +1,1 @@
-"""The rules of `memory check`."""
+"""The rules of `memory check`, and the advice that goes with each finding."""

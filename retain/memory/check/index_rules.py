@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from retain.agents.claude import loader
-from retain.config import Memory
+from retain.base import fs
+from retain.base.config import Memory
 from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding
 from retain.memory.index.gauge import CLIENT_NUDGE, Gauge
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.index.pointers import WILDCARD
 from retain.memory.notes.store import INDEX
-from retain.system import fs
 
 
 def unreadable(index: Index) -> Iterator[Finding]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from retain.base.markdown import front_matter, headings, lines, links
 from retain.memory.check.note_rules import TODO
 from retain.memory.check.rules import Finding
 from retain.memory.index.index_only_facts import TRIGGER, cue_of
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import INDEX, Note
-from retain.text.markdown import fences, front_matter, headings, links
 
 # Each part that a note should have, as in "**Why:** it broke" or "## How to apply".
 _EXPLANATIONS = {
@@ -56,7 +56,7 @@ def _lacking_parts(note: Note, required_fields: tuple[str, ...]) -> Iterator[Fin
 
 def _in_text(name: str, text: str) -> Iterator[Finding]:
     superseded_level = 0  # While the lines are under a heading that says "superseded", the level of that heading.
-    for number, line in fences.prose_lines(text):
+    for number, line in lines.prose_lines(text):
         if level := headings.level(line):
             is_inside_superseded = superseded_level and level > superseded_level
             if not is_inside_superseded:

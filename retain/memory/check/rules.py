@@ -6,12 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from retain import config
 from retain.agents.claude import loader
-from retain.config import Checks, Memory
-from retain.errors import RetainError
-from retain.system import formats, fs
-from retain.system.printable import printable
+from retain.base import config, formats, fs
+from retain.base.config import Checks, Memory
+from retain.base.errors import RetainError
+from retain.base.printable import printable
 
 ERROR = "error"
 WARNING = "warning"

@@ -1,1 +1,1 @@
-"""Working out the edits of `memory index`, `restore` and `retire`. Nothing here writes."""
+"""The edits that several commands share. Nothing here writes."""

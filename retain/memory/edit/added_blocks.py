@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from retain.base.markdown import front_matter
 from retain.memory.index.blocks import Block, Kind, Section
-from retain.text.markdown import front_matter
 
 
 def all_in(sections: list[Section]) -> list[Block]:

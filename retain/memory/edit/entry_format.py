@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from retain.base.markdown import plain_text, strip
 from retain.memory.index import index_only_facts, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import FILE, LINK, STEM, WIKI, Pointer
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import Note
-from retain.text.markdown import escape, strip
 
 # In characters. With both at their longest, a line is about as long as `memory check` allows.
 _LONGEST_CUE = 120
@@ -80,7 +80,7 @@ def _leads_to(note: Note, text: str, names: Names) -> bool:
 
 def link(note: Note, folder: str = "") -> str:
     """A titled link that is sound whatever the note's name."""
-    return f"[{title(note)}]({folder}{escape.target(note.name)})"
+    return f"[{title(note)}]({folder}{plain_text.target(note.name)})"
 
 
 def title(note: Note) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
+from retain.base.markdown import headings
 from retain.memory.notes.store import decode, encode
-from retain.text.markdown import headings
 
 _BOM = "\ufeff"
 # A line with its line end, as in "one\r\n", or a last line that has none.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from retain.agents.claude.loader import Cap
+from retain.base.markdown import headings
 from retain.memory.edit import entry_format
 from retain.memory.edit.entry_format import Style
 from retain.memory.edit.line_editor import LineEditor
@@ -14,7 +15,6 @@ from retain.memory.index import gauge, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
 from retain.memory.notes.store import Note, Store, encode
-from retain.text.markdown import headings
 
 _POINTERS_TO_A_LINE = 6  # on a new line, in an index whose lines hold several
 _SHARE_OF_A_SECTION = 0.75  # a section is for `type: feedback` if three in four of its notes have that type

@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
+from retain.base.markdown import lines as fences
+from retain.base.markdown import links, plain_text
 from retain.memory.notes.resolve import Names
-from retain.text.markdown import escape, fences, links
 
 # A target that does not depend on where its file is: "https://example.org", "/etc/hosts" or "~/notes.md".
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*:|/|~")
@@ -44,7 +45,7 @@ class _Move:
             is_in_angle_brackets = line[link.target_start - 1] == "<"
             may_be_code = bool(_RARE_IN_A_PATH.search(written)) and not is_in_angle_brackets
             if new_path := self._new_path(written, may_be_code):
-                parts += [line[position : link.target_start], escape.target(new_path)]
+                parts += [line[position : link.target_start], plain_text.target(new_path)]
                 position = link.target_start + len(written)
         return "".join(parts) + line[position:]
 

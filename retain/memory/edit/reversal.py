@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.errors import RetainError
+from retain.base import line_merge
+from retain.base.errors import RetainError
+from retain.base.line_diff import LineMatcher
+from retain.base.line_merge import Lines
+from retain.base.markdown import links
+from retain.base.printable import printable
 from retain.memory.change.change import Change
 from retain.memory.edit.line_editor import LineEditor, bare_line
 from retain.memory.history.snapshots import last_not_undone
 from retain.memory.history.timeline import Step, Timeline, Version
 from retain.memory.index.parsed import CATALOG
 from retain.memory.notes.store import INDEX, RETIRED_INDEX, Edits, Store, decode, encode
-from retain.system.printable import printable
-from retain.text import line_merge
-from retain.text.line_diff import LineMatcher
-from retain.text.line_merge import Lines
-from retain.text.markdown import links
 
 # A line with its line end, as in "one\r\n", or a last line that has none.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")

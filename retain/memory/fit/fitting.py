@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap
-from retain.errors import RetainError, UsageError
+from retain.base import units
+from retain.base.errors import RetainError, UsageError
+from retain.base.markdown.front_matter import BOM
+from retain.base.printable import printable
 from retain.memory.edit import catalog, dead_lines
-from retain.memory.edit.rebuild import TIER_PREFACE
 from retain.memory.fit import parts, worth
 from retain.memory.fit.layout import Form, Layout, Move, Renderer
 from retain.memory.index import gauge, index_only_facts
 from retain.memory.index.blocks import Block, Kind, Section
 from retain.memory.index.parsed import CATALOG, Index
+from retain.memory.index.rebuild import TIER_PREFACE
 from retain.memory.notes.store import Edits, Store, encode
-from retain.system import units
-from retain.system.printable import printable
-from retain.text.markdown.front_matter import BOM
 
 _SECTIONS_TO_A_LINE = (0, 1, 6, sys.maxsize)  # from the form that keeps most to the one that takes least room
 # Shares of the room. Our own lines should take no more than the first. Past the second, the names go into the catalog.

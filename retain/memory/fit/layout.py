@@ -6,15 +6,15 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+from retain.base.markdown import plain_text, strip
 from retain.memory.edit.entry_format import Style
-from retain.memory.edit.index_builder import share_lines
-from retain.memory.edit.rebuild import TIER_PREFACE
 from retain.memory.fit import moved_notes
 from retain.memory.fit.moved_notes import MovedNotes
 from retain.memory.index.blocks import Block, Kind, Section
+from retain.memory.index.index_builder import share_lines
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import FILE, WILDCARD
-from retain.text.markdown import escape, strip
+from retain.memory.index.rebuild import TIER_PREFACE
 
 OUR_HEADING = "More, in notes"
 _LONGEST_CUE, _LONGEST_FOLDED_CUE, _LONGEST_TITLE = 100, 50, 70  # characters
@@ -144,7 +144,7 @@ class Renderer:
         if name in result.named:  # from an earlier fit
             return []
         result.named.add(name)
-        return [f"- [{title}]({escape.target(name)}) — {cue}"]
+        return [f"- [{title}]({plain_text.target(name)}) — {cue}"]
 
     def _names_in(self, result: Layout, blocks: Iterable[Block], form: Form) -> list[str]:
         return self._names(result, (name for block in blocks for name in _targets(block)), form)
@@ -161,7 +161,7 @@ class Renderer:
         note = self._index.store.notes.get(name)
         if note:
             return Style(form=FILE).pointer(note, self._index.names)
-        return name if "*" in name else f"[{strip.to_words(name)}]({escape.target(name)})"
+        return name if "*" in name else f"[{strip.to_words(name)}]({plain_text.target(name)})"
 
     def _add_ours(self, result: Layout, lines: list[str]) -> None:
         for line in lines:

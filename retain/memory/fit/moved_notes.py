@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from retain.base.markdown import front_matter, strip
 from retain.memory.edit import added_blocks, entry_format
 from retain.memory.edit.note_entries import MOVED_FIELD, moved_sections
 from retain.memory.fit import parts
@@ -11,7 +12,6 @@ from retain.memory.index.blocks import Block, Section
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import decode, encode
 from retain.memory.split.successor_names import SuccessorNames
-from retain.text.markdown import front_matter, strip
 
 _UNTITLED = "From the top of the index"
 _WORDS_IN_A_NAME, _WORDS_IN_A_LEAD = 5, 5

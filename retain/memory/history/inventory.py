@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from dulwich.objects import ObjectID
 
-from retain.errors import RetainError
+from retain.base import fs, units
+from retain.base.errors import RetainError
+from retain.base.printable import printable
 from retain.memory.history.branches import may_have_lost_some
 from retain.memory.history.objects import Objects
 from retain.memory.history.repository import History, blob_id
 from retain.memory.history.snapshots import Snapshot
-from retain.system import fs, units
-from retain.system.printable import printable
 
 _CHECKSUM = 20  # bytes, at the end of a pack and of its index
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from dulwich.objects import ObjectID
 
+from retain.base.markdown import front_matter
 from retain.memory.history import moved_text
 from retain.memory.history.repository import DamagedHistoryError, History, blob_id
 from retain.memory.history.snapshots import Files, Meta, Snapshot
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import INDEX, RETIRED, Store, decode, is_note
-from retain.text.markdown import front_matter
 
 WARN_FOR = timedelta(days=14)
 # Losses add up for this long, so that a snapshot after each deletion, or after each cut, cannot hide them.

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from dulwich.objects import ObjectID
 
-from retain import config, state
-from retain.errors import RetainError
+from retain.base import config, fs, machine, state
+from retain.base.errors import RetainError
 from retain.memory.history.objects import Item
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Snapshot
-from retain.system import fs, machine
 
 _BATCH = 500  # snapshots in one pack
 

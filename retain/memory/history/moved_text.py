@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 
-from retain.text import words
+from retain.base import words
 
 Pair = tuple[str, str]
 

@@ -19,7 +19,7 @@ from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatExceptio
 from dulwich.object_format import SHA1
 from dulwich.objects import ObjectID, ShaFile
 
-from retain.system import fs
+from retain.base import fs
 
 if TYPE_CHECKING:
     from dulwich.pack import Pack

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from dulwich.objects import ObjectID
 
+from retain.base import fs
 from retain.memory.history import deltas
 from retain.memory.history.objects import COMMIT, TREE, Item, Objects
 from retain.memory.history.repository import History
-from retain.system import fs
 
 MOST_LOOSE, MOST_PACKS = 500, 12
 _MOST_IN_ONE_ROUND = 20_000  # objects

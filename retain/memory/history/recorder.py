@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from retain.base import formats, own_folders, units
 from retain.memory.history import branches, losses
 from retain.memory.history.branches import branch_of
 from retain.memory.history.losses import Losses, Ours, Since
@@ -17,7 +18,6 @@ from retain.memory.history.snapshots import Files, Meta, Snapshot, as_utf8
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import Store
-from retain.system import formats, own_folders, units
 
 if TYPE_CHECKING:
     from retain.agents.protocol import Agent

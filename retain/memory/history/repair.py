@@ -10,12 +10,12 @@ import msgspec
 from dulwich.object_format import SHA1
 from dulwich.objects import ObjectID
 
-from retain.errors import RetainError
+from retain.base import formats, fs
+from retain.base.errors import RetainError
 from retain.memory.history import inventory
 from retain.memory.history.inventory import Inventory
 from retain.memory.history.objects import BLOB, DAMAGE, Item, Objects, item
 from retain.memory.history.repository import History
-from retain.system import formats, fs
 
 
 class Repaired(NamedTuple):

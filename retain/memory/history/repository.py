@@ -15,12 +15,12 @@ from pathlib import Path
 import msgspec
 from dulwich.objects import Commit, ObjectID, Tree, parse_tree
 
-from retain.errors import RetainError
+from retain.base import formats, fs
+from retain.base.errors import RetainError
 from retain.memory.history import branches
 from retain.memory.history.branches import branch_of, ref_file
 from retain.memory.history.objects import BLOB, COMMIT, DAMAGE, TREE, Item, Objects, item, object_id
 from retain.memory.history.snapshots import RESCUE, RESTORE, Files, Meta, Snapshot
-from retain.system import formats, fs
 
 # In a snapshot's tree, `.retain-outside/0.before` and `0.after` are the first file outside the store that it touched.
 OUTSIDE = ".retain-outside"

@@ -11,7 +11,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 import msgspec
 from dulwich.objects import ObjectID
 
-from retain.state import Instant
+from retain.base.state import Instant
 
 Files = dict[str, ObjectID]  # the id of each file's content, by its name in the store
 _T = TypeVar("_T")

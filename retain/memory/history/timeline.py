@@ -9,7 +9,9 @@ from itertools import chain, pairwise
 
 from dulwich.objects import ObjectID
 
-from retain.errors import RetainError, UsageError
+from retain.base import units
+from retain.base.errors import RetainError, UsageError
+from retain.base.printable import printable
 from retain.memory.history import losses
 from retain.memory.history.repository import DamagedHistoryError, History
 from retain.memory.history.snapshots import (
@@ -26,8 +28,6 @@ from retain.memory.index.parsed import Index
 from retain.memory.notes.lookup import find_file, refuse_if_unread
 from retain.memory.notes.resolve import Names, loose
 from retain.memory.notes.store import INDEX, RETIRED, Store
-from retain.system import units
-from retain.system.printable import printable
 
 _SNAPSHOT_ID = re.compile(r"[0-9a-f]{4,40}")  # the start of one, such as `3fa9c01b2e`
 # A snapshot's `gone` lists the notes that others deleted. One with these reasons can lack a note and not list it.

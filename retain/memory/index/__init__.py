@@ -1,1 +1,1 @@
-"""Reading an index: its pointers, and how full it is."""
+"""The index: its pointers, how full it is, and `memory index`."""

@@ -6,10 +6,11 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from retain.agents.claude import loader
+from retain.base.markdown import headings
+from retain.base.markdown import lines as fences
 from retain.memory.index.index_only_facts import GENERATED_LINE
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer, first_word_at
-from retain.text.markdown import fences, headings
 
 # "- " or "12. ", at the margin or a space from it.
 _ITEM = re.compile(r"\ufeff? ?(?:[-*+•]|\d{1,9}[.)])\s")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from retain.base.markdown import links
 from retain.memory.notes.resolve import Names
-from retain.text.markdown import links
 
 # The styles in which a pointer is written.
 LINK = "link"  # [Deploy](deploy.md)

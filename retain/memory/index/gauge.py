@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap, Loaded
+from retain.base import units
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
-from retain.system import units
 
 CLIENT_NUDGE = 0.8  # From this share of the cap on, the client tells the agent to merge or drop entries.
 _USUAL_ENTRY = 100  # The size that is assumed for an entry while the index has none.

@@ -6,11 +6,11 @@ This goes by words, not meaning. A cue may be a rewording of its note, so in dou
 import re
 from typing import NamedTuple
 
+from retain.base import words
 from retain.memory.index import pointers
-from retain.memory.index.held_text import MOST_WORDS, HeldText, is_negated
+from retain.memory.index.note_texts import MOST_WORDS, HeldText, is_negated
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
-from retain.text import words
 
 GENERATED_LINE = "Not every note is listed here."  # How the preface of a tiered index begins.
 

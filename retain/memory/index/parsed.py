@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from retain.base.markdown import front_matter
+from retain.base.markdown import lines as fences
 from retain.memory.index import mentions, pointers
 from retain.memory.index.pointers import FILE, STEM, WILDCARD, Pointer
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import GENERATED, Store, decode
-from retain.text.markdown import fences, front_matter
 
 CATALOG = f"{GENERATED}CATALOG.md"
 

@@ -5,10 +5,10 @@
 
 import re
 
+from retain.base.markdown.lines import prose_lines
 from retain.memory.index import line_shape
 from retain.memory.index.candidates import FILE, LINK, STEM, WIKI, WILDCARD, Candidates, Pointer, is_slug
 from retain.memory.notes.resolve import Names
-from retain.text.markdown.fences import prose_lines
 
 __all__ = ["FILE", "LINK", "STEM", "WIKI", "WILDCARD", "Pointer"]
 

@@ -1,9 +1,9 @@
 """From what the user typed to the file of a store that it means."""
 
-from retain.errors import RetainError
+from retain.base.errors import RetainError
+from retain.base.printable import printable
 from retain.memory.notes.resolve import Names
 from retain.memory.notes.store import Store
-from retain.system.printable import printable
 
 
 def find_file(names: Names, text: str) -> str | None:

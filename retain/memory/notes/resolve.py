@@ -7,8 +7,8 @@ from bisect import bisect_left
 from collections.abc import Container, Iterable
 from functools import cached_property
 
+from retain.base.names import fold_case
 from retain.memory.notes.store import RETIRED, Store
-from retain.system.names import fold_case
 
 # How a path that is not relative to the store begins: "https:", "C:", "/", "~" or "../".
 _OUTSIDE = re.compile(r"[A-Za-z][\w+.-]*+:|/|~|\.\./")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from retain.agents.claude import instruction_files, skill
 from retain.agents.claude.loader import INDEX as INDEX
-from retain.errors import RetainError, cause
-from retain.system import fs
-from retain.text.markdown import front_matter
+from retain.base import fs
+from retain.base.errors import RetainError, cause
+from retain.base.markdown import front_matter
 
 if TYPE_CHECKING:
     from retain.agents.protocol import Agent

@@ -6,8 +6,8 @@ import os
 import sqlite3
 from collections.abc import Callable
 
-from retain.system import derived_database, own_folders
-from retain.system.derived_database import Layout
+from retain.base import derived_database, own_folders
+from retain.base.derived_database import Layout
 
 # The prompt hook loads this module, and importing `typing` would slow its start.
 TYPE_CHECKING = False

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from retain.agents.claude.loader import Cap
+from retain.base.markdown import front_matter
 from retain.memory.edit import entry_format, note_entries
 from retain.memory.edit.entry_format import Style
 from retain.memory.index import gauge, index_only_facts
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.index.pointers import Pointer
 from retain.memory.notes.store import RETIRED, RETIRED_INDEX, Note, Store, decode
-from retain.text.markdown import front_matter
 
 _TRIGGER_FIELDS = ("trigger", "triggers", "when", "keywords", "tags", "aliases")
 # In characters. Three lines go into a prompt, and a pasted log in a note should not slow every search.

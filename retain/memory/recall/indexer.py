@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from retain.agents.claude.loader import Cap
 from retain.memory.notes import store
-from retain.memory.recall import documents
+from retain.memory.recall import documents, terms
 from retain.memory.recall.documents import SearchTexts
-from retain.text import search_terms
 
 
 class _NoteRow(NamedTuple):
@@ -46,7 +45,7 @@ def update(database: sqlite3.Connection, path: str, cap: tuple[int, int, str]) -
 
 
 def _write(database: sqlite3.Connection, row: _NoteRow, texts: SearchTexts) -> None:
-    body_terms = search_terms.of(texts.body)
+    body_terms = terms.of(texts.body)
     written = database.execute(
         "REPLACE INTO notes (id, file, digest, card, length) VALUES (?, ?, ?, ?, ?)", (*row, len(body_terms))
     )
@@ -59,4 +58,4 @@ def _write(database: sqlite3.Connection, row: _NoteRow, texts: SearchTexts) -> N
 
 def _each_term_once(text: str) -> str:
     """A note's file name, its `name` and its title mostly repeat each other, which should not raise its score."""
-    return " ".join(dict.fromkeys(search_terms.of(text)))
+    return " ".join(dict.fromkeys(terms.of(text)))

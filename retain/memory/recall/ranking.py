@@ -10,8 +10,8 @@ and a commoner term adds less. So a score of 2 takes at least three terms.
 import math
 import sqlite3
 
-from retain.text import query
-from retain.text.query import Term
+from retain.memory.recall import recall_query
+from retain.memory.recall.recall_query import Term
 
 # The constants of BM25F.
 _HEAD_WEIGHT = 2.5  # a term in the head counts as 2.5 of it in a body of usual length
@@ -49,7 +49,7 @@ class RankedNote:
 
 def rank(database: sqlite3.Connection, text: str, limit: int) -> list[RankedNote]:
     """The notes that share most with a text, best first."""
-    asked = query.read(database, text)
+    asked = recall_query.read(database, text)
     all_notes, usual_length = database.execute("SELECT notes, max(usual_length, 1) FROM state").fetchone()
     scores: dict[int, float] = {}
     # For each term, the notes that have it, and how often each has it in its head.
@@ -110,7 +110,7 @@ def _bonus(shared_in_head: list[Term]) -> float:
 
 def _shares_several_words(shared: list[Term], score: float, asked_weight: float) -> bool:
     # A whole word counts as one here, however short it is.
-    word_count = sum(1 if term.weight >= query.SHORT_WORD_WEIGHT else term.weight for term in shared)
+    word_count = sum(1 if term.weight >= recall_query.SHORT_WORD_WEIGHT else term.weight for term in shared)
     # A long text shares a few words with some note by chance, so it needs a higher score.
     times_the_usual_length = max(1, asked_weight / _USUAL_PROMPT)
     return word_count >= _SEVERAL_WORDS and score >= _LEAST_SCORE_BY_WORDS * math.sqrt(times_the_usual_length)

@@ -6,8 +6,7 @@ import sqlite3
 import zlib
 
 from retain import __version__
-from retain.memory.recall import cache, freshness, ranking
-from retain.text import query
+from retain.memory.recall import cache, freshness, ranking, recall_query
 
 _SCHEMA = [
     # One row: the store's fingerprint when it was indexed, how many notes it had, and the mean length of their bodies.
@@ -15,7 +14,7 @@ _SCHEMA = [
     # A row for each note. Its `card` is what a result shows, as JSON.
     "CREATE TABLE notes (id INTEGER PRIMARY KEY, file TEXT, digest BLOB, card TEXT, length INTEGER)",
     # The terms of each note, under the same id.
-    f"CREATE VIRTUAL TABLE texts USING fts5(name, description, triggers, body, tokenize = '{query.TOKENIZER}')",
+    f"CREATE VIRTUAL TABLE texts USING fts5(name, description, triggers, body, tokenize = '{recall_query.TOKENIZER}')",
     # Two views of `texts`: how many notes have each stem, and each place where a stem stands.
     "CREATE VIRTUAL TABLE counts USING fts5vocab(texts, row)",
     "CREATE VIRTUAL TABLE places USING fts5vocab(texts, instance)",

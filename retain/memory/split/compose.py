@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.base import units
+from retain.base.markdown import front_matter, plain_text
+from retain.base.markdown.anchors import Anchor
+from retain.base.markdown.front_matter import BOM
+from retain.base.markdown.outline import Outline
 from retain.memory.split.cross_links import CrossLinks
 from retain.memory.split.sections import Section
-from retain.system import units
-from retain.text.markdown import escape, front_matter
-from retain.text.markdown.anchors import Anchor
-from retain.text.markdown.front_matter import BOM
-from retain.text.markdown.outline import Outline
 
 _LINE_END = re.compile(r"\r?\n")
 _LONGEST_TITLE = 120  # In characters. A paragraph with "---" right below it is a heading, and may be far longer.
@@ -136,16 +136,16 @@ class Composer:
         return blocks + self.links.definitions_to_copy(file)
 
     def _link(self, title: str, source: Path, target: Path, anchor: Anchor | None = None) -> str:
-        label = escape.label(title, _LONGEST_TITLE) or _UNTITLED
+        label = plain_text.label(title, _LONGEST_TITLE) or _UNTITLED
         if not anchor:
             return f"[{label}]({_path_in_a_link(source, target)})"
         path = "" if source == target else _path_in_a_link(source, target)
-        return f"[{label}]({path}#{escape.target(self.links.new_name(anchor))})"
+        return f"[{label}]({path}#{plain_text.target(self.links.new_name(anchor))})"
 
 
 def _path_in_a_link(source: Path, target: Path) -> str:
-    return escape.target(relative(target, source.parent))
+    return plain_text.target(relative(target, source.parent))
 
 
 def _anchor_tag(anchor: Anchor) -> str:
-    return f'<a id="{escape.attribute(anchor.name)}"></a>'
+    return f'<a id="{plain_text.attribute(anchor.name)}"></a>'

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from retain.errors import RetainError
+from retain.base import fs
+from retain.base.errors import RetainError
+from retain.base.markdown import anchors
+from retain.base.markdown.anchors import Anchor
+from retain.base.markdown.outline import Definition, Outline
+from retain.base.printable import printable
 from retain.memory.split.sections import Section
-from retain.system import fs
-from retain.system.printable import printable
-from retain.text.markdown import anchors
-from retain.text.markdown.anchors import Anchor
-from retain.text.markdown.outline import Definition, Outline
 
 # A target that means the same from any folder: "https://example.org", "/etc/hosts", "#deploy", "~/a", "$DIR/a" or "".
 _ABSOLUTE = re.compile(r"[A-Za-z][\w+.-]*+:|[/#~$]|$")

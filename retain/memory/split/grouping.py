@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from retain.errors import RetainError
+from retain.base import formats
+from retain.base.errors import RetainError
+from retain.base.markdown.outline import Heading, Outline
+from retain.base.names import fold_case
 from retain.memory.split.sections import Section
 from retain.memory.split.successor_names import SuccessorNames
-from retain.system import formats
-from retain.system.names import fold_case
-from retain.text.markdown.outline import Heading, Outline
 
 Groups = dict[str, list[Section]]  # By the successor's file name.
 

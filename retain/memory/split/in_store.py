@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from retain.config import Memory
-from retain.errors import RetainError
-from retain.memory.check import note_rules, run
+from retain.base import fs, units
+from retain.base.config import Memory
+from retain.base.errors import RetainError
+from retain.base.markdown import front_matter, strip
+from retain.memory.check import findings as run
+from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, Note, Store, is_note
 from retain.memory.split.compose import Composer, Layout, relative
-from retain.system import fs, units
-from retain.text.markdown import front_matter, strip
 
 
 def name_in(store: Path, file: Path) -> str:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from retain.errors import RetainError, cause
+from retain.base import fs
+from retain.base.errors import RetainError, cause
 from retain.memory.notes.store import INDEX, LARGEST_FILE
-from retain.system import fs
 
 _SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt")
 

@@ -10,7 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from retain.errors import RetainError, cause
+from retain.base import formats, fs, own_folders
+from retain.base.errors import RetainError, cause
+from retain.base.printable import printable
+from retain.base.state import Instant
 from retain.memory.change import intent as intents
 from retain.memory.change import locking
 from retain.memory.change.locking import Notify
@@ -20,9 +23,6 @@ from retain.memory.history.outside import digest
 from retain.memory.history.recorder import Recorder
 from retain.memory.history.repository import OUTSIDE, blob_id
 from retain.memory.history.snapshots import SPLIT, Meta, OutsideFile, Snapshot, as_utf8, to_record
-from retain.state import Instant
-from retain.system import formats, fs, own_folders
-from retain.system.printable import printable
 
 _ADVICE = "Restore it from a backup, or remove it to give up that undo."
 

@@ -8,13 +8,13 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.base import fs
 from retain.memory.history import outside
 from retain.memory.history.branches import branch_of
 from retain.memory.history.outside import digest
 from retain.memory.history.repository import DamagedHistoryError, History
 from retain.memory.history.snapshots import SPLIT, UNDO_SPLIT, Snapshot, as_utf8, last_not_undone
 from retain.memory.split import in_store
-from retain.system import fs
 
 
 class PastSplit(NamedTuple):

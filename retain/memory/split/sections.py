@@ -4,7 +4,7 @@ import re
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from retain.text.markdown.outline import Heading, Outline
+from retain.base.markdown.outline import Heading, Outline
 
 # A line that holds only `<a name="old"></a>` or `<a id="old">`.
 _LONE_ANCHOR = re.compile(r"<a\s++(?:id|name)=[^<>]*+>(?:</a>)?\s*+", re.IGNORECASE)

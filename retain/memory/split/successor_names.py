@@ -4,9 +4,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from retain.agents.claude.context import placement
-from retain.system.names import collision_key, is_forbidden_on_windows
-from retain.text.markdown.anchors import is_part_of_a_word
+from retain.agents.claude import placement
+from retain.base.markdown.anchors import is_part_of_a_word
+from retain.base.names import collision_key, is_forbidden_on_windows
 
 # In bytes, of which most volumes allow a name 255. A Chinese character takes three.
 _LONGEST_PART = 60  # The "skill" or the "deploy" of "skill-deploy.md".

@@ -1,1 +1,0 @@
-"""What a session of Claude Code loads at its start."""

@@ -1,1 +1,0 @@
-"""The replica: the archive, duplicated through the user's own rclone."""

@@ -1,0 +1,1 @@
+"""Files, locks, stored formats, units, the shell and text. Nothing here knows of an agent."""

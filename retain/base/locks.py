@@ -1,0 +1,54 @@
+"""Locks that the system releases when their holder dies."""
+
+import errno
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from retain.base import fs, own_folders
+from retain.base.errors import LockedError
+
+CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+_CANNOT_LOCK = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)  # some network shares
+_POLL = 0.05  # seconds
+
+
+@contextmanager
+def hold(path: Path, wait: float = 0, *, if_writable: bool = False, make_folder: bool = True) -> Iterator[None]:
+    """With `if_writable`, go on without the lock where its volume cannot give one: the caller holds another."""
+    # Not FileLock: it makes the folder of a drive that has gone, and may fall back to a file that a crash leaves.
+    from filelock import lock_descriptor, unlock_descriptor
+
+    with ExitStack() as stack:
+        try:
+            if make_folder:
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            create = 0 if os.path.lexists(path) else os.O_CREAT  # never on the bare mount point of that drive
+            descriptor = fs.open_direct(path, os.O_RDWR | create)
+            stack.callback(os.close, descriptor)
+            deadline = time.monotonic() + wait
+            while not lock_descriptor(descriptor, blocking=False):
+                if time.monotonic() >= deadline:
+                    raise LockedError(
+                        f"Another retain command holds the lock {fs.plain(path)}. Nothing was changed.\n"
+                        "Try again when it ends."
+                    )
+                time.sleep(_POLL)
+            stack.callback(unlock_descriptor, descriptor)
+        except OSError as error:
+            if not if_writable or error.errno not in CANNOT_WRITE + _CANNOT_LOCK:
+                raise
+        yield
+
+
+def take(descriptor: int) -> bool:
+    """Lock an open file until it is closed. False if the lock is held already."""
+    from filelock import lock_descriptor
+
+    return lock_descriptor(descriptor, blocking=False)
+
+
+def own(name: str) -> Path:
+    return own_folders.data_dir() / f"{name}.lock"

@@ -1,0 +1,66 @@
+"""What retain remembers between commands: pins, holds, and places that it has seen."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from retain.base import formats, locks, own_folders
+
+Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Move(msgspec.Struct, frozen=True):
+    """A folder got a new path: by `retain move`, or in a recovery as the home or by `--map`."""
+
+    old: str
+    new: str
+    at: Instant
+    kind: Literal["move", "home", "map"] = "move"
+
+
+class Remembered(msgspec.Struct):
+    """What is known of one agent's folder."""
+
+    pins: list[str] = []
+    released: list[str] = []  # unpinned, so their copies no longer keep a run from `prune`
+    holds: dict[str, Instant] = {}  # session id, or path of a file with none: when the hold ends
+    projects: list[str] = []  # a project's last transcript is archived too, and its path with it
+    stores: list[str] = []
+    moves: list[Move] | msgspec.UnsetType = msgspec.UNSET  # in the order in which they apply
+
+    def set_moves(self, moves: list[Move]) -> None:
+        self.moves = moves or msgspec.UNSET
+
+
+class State(msgspec.Struct):
+    version: int
+    archives: list[str] = []
+    folders: dict[str, Remembered] = {}
+
+    def of(self, claude_dir: Path) -> Remembered:
+        return self.folders.setdefault(str(claude_dir), Remembered())
+
+
+def _path() -> Path:
+    return own_folders.data_dir() / "state.json"
+
+
+def load() -> State:
+    if not os.path.lexists(_path()):
+        return State(formats.VERSION)
+    return formats.read_json(_path(), State, "It holds your pins and holds. Mend it, or delete it and pin again.")
+
+
+@contextmanager
+def editing() -> Iterator[State]:
+    with locks.hold(locks.own("state"), wait=10):
+        state = load()
+        before = formats.digest(state)
+        yield state
+        if formats.digest(state) != before:
+            formats.write_json(_path(), state)

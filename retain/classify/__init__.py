@@ -1,1 +1,0 @@
-"""Policies, the protection floor and the scan."""

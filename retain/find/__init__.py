@@ -1,1 +1,0 @@
-"""Finding sessions by their words, and reading them, wherever they lie."""

@@ -1,0 +1,155 @@
+"""`retain archive prune`: the only way that anything leaves the archive."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.archive import contents, dependencies, destination, lookup, reserve, trash, volumes
+from retain.archive.copies.stored import Copy
+from retain.archive.holders import Holder
+from retain.archive.locking import exclusive
+from retain.archive.manifest import Entry
+from retain.archive.runs import Archive, Run
+from retain.base import fs, state, units
+from retain.base.errors import RetainError, UsageError, cause
+from retain.housekeeping import prune_copies, sharing
+from retain.replica import push, removal
+from retain.replica.ledger import Removal
+from retain.sessions.agent_folder import AgentFolder
+
+
+class Pruning(NamedTuple):
+    folder: AgentFolder
+    archive: Archive
+    cutoff: datetime | None  # None if only copies were named
+    runs: list[Run]
+    spared: list[tuple[Run, str]]
+    problems: list[str]
+    copies: list[Copy]  # those that were named
+    old_copies: list[Copy]  # of what is no longer in place; they stay, since they were not named
+    dependent_forks: list[str]  # they stay, and could no longer be resumed
+
+    @property
+    def entries(self) -> list[Entry]:
+        in_runs = [entry for run in self.runs for entry in run.entries]
+        return in_runs + [entry for copy in self.copies for entry in copy.record.files]
+
+    @property
+    def folders(self) -> list[Path]:
+        return [run.folder for run in self.runs] + [copy.folder for copy in self.copies]
+
+    @property
+    def in_replica(self) -> Removal | None:
+        """The replica may also have the runs of an archive that was used earlier."""
+        replica, usual = self.folder.config.replica, destination.configured(self.folder)
+        if not replica or not usual:
+            return None
+        places = self.folders if usual.root == self.archive.root else [run.folder for run in self.runs]
+        folders = [place.relative_to(fs.extended(self.archive.root)).as_posix() for place in places]
+        moved = {record.id: run.made for run in reversed(self.runs) for record in run.sessions}
+        return Removal(replica, folders, moved)
+
+    @property
+    def size(self) -> int:
+        return sum(entry.stored_size for entry in self.entries)
+
+
+def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, names: list[str]) -> Pruning:
+    if older_than is None and not names:
+        raise UsageError("Give --older-than AGE to prune old runs, or --session to prune a copy.")
+    cutoff = None if older_than is None else units.now() - units.parse_age(older_than)
+    job = _select(folder, _archive_to_prune(folder, chosen), cutoff)
+    copies = prune_copies.all_in(job.archive, job.problems)
+    job.copies.extend(prune_copies.named(folder, job.archive, copies, names))
+    old = (copy for copy in copies if cutoff and copy.made < cutoff and copy not in job.copies)
+    job.old_copies.extend(copy for copy in old if prune_copies.is_the_only_one(folder, copy))
+    job.dependent_forks.extend(_dependent_forks(job))
+    longest = max((len(entry.stored) for entry in job.entries), default=0)
+    why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
+    if why:
+        raise RetainError(
+            f"Nothing was pruned: {why}, and retain never deletes. {dependencies.caution_about(job.dependent_forks)}"
+            "If you are sure, remove these folders yourself:\n"
+            + "\n".join(f"  {fs.plain(place)}" for place in job.folders)
+        )
+    return job
+
+
+def _dependent_forks(job: Pruning) -> list[str]:
+    going: list[Holder] = [*job.runs, *job.copies]
+    taken = {record.id for holder in going for record in holder.sessions}
+    if not taken:
+        return []
+    archives = {archive.root: archive for archive in [job.archive, *lookup.reachable(job.folder)]}
+    held = contents.of_archives(list(archives.values()), [])
+    staying = [holder for holder in held.holders if holder.folder not in job.folders]
+    return dependencies.dependent_forks(job.folder, taken, staying, even_in_place=False)
+
+
+def _archive_to_prune(folder: AgentFolder, chosen: Path | None) -> Archive:
+    """The chosen archive, else the configured one, else the one used last."""
+    configured = destination.configured(folder)
+    if configured and not chosen:
+        return configured.require()
+    return lookup.archives(folder, chosen, lambda said: None)[0]
+
+
+def _select(folder: AgentFolder, archive: Archive, cutoff: datetime | None) -> Pruning:
+    job = Pruning(folder, archive, cutoff, [], [], [], [], [], [])
+    if cutoff is None:
+        return job
+    known = state.load().folders.values()
+    pins = sharing.all_pins(archive)
+    released = {id for remembered in known for id in remembered.released}
+    moved_later: dict[str, datetime] = {}  # when each session last moved, by the runs seen so far
+    for run in archive.runs(job.problems.append):  # newest first
+        if run.manifest.started < cutoff:
+            why = _why_spared(run, pins, released, moved_later)
+            if why:
+                job.spared.append((run, why))
+            else:
+                job.runs.append(run)
+        for entry in run.manifest.moved:
+            moved_later.setdefault(entry.key, run.made)
+    return job
+
+
+def _why_spared(run: Run, pins: set[str], released: set[str], moved_later: dict[str, datetime]) -> str | None:
+    record = run.manifest
+    if record.state == "running":
+        return "it is unfinished"
+    held = {entry.key for entry in record.files}
+    pinned = pins & held
+    copied = {session.id for session in record.sessions if session.kept} & held  # only in a run of retain 0.1.0
+    still_kept = {id for id in copied if id not in released and id not in moved_later}
+    if pinned or still_kept:
+        return f"it holds the pinned or kept {units.some(sorted(pinned | still_kept), 1)}"
+    # The client's sweep may have taken what came back, so the copy stays until a later run has moved it.
+    restored = [key for key, at in run.restored().items() if key not in moved_later or moved_later[key] <= at]
+    if restored:
+        return f"it holds the restored {units.some(sorted(restored), 1)}"
+    return None
+
+
+def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
+    """The runs that went, the copies that went, and what stopped the others."""
+    gone, problems = [], []
+    # The trash writes a note of its own for each folder, and so needs room.
+    lent = reserve.lent_if_short(reserve.for_archive(job.archive.root), reserve.FOR_RECORDS)
+    with exclusive(job.archive.require()), lent:
+        if job.in_replica:  # first, so that a kill cannot leave them there
+            removal.note(job.in_replica)
+        # The question may have waited for hours, so look again.
+        still = {run.folder for run in _select(job.folder, job.archive, job.cutoff).runs}
+        for run in reversed(job.runs):
+            try:
+                if run.folder not in still:
+                    raise OSError("it was pinned or restored from since the question")
+                trash.send(run.folder)
+                gone.append(run.id)
+            except OSError as error:
+                problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
+        copies_gone, copy_problems = prune_copies.send_to_trash(job.folder, job.archive, job.copies)
+    if job.in_replica:
+        problems += push.take_from_replica(job.folder, job.in_replica)
+    return gone, copies_gone, problems + copy_problems

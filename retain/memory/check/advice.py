@@ -1,0 +1,107 @@
+"""For each finding, a command that mends it. Each is tried on a preview first."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.base.config import Checks
+from retain.base.errors import RetainError
+from retain.memory.change.change import Change
+from retain.memory.check import command as check
+from retain.memory.check.findings import Report
+from retain.memory.check.rules import ERROR, LOSSES, Finding
+from retain.memory.index.parsed import Index
+from retain.memory.stores import Stores
+
+Words = tuple[str, ...]  # those after `retain memory`
+_RESTORE, _MEND, _FIT, _LIFT = ("restore",), ("index",), ("index", "--fit"), ("index", "--lift")
+# For each rule, the commands that may mend it, the mildest first.
+_CANDIDATES: dict[str, list[Words]] = {
+    **{rule: [_RESTORE] for rule in LOSSES},
+    **{rule: [_FIT] for rule in ("index-over-cap", "index-near-cap", "pointer-not-loaded", "tier-over-budget")},
+    **{rule: [_MEND, _FIT] for rule in ("pointer-lost", "unreferenced-note", "not-in-catalog")},
+    "dangling-pointer": [_RESTORE, _MEND, _FIT],
+    "file-unreadable": [_RESTORE],
+    "index-only-fact": [_LIFT],
+}
+
+
+class _Preview(NamedTuple):
+    change: Change
+    left: set[tuple[str, str]]  # the rule and the subject of each finding afterwards
+    errors: set[str]  # the rules of those that are errors
+
+
+def with_fixes(stores: Stores, report: Report, rules: Checks) -> Report:
+    return replace(report, findings=list(_with_their_fixes(stores, report, report.findings, rules)))
+
+
+def first_fix(stores: Stores, report: Report, rules: Checks) -> Finding | None:
+    """The finding to mend first, among the gravest. A loss goes ahead, since other faults may follow from it."""
+    losses = [finding for finding in report.findings if finding.rule in LOSSES]
+    gravest = losses or [finding for finding in report.findings if finding.severity == report.findings[0].severity]
+    return next((finding for finding in _with_their_fixes(stores, report, gravest, rules) if finding.fix), None)
+
+
+def _with_their_fixes(stores: Stores, report: Report, findings: list[Finding], rules: Checks) -> Iterator[Finding]:
+    path = report.index.store.path
+    errors = {finding.rule for finding in report.findings if finding.severity == ERROR}
+    preview: Callable[[Words], _Preview | None] = cache(lambda words: _preview(stores, path, words, rules))
+
+    def fix(finding: Finding) -> Words | None:
+        for words in _CANDIDATES.get(finding.rule, []):
+            after = preview(words)
+            if after and _mends(after, finding) and _does_no_harm(after, words, errors):
+                return tuple(stores.words(words[0], path, *words[1:]))
+        return None
+
+    return (finding._replace(fix=finding.fix or fix(finding)) for finding in findings)
+
+
+def way_back(stores: Stores, path: Path) -> str:
+    """For a store that has lost text: `restore` if that would write something, and else `rescue`."""
+    return stores.command("restore" if _change(stores, path, _RESTORE) else "rescue", path)
+
+
+def _mends(after: _Preview, finding: Finding) -> bool:
+    if finding.rule == "store-emptied":
+        return True
+    if finding.rule in LOSSES:
+        return finding.subject in after.change.effective
+    return (finding.rule, finding.subject) not in after.left
+
+
+def _does_no_harm(after: _Preview, words: Words, errors: set[str]) -> bool:
+    """Text must come back even if the index is then too long. New lines must not go where they do not load."""
+    if words == _RESTORE:
+        return True
+    brings_new_errors = not after.errors <= errors
+    adds_lines_past_the_cap = words == _MEND and "index-over-cap" in after.errors
+    return not brings_new_errors and not adds_lines_past_the_cap
+
+
+def _preview(stores: Stores, path: Path, words: Words, rules: Checks) -> _Preview | None:
+    change = _change(stores, path, words)
+    if not change:
+        return None
+    # The slowest rule is run again only for the command that is meant to mend it.
+    rules = rules if words == _LIFT else Checks(rules.enable, (*rules.disable, "index-only-fact"))
+    found = check.check_index(stores, None, Index(change.after), rules).findings
+    errors = {finding.rule for finding in found if finding.severity == ERROR}
+    return _Preview(change, {(finding.rule, finding.subject) for finding in found}, errors)
+
+
+def _change(stores: Stores, path: Path, words: Words) -> Change | None:
+    from retain.memory.index import command as index
+    from retain.memory.restore import command as restore  # late, like all that only a store with a fault needs
+
+    with suppress(RetainError, OSError):  # the command would refuse in the same way
+        if words == _RESTORE:
+            prepared = restore.prepare(stores, path, restore.RestoreRequest(None, None))
+            return prepared.change if prepared.change.effective else None
+        change = index.prepare(stores, path, index.FIT if words == _FIT else index.MEND, words == _LIFT).change
+        return change if change.effective else None
+    return None

@@ -1,0 +1,88 @@
+"""All findings for one store."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+from retain.agents.claude.loader import Cap
+from retain.base.config import Memory
+from retain.memory.check import index_rules, note_rules
+from retain.memory.check.rules import ERROR, RULES, WARNING, Finding, RuleSelection
+from retain.memory.index.gauge import Gauge, measure
+from retain.memory.index.parsed import Index
+
+
+@dataclass(frozen=True)
+class Report:
+    index: Index
+    gauge: Gauge
+    findings: list[Finding]  # The gravest come first.
+    advice: Mapping[str, str] = field(default_factory=dict)  # For a rule, what to do about it in this store.
+
+    @property
+    def distinct(self) -> list[Finding]:
+        """The findings for people: a lost pointer is not told again as an unreferenced note."""
+        told_already = {
+            Finding("unreferenced-note", finding.subject) for finding in self.findings if finding.rule == "pointer-lost"
+        }
+        return [finding for finding in self.findings if finding not in told_already]
+
+    def next_step(self, rule: str) -> str:
+        """It may have several lines, of which those that begin with two spaces are commands."""
+        return self.advice.get(rule, RULES[rule].step)
+
+    def fails(self, strict: bool) -> bool:
+        failing = (ERROR, WARNING) if strict else (ERROR,)
+        return any(finding.severity in failing for finding in self.findings)
+
+
+def run_checks(
+    index: Index,
+    settings: Memory,
+    selection: RuleSelection,
+    today: date,
+    known: list[Finding],
+    only_notes: Collection[str] | None = None,
+) -> Report:
+    """`known` has the findings that come from outside the store's files.
+
+    With `only_notes`, the rules about a note's own text look at just those notes.
+    """
+    store = index.store
+    gauge = measure(index, Cap.of(settings))
+    names = [*store.notes, *store.unread] if only_notes is None else list(only_notes)
+    found = list(known)
+    if store.has_an_index:
+        found += _about_the_index(index, gauge, settings, selection)
+        found += note_rules.in_notes(index, names, selection, today)
+        found += note_rules.sync_conflicts(store)
+    if selection.has_an_opt_in_rule and store.has_an_index:
+        from retain.memory.check import opt_in_rules  # late, so that the hooks need not load it
+
+        found += opt_in_rules.in_notes(index, names, settings.required_fields)
+        found += opt_in_rules.in_index(index)
+    rank = {rule: position for position, rule in enumerate(RULES)}
+    kept = [finding for finding in dict.fromkeys(found) if selection.keeps(finding)]
+    return Report(index, gauge, sorted(kept, key=lambda finding: rank[finding.rule]))
+
+
+def _about_the_index(index: Index, gauge: Gauge, settings: Memory, selection: RuleSelection) -> Iterator[Finding]:
+    if unreadable := list(index_rules.unreadable(index)):
+        # Nothing else is said of such an index, or each note would be called unreferenced too.
+        yield from unreadable
+        return
+    yield from index_rules.misnamed(index)
+    yield from index_rules.against_the_cap(gauge, settings)
+    yield from index_rules.pointers_not_loaded(gauge)
+    yield from index_rules.long_lines(gauge, settings)
+    yield from index_rules.unreferenced_notes(index)
+    yield from index_rules.dangling_pointers(index, gauge)
+    yield from index_rules.duplicate_pointers(index, gauge)
+    yield from index_rules.tiers(index, gauge, settings)
+    # These two read every line closely, so they are loaded and run only if they are wanted. No hook wants them.
+    if "stated-limit" in selection.rules:
+        from retain.memory.check import stated_limits
+
+        yield from stated_limits.wrong_ones(index, gauge.cap)
+    if "index-only-fact" in selection.rules:
+        yield from index_rules.facts_in_no_note(index)

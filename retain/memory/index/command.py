@@ -1,0 +1,210 @@
+"""`retain memory index`, and the same mending from a hook."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.agents.claude import loader
+from retain.base import units
+from retain.base.errors import RetainError
+from retain.base.printable import printable
+from retain.memory.change import locking, transaction
+from retain.memory.change.change import Change, StaleError
+from retain.memory.change.locking import Notify
+from retain.memory.edit import catalog, dead_lines, mend, reversal
+from retain.memory.edit.mend import Mended
+from retain.memory.fit import fitting
+from retain.memory.fit.fitting import Fitted
+from retain.memory.history import recorder as recording
+from retain.memory.history.recorder import Recorder
+from retain.memory.history.snapshots import UNDO_INDEX
+from retain.memory.history.timeline import Step, Timeline
+from retain.memory.index import gauge, lift, rebuild
+from retain.memory.index.parsed import CATALOG, Index
+from retain.memory.notes.store import Edits, Store
+from retain.memory.reading import open_timeline, read_existing_store, require_readable
+from retain.memory.stores import Stores
+
+MEND, FIT, REBUILD, TIERED = "mend", "fit", "rebuild", "tiered"
+_MOST_NEW_LINES = 50  # in a fit; if more notes lack a pointer, they get only their names
+_MOST_ROUNDS = 4  # of generating the index, until another round gives the same bytes
+_MOST_TRIES = 4  # of a hook's mending, while other sessions keep writing the index
+_SHORTEST_POINTER = 2  # a name of one letter and a comma, so 25,000 units hold at most 12,500
+_TIER_FILL = 0.8  # of the loaded tier's budget, so that it can grow before the check objects
+_BELOW_THE_WARNING = 5  # percentage points: where the check warns from 75%, a rebuild fills 70%
+
+
+class Indexing(NamedTuple):
+    change: Change
+    mended: Mended
+    result: Index
+    fitted: Fitted | None = None
+
+
+class MendedByHook(NamedTuple):
+    result: Index
+    notes: list[str]  # whose lines were mended
+
+
+def prepare(stores: Stores, path: Path, mode: str, lifting: bool, keep: Sequence[str] = ()) -> Indexing:
+    with recording.opened(stores.claude_dir) as recorder:
+        return _derive(stores, recorder, Index(read_existing_store(path)), mode, lifting=lifting, keep=keep)
+
+
+def prepare_undo(stores: Stores, path: Path) -> tuple[Change, list[str]]:
+    """The reverse of the last `index` command that has not been undone, and warnings about what stays."""
+    with open_timeline(stores, path) as timeline:
+        undo = reversal.undo_last(timeline, _is_an_index_command, UNDO_INDEX)
+    if not undo:
+        raise RetainError(f"There is no change to the index of {printable(path)} to undo.")
+    return undo
+
+
+def _is_an_index_command(step: Step) -> bool:
+    """A hook records its mending under the same reason, but `--undo` passes over that."""
+    is_by_a_hook = bool(step.new.snapshot and step.new.snapshot.meta.session)
+    return step.reason in (_reason(MEND), *RESHAPING) and not is_by_a_hook
+
+
+def _reason(mode: str) -> str:
+    return f"index {mode}"
+
+
+RESHAPING = {_reason(mode) for mode in (FIT, REBUILD, TIERED)}  # as the history has them
+
+
+def mend_from_hook(stores: Stores, recorder: Recorder, index: Index, notify: Notify) -> MendedByHook:
+    """Most often there is nothing to mend, and then no lock is taken."""
+    with ExitStack() as stack:
+        for attempt in range(_MOST_TRIES):
+            try:
+                if attempt:
+                    index = Index(read_existing_store(index.store.path))
+                indexing = _mending_for_hook(stores, recorder, index)
+            except RetainError:  # the check that follows reports the cause
+                break
+            if not indexing:
+                break
+            if not attempt:
+                stack.enter_context(locking.locked(recorder.history, notify))
+            try:
+                return _write_from_hook(recorder, index, indexing, notify)
+            except StaleError:
+                continue
+    return MendedByHook(index, [])
+
+
+def _mending_for_hook(stores: Stores, recorder: Recorder, index: Index) -> Indexing | None:
+    """From 80% of the cap the client asks the agent to drop entries. A hook then only reports."""
+    require_readable(index)
+    if gauge.measure(index, stores.cap).share >= gauge.CLIENT_NUDGE:
+        return None
+    if len(index.unreferenced) * _SHORTEST_POINTER > stores.cap.size:
+        return None  # their pointers cannot all load, and to work them out would take most of the hook's time
+    indexing = _derive(stores, recorder, index, MEND, in_a_hook=True)
+    still_loads_whole = loader.load(indexing.result.store.index, stores.cap).is_whole
+    return indexing if indexing.change.edits and still_loads_whole else None
+
+
+def _write_from_hook(recorder: Recorder, index: Index, indexing: Indexing, notify: Notify) -> MendedByHook:
+    if recorder.caught_up(index) is not index:
+        raise StaleError  # another session's hook has recorded notes that we have not seen
+    for warning in transaction.carry_out(recorder, indexing.change, index).warnings:
+        notify(warning)
+    mended = indexing.mended
+    return MendedByHook(indexing.result, sorted({*mended.repaired, *mended.brought_back, *mended.added}))
+
+
+def _derive(
+    stores: Stores,
+    recorder: Recorder,
+    before: Index,
+    mode: str,
+    *,
+    lifting: bool = False,
+    in_a_hook: bool = False,
+    keep: Sequence[str] = (),
+) -> Indexing:
+    base = before.store
+    lost = recorder.losses(before)
+    if lost.alarm:
+        restore = stores.command("restore", base.path)
+        raise RetainError(f"{printable(base.path)} has lost most of its notes. Mend that first:\n  {restore}")
+    timeline = Timeline(recorder.history, recorder.head(base.path), base)
+    lifted = Index(base.edited(lift.lift(before))) if lifting else before
+    if mode == FIT:
+        return _fitted(stores, before, lifted, lost.dropped, timeline, keep)
+    mended = mend.mend_index(lifted, lost.dropped, timeline, stores.cap)
+    if mode == MEND:
+        result = _with_whole_catalog(mended.index, in_a_hook)
+    else:
+        result = Index(_generated(mended.index.store, _generator(stores, mode)))
+    edits = _differences(base, result.store)
+    _verify(before, result)
+    return Indexing(Change(base, edits, _reason(mode)), mended, result)
+
+
+def _fitted(
+    stores: Stores, before: Index, lifted: Index, dropped: list[str], timeline: Timeline, keep: Sequence[str]
+) -> Indexing:
+    unlisted = sorted({*lifted.unreferenced, *mend.lost(lifted, dropped)})
+    mended = Mended(lifted, [], [], unlisted)
+    if len(unlisted) <= _MOST_NEW_LINES:
+        mended, unlisted = mend.mend_index(lifted, dropped, timeline, stores.cap), []
+    percent = stores.settings.warn_percent - _BELOW_THE_WARNING
+    room = rebuild.share_of(stores.cap, max(1, min(percent, stores.settings.tier_percent)))
+    fitted = fitting.fit(mended.index, room, keep, unlisted)
+    result = _with_whole_catalog(Index(dead_lines.with_all_lines_of(before.store.index, fitted.store)), in_a_hook=False)
+    _verify(before, result)
+    return Indexing(
+        Change(before.store, _differences(before.store, result.store), _reason(FIT)), mended, result, fitted
+    )
+
+
+def _with_whole_catalog(index: Index, in_a_hook: bool) -> Index:
+    """A hook has no time to read every note, so it only adds the lines that the catalog lacks."""
+    store = index.store
+    if CATALOG not in store.files:
+        return index
+    lacking = store.notes.keys() - index.in_catalog
+    if not lacking:
+        return index
+    return Index(store.edited({CATALOG: catalog.extended(index, lacking) if in_a_hook else catalog.generate(index)}))
+
+
+def _generator(stores: Stores, mode: str) -> Callable[[Store], Store]:
+    if mode == TIERED:
+        return partial(rebuild.tiered, cap=stores.cap, percent=max(1, stores.settings.tier_percent * _TIER_FILL))
+    return partial(rebuild.rebuild, cap=stores.cap, percent=max(1, stores.settings.warn_percent - _BELOW_THE_WARNING))
+
+
+def _generated(store: Store, generate: Callable[[Store], Store]) -> Store:
+    """The result of one round can be read otherwise than its input. Running the command again must change nothing."""
+    for _ in range(_MOST_ROUNDS):
+        previous, store = store, generate(store)
+        if store.files == previous.files:
+            break
+    return store
+
+
+def _differences(base: Store, result: Store) -> Edits:
+    """A file that would be new and empty is left out."""
+    names = base.files.keys() | {name for name, data in result.files.items() if data}
+    return {name: result.files.get(name) for name in names if result.files.get(name) != base.files.get(name)}
+
+
+def _verify(before: Index, after: Index) -> None:
+    """Each note that had a pointer still has one, no note is left without, and no new pointer leads nowhere."""
+    lost = before.indexed - after.indexed - {CATALOG}
+    if lost:
+        lost -= after.in_catalog
+        if after.in_catalog:
+            lost -= before.store.retired.keys()
+    invented = {pointer.target for pointer in after.dangling} - {pointer.target for pointer in before.dangling}
+    if wrong := [*sorted(lost | set(after.unreferenced)), *sorted(invented)]:
+        raise RetainError(
+            f"The new index would be wrong about {units.some(wrong)}, so nothing was written. "
+            "Look for an unclosed code fence or comment in the index, or add the line by hand."
+        )

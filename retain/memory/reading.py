@@ -1,0 +1,61 @@
+"""Opening a store, or its history, for a command that cannot work without it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from retain.agents.claude import store_layout
+from retain.base import fs
+from retain.base.errors import RetainError
+from retain.base.printable import printable
+from retain.memory.check import index_rules
+from retain.memory.history import recorder as recording
+from retain.memory.history.timeline import Timeline
+from retain.memory.index.parsed import Index
+from retain.memory.notes import store as storage
+from retain.memory.notes.store import Store
+from retain.memory.stores import Stores
+
+
+def read_existing_store(path: Path) -> Store:
+    if not fs.is_folder(path):
+        raise RetainError(
+            f"There is no store {printable(path)}. Name one with --store, or see `retain memory check --all`."
+        )
+    store = storage.read(path)
+    require_readable(Index(store))
+    return store
+
+
+def require_readable(index: Index) -> None:
+    for finding in index_rules.unreadable(index):
+        raise RetainError(f"Cannot work on {printable(index.store.path / finding.subject)}. {finding.message}")
+
+
+@contextmanager
+def open_timeline(stores: Stores, path: Path) -> Iterator[Timeline]:
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
+        head = recorder.head(path, search=True)
+        if not head:
+            _refuse_a_project(stores, path, recorder)
+            what = f"There is no snapshot of {printable(path)} here"
+            if recorder.has_lost_track_of(path):
+                what = f"The history of {printable(path)} is damaged, and none of its snapshots can be found"
+            raise RetainError(
+                f"{what}. `retain memory snapshot` takes one, and "
+                "`retain memory restore --from ARCHIVE` reads a mirror."
+                + stores.rescue_advice(" To get notes back from transcripts instead", path)
+            )
+        yield Timeline(recorder.history, head, stores.read(path))
+
+
+def _refuse_a_project(stores: Stores, path: Path, recorder: recording.Recorder) -> None:
+    """A project's own folder is easily given in the place of its memory folder."""
+    if not fs.is_folder(path) or path == stores.claude_dir or stores.agent:
+        return
+    store = stores.store(None, cwd=path)
+    if store != path and not store_layout.looks_like_a_store(path) and recorder.head(store):
+        raise RetainError(
+            f"{printable(path)} is a project, and its notes are in {printable(store)}. "
+            "Give that folder to --store, or run the command in the project without --store."
+        )

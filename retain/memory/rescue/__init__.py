@@ -1,1 +1,0 @@
-"""Getting notes back from transcripts, where no history has them."""

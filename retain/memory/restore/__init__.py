@@ -1,0 +1,1 @@
+"""Bringing lost text back from the history: `memory restore`."""

@@ -1,0 +1,1 @@
+"""Taking notes out of what loads, and bringing them back: `memory retire`."""

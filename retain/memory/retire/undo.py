@@ -1,0 +1,155 @@
+"""`retain memory retire --undo`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retain.base import fs, units
+from retain.base.errors import RetainError
+from retain.base.printable import printable
+from retain.memory.change.change import Change, FileEdit
+from retain.memory.change.changing_file import content_of
+from retain.memory.edit import reversal
+from retain.memory.edit.reversal import Reversal
+from retain.memory.history import outside
+from retain.memory.history.snapshots import RETIRE, UNDO_RETIRE, Retirement, Snapshot, from_record
+from retain.memory.history.timeline import Step, Timeline
+from retain.memory.index.parsed import Index
+from retain.memory.notes.store import RETIRED, RETIRED_INDEX, Edits, Note, Store
+from retain.memory.reading import open_timeline
+from retain.memory.retire import edits as retire_edits
+from retain.memory.retire import export, open_items, unretire
+from retain.memory.retire.command import Retiring
+from retain.memory.retire.edits import RETIRED_TITLE
+from retain.memory.stores import Stores
+
+
+class _PastRetirement(NamedTuple):
+    step: Step
+    snapshot: Snapshot
+    asked: Retirement | None  # None in a snapshot of retain 0.1.0, which took one for each note
+    standing: list[str]  # its notes that are still retired by it
+
+
+def prepare(stores: Stores, path: Path, given: list[str]) -> Retiring:
+    """With no names, this brings back the notes of the last retirement that still stands."""
+    with open_timeline(stores, path) as timeline:
+        wanted = {name.removeprefix(RETIRED) for name in timeline.names(given)}
+        store = timeline.store
+        notes: list[str] = []
+        exports: dict[Path, bytes] = {}
+        folders: list[Path] = []
+        reversals: list[Reversal] = []
+        for past in _standing_retirements(timeline):
+            wanted = wanted or _notes_of_its_command(past, store)
+            returning = [name for name in past.standing if name in wanted]
+            if not returning:
+                continue
+            staying = [name for name in past.standing if name not in wanted]
+            undone = unretire.reverse(store, *_states(stores, timeline, past, staying), returning)
+            store = store.edited(undone.edits)
+            notes += returning
+            reversals.append(undone)
+            exports |= _exports(timeline, past, returning)
+            folders += outside.new_folders_of(past.snapshot)
+            wanted -= set(returning)
+            if not wanted:
+                exact = unretire.rewound(timeline, notes)
+                store = store.edited(unretire.relinked(store, notes)).edited(exact)
+                warnings = _warnings(path, reversals, exact)
+                return _as_change(timeline.store, store, notes, exports, folders, warnings)
+    raise RetainError(
+        f"History has no retirement of {units.some(sorted(wanted)) or 'a note'} that still stands. "
+        f"A note in {printable(path / RETIRED)} can also be moved back by hand; then run `retain memory index`."
+    )
+
+
+def _warnings(store: Path, reversals: list[Reversal], exact: Edits) -> list[str]:
+    """What could not be taken back, less the files that have their very bytes again after all."""
+    kept = {name for undone in reversals for name in undone.kept} - exact.keys()
+    contested = {name for undone in reversals for name in undone.contested} - exact.keys()
+    return Reversal({}, sorted(kept), sorted(contested)).warnings(store)
+
+
+def _standing_retirements(timeline: Timeline) -> Iterator[_PastRetirement]:
+    """Newest first. A note that was retired twice belongs to the later retirement."""
+    seen: set[str] = set()
+    for step in timeline.steps():
+        snapshot = step.new.snapshot
+        if not snapshot or step.reason != RETIRE:
+            continue
+        asked = snapshot.meta.retirement.respelled(from_record) if snapshot.meta.retirement else None
+        notes = unretire.notes_of(snapshot)
+        standing = [name for name in notes if RETIRED + name in timeline.store.files and name not in seen]
+        seen.update(notes)
+        if standing:
+            yield _PastRetirement(step, snapshot, asked, standing)
+
+
+def _notes_of_its_command(past: _PastRetirement, store: Store) -> set[str]:
+    if past.asked:
+        return set(past.standing)
+    return {name for name in past.snapshot.meta.subjects if RETIRED + name in store.files}
+
+
+def _states(stores: Stores, timeline: Timeline, past: _PastRetirement, staying: list[str]) -> tuple[Edits, Edits]:
+    """The files that a retirement touched: as they would be with only `staying` retired, and with all that stand.
+
+    The history has them with none retired and with all. What lies between is worked out again from what was asked.
+    """
+    step, asked = past.step, past.asked
+    untouched = reversal.contents(timeline, step.old, step.touched)
+    recorded = reversal.contents(timeline, step.new, step.touched)
+    if not asked or (not staying and past.standing == asked.notes):
+        return untouched, recorded
+
+    files = reversal.contents(timeline, step.old, list(step.old.files))
+    index = Index(Store(timeline.store.path, {}).edited(files))
+
+    def edits_for(notes: list[str]) -> Edits:
+        if not notes:
+            return {}
+        if notes == asked.notes:
+            return recorded
+        return retire_edits.edits(index, replace(asked, notes=notes), open_items.find(index, notes), stores.cap)
+
+    wanted, present = edits_for(staying), edits_for(past.standing)
+    unedited = {name: files.get(name) for name in (*wanted, *present)}
+    return unedited | wanted, unedited | present
+
+
+def _exports(timeline: Timeline, past: _PastRetirement, notes: list[str]) -> dict[Path, bytes]:
+    """The skills or files that these notes became, as they were written."""
+    if past.asked:
+        paths = {Path(past.asked.exports[name]) for name in notes if name in past.asked.exports}
+        edits = outside.edits_of(timeline.history, past.snapshot)
+        return {edit.path: edit.after or b"" for edit in edits if edit.path in paths}
+    # An old snapshot lacks the file, but the retired note names it, and it can be made again.
+    (name,) = notes
+    successor = Path(Note(name, timeline.data(past.step.new, RETIRED + name)).fields.get("successor", ""))
+    if not successor.is_absolute():
+        return {}
+    return {successor: export.text_for(Note(name, timeline.data(past.step.old, name)), successor)}
+
+
+def _as_change(
+    base: Store, result: Store, notes: list[str], exports: dict[Path, bytes], folders: list[Path], warnings: list[str]
+) -> Retiring:
+    edits: Edits = {name: result.files.get(name) for name in base.files.keys() | result.files.keys()}
+    if edits.get(RETIRED_INDEX) == RETIRED_TITLE:
+        edits[RETIRED_INDEX] = None
+    edits = {name: data for name, data in edits.items() if data != base.files.get(name)}
+
+    removals, edited = [], []
+    for target, data in exports.items():
+        if content_of(target) == data and not fs.is_link_at(target):
+            removals.append(FileEdit(target, data, None))
+        elif fs.exists(target):
+            edited.append(target)
+    made_for_them = {folder for removal in removals for folder in removal.path.parents if folder in folders}
+    skill_folders = {removal.path.parent for removal in removals if export.is_skill(removal.path)}
+    change = Change(base, edits, UNDO_RETIRE, notes, removals, sorted(made_for_them | skill_folders))
+    staying = [f"{printable(path)} was edited since, so it stays." for path in edited]
+    return Retiring(change, [], list(exports), warnings + staying)

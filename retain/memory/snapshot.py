@@ -1,0 +1,134 @@
+"""`retain memory snapshot`, and the snapshots that other commands take."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from retain.base import fs, units
+from retain.base.errors import RetainError, UsageError, cause
+from retain.base.printable import printable
+from retain.memory.change import locking
+from retain.memory.history import losses
+from retain.memory.history import recorder as recording
+from retain.memory.history.losses import Losses
+from retain.memory.history.recorder import Recorder
+from retain.memory.history.snapshots import ACCEPT, Snapshot
+from retain.memory.index.parsed import Index
+from retain.memory.stores import Stores, open_stores_in_any_case
+
+if TYPE_CHECKING:
+    from retain.agents.protocol import Agent
+
+
+class Recorded(NamedTuple):
+    store: Path
+    new: Snapshot | None
+    lost: Losses
+    problems: list[str]  # what could not be recorded
+    notices: list[str]  # about changes that were cut short
+
+
+class Request(NamedTuple):
+    store: Path | None = None
+    instructions: bool = False
+    every: bool = False
+    accept: bool = False
+    thorough: bool = False
+    accept_damage: bool = False
+
+
+class Snapshots(NamedTuple):
+    recorded: list[Recorded]
+    remarks: list[str]  # about the history itself
+    problems: list[str]
+
+
+def snapshot(stores: Stores, request: Request) -> Snapshots:
+    from retain.memory.history import upkeep  # late, so that the hooks need not load it
+
+    if request.store and request.every:
+        raise UsageError("Give --store or --all, not both.")
+    if request.store or request.instructions:
+        paths = [stores.store_or_instructions(request.store, request.instructions, must_exist=True)]
+    else:
+        paths = _stores_to_accept(stores) if request.accept and not request.every else stores.all_knowledge()
+    deep = request.thorough or request.accept_damage
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
+        recorded = [record_store(recorder, path, ACCEPT if request.accept else "snapshot")[0] for path in paths]
+        own = upkeep.look_after(recorder, stores.all_knowledge(), deep=deep, give_up=request.accept_damage)
+        mirrored = upkeep.look_after_mirrors(recorder, deep=deep, give_up=request.accept_damage)
+    return Snapshots(recorded, [*stores.faults, *own.remarks, *mirrored.remarks], own.problems + mirrored.problems)
+
+
+def record_store(recorder: Recorder, path: Path, reason: str) -> tuple[Recorded, Index | None]:
+    """Also returns the store as it was read, for a caller with more to do. A fault is in the result."""
+    notices: list[str] = []
+    try:
+        if fs.is_link_at(path) and not fs.is_folder(path):
+            raise RetainError("it is a broken link. Connect its drive, or mend the link.")
+        index, new = Index(recorder.read(path)), None
+        if reason == ACCEPT or recorder.unrecorded(index.store):
+            with locking.locked(recorder.history, notices.append):
+                index = recorder.caught_up(index)
+                if recorder.has_lost_track_of(path):
+                    notices.append(_begun_anew(path))
+                new = recorder.record(index, reason, accept=reason == ACCEPT)
+        head = new or recorder.head(path)
+    except (RetainError, OSError) as error:
+        problem = f"{printable(path)} is not recorded: {cause(error)}"
+        return Recorded(path, None, losses.NONE, [problem], notices), None
+    unread = [f"{printable(path / name)} is not recorded: {why}." for name, why in index.store.unread.items() if why]
+    lost = losses.recorded(head.meta, units.now()) if head else losses.NONE
+    return Recorded(path, new, lost, unread, notices), index
+
+
+def warnings_of(stores: Stores, results: list[Recorded]) -> list[str]:
+    notices = [notice for done in results for notice in done.notices]
+    alarms = [
+        f"{stores.title(done.store)} {_loss_in_words(done)}:\n  {stores.command('restore', done.store)}"
+        for done in results
+        if done.lost.lost
+    ]
+    return notices + alarms + [problem for done in results for problem in done.problems]
+
+
+def snapshot_everything(
+    claude_dir: Path, reason: str, *, deep: bool = False, agent: "Agent | None" = None
+) -> Snapshots:
+    """For a command that has another job, and has repaired what was cut short. What it must say is in the remarks."""
+    from retain.memory.history import upkeep
+
+    stores = open_stores_in_any_case(claude_dir, agent.name if agent else None)
+    paths = stores.all_knowledge()
+    with recording.opened(claude_dir, agent=stores.agent) as recorder:
+        recorded = [record_store(recorder, path, reason)[0] for path in paths]
+        upkept = upkeep.look_after(recorder, paths, deep=deep)
+    remarks = list(dict.fromkeys(warnings_of(stores, recorded) + upkept.remarks))
+    return Snapshots(recorded, remarks, upkept.problems)
+
+
+def _loss_in_words(done: Recorded) -> str:
+    if done.lost.alarm:
+        return (
+            "lost most of its files" if done.store.name not in ("memory", "memories") else "has lost most of its notes"
+        )
+    return f"lost the text of {printable(units.some(sorted(done.lost.lost), 3))}"
+
+
+def _begun_anew(path: Path) -> str:
+    return (
+        f"The history of {printable(path)} is damaged, and none of its snapshots can be found. It begins anew. "
+        "If notes are missing, `retain memory rescue` looks for them in transcripts."
+    )
+
+
+def _stores_to_accept(stores: Stores) -> list[Path]:
+    """This project's store or, from elsewhere, the only one that has a loss."""
+    own = stores.own_store()
+    with recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
+        lost = {path: recorder.losses(Index(recorder.read(path))) for path in stores.newest_records()}
+    if own and own in lost:
+        return [own]
+    alarmed = [path for path, found in lost.items() if found.lost]
+    if len(alarmed) > 1:
+        raise RetainError(f"{len(alarmed)} stores have an alarm. Name one with --store, or add --all.")
+    return alarmed or [stores.store(None)]

@@ -1,0 +1,1 @@
+"""The set-up and the verdict: `init`, `status`, `context` and `uninstall`."""

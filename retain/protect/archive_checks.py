@@ -1,0 +1,89 @@
+"""Whether there is an archive that can be written to, and whether it would outlive this disk."""
+
+import os
+from collections.abc import Iterator
+
+from retain.archive import destination, lookup, run_size, volumes
+from retain.archive.copies.stored import Copies
+from retain.archive.destination import Destination, Offer
+from retain.base import fs, shell, units
+from retain.housekeeping import full_disk
+from retain.protect.check import ARCHIVE, SECOND_DISK, Check, init_command
+from retain.protect.facts import Facts
+from retain.sessions.agent_folder import AgentFolder
+
+
+def judge(facts: Facts) -> Check:
+    folder, where = facts.folder, facts.where
+    if facts.is_away:
+        return Check(ARCHIVE, False, f"{folder.config.archive} is not there. Connect its drive.")
+    if facts.archive_fault:
+        return Check(ARCHIVE, False, str(facts.archive_fault).replace(" Nothing was changed.", ""))
+    if not where:
+        return Check(ARCHIVE, False, "None is chosen.", init_command(folder))
+    root, free = where.archive.root, units.size(where.volume.free)
+    if not os.access(fs.extended(root), os.W_OK):
+        return Check(ARCHIVE, False, f"{root} cannot be written to. Check its permissions, and how it is mounted.")
+    if where.volume.free < run_size.OPENING <= full_disk.available(where):
+        why = f"{root} has only {free} free. A run can begin in its reserve, and may make room."
+        return Check(ARCHIVE, False, why, shell.command("retain", "apply", *folder.flags))
+    if where.volume.free < run_size.OPENING:
+        return Check(ARCHIVE, False, f"{root} has only {free} free. Make room there.")
+    return Check(ARCHIVE, True, f"{root} has {free} free.")
+
+
+def judge_disk(facts: Facts) -> Check:
+    folder, where = facts.folder, facts.where
+    if not folder.config.archive:
+        return Check(SECOND_DISK, False, "All is on one disk.", init_command(folder))
+    if not where:
+        return Check(SECOND_DISK, None, "The archive cannot be looked at.")
+    is_apart = on_second_disk(folder, where)
+    if is_apart:
+        return Check(SECOND_DISK, True, " ".join(["The archive is on another disk.", *_left_behind(folder, where)]))
+    if is_apart is None:
+        return Check(SECOND_DISK, None, "The archive is on another volume, which may be on the same disk.")
+    why = "The archive is on this disk, and would be lost with it."
+    if where.volume.volatile:
+        why = "The archive is on a RAM disk, which a restart empties."
+    drive = second_drive(folder)
+    if not drive and folder.config.replica:
+        return Check(SECOND_DISK, False, f"{why} The replica counts only if it is recent, and on another disk.")
+    if not drive:
+        step = f"Connect a drive and run `{init_command(folder)}`, or give that an rclone remote with --replica."
+        return Check(SECOND_DISK, False, f"{why} {step}")
+    if drive.needs_a_choice:
+        return Check(SECOND_DISK, False, f"{why} `{init_command(folder)}` offers {drive.mount}. {drive.caveat}")
+    flags = ["--archive", str(drive.archive)]
+    if folder.config.copy_recent:
+        flags.append("--copy-recent")
+    if facts.schedule:  # its approval names the archive
+        flags.append("--schedule")
+    return Check(SECOND_DISK, False, why, init_command(folder, *flags))
+
+
+def _left_behind(folder: AgentFolder, where: Destination) -> Iterator[str]:
+    """An earlier archive stays where it is when another is chosen."""
+    this_disk = volumes.of(folder.tree.projects)
+    for earlier in lookup.reachable(folder):
+        is_in_use = earlier.root == where.archive.root
+        holds_something = not is_in_use and bool(earlier.run_folders() or Copies.all_in(earlier))
+        if holds_something and volumes.on_another_disk(this_disk, volumes.of(earlier.root)) is False:
+            yield f"What was archived earlier is still on this one, in {earlier.root}."
+
+
+def on_second_disk(folder: AgentFolder, where: Destination) -> bool | None:
+    return volumes.on_another_disk(volumes.of(folder.tree.projects), where.volume)
+
+
+def second_drive(folder: AgentFolder) -> Offer | None:
+    """The roomiest drive that is known to be another disk, and that can take an archive. A safe one comes first."""
+    *drives, _ = destination.offers(folder)
+    usable = [offer for offer in drives if offer.second_disk and is_writable(offer)]
+    return min(usable, key=lambda offer: offer.needs_a_choice, default=None)
+
+
+def is_writable(offer: Offer) -> bool:
+    """The top of a drive often belongs to root."""
+    place = offer.archive if fs.exists(offer.archive) else offer.archive.parent
+    return os.access(fs.extended(place), os.W_OK)

@@ -1,0 +1,1 @@
+"""The whole archive, duplicated through the user's own rclone: `archive push`."""

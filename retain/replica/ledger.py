@@ -1,0 +1,88 @@
+"""What the replica is known to hold, and what it has yet to give up. Both files are in the data folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from retain.base import formats, fs, locks, own_folders
+from retain.base.errors import DamagedFileError
+from retain.base.state import Instant
+
+
+class Sent(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A file that has come back from the replica byte for byte."""
+
+    size: int
+    mtime_ns: int
+    mark: str = ""  # tells whether a later file goes on from this one: the digest of its end, or a ref's content
+
+
+class Ledger(msgspec.Struct):
+    version: int
+    remote: str
+    archive: str
+    whole_at: Instant | None = None  # when the replica last had all that the archive had
+    problem: str | None = None  # of the last push
+    is_apart: bool | None = None  # whether it would outlive this machine's disk
+    files: dict[str, Sent] = {}  # by their names in the replica
+
+
+class Removal(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The user has agreed that this leaves the replica."""
+
+    remote: str
+    folders: list[str] = []  # of runs and copies; each goes only if the archive no longer has it
+    copies_of: dict[str, Instant] = {}  # the sessions of those runs, and when each moved; older copies go too
+    session: str | None = None  # every file with this id in its path
+    paths: list[str] = []  # further files of that session, and the earlier records that name it
+    history: bool = False  # all of the history that the archive no longer has
+
+
+class _Removals(msgspec.Struct):
+    version: int
+    waiting: list[Removal] = []
+
+
+def load(remote: str, archive: Path) -> Ledger:
+    """One that is damaged, or is for another pair, is begun anew. The next push then checks every file."""
+    with suppress(DamagedFileError):
+        if os.path.lexists(_ledger_path()):
+            found = formats.read_json(_ledger_path(), Ledger, "Delete it.")
+            if (found.remote, found.archive) == (remote, str(archive)):
+                return found
+    return Ledger(formats.VERSION, remote, str(archive))
+
+
+def save(ledger: Ledger) -> None:
+    with locks.hold(locks.own("state"), wait=10):
+        fs.write_atomic(_ledger_path(), msgspec.json.encode(ledger))
+
+
+def waiting(remote: str) -> list[Removal]:
+    return [removal for removal in _removals().waiting if removal.remote == remote]
+
+
+@contextmanager
+def editing_removals() -> Iterator[list[Removal]]:
+    with locks.hold(locks.own("state"), wait=10):
+        removals = _removals()
+        yield removals.waiting
+        formats.write_json(_removals_path(), removals)
+
+
+def _removals() -> _Removals:
+    if not os.path.lexists(_removals_path()):
+        return _Removals(formats.VERSION)
+    advice = "It lists what the replica has yet to give up. Delete it, and forget those sessions again."
+    return formats.read_json(_removals_path(), _Removals, advice)
+
+
+def _ledger_path() -> Path:
+    return own_folders.data_dir() / "replica.json"
+
+
+def _removals_path() -> Path:
+    return own_folders.data_dir() / "replica-removals.json"

@@ -1,0 +1,129 @@
+"""`retain archive push`. It holds no lock that a run needs, so no move ever waits for the replica."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from retain.archive import destination, layout, volumes
+from retain.archive.runs import Archive
+from retain.base import locks, shell, units
+from retain.base.errors import RetainError, cause
+from retain.base.printable import printable
+from retain.replica import files, ledger, removal, settings
+from retain.replica.ledger import Ledger, Removal
+from retain.replica.rclone import Remote, ReplicaError
+from retain.replica.sending import Sending
+from retain.sessions.agent_folder import AgentFolder
+
+
+class Pushed(NamedTuple):
+    files: int = 0
+    bytes: int = 0
+    removed: int = 0  # files
+    mended: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
+def ends(folder: AgentFolder) -> tuple[Archive, Remote]:
+    archive, remote = destination.configured(folder), settings.configured(folder.config)
+    if not archive or not remote:
+        raise RetainError("No replica is set. Name a remote of your rclone:\n  retain init --replica REMOTE")
+    return archive.require(), remote
+
+
+def push(folder: AgentFolder, *, thorough: bool = False) -> Pushed:
+    """With `thorough`, what was sent earlier is downloaded and compared too."""
+    archive, remote = ends(folder)
+    with locks.hold(locks.own("replica")):
+        files.discard_staged()
+        known = ledger.load(remote.spec, archive.root)
+        try:
+            pushed = _push(folder, archive, remote, known, thorough)
+            known.problem = next(iter(pushed.problems), None)
+            return pushed
+        except ReplicaError as error:
+            known.problem = str(error)
+            raise ReplicaError(f"{error} Nothing is lost, and the next push goes on from here.") from None
+        except RetainError as error:
+            known.problem = str(error)
+            raise
+        finally:
+            with suppress(OSError):  # the next push then checks the same files again
+                ledger.save(known)
+
+
+def attempt(folder: AgentFolder) -> Pushed:
+    """For a command whose own work is done, whatever becomes of this."""
+    try:
+        return push(folder)
+    except (RetainError, OSError) as error:
+        return Pushed(problems=(f"The replica is not up to date. {cause(error)}",))
+
+
+def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
+    """After the archive has given something up. Returns a warning if the replica has not yet."""
+    removal.note(wanted)
+    pushed = attempt(folder)
+    problems = [*pushed.problems, *pushed.remarks]
+    if wanted in ledger.waiting(wanted.remote):
+        problems.append(
+            f"The replica {printable(wanted.remote)} still has it, until this works:\n  retain archive push"
+        )
+    return problems
+
+
+def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, thorough: bool) -> Pushed:
+    began, removals = units.now(), ledger.waiting(remote.spec)
+    remarks = [] if remote.has_a_replica() else _start_afresh(remote, known)
+    sending = Sending(archive, remote, known)
+    due = sending.due(thorough=thorough)
+    if due or known.is_apart is None:
+        kind = settings.vetted(remote, allow_unencrypted=folder.config.allow_unencrypted)
+        own_disk = volumes.of(folder.tree.projects)
+        known.is_apart = volumes.on_another_disk(own_disk, volumes.of(kind.folder)) if kind.folder else True
+        sending.send(due)
+    if thorough:
+        sending.whole(due)
+    removed = _remove(archive, remote, known, sending, removals) if removals else []
+    if not sending.problems:
+        known.whole_at = began
+    size = sum(sending.stamps[path][0] for path in sending.sent)
+    remarks += sending.remarks + _about_records_out_of_reach(removed, known, sending)
+    return Pushed(len(sending.sent), size, len(removed), tuple(sending.mended), tuple(sending.problems), tuple(remarks))
+
+
+def _start_afresh(remote: Remote, known: Ledger) -> list[str]:
+    """For a remote that shows no replica. Under a wrong password, an encrypted one looks just the same."""
+    was_there = layout.MARKER in known.files
+    if was_there and remote.kind().is_encrypted:
+        again = shell.command("retain", "init", "--replica", remote.spec)
+        raise RetainError(
+            f"{printable(remote.spec)} shows no replica, and had one. Nothing was sent. Check that the remote's "
+            f"password has not changed. If the replica is really gone, this sends it all again:\n  {again}"
+        )
+    known.files.clear()
+    known.whole_at = None
+    return ["The replica had been emptied, so all was sent again."] if was_there else []
+
+
+def _remove(archive: Archive, remote: Remote, known: Ledger, sending: Sending, removals: list[Removal]) -> list[str]:
+    history = [path for path in sending.stamps if path.startswith(f"{files.HISTORY}/")]
+    if any(each.history for each in removals):
+        has_arrived_whole = sending.whole(history) == history and all(map(sending.has_arrived, history))
+        removals = [each for each in removals if has_arrived_whole or not each.history]
+    in_archive = files.listed(archive)
+    archive.require()  # on a drive that has gone, every run would pass for pruned
+    removed = removal.carry_out(remote, known, removals, in_archive)
+    # A session is gone only once the records that named it have been replaced too.
+    removal.strike([each for each in removals if all(map(sending.has_arrived, in_archive.keys() & set(each.paths)))])
+    return removed
+
+
+def _about_records_out_of_reach(removed: list[str], known: Ledger, sending: Sending) -> list[str]:
+    records = {f"{files.unit_of(name)}/{layout.MANIFEST}" for name in removed}
+    return [
+        f"The archive has lost {files.unit_of(record)}, so the replica's record of it still has the session's title. "
+        "`retain recover --from REMOTE` fetches that run. Then forget the session again."
+        for record in sorted(records)
+        if record in known.files and record not in sending.stamps
+    ]

@@ -1,0 +1,158 @@
+"""A remote of the user's rclone. Its credentials stay in rclone's configuration, which retain never reads."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.archive import layout
+from retain.base import fs
+from retain.base.errors import RetainError, UsageError, cause
+from retain.base.names import looks_remote
+from retain.base.printable import printable
+
+# `vault:` or `vault:claude`. A name of one letter is a drive, and a comma would begin parameters such as a password.
+_NAMED_REMOTE = re.compile(r"(\w[\w.+@ -]*[\w.+@-]):(?!//)")
+_ALWAYS = ("--ask-password=false", "--retries=2", "--low-level-retries=3", "--contimeout=30s", "--timeout=2m")
+_NO_SUCH_FOLDER = 3  # rclone's exit code
+_LOG_PREFIX = re.compile(r"^[\d/]+ [\d:]+ [A-Z]+ ?: ")
+_WRAPPERS = ("alias", "chunker", "compress", "crypt", "hasher")  # each stores its files in another remote
+_DEEPEST_WRAPPING = 10
+
+
+class ReplicaError(RetainError):
+    pass
+
+
+class Kind(NamedTuple):
+    is_encrypted: bool
+    folder: Path | None  # where its files end up, if that is on this machine
+
+
+class Remote:
+    def __init__(self, spec: str, program: str | None = None, config_file: str | None = None) -> None:
+        """A scheduler's environment is bare, so `program` and `config_file` are those that `init` found."""
+        named = _NAMED_REMOTE.match(spec)
+        if not named:
+            raise UsageError(
+                "A replica is a remote of your rclone, by its name, as in vault:claude. `rclone config` makes one, "
+                "and keeps its address and credentials."
+            )
+        self.spec, self.name = spec, named[1]
+        self._program = shutil.which("rclone") or program
+        self._config_file = os.environ.get("RCLONE_CONFIG") or config_file
+
+    @property
+    def program(self) -> str:
+        if not self._program or not os.path.isfile(self._program):
+            raise ReplicaError("A replica needs rclone, which is not on the PATH. Install it, and try again.")
+        return os.path.abspath(self._program)
+
+    def config_file(self) -> str:
+        return os.path.abspath(self._required("config", "file").splitlines()[-1])
+
+    def kind(self) -> Kind:
+        listed = (line.partition(":") for line in self._required("listremotes", "--long").splitlines())
+        types = {name: (rest.split() or [""])[0] for name, _, rest in listed}
+        if self.name not in types:
+            known = printable(", ".join(types)) or "none"
+            raise ReplicaError(f"rclone has no remote '{self.name}'. It has: {known}. `rclone config` makes one.")
+        spec, is_encrypted = self.spec, False
+        for _ in range(_DEEPEST_WRAPPING):
+            name, _, path = spec.partition(":")
+            if types.get(name) == "local" or not looks_remote(spec):
+                return Kind(is_encrypted, fs.absolute(path if name in types else spec))
+            if types.get(name) not in _WRAPPERS:
+                break
+            options = self._options_of(name)
+            is_encrypted |= types[name] == "crypt" and options.get("no_data_encryption", "").lower() != "true"
+            spec = _below(options.get("remote") or ":", path)
+        return Kind(is_encrypted, None)
+
+    def _options_of(self, name: str) -> dict[str, str]:
+        """rclone blanks out all that is secret. One older than 1.64 gives nothing."""
+        lines = self._run("config", "redacted", name).stdout.splitlines()
+        return {key: value for key, _, value in (line.partition(" = ") for line in lines)}
+
+    def files(self, *, deep: bool) -> list[str]:
+        """There are none in a folder that has yet to be made."""
+        done = self._run("lsf", "--files-only", *(["--recursive"] if deep else []), self.spec)
+        return [] if done.returncode == _NO_SUCH_FOLDER else self._output_of(done).split("\n")[:-1]
+
+    def has_a_replica(self) -> bool:
+        return layout.MARKER in self.files(deep=False)
+
+    def require_a_connection(self) -> None:
+        self.files(deep=False)
+
+    def send(self, source: Path, names: list[str], *, replace: bool, keep_in: str | None = None) -> str | None:
+        """Returns why some could not be sent. What is replaced goes into the remote's folder `keep_in`, if given."""
+        flags = ["--ignore-times" if replace else "--ignore-existing"]
+        if keep_in:
+            flags += ["--backup-dir", _below(self.spec, keep_in)]
+        with _only(names) as (chosen, _):
+            done = self._run("copy", fs.plain(source), self.spec, *chosen, *flags)
+        return _reason(done) if done.returncode else None
+
+    def matching(self, source: Path, names: list[str]) -> set[str]:
+        """Those that come back byte for byte. Without the download, rclone would miss a flipped bit."""
+        with _only(names) as (chosen, report):
+            self._run("check", fs.plain(source), self.spec, *chosen, "--download", "--one-way", "--match", str(report))
+            return set(report.read_bytes().decode(errors="replace").split("\n")) if report.exists() else set()
+
+    def delete(self, names: list[str]) -> None:
+        with _only(names) as (chosen, _):
+            self._required("delete", self.spec, *chosen)
+        for top in {name.partition("/")[0] for name in names}:  # an empty folder's name may be a project's
+            self._run("rmdirs", _below(self.spec, top))
+
+    def fetch(self, target: Path, leave_out: Iterable[str]) -> str | None:
+        """Over no file. Returns why some could not be fetched."""
+        filters = [f"--exclude={pattern}" for pattern in leave_out]
+        done = self._run("copy", self.spec, fs.plain(target), "--ignore-existing", *filters)
+        return _reason(done) if done.returncode else None
+
+    def _required(self, *words: str) -> str:
+        return self._output_of(self._run(*words))
+
+    def _output_of(self, done: "subprocess.CompletedProcess[str]") -> str:
+        if done.returncode:
+            raise ReplicaError(f"rclone cannot use {printable(self.spec)}: {_reason(done)}.")
+        return done.stdout
+
+    def _run(self, *words: str) -> "subprocess.CompletedProcess[str]":
+        config = ["--config", self._config_file] if self._config_file else []
+        try:
+            return subprocess.run(
+                [self.program, *_ALWAYS, *config, *words],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise ReplicaError(f"Cannot run {self.program}: {cause(error)}. Install rclone again.") from None
+
+
+def _below(spec: str, path: str) -> str:
+    return spec + path if spec.endswith((":", "/")) else f"{spec}/{path}"
+
+
+@contextmanager
+def _only(names: list[str]) -> Iterator[tuple[list[str], Path]]:
+    """The flags that limit rclone to these files, and a place for its report."""
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = Path(scratch, "files")
+        listing.write_bytes("".join(f"{name}\n" for name in names).encode())
+        yield ["--files-from-raw", str(listing)], Path(scratch, "report")
+
+
+def _reason(done: "subprocess.CompletedProcess[str]") -> str:
+    last = (done.stderr.strip().splitlines() or [f"it ended with code {done.returncode}"])[-1]
+    return printable(_LOG_PREFIX.sub("", last).rpartition("last error was: ")[2].rstrip("."))

@@ -1,0 +1,1 @@
+"""Getting notes back from transcripts, where no history has them: `memory rescue`."""

@@ -1,0 +1,79 @@
+"""`retain schedule status`: whether the schedule is working, by the scheduler, the approval and the records."""
+
+import os
+from datetime import timedelta
+from typing import NamedTuple
+
+from retain.base import formats, units
+from retain.base.errors import RetainError
+from retain.schedule import backends, installed, run_log
+from retain.schedule.installed import Schedule
+from retain.schedule.job import Probe
+from retain.schedule.run_log import FAILING, NEEDS_APPROVAL, NEVER_RAN, NOT_INSTALLED, WORKING, LoggedRun
+from retain.sessions import policy as policies
+from retain.sessions.retention.standing_approval import Scope
+
+_INSTALL = "\n  retain schedule install"
+_LONGEST_GAP = timedelta(days=8)  # a job that has not fired for this long, even a weekly one, is gone
+
+
+class Health(NamedTuple):
+    state: str
+    detail: str
+    schedule: Schedule | None = None
+    records: tuple[LoggedRun, ...] = ()
+    doubt: str | None = None  # why the job may not fire, though it is installed
+
+    @property
+    def needs_user(self) -> bool:
+        return self.state not in (WORKING, NEVER_RAN)
+
+
+def schedule_health() -> Health:
+    try:
+        schedule = installed.load()
+    except RetainError as error:
+        return Health(NEEDS_APPROVAL, str(error))
+    try:
+        log = run_log.records()
+        if schedule:
+            probe = backends.scheduler(schedule.job.backend).probe(schedule.job)
+            return Health(*_judge(schedule, probe, log), schedule, tuple(log), probe.doubt)
+    except RetainError as error:
+        return Health(FAILING, str(error), schedule)
+    fired_lately = bool(log) and abs(units.now() - log[-1].at) < _LONGEST_GAP
+    if fired_lately and log[-1].outcome == run_log.UNAPPROVED:
+        return Health(NEEDS_APPROVAL, log[-1].detail, None, tuple(log))
+    return Health(NOT_INSTALLED, f"Nothing runs by itself. To set up a daily run:{_INSTALL}", None, tuple(log))
+
+
+def _judge(schedule: Schedule, probe: Probe, log: list[LoggedRun]) -> tuple[str, str]:
+    job, approval = schedule.job, schedule.approval
+    if not probe.present:
+        return NOT_INSTALLED, f"It was installed, but {job.backend} no longer has the job. To put it back:{_INSTALL}"
+    if probe.fault:
+        return FAILING, f"It will not fire: {probe.fault}. To mend that:{_INSTALL}"
+    if not os.path.exists(job.command[0]):
+        return FAILING, f"The program {job.command[0]} has moved. To point the job at this one:{_INSTALL}"
+    believable = [run for run in log if not units.is_future(run.at)]
+    last_run = believable[-1] if believable and believable[-1].at >= approval.at else None
+    scopes, changes = installed.in_force(approval), []
+    for scope in scopes:
+        if len(scopes) > 1 and not os.path.isdir(scope.claude_dir):
+            changes.append(f"the folder {scope.claude_dir} has gone")
+        else:
+            changes += [installed.about(scope, scopes, each) for each in _changes_to(scope, last_run)]
+    if changes:
+        return NEEDS_APPROVAL, f"Since the approval, {'; '.join(changes)}. No run goes beyond it. To agree:{_INSTALL}"
+    state, detail = run_log.judge(job, approval.at, log, units.now())
+    return state, (f"Note that {probe.doubt}. " if probe.doubt else "") + detail
+
+
+def _changes_to(scope: Scope, last_run: LoggedRun | None) -> list[str]:
+    folder = installed.folder_of(scope)
+    today = installed.scope_of(folder)
+    if last_run and last_run.widened == formats.digest(folder.policy):
+        return installed.differences(scope, today) or ["the policy selected sessions that the approved one keeps"]
+    # An upgrade may name a new kind of sidecar. Few have one, so the user is asked only once a run has met it.
+    has_other_rules = scope.policy.rules != today.policy.rules
+    return installed.differences(scope, today, policies.built_in_sidecars(folder.agent) if has_other_rules else ())

@@ -1,0 +1,167 @@
+"""One session's messages, in order and numbered, read from where they lie."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from retain.agents.messages import OUTPUT, TOOL, Message
+from retain.agents.protocol import SUBAGENT
+from retain.agents.reading import Reading
+from retain.base import fs
+from retain.base.errors import cause
+from retain.search.sources import File, Report
+
+LONGEST_SPILL = 16 * fs.MIB  # of a spilled output, this much is shown
+MOST_LISTED = 10_000  # commands, and files, in a summary
+_MOST_WAITING = 50  # messages that are held back while a call waits for its output
+_MOST_WAITING_LENGTH = 8_000_000  # characters
+
+
+@dataclass
+class Step:
+    """A message, or a tool call with its output."""
+
+    n: int
+    message: Message
+    log: str | None  # the name of the subagent's log that has it
+    output: "Step | None" = None
+    log_heading: str = SUBAGENT  # what that log is
+
+    @property
+    def failed(self) -> bool:
+        return self.message.failed or (self.output is not None and self.output.failed)
+
+    def has(self, n: int) -> bool:
+        return self.n == n or (self.output is not None and self.output.n == n)
+
+
+@dataclass
+class Summary:
+    title: str | None = None
+    cwd: str | None = None
+    began: datetime | None = None
+    ended: datetime | None = None
+    bases: tuple[str, ...] = ()  # the sessions that hold its earlier history
+    messages: int = 0
+    commands: dict[str, None] = field(default_factory=dict)  # each once, in the order of its first run
+    files: dict[str, None] = field(default_factory=dict)  # those that a tool changed
+    is_cut_short: bool = False
+
+    def add(self, listed: dict[str, None], item: str) -> None:
+        if len(listed) < MOST_LISTED:
+            listed[item] = None
+        elif item not in listed:
+            self.is_cut_short = True
+
+
+class Conversation:
+    def __init__(self, records: list[File], spills: list[File], problem: Report) -> None:
+        """`records` are the transcript, and then the logs of its subagents by name."""
+        self._records, self._problem = records, problem
+        self._spills = {file.name: file for file in sorted(spills, key=lambda file: file.name)}
+        self._readings: list[Reading] = []
+
+    def summary(self) -> Summary:
+        summary = Summary()
+        for step in self.steps():
+            summary.messages += 2 if step.output else 1
+            call = step.message.call
+            if call and call.is_command and not _was_refused(step):
+                summary.add(summary.commands, call.subject)
+            elif call and call.changes and not step.failed:
+                summary.add(summary.files, call.subject)
+        if self._readings:
+            first = self._readings[0]
+            summary.title, summary.cwd = first.title, first.parser.cwd or self._records[0].cwd
+            summary.bases = first.parser.bases
+            summary.began, summary.ended = first.progress.began, first.progress.ended
+        return summary
+
+    def steps(self) -> Iterator[Step]:
+        """Calls that run side by side have their outputs in any order, so each output is joined to its call."""
+        waiting: list[Step] = []
+        length = 0
+        for step in self.messages():
+            message = step.message
+            calls = (each for each in waiting if _awaits_its_output(each))
+            if message.kind == OUTPUT and (call := next((each for each in calls if _answers(step, each)), None)):
+                call.output = step
+            else:
+                waiting.append(step)
+            length += len(message.text)
+            is_too_much = len(waiting) > _MOST_WAITING or length > _MOST_WAITING_LENGTH
+            while waiting and (is_too_much or not _awaits_its_output(waiting[0])):
+                yield waiting.pop(0)
+            length = length if waiting else 0
+        yield from waiting
+
+    def messages(self) -> Iterator[Step]:
+        """Each by itself. A spilled output that no message names comes last."""
+        n, named = 0, set()
+        self._readings = []
+        for file in self._records:
+            reading = Reading(file.agent, file.as_transcript)
+            self._readings = self._readings or [reading]
+            log = None if file.as_transcript.is_main else file.name
+            with self._reporting_faults_of(file):  # unpacking it may fail too
+                for message in reading.messages(self._bytes_of(file)):
+                    n += 1
+                    named.add(message.spilled_to)
+                    yield Step(n, message, log, log_heading=file.agent.log_heading)
+        for name in (name for name in self._spills if name not in named):
+            n += 1
+            yield Step(n, Message(OUTPUT, name, spilled_to=name), None)
+
+    def whole_text(self, message: Message) -> str:
+        """With all of an output, where the transcript has only its start."""
+        file = self._spills.get(message.spilled_to or "")
+        if not file:
+            return message.text
+        parts, length = [], 0
+        for part in codecs.iterdecode(self._bytes_of(file), "utf-8-sig", errors="replace"):
+            if length >= LONGEST_SPILL:
+                parts.append(f"\n[The rest is in {file.path}.]")
+                break
+            parts.append(part)
+            length += len(part)
+        return "".join(parts) or message.text
+
+    def _bytes_of(self, file: File) -> Iterator[bytes]:
+        with self._reporting_faults_of(file):
+            yield from file.read(0)
+
+    @contextmanager
+    def _reporting_faults_of(self, file: File) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._problem(f"Cannot read all of {file.path}: {cause(error)}.")
+
+
+def around(steps: Iterable[Step], n: int, reach: int) -> list[Step]:
+    """The step with this message, and so many before and after it."""
+    window: list[Step] = []
+    left: int | None = None
+    for step in steps:
+        window.append(step)
+        if left is None and step.has(n):
+            left = reach + 1
+        if left is None:
+            del window[:-reach]
+        elif not (left := left - 1):
+            break
+    return window
+
+
+def _awaits_its_output(step: Step) -> bool:
+    return step.message.kind == TOOL and not step.output
+
+
+def _answers(output: Step, call: Step) -> bool:
+    return output.message.call_id == call.message.call_id and output.log == call.log
+
+
+def _was_refused(step: Step) -> bool:
+    return step.output is not None and step.output.message.refused

@@ -1,0 +1,100 @@
+"""What each form of a session shows."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from retain.agents.messages import AGENT, OUTPUT, USER, Change, Message
+from retain.agents.protocol import SUBAGENT
+from retain.base import line_diff, units
+from retain.base.printable import printable_lines
+from retain.search.conversation import Conversation, Step, Summary
+
+BRIEF = 1500  # characters of one text
+_LONGEST_COMPARED = 2000  # lines
+
+
+class Document(NamedTuple):
+    session: str
+    summary: Summary
+    place: str  # where it lies, in words
+    to_resume: list[str]  # commands
+    conversation: Conversation
+    part: list[Step] | None  # the steps around `at`, or None for all
+    at: int | None
+    unfold_all: bool
+    is_brief: bool
+
+    @property
+    def title(self) -> str:
+        return self.summary.title or "(no title)"
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        summary = self.summary
+        dates = dict.fromkeys(units.when(moment) for moment in (summary.began, summary.ended) if moment)
+        facts = [
+            ("Session", self.session),
+            ("Project", summary.cwd or ""),
+            ("Dates", " to ".join(dates)),
+            ("Messages", f"{summary.messages:,}"),
+            ("Where", self.place),
+        ]
+        return [(name, value) for name, value in facts if value]
+
+    def steps(self) -> Iterable[Step]:
+        return self.conversation.steps() if self.part is None else self.part
+
+    def is_unfolded(self, step: Step) -> bool:
+        return self.unfold_all or (self.at is not None and step.has(self.at))
+
+    def text_of(self, message: Message) -> str:
+        return self.cut(self.conversation.whole_text(message))
+
+    def cut(self, text: str) -> str:
+        if not self.is_brief or len(text) <= BRIEF:
+            return text
+        return f"{text[:BRIEF]}\n[{len(text) - BRIEF:,} more characters]"
+
+    def input_of(self, step: Step) -> str:
+        """The whole of a call, less its changes."""
+        call = step.message.call
+        assert call
+        return self.cut("\n".join(filter(None, [call.subject, call.details])))
+
+    def diff(self, change: Change) -> list[str]:
+        new = printable_lines(self.cut(change.new))
+        old = printable_lines(self.cut(change.old)) if change.old else []
+        if not old or max(len(old), len(new)) > _LONGEST_COMPARED:
+            return [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+        return list(line_diff.whole(old, new))
+
+
+def is_speech(step: Step) -> bool:
+    return step.message.kind in (USER, AGENT)
+
+
+def speaker(step: Step) -> str:
+    if step.message.kind == USER:
+        return "You"
+    if step.log and step.log_heading == SUBAGENT:
+        return "To the subagent" if step.message.speaker == "user" else "Subagent"
+    return "Agent"
+
+
+def in_one_line(step: Step) -> tuple[str, str]:
+    """The name of a call's tool and what it works on, or the start of an output that has no call."""
+    message = step.message
+    if message.kind == OUTPUT or not message.call:
+        return "Output", on_one_line(message.text)
+    return on_one_line(message.call.tool), on_one_line(message.call.subject or message.call.details)
+
+
+def outcome(step: Step) -> str:
+    if step.output and step.output.message.refused:
+        return "rejected"
+    return "failed" if step.failed else ""
+
+
+def on_one_line(text: str, longest: int = 200) -> str:
+    line = " ".join(text[: 10 * longest].split())
+    return line if len(line) <= longest else f"{line[:longest]}..."

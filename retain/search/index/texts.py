@@ -1,0 +1,140 @@
+"""Reading one file into the index, or on from where its text ends."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from retain.agents.messages import OUTPUT
+from retain.agents.reading import Reading
+from retain.search import terms
+from retain.search.index import passages
+from retain.search.index.likeness import Trail
+from retain.search.index.passages import Passage
+from retain.search.index.tables import NUMBER_BITS
+from retain.search.index.writer import Rows
+from retain.search.sources import SPILL, File
+
+_BUNDLE = 128 * 1024  # characters that are compressed together
+_SPILL_PASSAGE = 32 * 1024  # characters
+
+
+class Text(msgspec.Struct):
+    """A row of `texts`."""
+
+    id: int
+    lead: int | None
+    agent: str
+    session: str | None
+    role: str
+    name: str
+    project: str | None
+    cwd: str | None = None
+    title: str | None = None
+    began: float | None = None
+    ended: float | None = None
+    messages: int = 0
+    size: int = 0  # the bytes that were looked at
+    traits: bytes = b""
+
+
+class Intake:
+    def __init__(self, writer: Rows, text: Text, file: File, trail: Trail, bookmark: bytes | None) -> None:
+        self._writer, self._text, self._file, self._trail = writer, text, file, trail
+        self._reading = Reading(file.agent, file.as_transcript, bookmark)
+        self._traits = bytearray(text.traits)
+        self._bundle: list[Passage] = []
+        self._bundle_length = 0
+
+    def run(self, advance: Callable[[int], object]) -> None:
+        """Raises OSError. What was read up to there is in the index all the same."""
+        try:
+            lengths = self._take_spill() if self._file.role == SPILL else self._take_messages()
+            for length in lengths:
+                advance(length)
+                if self._writer.is_full:
+                    self._save()
+                    self._writer.send()
+        except OSError:
+            self._save()
+            raise
+        self._save()
+
+    def _take_messages(self) -> Iterator[int]:
+        reading, text = self._reading, self._text
+        if self._file.is_packed and self._trail.size:
+            return
+        start = counted = reading.progress.offset
+        for block in reading.blocks(self._trail.follow(self._file.read(start), start)):
+            first = reading.progress.count
+            for number, message in enumerate(reading.messages_in(block), first):
+                for passage, trait in passages.of(message, number):
+                    self._add(passage, trait)
+                if message.spilled_to:
+                    self._writer.add("INSERT OR IGNORE INTO spills", (text.id, message.spilled_to, number))
+            yield self._trail.size - counted
+            counted = self._trail.size
+
+    def _take_spill(self) -> Iterator[int]:
+        """It is one message, in as many passages as it takes."""
+        start = self._trail.size
+        for part in _spilled_text(self._file, self._trail.follow(self._file.read(start), start)):
+            for piece in _pieces(part):
+                self._add(Passage(0, OUTPUT, piece), passages.trait(passages.RESULT, piece))
+            yield self._trail.size - start
+            start = self._trail.size
+
+    def _add(self, passage: Passage, trait: int) -> None:
+        if len(self._traits) >> NUMBER_BITS:
+            return
+        id = self._text.id << NUMBER_BITS | len(self._traits)
+        self._writer.add("INSERT INTO words (rowid, terms)", (id, terms.of(passage.text)), len(passage.text))
+        self._traits.append(trait)
+        self._bundle.append(passage)
+        self._bundle_length += len(passage.text)
+        if self._bundle_length >= _BUNDLE:
+            self._close_bundle()
+
+    def _close_bundle(self) -> None:
+        if self._bundle:
+            first = self._text.id << NUMBER_BITS | len(self._traits) - len(self._bundle)
+            self._writer.add("INSERT INTO bundles", (first, passages.packed(self._bundle)))
+            self._bundle, self._bundle_length = [], 0
+
+    def _save(self) -> None:
+        self._close_bundle()
+        text, reading, trail = self._text, self._reading, self._trail
+        progress = reading.progress
+        text.session = text.session or (reading.parser.session or "").lower() or None
+        text.cwd, text.title, text.messages = reading.parser.cwd or self._file.cwd, reading.title, progress.count
+        if progress.began and progress.ended:
+            text.began, text.ended = progress.began.timestamp(), progress.ended.timestamp()
+        elif progress.count:
+            text.began = text.ended = self._file.mtime_ns / 1e9
+        text.size, text.traits = trail.size, bytes(self._traits)
+        self._writer.add("REPLACE INTO texts", msgspec.structs.astuple(text))
+        self._writer.add("REPLACE INTO bookmarks", (text.id, trail.checksum, trail.edges, reading.saved()))
+
+
+def _spilled_text(file: File, chunks: Iterable[bytes]) -> Iterator[str]:
+    """Each part begins with the last line of the one before, so that no word is cut. A part with a NUL is no text."""
+    last_line = ""
+    for part in codecs.iterdecode(chunks, "utf-8-sig", errors="replace"):
+        text = last_line + ("" if "\0" in part else part)
+        if file.name.endswith(".json"):
+            text = text.replace("\\n", "\n")
+        last_line = text[_word_end(text, len(text)) :]
+        yield text
+
+
+def _pieces(text: str) -> Iterator[str]:
+    while text:
+        end = _word_end(text, _SPILL_PASSAGE) if len(text) > _SPILL_PASSAGE else len(text)
+        yield text[:end]
+        text = text[end:]
+
+
+def _word_end(text: str, limit: int) -> int:
+    """The last line end or space shortly before `limit`, or else `limit`."""
+    nearby = max(0, limit - 1000)
+    return text.rfind("\n", nearby, limit) + 1 or text.rfind(" ", nearby, limit) + 1 or limit

@@ -1,0 +1,42 @@
+"""The records of the sessions that were forgotten. There is a file for each, in the data folder and in the archive."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from retain.base import formats, fs, machine, own_folders, units
+from retain.base.state import Instant
+
+FOLDER = "forgotten"
+# An id that can be a file's name as it stands.
+PLAIN_ID = re.compile(r"[a-z0-9][\w-]{0,99}", re.ASCII)
+
+
+class Forgotten(msgspec.Struct, frozen=True):
+    version: int
+    session: str
+    at: Instant
+    by: str  # as `user@host`
+
+
+def sessions(archives: Iterable[Path] = ()) -> set[str]:
+    """Those that this machine has forgotten, or any machine in these archives. A record's name says it all."""
+    found = set()
+    for place in (own_folders.data_dir(), *archives):
+        with suppress(OSError):  # nothing was forgotten there, or its drive is away
+            names = os.listdir(fs.extended(place / FOLDER))
+            found |= {name.removesuffix(".json") for name in names if name.endswith(".json")}
+    return found
+
+
+def record(place: Path, session: str) -> None:
+    """`place` is the data folder or an archive's root. An earlier record stays."""
+    for made in fs.make_folders(fs.extended(place), FOLDER):
+        fs.sync_folder(made.parent)
+    path = fs.extended(place / FOLDER / f"{session}.json")
+    if not fs.exists(path):
+        formats.write_json(path, Forgotten(formats.VERSION, session, units.now(), machine.user_at_host()))

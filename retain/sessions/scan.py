@@ -1,0 +1,126 @@
+"""One walk of an agent's folder, which gives every file its verdict."""
+
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from retain.base import fs
+from retain.base.errors import cause
+from retain.sessions import floor
+from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Policy
+from retain.sessions.tree import Tree
+from retain.sessions.verdicts import Classifier
+
+LINK = "link"  # the rule that a link is listed under
+
+
+class Byproduct(NamedTuple):
+    """Built only here. The move takes nothing else, so no caller can hand it a note."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    mode: int
+    links: int
+    rule: str
+    role: str
+    session: str | None
+
+    def matches(self, status: os.stat_result) -> bool:
+        return stat.S_ISREG(status.st_mode) and (status.st_size, status.st_mtime_ns) == (self.size, self.mtime_ns)
+
+
+class Other(NamedTuple):
+    """A file that stays."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    verdict: str
+    rule: str
+
+
+class Scan:
+    def __init__(self, tree: Tree, policy: Policy) -> None:
+        self.classifier = Classifier(policy)
+        self.byproducts: list[Byproduct] = []
+        self.others: list[Other] = []
+        self.temporary: list[str] = []  # ours, from a restore that was killed
+        self.unreadable: list[str] = []
+        self.problems: list[str] = []
+        self._tree, self._policy = tree, policy
+        self._linked: list[tuple[Path, str]] = []
+        for path, status in tree.walk(self.failed):
+            self._add(path, status)
+
+    def failed(self, path: str, error: OSError) -> None:
+        self.unreadable.append(path)
+        self.problems.append(f"Cannot read {path or self._tree.root}: {cause(error)}. It stays, with its session.")
+
+    def _add(self, path: str, status: os.stat_result) -> None:
+        verdict, rule, session = self.classifier.classify(path)
+        if fs.is_link(status):
+            if verdict == KNOWLEDGE:
+                self._linked.append((Path(self._tree.at(path)), rule))
+            else:
+                verdict, rule = UNKNOWN, LINK
+                self._note_unfollowed_link(path)
+        elif verdict != KNOWLEDGE and not stat.S_ISREG(status.st_mode):
+            verdict, rule = UNKNOWN, "not-a-regular-file"
+            self.problems.append(f"{path} is not a regular file. It stays.")
+        elif verdict != KNOWLEDGE and not is_utf8(path):
+            verdict, rule = UNKNOWN, "name-not-utf-8"
+            self.problems.append(f"The name of {path} is not UTF-8. It stays; rename it to have it archived.")
+        elif verdict != KNOWLEDGE and _is_our_temporary(path):
+            self.temporary.append(path)
+            return
+        if verdict == BYPRODUCT:
+            role, mode = self._policy.rules[rule].role or SIDECAR, stat.S_IMODE(status.st_mode)
+            self.byproducts.append(
+                Byproduct(path, status.st_size, status.st_mtime_ns, mode, status.st_nlink, rule, role, session)
+            )
+        else:
+            self.others.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
+
+    def _note_unfollowed_link(self, path: str) -> None:
+        link = Path(self._tree.at(path))
+        if os.path.isdir(link):
+            self.problems.append(f"{path} is a link to {fs.plain(fs.real(link))}. Skipped: links are not followed.")
+            self._linked.append((link / "memory", floor.MEMORY))  # it may be a project folder, with a store
+        elif not os.path.exists(link) and path not in self._tree.agent.transient_links:
+            self.problems.append(f"{path} is a link that is broken or loops. Skipped.")
+
+    def protect(self, stores: list[Path]) -> list[Path]:
+        """Raise the floor over these stores, and over what knowledge links to. Returns all those places."""
+        places = [*self._linked, *((store, floor.MEMORY) for store in stores)]
+        places += [(link, rule) for place, rule in places for link in _links_in(place)]
+        places = [(Path(fs.plain(place)), rule) for place, rule in places]
+        self.classifier.places = floor.Places(self._tree.roots, places)
+        if self.classifier.places:
+            self._raise_floor(self.classifier.places)
+        return [place for place, _ in places]
+
+    def _raise_floor(self, found: floor.Places) -> None:
+        files: list[Other | Byproduct] = [*self.others, *self.byproducts]
+        self.others, self.byproducts = [], []
+        for file in files:
+            if rule := found.rule(file.path):
+                self.others.append(Other(file.path, file.size, file.mtime_ns, KNOWLEDGE, rule))
+            elif isinstance(file, Other):
+                self.others.append(file)
+            else:
+                self.byproducts.append(file)
+
+
+def is_utf8(path: str) -> bool:
+    return path.isascii() or path.encode(errors="replace").decode() == path
+
+
+def _is_our_temporary(path: str) -> bool:
+    return path.endswith(".tmp") and fs.TEMPORARY.fullmatch(path.rpartition("/")[2]) is not None
+
+
+def _links_in(folder: Path) -> list[Path]:
+    paths = (Path(top, name) for top, names in fs.walk(folder) for name in names)
+    return list(filter(fs.is_link_at, paths))

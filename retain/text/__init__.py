@@ -1,1 +1,0 @@
-"""Markdown, and the words and lines of a text."""

@@ -1,1 +1,0 @@
-"""What each command does, from start to finish. Nothing here prints."""

@@ -1,1 +1,0 @@
-"""What each `retain archive` command does."""

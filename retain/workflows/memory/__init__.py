@@ -1,1 +1,0 @@
-"""What each `retain memory` command does."""

@@ -1,1 +1,0 @@
-"""The parts of `retain move` and `retain recover`."""

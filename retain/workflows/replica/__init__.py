@@ -1,1 +1,0 @@
-"""Sending the archive to its replica, taking from the replica, and fetching it."""

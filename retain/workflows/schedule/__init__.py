@@ -1,1 +1,0 @@
-"""What each `retain schedule` command does."""

@@ -17,7 +17,7 @@ from retain.archive import volumes
 from retain.base import fs as files
 from retain.base import shell
 from retain.base.errors import RetainError
-from retain.memory.change import preparation
+from retain.memory.change import transaction
 from retain.memory.change.change import Change
 from retain.memory.index.parsed import Index
 from retain.memory.notes import store
@@ -172,7 +172,7 @@ def test_a_new_note_never_lands_on_one_of_another_case(mac, home):
     mac.create_file("/store/Deploy.md", contents="mine")
     change = Change(store.read(Path("/store")), {"deploy.md": b"other"}, "restore")
     with pytest.raises(RetainError, match="are one name"):
-        preparation.prepare(None, change, Index(change.base))
+        transaction.prepare(None, change, Index(change.base))
     assert Path("/store/Deploy.md").read_text() == "mine"
 
 

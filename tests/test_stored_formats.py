@@ -14,8 +14,8 @@ from notes import line, note, prose
 from retain.archive import machines, trash
 from retain.archive.runs import Archive
 from retain.base import own_folders, state, units
-from retain.hooks import archived_sessions, traces
-from retain.housekeeping import saved_plans
+from retain.hooks import absent_sessions, traces
+from retain.housekeeping import plan
 from retain.memory import told
 from retain.memory.check import likely_moves
 from retain.memory.history import repair
@@ -146,7 +146,7 @@ def test_the_intent_of_a_change_that_was_killed(memory):
 
 
 def test_a_plan():
-    assert len(saved_plans.load(V1 / "plan.json").files) == 4
+    assert len(plan.load_saved(V1 / "plan.json").files) == 4
 
 
 def test_a_configuration(claude):
@@ -242,7 +242,7 @@ def test_a_configuration_a_plan_and_a_schedule_for_several_agents(codex, home):
     codex.thread(20)
     older = codex.thread(40)
     assert retain("plan", "--agent", "codex", "--json").sessions == {older}
-    assert saved_plans.load(V1 / "agents/plan.json").policy == "gemini-cli"
+    assert plan.load_saved(V1 / "agents/plan.json").policy == "gemini-cli"
     placed("agents/schedule.json", own_folders.data_dir())
     approval = installed.load().approval
     assert [scope.policy.name for scope in (approval.scope, *approval.others)] == ["codex", "gemini-cli"]
@@ -253,4 +253,7 @@ def test_the_record_of_the_projects_that_have_heard_of_their_archived_sessions(c
     claude.session(40), claude.session(40, cwd="/work/shop"), apply()
     path = placed("told-archived.json", own_folders.data_dir())
     path.write_text(path.read_text().replace("/home/user/.claude", str(claude.root)))
-    assert [len(archived_sessions.news(claude.root, Path(cwd))) for cwd in ("/work/app", "/work/shop")] == [0, 1]
+    assert [len(absent_sessions.about_archived(claude.root, Path(cwd))) for cwd in ("/work/app", "/work/shop")] == [
+        0,
+        1,
+    ]

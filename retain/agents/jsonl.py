@@ -1,11 +1,11 @@
-"""The records on one line of a transcript, which may be damaged."""
+"""The lines of a transcript, and the records on each, which may be damaged."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -21,6 +21,14 @@ _DECODER = json.JSONDecoder()  # msgspec refuses the half surrogate pairs that a
 
 Record = dict[str, Any]
 _decode_whole = msgspec.json.Decoder(Record).decode
+
+LONGEST_READ = 96 * fs.MIB  # a longer line is skipped
+KEPT_END = 512 * fs.KIB  # of each long string in a line of over LONGEST_LINE, this much of either end is read
+_LEFT_OUT = rb"\n[... left out ...]\n"
+_LONGEST_ESCAPE = 12  # bytes, as in `\ud83d\ude00`
+_BACKSLASH = ord("\\")
+# What is no string, and then a JSON string.
+_NEXT_STRING = re.compile(rb'[^"]*+("[^"\\]*+(?:\\.[^"\\]*+)*+")')
 
 
 def on_line(line: bytes) -> Iterator[Record]:
@@ -103,3 +111,59 @@ def parse_time(stamp: object) -> datetime | None:
         if 1971 <= moment.year < 2900:
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     return None
+
+
+# A stream of bytes as whole lines, in bounded memory.
+
+
+class LineBlock(NamedTuple):
+    lines: bytes
+    length: int  # in the stream, where a long line took more
+    is_whole: bool = True  # false for a last line with no line end
+
+
+def line_blocks(chunks: Iterable[bytes]) -> Iterator[LineBlock]:
+    """One or more whole lines at a time. A very long line comes alone, with its long strings cut short."""
+    carried, length = bytearray(), 0
+    for chunk in chunks:
+        first_end = chunk.find(b"\n") + 1
+        length += first_end or len(chunk)
+        if length > LONGEST_READ:
+            carried.clear()
+        else:
+            carried += chunk[:first_end] if first_end else chunk
+        if not first_end:
+            continue
+        line, last_end = _shortened(carried), chunk.rfind(b"\n") + 1
+        carried = bytearray(chunk[last_end:])
+        yield LineBlock(line, length)
+        yield LineBlock(chunk[first_end:last_end], last_end - first_end)
+        length = len(carried)
+    if length:
+        yield LineBlock(_shortened(carried), length, is_whole=False)
+
+
+def _shortened(line: bytearray) -> bytes:
+    """Such a line mostly holds a picture, beside a few words that must not be lost."""
+    if len(line) <= LONGEST_LINE:
+        return bytes(line)
+    kept, kept_up_to, position = bytearray(), 0, 0
+    while string := _NEXT_STRING.match(line, position):
+        start, position = string.span(1)
+        if position - start > 3 * KEPT_END:
+            kept += line[kept_up_to : _between_escapes(line, start + KEPT_END, start + 1)] + _LEFT_OUT
+            kept_up_to = _between_escapes(line, position - KEPT_END, start + 1)
+        if len(kept) + position - kept_up_to > 4 * LONGEST_LINE:
+            return b""  # its parts are too many, and would fill the memory
+    is_cut_off = len(line) - position > LONGEST_LINE
+    return b"" if is_cut_off else bytes(kept + line[kept_up_to:])
+
+
+def _between_escapes(line: bytearray, position: int, first: int) -> int:
+    """The last place up to `position` at which a JSON string can be cut."""
+    backslash = line.rfind(_BACKSLASH, position - _LONGEST_ESCAPE, position)
+    if backslash < 0:
+        return position
+    # Of a run of backslashes, the first begins an escape.
+    before = line[max(first, backslash - KEPT_END) : backslash]
+    return backslash - (len(before) - len(before.rstrip(b"\\"))) % 2

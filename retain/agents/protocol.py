@@ -28,7 +28,7 @@ class TranscriptFile(NamedTuple):
     message_types: Sequence[str]  # the types of record that date it
 
 
-class Lineage(NamedTuple):
+class Dependencies(NamedTuple):
     """The other sessions that one rests on."""
 
     bases: tuple[str, ...] = ()  # those whose files hold the earlier part of its history, as a fork's parent does
@@ -43,7 +43,7 @@ class Activity(NamedTuple):
     cwd: str | None = None  # the folder in which the session began
     session: str | None = None  # for a file whose path holds no id
     from_desktop: bool = False
-    lineage: Lineage | None = None
+    dependencies: Dependencies | None = None
     swept_from: datetime | None = None  # the time from which the client's sweep counts, where that is not the mtime
     is_understood: bool = True  # false if its records are of a form that we do not know
     can_be_continued: bool = True  # false if the client never goes on with it unasked, as with a subagent's
@@ -160,7 +160,7 @@ class Agent(Protocol):
     # How files form a session.
     transient_links: frozenset[str] = frozenset()  # links that the client leaves broken, and that need no warning
     other_session_folders: tuple[str, ...] = ()  # those that hold transcripts, besides the policy's `projects_folder`
-    has_lineage: bool = False  # whether one session can rest on the files of another
+    has_dependencies: bool = False  # whether one session can rest on the files of another
 
     def project_folder_of(self, below_projects: str) -> str | None:
         """The project folder that holds a path, which is given from the policy's `projects_folder` on."""

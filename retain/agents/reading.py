@@ -8,7 +8,7 @@ from itertools import chain, repeat, takewhile
 
 import msgspec
 
-from retain.agents import jsonl, lines
+from retain.agents import jsonl
 from retain.agents.messages import AGENT, TOOL, USER, Message
 from retain.agents.protocol import Agent, TranscriptFile
 from retain.base import fs
@@ -20,7 +20,7 @@ _REMEMBERED = 100_000  # messages; a repeat from further back is not known for o
 _TELLING_START = 200  # characters of a message, which with its id and its length tell it from others
 
 
-class Progress(msgspec.Struct, omit_defaults=True):
+class ReadingPosition(msgspec.Struct, omit_defaults=True):
     """How far a reading has come."""
 
     offset: int = 0  # in bytes; a last line that is still being written lies beyond it
@@ -36,7 +36,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
 class Reading:
     def __init__(self, agent: Agent, file: TranscriptFile, saved: bytes | None = None) -> None:
-        self.progress = msgspec.msgpack.decode(saved, type=Progress) if saved else Progress()
+        self.progress = msgspec.msgpack.decode(saved, type=ReadingPosition) if saved else ReadingPosition()
         self.parser = agent.parser(file, self.progress.parser)
         self._seen = dict.fromkeys(self.progress.seen)
         self._unpacker = agent.unpacker(file.path)
@@ -54,11 +54,11 @@ class Reading:
         for block in self.blocks(chunks):
             yield from self.messages_in(block)
 
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[lines.Block]:
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[jsonl.LineBlock]:
         """The lines in the file's bytes. A file that is packed can be read only from its start."""
-        return lines.blocks(self._unpacker(chunks) if self._unpacker else chunks)
+        return jsonl.line_blocks(self._unpacker(chunks) if self._unpacker else chunks)
 
-    def messages_in(self, block: lines.Block) -> list[Message]:
+    def messages_in(self, block: jsonl.LineBlock) -> list[Message]:
         if not block.is_whole and not jsonl.is_whole(block.lines):
             return []
         found = [message for line in io.BytesIO(block.lines) for message in self.parser.messages(line)]

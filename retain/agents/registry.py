@@ -1,15 +1,37 @@
 """Choosing an agent."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from retain.agents.claude.agent import ClaudeCode
 from retain.agents.codex.agent import Codex
+from retain.agents.folders import ClientCommand
 from retain.agents.gemini.agent import GeminiCli
-from retain.agents.protocol import Agent
-from retain.agents.unnamed import UnnamedClient
+from retain.agents.protocol import Agent, Resumable, Sweep
 from retain.base import formats
 from retain.base.errors import UsageError
 from retain.base.printable import printable
 
 AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli())}
+
+
+class UnnamedClient(ClaudeCode):
+    """The client of a policy that names no agent, and whose layout is not one that we know.
+
+    Its files are read and protected as Claude Code's are. Nothing is promised of what the client itself does.
+    """
+
+    name = "unnamed"
+    title = "The client"
+    has_managed_stores = False
+
+    def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
+        return []
+
+    def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
+        return None
+
+
 _UNNAMED: Agent = UnnamedClient()
 
 

@@ -12,17 +12,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from retain.agents import session_ids
 from retain.archive import blobs
 from retain.archive.copies.stored import Copy
-from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry, SessionRecord
+from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
 from retain.archive.runs import Run
-from retain.base import fs, units
+from retain.base import fs, shell, units
+from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.policy import TRANSCRIPT
 from retain.sessions.session import BY_MESSAGE
 from retain.sessions.tree import Tree
 
 _TELLING_START = 4096  # bytes; two transcripts that begin alike for so long are of one session
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +52,8 @@ class LiveState:
 class ArchivedState:
     """What one run or copy has of a session, or of a file that belongs to none."""
 
-    files: list[Stored]  # the last one leads, as a transcript does
-    holder: Holder
+    files: list[ArchivedFile]  # the last one leads, as a transcript does
+    holder: RunOrCopy
     record: SessionRecord | None
     earlier: int = 0  # how many versions back it lies in a copy
 
@@ -105,16 +109,16 @@ _State = TypeVar("_State", bound=SessionState)
 class Catalogue:
     """By key, which is a session's id, or the path of a file that belongs to none."""
 
-    def __init__(self, holders: Iterable[Holder], live: Iterable[LiveState] = ()) -> None:
+    def __init__(self, holders: Iterable[RunOrCopy], live: Iterable[LiveState] = ()) -> None:
         self._archived: dict[str, list[ArchivedState]] = defaultdict(list)
         self._live: dict[str, list[LiveState]] = defaultdict(list)
         self._standing: dict[str, list[ArchivedState]] = {}
         for holder in holders:
-            self.add(holder, [Stored(holder, entry) for entry in holder.entries])
+            self.add(holder, [ArchivedFile(holder, entry) for entry in holder.entries])
         for state in live:
             self._live[state.key].append(state)
 
-    def add(self, holder: Holder, files: list[Stored]) -> None:
+    def add(self, holder: RunOrCopy, files: list[ArchivedFile]) -> None:
         for state in states_in(holder, files):
             self._archived[state.key].append(state)
 
@@ -160,10 +164,10 @@ class Catalogue:
         return next((state.record.title for state in self.held(key) if state.record and state.record.title), None)
 
 
-def states_in(holder: Holder, files: list[Stored]) -> Iterator[ArchivedState]:
+def states_in(holder: RunOrCopy, files: list[ArchivedFile]) -> Iterator[ArchivedState]:
     """A state for each transcript among these files of a run or copy, and for each earlier version of one."""
     records = {record.id: record if holder.has_true_titles else record.untitled() for record in holder.sessions}
-    by_key: dict[str, list[Stored]] = defaultdict(list)
+    by_key: dict[str, list[ArchivedFile]] = defaultdict(list)
     for file in files:
         by_key[file.entry.key].append(file)
     versions = holder.versions if isinstance(holder, Copy) else []
@@ -175,7 +179,7 @@ def states_in(holder: Holder, files: list[Stored]) -> Iterator[ArchivedState]:
             yield ArchivedState([*others, lead], holder, records.get(key), back.get(lead.entry, 0))
             for entry, earlier in versions:
                 if entry.path == lead.entry.path and entry != lead.entry:
-                    yield ArchivedState([*others, Stored(holder, entry)], holder, records.get(key), earlier)
+                    yield ArchivedState([*others, ArchivedFile(holder, entry)], holder, records.get(key), earlier)
 
 
 def standing(states: Sequence[_State]) -> list[_State]:
@@ -246,3 +250,57 @@ def _start_of(state: SessionState) -> bytes:
     with suppress(OSError):
         return b"".join(blobs.first_bytes(state.read(), min(state.size, _TELLING_START)))
     return b""
+
+
+# The files that bring one state of a session back, and what to say of the states that stay behind.
+
+
+def files_of(
+    folder: AgentFolder, known: Catalogue, state: ArchivedState, *, from_every_run: bool = False
+) -> list[ArchivedFile]:
+    """Its own, and the sidecars that only a copy still has, since the client's sweep takes old tool results.
+
+    A copy has a file under each name that it has had. The one that was written last counts. The transcript comes last.
+    """
+    name_of = folder.tree.lasting_name
+    *own, lead = state.files
+    is_a_copy = isinstance(state.holder, Copy)
+    files = [] if is_a_copy else own
+    others = [each for each in known.held(state.key) if from_every_run or isinstance(each.holder, Copy)]
+    sidecars = [file for each in others for file in each.files if file.entry.role != TRANSCRIPT]
+    taken = {name_of(file.entry.path) for file in [*files, lead]}
+    for candidates in (own if is_a_copy else [], sidecars):
+        for file in sorted(candidates, key=lambda file: file.entry.mtime_ns)[::-1]:
+            if name_of(file.entry.path) not in taken:
+                taken.add(name_of(file.entry.path))
+                files.append(file)
+    return [*sorted(files, key=lambda file: file.entry.role == TRANSCRIPT), lead]
+
+
+def newest_files(
+    folder: AgentFolder, known: Catalogue, key: str, *, from_every_run: bool = False
+) -> list[ArchivedFile]:
+    return files_of(folder, known, known.newest_archived(key), from_every_run=from_every_run)
+
+
+def about_parted(folder: AgentFolder, known: Catalogue, coming: list[ArchivedFile]) -> list[str]:
+    """Names each archived state with text that these files of one session lack."""
+    key, digests = coming[-1].entry.key, {file.entry.sha256 for file in coming}
+    lines = []
+    for other in known.archived(key):
+        if other.is_transcript and other.has_messages and other.lead.sha256 not in digests:
+            command = shell.command("retain", "archive", "restore", key, *other.flags, "--to", "other", *folder.flags)
+            lines.append(
+                f"The archive has another transcript of {session_ids.short(key)}, from {units.day(other.last_active)}, "
+                f"with text that this one lacks:\n  {command}"
+            )
+    return lines
+
+
+def about_all_parted(folder: AgentFolder, known: Catalogue, sessions: Iterable[list[ArchivedFile]]) -> list[str]:
+    lines = [line for files in sessions for line in about_parted(folder, known, files)]
+    if len(lines) > _MOST_NAMED:
+        lines[_MOST_NAMED:] = [
+            f"{len(lines) - _MOST_NAMED:,} more are like that. `retain archive restore ID` names each."
+        ]
+    return lines

@@ -2,28 +2,28 @@
 
 import os
 
-from retain.archive import contents, lookup, state_files
+from retain.archive import catalogue, contents, lookup
 from retain.archive.contents import Contents
-from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import Entry
+from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
 from retain.base import units
 from retain.sessions import dependencies, installed_agents
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.dependencies import Kin
-from retain.sessions.folder_contents import Survey
+from retain.sessions.dependencies import Dependent
+from retain.sessions.folder_contents import FolderContents
 
 
 def needed_by(
-    folder: AgentFolder, found: Survey, files: list[Stored], *, at_home: bool
-) -> tuple[list[Stored], list[str]]:
+    folder: AgentFolder, found: FolderContents, files: list[ArchivedFile], *, at_home: bool
+) -> tuple[list[ArchivedFile], list[str]]:
     """The files of all that these sessions need, and that is not in place. Also returns what to say of it."""
-    if not folder.agent.has_lineage:
+    if not folder.agent.has_dependencies:
         return [], []
     own = list(dict.fromkeys(file.holder for file in files))
     held = _held_within_reach(folder, own)
     known = held.catalogue()
     archived = set(known.archived_keys)
-    records: list[Kin] = [record for holder in [*own, *held.holders] for record in holder.sessions]
+    records: list[Dependent] = [record for holder in [*own, *held.holders] for record in holder.sessions]
     everyone = [*records, *found.sessions]
     wanted = {file.entry.key for file in files}
     in_place = {session.key for session in found.sessions}
@@ -31,7 +31,7 @@ def needed_by(
     if at_home:
         needed -= in_place
     brought = sorted(needed & archived)
-    more = [file for key in brought for file in state_files.newest_files(folder, known, key)]
+    more = [file for key in brought for file in catalogue.newest_files(folder, known, key)]
 
     said = []
     if more:
@@ -46,14 +46,14 @@ def needed_by(
     return more, said
 
 
-def _held_within_reach(folder: AgentFolder, own: list[Holder]) -> Contents:
+def _held_within_reach(folder: AgentFolder, own: list[RunOrCopy]) -> Contents:
     """What the reachable archives have, and the archives of these holders."""
     archives = [*lookup.reachable(folder), *(holder.archive for holder in own)]
     by_root = {archive.root: archive for archive in archives if archive}
     return contents.of_archives(list(by_root.values()), [])
 
 
-def _about_shorter_in_place(found: Survey, archived: list[Entry]) -> list[str]:
+def _about_shorter_in_place(found: FolderContents, archived: list[Entry]) -> list[str]:
     size_in_place = {session.lead.path: session.lead.size for session in found.sessions}
     return [
         f"The archive has a longer {entry.path} than the one in place, and a fork may need its end. If the "
@@ -63,12 +63,16 @@ def _about_shorter_in_place(found: Survey, archived: list[Entry]) -> list[str]:
     ]
 
 
-def dependent_forks(folder: AgentFolder, taken: set[str], staying: list[Holder], *, even_in_place: bool) -> list[str]:
+def dependent_forks(
+    folder: AgentFolder, taken: set[str], staying: list[RunOrCopy], *, even_in_place: bool
+) -> list[str]:
     """The forks, in place or in these holders, that need one of the `taken` sessions, which are leaving the archive."""
     if not taken:
         return []
-    records: list[Kin] = [record for holder in staying for record in holder.sessions]
-    folders = [each for each in installed_agents.every(folder) if each.agent.has_lineage and os.path.isdir(each.root)]
+    records: list[Dependent] = [record for holder in staying for record in holder.sessions]
+    folders = [
+        each for each in installed_agents.every(folder) if each.agent.has_dependencies and os.path.isdir(each.root)
+    ]
     in_place = [session for each in folders for session in each.survey().sessions]
     if not even_in_place:
         taken = taken - {session.key for session in [*records, *in_place]}

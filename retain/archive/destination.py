@@ -11,14 +11,14 @@ from retain.base.config import Config
 from retain.base.errors import ArchiveAbsentError, RetainError
 from retain.base.names import fold_widely, looks_remote
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.scan import is_utf8
 
 _MOST_SUGGESTIONS = 5  # drives
 WSL_KEEPS_SPACE = "WSL's virtual disk does not shrink by itself, so space is freed inside WSL, and not for Windows."
 
 
-class Choice(NamedTuple):
+class ArchiveChoice(NamedTuple):
     """As given on the command line."""
 
     archive: Path | None = None
@@ -58,7 +58,7 @@ class Destination(NamedTuple):
 class Offer(NamedTuple):
     """A place to suggest for the archive."""
 
-    choice: Choice  # as `choose` takes it
+    choice: ArchiveChoice  # as `choose` takes it
     mount: str
     free: int
     second_disk: bool | None  # None if it is not known
@@ -89,7 +89,7 @@ def refuse_a_remote(chosen: Path | None) -> None:
         )
 
 
-def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination | None:
+def choose(folder: AgentFolder, choice: ArchiveChoice, retry: list[str]) -> Destination | None:
     """`retry` is the user's command, less its archive options."""
     refuse_a_remote(choice.archive)
     usual = configured(folder)
@@ -145,7 +145,7 @@ def choose(folder: AgentFolder, choice: Choice, retry: list[str]) -> Destination
     return found
 
 
-def check_apart(destination: Destination, found: Survey) -> None:
+def check_apart(destination: Destination, found: FolderContents) -> None:
     for store in found.protected:
         if _is_inside(destination.archive.root, fs.real(store)):
             raise RetainError(
@@ -167,10 +167,10 @@ def offers(folder: AgentFolder) -> list[Offer]:
             caveat = "It is on the same disk, so it would not outlive that disk."
         risks = risks_of(volume)
         caveat = " ".join(filter(None, [caveat, *risks])) or None
-        choice = Choice(Path(volume.mount, "retain-archive"))
+        choice = ArchiveChoice(Path(volume.mount, "retain-archive"))
         found.append(Offer(choice, volume.mount, volume.free, second_disk, caveat, needs_a_choice=bool(risks)))
     home = volumes.of(Path.home())
-    choice = Choice(Path.home() / "retain-archive", compress=True, allow_same_volume=True)
+    choice = ArchiveChoice(Path.home() / "retain-archive", compress=True, allow_same_volume=True)
     caveat = WSL_KEEPS_SPACE if volumes.is_wsl_disk(source) else None
     return [*found, Offer(choice, home.mount, home.free, volumes.on_another_disk(source, home), caveat)]
 

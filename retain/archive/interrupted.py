@@ -7,18 +7,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from retain.archive import blobs, journal, manifest, names, removal, reserve, restore
+from retain.archive import blobs, manifest, names, removal, reserve, restore
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run, is_stillborn
 from retain.base import fs, room, units
 from retain.base.errors import RetainError, cause
 from retain.sessions.policy import BYPRODUCT, LOG, TRANSCRIPT
+from retain.sessions.scan import Classifier
 from retain.sessions.tree import Tree
-from retain.sessions.verdicts import Classifier
 
 
-def settle_all(archive: Archive, tree: Tree) -> list[str]:
-    """Settle this machine's unfinished runs of this folder. Returns a line about each."""
+def repair_interrupted(archive: Archive, tree: Tree) -> list[str]:
+    """Repair this machine's unfinished runs of this folder. Returns a line about each."""
     said = []
     fs.discard_temporary(fs.extended(archive.root), deep=False)
     for folder in names.possibly_from_here(archive.run_folders()):
@@ -27,7 +27,7 @@ def settle_all(archive: Archive, tree: Tree) -> list[str]:
                 fs.discard_temporary(folder)
                 folder.rmdir()
             elif _is_unfinished(folder):
-                said += _settle_if_ours(Run.open(folder / manifest.NAME), tree)
+                said += _repair_if_ours(Run.open(folder / manifest.NAME), tree)
         except RetainError as error:
             said.append(str(error))
         except OSError as error:
@@ -41,10 +41,10 @@ def _is_unfinished(folder: Path) -> bool:
     return False
 
 
-def _settle_if_ours(run: Run, tree: Tree) -> list[str]:
+def _repair_if_ours(run: Run, tree: Tree) -> list[str]:
     if not run.is_from(tree.root) or not run.manifest.intact:
         return []
-    _settle(run, tree)
+    _repair(run, tree)
     moved = units.count(len(run.manifest.moved), "file")
     said = [f"Run {run.id} was cut short. Its manifest now lists the {moved} that it moved."]
     strays = _count_unlisted(run)
@@ -56,12 +56,12 @@ def _settle_if_ours(run: Run, tree: Tree) -> list[str]:
     return said
 
 
-def _settle(run: Run, tree: Tree) -> None:
+def _repair(run: Run, tree: Tree) -> None:
     """Make each half-unlinked session whole, and close the manifest."""
     fs.discard_temporary(run.folder)
     records = list(run.journal.records())
-    intents = [record for record in records if record.step == journal.INTENT]
-    removed = {path for record in records if record.step == journal.REMOVED for path in record.names}
+    intents = [record for record in records if record.step == manifest.INTENT]
+    removed = {path for record in records if record.step == manifest.REMOVED for path in record.names}
     kept = {session.id for record in records for session in record.sessions if session.kept}
     intended = [entry for record in intents for entry in record.files]
     if run.manifest.same_volume and room.free_at(run.folder) < reserve.LEAST:

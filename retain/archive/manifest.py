@@ -1,6 +1,10 @@
-"""The record of one run."""
+"""The record of one run: its manifest, and its journal."""
 
+import io
+import os
 import re
+import threading
+from collections.abc import Iterator
 from datetime import MAXYEAR, MINYEAR, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.archive import layout, run_size
-from retain.base import formats, fs
+from retain.base import formats, fs, units
 from retain.base.state import Instant
 from retain.sessions.policy import Policy
 from retain.sessions.retention.plan import Approval, Skip
@@ -20,6 +24,10 @@ Size = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 State = Literal["running", "complete", "partial", "interrupted"]
 # The state of a run, as in `"state": "running"`. No nested object has a text under that key.
 _STATE_FIELD = re.compile(rb'"state"\s*:\s*"(\w+)"')
+
+JOURNAL_NAME = layout.JOURNAL
+INTENT, STORED, REMOVED, RESTORED = "intent", "stored", "removed", "restored"
+LIMIT = 512 * fs.MIB
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -156,3 +164,53 @@ def says_running(path: Path) -> bool:
 
 def read(path: Path) -> Manifest:
     return formats.read_json(path, Manifest, "The run's files are in `files/` beside it: `cp` or `zstd -d` reads them.")
+
+
+# What a run has done so far, one line at a time. It stands in for the manifest until that is written.
+
+
+class JournalLine(msgspec.Struct, frozen=True, omit_defaults=True):
+    version: int
+    step: str
+    at: Instant
+    files: list[Entry] = []
+    sessions: list[SessionRecord] = []
+    names: list[str] = []  # the paths that were removed, or the sessions that were restored
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+
+    def add(self, step: str, *, sync: bool = True, **facts: object) -> None:
+        line = msgspec.json.encode(JournalLine(formats.VERSION, step, units.now(), **facts))  # type: ignore[arg-type]
+        with open(self.path, "a+b", buffering=0, opener=fs.open_direct) as file:
+            with self._lock:
+                # A kill or a full disk may have torn the last line.
+                size = file.seek(0, os.SEEK_END)
+                file.seek(max(0, size - 1))
+                is_torn = file.read(1) not in (b"", b"\n")
+                start = b"\n" if is_torn else b""
+                fs.write_all(file, start + line + b"\n")
+            if sync:
+                fs.sync_file(file.fileno())
+
+    def records(self, step: str | None = None) -> Iterator[JournalLine]:
+        """The whole lines, or only those of one step. A torn line was never acted on."""
+        try:
+            data = fs.read_bytes(self.path, LIMIT)
+        except FileNotFoundError:
+            return
+        # A line may list thousands of files, so one of another step is passed over unparsed.
+        # Quotes inside a JSON string are escaped, so what matches, such as `"step":"stored"`, is the real field.
+        step_field = re.compile(rf'"step"\s*:\s*"{step}"'.encode())
+        for line in io.BytesIO(data):
+            if step and not step_field.search(line):
+                continue
+            try:
+                record = msgspec.json.decode(line, type=JournalLine)
+            except (msgspec.MsgspecError, ValueError, RecursionError):
+                continue
+            formats.check_version(record.version, self.path)
+            yield record

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from retain.agents import reading
-from retain.archive import blobs, flush, journal, manifest, removal, run_size, volumes
+from retain.archive import blobs, flush, manifest, removal, run_size, volumes
 from retain.archive.copier import Copier, SessionJob, SkipError
 from retain.archive.manifest import Entry, Manifest, SessionRecord, State, freed_bytes
 from retain.archive.names import StoredNames
@@ -21,7 +21,7 @@ from retain.archive.runs import Archive, Run
 from retain.base import fs, room, units
 from retain.base.errors import RetainError
 from retain.sessions import dependencies
-from retain.sessions.retention.decisions import WHY, Holds, Reason
+from retain.sessions.retention.decisions import WHY, Reason, ReasonsToStay
 from retain.sessions.retention.plan import Skip, Work
 from retain.sessions.session import Session
 from retain.sessions.tree import Tree
@@ -34,7 +34,7 @@ _BATCH_LOCKS = 32  # sessions, where each takes an open file for its lock; macOS
 
 
 class Controls(NamedTuple):
-    holds: Callable[[], Holds]  # read afresh before anything is unlinked
+    holds: Callable[[], ReasonsToStay]  # read afresh before anything is unlinked
     stop: threading.Event
     advance: Callable[[int], object]
 
@@ -56,7 +56,7 @@ class _Records:
         intended = [entry for job in new for entry in job.intended]
         if intended:
             self.set_aside(run_size.ENTRY * len(intended))
-            self._journal.add(journal.INTENT, files=intended, sessions=_records(new))
+            self._journal.add(manifest.INTENT, files=intended, sessions=_records(new))
         for job in new:
             job.is_announced = True
 
@@ -209,7 +209,7 @@ def _store_and_unlink(jobs: list[SessionJob], mover: _Mover) -> list[str]:
                     job.record = replace(job.record, title=title)
         if stored:
             entries = [entry for job in stored for entry in job.stored]
-            run.journal.add(journal.STORED, files=entries, sessions=_records(stored))
+            run.journal.add(manifest.STORED, files=entries, sessions=_records(stored))
     except OSError as error:
         for job in jobs:
             job.fail(job.session.lead.path, "write to the archive", error)
@@ -232,7 +232,7 @@ def _store_and_unlink(jobs: list[SessionJob], mover: _Mover) -> list[str]:
             gone += removal.remove(job, tree, run)
     if gone:
         with suppress(OSError):  # without this line, the next command looks at the sources
-            run.journal.add(journal.REMOVED, sync=False, names=gone)
+            run.journal.add(manifest.REMOVED, sync=False, names=gone)
     return gone
 
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from retain.archive.holders import Holder, Stored
 from retain.archive.manifest import SessionRecord
+from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
 from retain.base import units
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.relocation import Relocations
@@ -14,13 +14,13 @@ class Relocator:
     def __init__(self, folder: AgentFolder) -> None:
         self._tree, self._recorded = folder.tree, folder.relocations()
         self._by_origin: dict[str, Relocations] = {}
-        self._sessions: dict[Holder, dict[str, SessionRecord]] = {}
+        self._sessions: dict[RunOrCopy, dict[str, SessionRecord]] = {}
 
-    def record(self, holder: Holder, record: SessionRecord) -> SessionRecord:
+    def record(self, holder: RunOrCopy, record: SessionRecord) -> SessionRecord:
         place = self._of(holder).place(Place(record.project or "", record.cwd), record.last_active)
         return replace(record, project=place.folder or None, cwd=place.cwd)
 
-    def file(self, stored: Stored) -> Stored:
+    def file(self, stored: ArchivedFile) -> ArchivedFile:
         """With the path to which it is restored."""
         entry = stored.entry
         name = self._tree.project_of(entry.path)
@@ -33,7 +33,7 @@ class Relocator:
             return stored
         return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))
 
-    def place_of(self, stored: Stored, name: str) -> Place:
+    def place_of(self, stored: ArchivedFile, name: str) -> Place:
         """Where the project is now whose folder had this name."""
         holder, entry = stored.holder, stored.entry
         if holder not in self._sessions:
@@ -43,7 +43,7 @@ class Relocator:
         last_active = record.last_active if record else units.instant(entry.mtime_ns / 1e9)
         return self._of(holder).place(Place(name, cwd), last_active)
 
-    def _of(self, holder: Holder) -> Relocations:
+    def _of(self, holder: RunOrCopy) -> Relocations:
         if holder.claude_dir not in self._by_origin:
             is_this_agents = holder.policy.projects_folder + "/" == self._tree.prefix
             found = self._recorded.from_folder(holder.claude_dir)

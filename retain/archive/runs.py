@@ -9,10 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from retain.archive import blobs, journal, manifest, names
-from retain.archive.journal import Journal
+from retain.archive import blobs, manifest, names
 from retain.archive.layout import MARKER, RUNS
-from retain.archive.manifest import Entry, Manifest, SessionRecord
+from retain.archive.manifest import Entry, Journal, Manifest, SessionRecord
 from retain.base import formats, fs, machine, units
 from retain.base.errors import ArchiveAbsentError, RetainError, cause
 from retain.base.state import Instant
@@ -30,7 +29,7 @@ class Run:
     def __init__(self, folder: Path, record: Manifest) -> None:
         self.folder = fs.extended(folder)
         self.files = self.folder / "files"
-        self.journal = Journal(self.folder / journal.NAME)
+        self.journal = Journal(self.folder / manifest.JOURNAL_NAME)
         self.manifest = record
 
     @classmethod
@@ -39,7 +38,7 @@ class Run:
         run = cls(path.parent, manifest.read(fs.extended(path)))
         if run.manifest.state == "running":
             was_intact = run.manifest.intact
-            records = list(run.journal.records(journal.STORED))
+            records = list(run.journal.records(manifest.STORED))
             sessions = [session for record in records for session in record.sessions]
             kept = {session.id for session in sessions if session.kept}
             stored = [entry for record in records for entry in record.files]
@@ -142,7 +141,7 @@ class Run:
 
     def restored(self) -> dict[str, datetime]:
         """When each session was last restored from this run."""
-        return {name: record.at for record in self.journal.records(journal.RESTORED) for name in record.names}
+        return {name: record.at for record in self.journal.records(manifest.RESTORED) for name in record.names}
 
 
 class Archive:

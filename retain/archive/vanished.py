@@ -7,15 +7,15 @@ from retain.agents import session_ids
 from retain.archive import catalogue, lookup
 from retain.archive.catalogue import Catalogue
 from retain.archive.copies.stored import Copies
-from retain.archive.holders import Holder
 from retain.archive.manifest import Entry
+from retain.archive.run_or_copy import RunOrCopy
 from retain.archive.runs import Archive, Run
 from retain.base import shell, units
 from retain.base.errors import RetainError
 from retain.sessions import last_seen
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
-from retain.sessions.last_seen import Census, Seen
+from retain.sessions.folder_contents import FolderContents
+from retain.sessions.last_seen import LastSeen, SeenTranscript
 from retain.sessions.policy import TRANSCRIPT
 
 
@@ -28,7 +28,7 @@ class Vanished(NamedTuple):
     noticed: datetime
 
 
-def look(folder: AgentFolder, found: Survey) -> list[Vanished]:
+def look(folder: AgentFolder, found: FolderContents) -> list[Vanished]:
     """Newest first. Before any set-up there is nothing to compare with, and nothing is written."""
     if not last_seen.exists(folder.root):
         return []
@@ -40,7 +40,7 @@ def look(folder: AgentFolder, found: Survey) -> list[Vanished]:
         return []
 
 
-def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
+def examine(folder: AgentFolder, known: LastSeen) -> list[Vanished]:
     """Look for the missing sessions in each archive that is there. One that a run has moved is forgotten."""
     if known.missing:
         known.forget(folder.forgotten())
@@ -55,7 +55,7 @@ def examine(folder: AgentFolder, known: Census) -> list[Vanished]:
         if _was_moved(folder, seen, in_runs):
             known.forget([id])
             continue
-        held: list[tuple[Holder, Entry]] = [*in_runs]
+        held: list[tuple[RunOrCopy, Entry]] = [*in_runs]
         if id not in known.damaged:
             held += _in_copies(archives, id)
         held = [(holder, entry) for holder, entry in held if holder.holds_copy_of(entry)]
@@ -89,7 +89,7 @@ def about_older_copies(vanished: list[Vanished]) -> str | None:
     )
 
 
-def about_shrunk(id: str, seen: Seen, flags: list[str]) -> str:
+def about_shrunk(id: str, seen: SeenTranscript, flags: list[str]) -> str:
     assert seen.shrunk
     sizes = f"from {units.size(seen.shrunk.size)} on {units.day(seen.shrunk.noticed)}"
     what = f"The transcript of {session_ids.short(id)} shrank {sizes}, as happens when one is deleted while it is open."
@@ -116,13 +116,13 @@ def restore_command(flags: list[str]) -> str:
     return shell.command("retain", "archive", "restore", "--vanished", *flags)
 
 
-def _transcripts_in(runs: Catalogue, id: str, seen: Seen) -> list[tuple[Run, Entry]]:
+def _transcripts_in(runs: Catalogue, id: str, seen: SeenTranscript) -> list[tuple[Run, Entry]]:
     own = (state for state in runs.held(id) if not catalogue.is_of_an_earlier_session(state, seen.mtime_ns))
     return [(state.holder, state.lead) for state in own if state.is_transcript and isinstance(state.holder, Run)]
 
 
-def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]) -> bool:
-    """A run that was killed, or ran on a full disk, could not strike its sessions from the census."""
+def _was_moved(folder: AgentFolder, seen: SeenTranscript, in_runs: list[tuple[Run, Entry]]) -> bool:
+    """A run that was killed, or ran on a full disk, could not strike its sessions from those last seen."""
     for run, entry in in_runs:
         has_all_of_it = entry.outcome == "moved" and entry.size >= seen.size
         if has_all_of_it and run.claude_dir == str(folder.root) and entry.key not in run.restored():
@@ -130,9 +130,9 @@ def _was_moved(folder: AgentFolder, seen: Seen, in_runs: list[tuple[Run, Entry]]
     return False
 
 
-def _in_copies(archives: list[Archive], id: str) -> list[tuple[Holder, Entry]]:
+def _in_copies(archives: list[Archive], id: str) -> list[tuple[RunOrCopy, Entry]]:
     """Those of any machine, since this one passes for another once its name has changed."""
-    found: list[tuple[Holder, Entry]] = []
+    found: list[tuple[RunOrCopy, Entry]] = []
     for copies in (copies for archive in archives for copies in Copies.all_in(archive)):
         try:
             copy = copies.open(copies.folder_for(id))

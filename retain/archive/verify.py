@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import journal, manifest, names
-from retain.archive.copies.record import RECORD
-from retain.archive.copies.stored import Copies, Copy
+from retain.archive import manifest, names
+from retain.archive.copies.stored import RECORD, Copies, Copy
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
 from retain.base import fs
@@ -36,7 +35,7 @@ def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool
     if not run.manifest.intact:
         faults.append(Fault(DAMAGED, run.manifest_path, "it was edited or damaged: its seal does not match"))
     if run.manifest.state != "running":  # an unfinished run has files that its journal does not list yet
-        listed = [manifest.NAME, journal.NAME, *(f"files/{entry.stored}" for entry in run.manifest.files)]
+        listed = [manifest.NAME, manifest.JOURNAL_NAME, *(f"files/{entry.stored}" for entry in run.manifest.files)]
         faults += _strays(run.folder, listed, "manifest")
     return faults
 

@@ -23,14 +23,14 @@ class BusyError(Exception):
     """Another process has held the file for longer than we wait."""
 
 
-class Layout:
+class Schema:
     def __init__(self, version: int, schema: list[str], *, is_synced: bool = False) -> None:
         self.version = version  # of the tables, and of what is put into them
         self.schema = schema
         self.is_synced = is_synced  # for a file that takes long to make again
 
 
-def use(path: str, layout: Layout, work: Callable[[sqlite3.Connection], Result]) -> Result:
+def use(path: str, layout: Schema, work: Callable[[sqlite3.Connection], Result]) -> Result:
     """Do some work on the file, and return its result.
 
     If the file proves damaged, `work` runs again on a new one. A transaction that it leaves open is committed.
@@ -49,7 +49,7 @@ def use(path: str, layout: Layout, work: Callable[[sqlite3.Connection], Result])
             discard(path)
 
 
-def run(path: str, layout: Layout, work: Callable[[sqlite3.Connection], Result]) -> Result:
+def run(path: str, layout: Schema, work: Callable[[sqlite3.Connection], Result]) -> Result:
     """Do the work once on a database, whose tables are made first if it is new."""
     database = sqlite3.connect(path, timeout=_WAIT, isolation_level=None, check_same_thread=False, cached_statements=16)
     try:
@@ -79,7 +79,7 @@ def discard(path: str) -> None:
             os.unlink(file)
 
 
-def _create_tables(database: sqlite3.Connection, layout: Layout) -> None:
+def _create_tables(database: sqlite3.Connection, layout: Schema) -> None:
     database.execute("PRAGMA auto_vacuum = FULL")
     database.execute("BEGIN IMMEDIATE")
     # Another process may have made them while we waited for the lock.

@@ -11,7 +11,7 @@ from retain.base import fs
 _WINDOWS_START = re.compile(r"[A-Za-z]:|\\\\")
 
 
-def lineage(recorded: str) -> Iterator[str]:
+def itself_and_parents(recorded: str) -> Iterator[str]:
     """A path and its ancestors, by the rules of the system that wrote it."""
     yield recorded
     yield from map(str, parsed(recorded).parents)

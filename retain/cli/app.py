@@ -4,14 +4,14 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from retain import __version__
-from retain.base import fs
+from retain.base import config, fs
 from retain.base.errors import FAILED, INTERRUPTED, RetainError, UsageError, cause
-from retain.cli.ui.overview import ByJob, point_to_the_next_step
 from retain.cli.ui.page import tell
 from retain.relocate.repair import repair_interrupted
 
@@ -68,6 +68,23 @@ GROUPS = {
 }
 SUPERSEDED = ("archive search",)  # these work, and the help leaves them out
 
+# For `retain` itself and for `retain memory`. The other groups are short.
+JOBS = {
+    "retain": {
+        "Every day": ("init", "status", "search", "show", "resume"),
+        "Free space": ("plan", "apply", "undo", "pin", "unpin", "explain"),
+        "When the agent forgets": ("memory", "context"),
+        "After a rename, or on a new machine": ("move", "recover"),
+        "Behind the scenes": ("archive", "schedule", "hooks", "uninstall"),
+    },
+    "memory": {
+        "Check and mend": ("check", "index"),
+        "Get notes back": ("restore", "rescue", "log", "diff", "snapshot"),
+        "Find and tidy": ("recall", "report", "retire", "split"),
+    },
+}
+_NAME_WIDTH = 9
+
 
 def _version(wanted: bool) -> None:
     if wanted:
@@ -86,7 +103,7 @@ def _root(
 
 
 def _repair_interrupted() -> None:
-    # Each memory command first settles any change that was cut short. A docstring here would replace the group's help.
+    # Each memory command first repairs any change that was cut short. A docstring here would replace the group's help.
     for notice in repair_interrupted():
         tell(notice, stream=sys.stderr)
 
@@ -150,3 +167,38 @@ def run(arguments: list[str]) -> int:
         place = f"{fs.plain(os.fsdecode(error.filename))}: " if isinstance(error.filename, str | os.PathLike) else ""
         tell(f"{place}{cause(error)}. Check its permissions and the free space, and try again.", stream=sys.stderr)
     return FAILED
+
+
+# The way into the commands: the help's list of them by job, and what a bare `retain` says.
+
+
+class ByJob(TyperGroup):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """The commands come before the options."""
+        jobs = JOBS.get(ctx.info_name, {"Commands": tuple(self.commands)})
+        for job, names in jobs.items():
+            shown = [name for name in names if not self.commands[name].hidden]
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(_NAME_WIDTH), self.commands[name].get_short_help_str(66)) for name in shown]
+                )
+        super().format_options(ctx, formatter)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """`format_options` has listed them."""
+
+
+def point_to_the_next_step() -> None:
+    """It looks at nothing but the configuration, so it is quick and changes nothing."""
+    if not config.load().archive:
+        tell(
+            "retain keeps your agent's sessions and notes from being lost, and frees the space that old sessions take. "
+            "`retain --help` lists all that it does.\n\n"
+            "It is not set up yet. This asks a few questions, and moves nothing:\n  retain init"
+        )
+        return
+    tell(
+        "retain is set up. `retain --help` lists all that it does.\n\n"
+        "To find an old session:\n  retain search WORDS\n"
+        "To see whether you are protected:\n  retain status"
+    )

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from retain.archive.destination import Choice
+from retain.archive.destination import ArchiveChoice
 from retain.base import machine, shell, units
 from retain.base.errors import PARTIAL, UsageError
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view, plan_view
-from retain.cli.views.apply_view import apply_json
+from retain.cli.views.plan_view import apply_json
 from retain.housekeeping import apply as workflow
-from retain.housekeeping import saved_plans
+from retain.housekeeping import plan
 from retain.housekeeping.apply import Applied
 from retain.housekeeping.plan import Proposal, Selection
 from retain.sessions.agent_folder import open_folder
@@ -47,7 +47,7 @@ def command(
     selection = Selection(
         older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
     )
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
+    choice = ArchiveChoice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     if file and selection != Selection():
         raise UsageError(f"{file} has its own cutoff and files. Leave out {selection.flags[0]}, or make a new plan.")
     with progress.waiting("Reading the sessions"):
@@ -56,7 +56,7 @@ def command(
         else:
             proposal = workflow.prepare(open_folder(claude_dir, policy, agent), selection, choice)
     if out:
-        saved_plans.save(proposal, out)
+        plan.save_plan(proposal, out)
     page = plan_view.render(proposal, files)
     agents_view.mention_others(page, proposal.folder)
     if proposal.is_empty:

@@ -4,19 +4,19 @@ from typing import Annotated
 
 import typer
 
-from retain.archive.destination import Choice
+from retain.archive.destination import ArchiveChoice
 from retain.base import config, shell, units
 from retain.base.errors import PARTIAL, UsageError
 from retain.cli.setup import guided, steps
-from retain.cli.setup.steps import Outcome, describe_raise
+from retain.cli.setup.steps import SetUpOutcome, describe_raise
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import plan_view, protection_view
 from retain.protect import init as workflow
 from retain.protect.check import CLIENT_SWEEP, init_command
 from retain.protect.init import Setup
-from retain.replica import settings
-from retain.replica.settings import Chosen
+from retain.replica import settings as replica_settings
+from retain.replica.settings import ChosenReplica
 from retain.sessions import client_sweep, installed_agents
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.client_sweep import LongerPeriod
@@ -47,11 +47,11 @@ def command(
     With no option, in a terminal, it asks about each that is missing. With options, it does only what they name.
     """
     folder = installed_agents.open_first(claude_dir, policy, agent)
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
+    choice = ArchiveChoice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     names_a_step = copy_recent is not None or schedule or hooks or replica is not None or no_replica
     if (replica is not None and no_replica) or (allow_unencrypted and replica is None):
         raise UsageError("--allow-unencrypted goes with --replica REMOTE, and --no-replica with neither.")
-    is_bare = choice == Choice() and older_than is None and not (client_days or names_a_step or yes)
+    is_bare = choice == ArchiveChoice() and older_than is None and not (client_days or names_a_step or yes)
     if is_bare and consent.can_ask(as_json):
         raise typer.Exit(guided.run(folder))
     if client_days and not (archive or older_than or folder.config.archive or names_a_step):
@@ -64,7 +64,7 @@ def command(
         setup.values.update(chosen.values)
     elif no_replica:
         setup.values["replica"] = ""
-    outcome = Outcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
+    outcome = SetUpOutcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
     change = _requested_raise(folder, client_days, outcome if names_a_step else None)
     if chosen and as_json:
         outcome.warnings += workflow.about_replica(setup, chosen)
@@ -74,7 +74,7 @@ def command(
     )
     outcome.warnings += workflow.carry_out(setup)
     if chosen:
-        settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
+        replica_settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
     if not client_days:
         change = _offered_raise(setup, outcome, yes=yes)
     if change and not names_a_step:
@@ -98,7 +98,7 @@ def command(
         raise typer.Exit(PARTIAL)
 
 
-def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) -> Page:
+def _terms(setup: Setup, change: LongerPeriod | None, replica: ChosenReplica | None) -> Page:
     facts = [
         ("Archive", plan_view.describe(setup.destination)),
         (
@@ -123,7 +123,7 @@ def _terms(setup: Setup, change: LongerPeriod | None, replica: Chosen | None) ->
     return page
 
 
-def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:
+def _emit(setup: Setup, change: LongerPeriod | None, outcome: SetUpOutcome) -> None:
     saved = {key: value for key, value in setup.values.items() if "." not in key}
     values = {
         **saved,
@@ -144,7 +144,7 @@ def _emit(setup: Setup, change: LongerPeriod | None, outcome: Outcome) -> None:
     )
 
 
-def _requested_raise(folder: AgentFolder, days: int | None, among_steps: Outcome | None) -> LongerPeriod | None:
+def _requested_raise(folder: AgentFolder, days: int | None, among_steps: SetUpOutcome | None) -> LongerPeriod | None:
     """Among other steps, a refusal is one step that failed. Otherwise it ends the command before any change."""
     change = None
     if days and among_steps:
@@ -155,7 +155,7 @@ def _requested_raise(folder: AgentFolder, days: int | None, among_steps: Outcome
     return change if change and not change.is_in_place else None
 
 
-def _offered_raise(setup: Setup, outcome: Outcome, *, yes: bool) -> LongerPeriod | None:
+def _offered_raise(setup: Setup, outcome: SetUpOutcome, *, yes: bool) -> LongerPeriod | None:
     """The offer is a question of its own, which --yes does not answer."""
     offer = client_sweep.offered_raise(setup.folder, setup.survey)
     if not offer:
@@ -173,7 +173,7 @@ def _offered_raise(setup: Setup, outcome: Outcome, *, yes: bool) -> LongerPeriod
     return None
 
 
-def _raise(setup: Setup, change: LongerPeriod, outcome: Outcome) -> None:
+def _raise(setup: Setup, change: LongerPeriod, outcome: SetUpOutcome) -> None:
     client_sweep.carry_out(change)
     outcome.changed.append(CLIENT_SWEEP)
     outcome.warnings += client_sweep.overrides(setup.folder, setup.survey, change)

@@ -1,12 +1,11 @@
 """`retain plan`."""
 
 from retain.archive import destination
-from retain.archive.destination import Choice
+from retain.archive.destination import ArchiveChoice
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import emit
 from retain.cli.views import agents_view, plan_view
 from retain.housekeeping import plan as workflow
-from retain.housekeeping import saved_plans
 from retain.housekeeping.plan import Selection
 from retain.sessions.agent_folder import open_folder
 
@@ -37,13 +36,13 @@ def command(
     selection = Selection(
         older_than, before, max_size, options.project_names(project), keep_last, as_of, own_windows, copy_recent
     )
-    choice = Choice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
+    choice = ArchiveChoice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
     where = destination.choose(folder, choice, ["plan", *folder.flags, *selection.flags])
     with progress.waiting("Reading the sessions"):
         proposal = workflow.propose(folder, selection, where)
     proposal.warnings.extend(filter(None, [proposal.shortage]))
     if out:
-        saved_plans.save(proposal, out)
+        workflow.save_plan(proposal, out)
     if as_json:
         emit(**plan_view.as_json(proposal), apply_command=proposal.apply_command(out))
         return

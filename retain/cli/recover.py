@@ -1,30 +1,33 @@
 """`retain recover`."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from retain.agents import registry
-from retain.archive import volumes
-from retain.archive.destination import Choice
+from retain.archive import vanished, volumes
+from retain.archive.destination import ArchiveChoice
 from retain.archive.runs import Archive
 from retain.base import config, fs, shell, units
 from retain.base.errors import PARTIAL, ArchiveAbsentError, RetainError, UsageError
 from retain.base.names import looks_remote
 from retain.base.printable import printable
 from retain.cli.setup import guided, steps
-from retain.cli.setup.steps import Outcome
+from retain.cli.setup.steps import SetUpOutcome
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
-from retain.cli.views import protection_view, recovery_view
+from retain.cli.views import protection_view
 from retain.protect import init
-from retain.protect.check import ARCHIVE, CLIENT_SWEEP, REPLICA, init_command
+from retain.protect.check import ARCHIVE, CLIENT_SWEEP, REPLICA, folder_flags, init_command
 from retain.relocate import origins
 from retain.relocate import recover as workflow
 from retain.relocate.origins import Origin
-from retain.replica import fetch, settings
+from retain.relocate.recover import Recovery, Returning
+from retain.replica import fetch
+from retain.replica import settings as replica_settings
 from retain.replica.rclone import Remote
 from retain.sessions import client_sweep, installed_agents
 from retain.sessions.agent_folder import AgentFolder, open_folder
@@ -91,7 +94,7 @@ def command(
             replica = source
         else:
             job.remarks.append(f"{source} is not encrypted, so it stays the replica only with --allow-unencrypted.")
-    page = recovery_view.terms(jobs, own, replica)
+    page = terms(jobs, own, replica)
     consent.require(page, "Bring these here? Nothing is overwritten.", yes=yes, as_json=as_json)
     done, faults = [], []
     for each in jobs:
@@ -100,15 +103,15 @@ def command(
         done += came_back
         faults += its_faults
 
-    outcome = Outcome(quiet=as_json, warnings=list(faults))
+    outcome = SetUpOutcome(quiet=as_json, warnings=list(faults))
     if not as_json:
-        tell(recovery_view.summary(done))
+        tell(summary(done))
     # The user has seen where the archive is, and has said yes to it.
     is_the_old_one = own == old.root
     on_this_disk = is_the_old_one and volumes.same(volumes.of(own), volumes.of(folder.root))
     if compress is None and is_the_old_one and not folder.config.archive:
         compress = on_this_disk or origin.compresses
-    choice = Choice(own, compress, allow_same_volume or on_this_disk, allow_volatile, allow_write_back)
+    choice = ArchiveChoice(own, compress, allow_same_volume or on_this_disk, allow_volatile, allow_write_back)
     wanted = steps.Wanted(copy_recent, schedule, hooks, replica, allow_unencrypted)
     _set_up(folder, choice, older_than, client_days, wanted, outcome, yes=yes, as_json=as_json)
     is_whole = not (job.problems or faults or outcome.failed)
@@ -117,7 +120,7 @@ def command(
         outcome.warnings[:0] = job.remarks + job.problems
         failed = outcome.failed_as_json
         protection = protection_view.as_json(steps.verdict(folder))
-        keys = recovery_view.as_json(job, done) | {"agents": [each.origin.agent for each in jobs]}
+        keys = recovery_as_json(job, done) | {"agents": [each.origin.agent for each in jobs]}
         emit(**keys, changed=outcome.changed, failed=failed, protection=protection, warnings=outcome.warnings)
     elif consent.can_ask(as_json) and not (yes or names_a_step or outcome.failed):
         tell("\nNow the rest of the set-up.", outcome.warnings)
@@ -127,7 +130,7 @@ def command(
         steps.show_ending(steps.verdict(folder), outcome)
         if not names_a_step:
             tell(f"To be asked about all else that protects you:\n  {init_command(folder)}")
-    if not as_json and (way := recovery_view.way_to_resume(jobs)):
+    if not as_json and (way := way_to_resume(jobs)):
         tell(f"\n{way}")
     raise typer.Exit(0 if is_whole else PARTIAL)
 
@@ -159,7 +162,7 @@ def _fetch(folder: AgentFolder, remote: Remote, archive: Archive, *, yes: bool, 
 def _choose(found: list[Origin], wanted: str | None, *, may_ask: bool) -> Origin:
     if not found:
         raise RetainError("That archive has no session and no note. Nothing was changed.")
-    labels = recovery_view.labels(found)
+    labels = origin_labels(found)
     fitting = [
         origin
         for origin, label in zip(found, labels, strict=True)
@@ -169,7 +172,7 @@ def _choose(found: list[Origin], wanted: str | None, *, may_ask: bool) -> Origin
         return fitting[0]
     page = Page(sys.stderr)
     page.say("The archive has these machines:")
-    recovery_view.machines(page, found)
+    machines(page, found)
     page.show()
     typed = consent.answer(f"Which one? [1-{len(found)}]") if may_ask else None
     if typed and typed.isdecimal() and 1 <= int(typed) <= len(found):
@@ -179,11 +182,11 @@ def _choose(found: list[Origin], wanted: str | None, *, may_ask: bool) -> Origin
 
 def _set_up(
     folder: AgentFolder,
-    choice: Choice,
+    choice: ArchiveChoice,
     older_than: str | None,
     client_days: int | None,
     wanted: steps.Wanted,
-    outcome: Outcome,
+    outcome: SetUpOutcome,
     *,
     yes: bool,
     as_json: bool,
@@ -205,9 +208,92 @@ def _set_up(
         with outcome.attempt(REPLICA):
             chosen = init.choose_replica(setup, wanted.replica, wanted.allow_unencrypted)
             config.update(chosen.values)
-            settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
+            replica_settings.begin(chosen.remote, setup.destination.archive, folder.reopened().forgotten())
             if chosen.kind.is_encrypted:
-                outcome.warnings.append(settings.KEEP_THE_PASSWORD)
+                outcome.warnings.append(replica_settings.KEEP_THE_PASSWORD)
     if REPLICA in outcome.failed:
         wanted = wanted._replace(replica=None)
     steps.named(folder.reopened(), setup.destination, wanted, outcome, yes=yes, as_json=as_json)
+
+
+# A recovery, for people and as JSON.
+
+
+def origin_labels(found: list[Origin]) -> list[str]:
+    """As `--machine` takes them."""
+    names = [origin.host or origin.machine for origin in found]
+    counts = Counter(names)
+    return [
+        name if counts[name] == 1 else f"{name}:{origin.claude_dir}" for name, origin in zip(names, found, strict=True)
+    ]
+
+
+def machines(page: Page, found: list[Origin]) -> None:
+    for number, (origin, label) in enumerate(zip(found, origin_labels(found), strict=True), 1):
+        last = f", last seen {units.day(origin.last_seen)}" if origin.last_seen else ""
+        page.raw(f"  {number}  {label}")
+        page.say(f"id {origin.machine}, {units.count(len(origin.sessions), 'session')}{last}", indent=" " * 5)
+
+
+def terms(jobs: list[Recovery], own_archive: Path, replica: str | None) -> Page:
+    """There is one job for each agent."""
+    page, job = Page(), jobs[0]
+    for each in jobs:
+        origin = f"{each.origin.claude_dir} on {job.origin.host or job.origin.machine}"
+        page.facts([("From", origin), ("To", str(each.folder.root))])
+    page.facts([("Archive", str(own_archive)), *([("Replica", replica)] if replica else [])])
+    if job.mapping.moves:
+        page.heading("Paths")
+    for move in job.mapping.moves:
+        page.raw(f"  {move.old} -> {move.new}")
+    rows = [(_name(each, store), _amount(store)) for each in jobs for store in each.stores]
+    page.heading("Notes and instructions, with their history" if rows else "No notes are left to bring.")
+    page.table(rows, "<l")
+    page.gap()
+    page.say(
+        f"{units.count(sum(len(each.origin.sessions) for each in jobs), 'session')} can then be searched and restored."
+    )
+    if absent := sorted({path for path in job.projects.values() if not fs.is_folder(path)}):
+        page.say(
+            f"Not on this machine yet: {units.some(absent, 3)}. If a project will be elsewhere, add --map OLD=NEW, or "
+            "run `retain move` later."
+        )
+    page.warnings(job.remarks + job.problems)
+    return page
+
+
+def _name(job: Recovery, returning: Returning) -> str:
+    store = returning.incoming.path
+    if returning.incoming.are_instructions:
+        return f"Your instructions for {job.folder.agent.title}" if returning.incoming.agent else "Your instructions"
+    folder_for = job.folder.agent.project_folder_for
+    return next((path for path in job.projects.values() if folder_for(path) == store.parent.name), str(store))
+
+
+def _amount(returning: Returning) -> str:
+    clashes = f", {len(returning.renamed):,} under new names" if returning.renamed else ""
+    return units.count(returning.written, "file") + clashes
+
+
+def summary(done: list[Returning]) -> str:
+    files = units.count(sum(each.written for each in done), "file")
+    return f"Brought back {files}, and read each back. `retain search` finds the old sessions."
+
+
+def way_to_resume(jobs: list[Recovery]) -> str | None:
+    flags = [["--run", job.origin.copies, *folder_flags(job.folder)] for job in jobs if job.origin.copies]
+    commands = "".join(f"\n  {vanished.restore_command(each)}" for each in flags)
+    return f"To put back the sessions that were in use, ready to resume:{commands}" if commands else None
+
+
+def recovery_as_json(job: Recovery, done: list[Returning]) -> dict[str, object]:
+    return {
+        "archive": job.archive.root,
+        "machine": job.origin.machine,
+        "mappings": [{"old": move.old, "new": move.new} for move in job.mapping.moves],
+        "stores": [
+            {"from": each.head.meta.store, "to": each.incoming.path, "written": each.written, "renamed": each.renamed}
+            for each in done
+        ],
+        "sessions": len(job.origin.sessions),
+    }

@@ -14,7 +14,7 @@ from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import BOLD, DIM, Page, emit
 from retain.cli.views import restore_view
 from retain.housekeeping import resume as workflow
-from retain.housekeeping.resume import Candidate, Found
+from retain.housekeeping.resume import Candidate, Candidates
 from retain.housekeeping.undo import Restoration
 from retain.sessions.agent_folder import open_folder
 from retain.sessions.policy import TRANSCRIPT
@@ -72,7 +72,7 @@ def command(
         signal.signal(signal.SIGINT, earlier_handler)
 
 
-def _choose(found: Found, *, takes_the_latest: bool, yes: bool, as_json: bool) -> Candidate:
+def _choose(found: Candidates, *, takes_the_latest: bool, yes: bool, as_json: bool) -> Candidate:
     candidates, may_ask = found.candidates, consent.can_ask(as_json)
     if found.is_sure or (takes_the_latest and (yes or not may_ask)):
         return candidates[0]

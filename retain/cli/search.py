@@ -12,8 +12,8 @@ from retain.base.errors import PARTIAL, StoppedError
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, DIM, Page, emit, tell
 from retain.search import command as workflow
-from retain.search.command import Answer, Request
-from retain.search.results import Result
+from retain.search.command import Answer, SearchRequest
+from retain.search.results import SearchResult
 from retain.sessions.agent_folder import AgentFolder, open_folder
 
 Part = StrEnum("Part", list(workflow.PARTS))  # type: ignore[misc]
@@ -46,7 +46,7 @@ def command(
     """
     folder = open_folder(claude_dir, policy, agent, must_exist=claude_dir is not None)
     fills_a_screen = bool(words) and not as_json and sys.stdout.isatty()
-    request = Request(
+    request = SearchRequest(
         words=" ".join(words or []),
         parts=list(map(str, parts or [])),
         projects=options.project_names(project),
@@ -83,7 +83,7 @@ def say_it_waits() -> None:
     tell("Waiting for another search, which is bringing the index up to date.", stream=sys.stderr)
 
 
-def _as_json(folder: AgentFolder, request: Request, result: Result) -> dict[str, object]:
+def _as_json(folder: AgentFolder, request: SearchRequest, result: SearchResult) -> dict[str, object]:
     lead, location = result.lead, result.location
     return {
         "session": lead.session,
@@ -103,7 +103,7 @@ def _as_json(folder: AgentFolder, request: Request, result: Result) -> dict[str,
     }
 
 
-def _why_none(request: Request, answer: Answer) -> str:
+def _why_none(request: SearchRequest, answer: Answer) -> str:
     is_narrowed = bool(request.projects or request.since or request.before)
     if not answer.searched:
         if is_narrowed:
@@ -113,7 +113,7 @@ def _why_none(request: Request, answer: Answer) -> str:
     return f"No match{where} among {units.count(answer.searched, 'session')}. Try fewer words, or other ones."
 
 
-def _list_matches(page: Page, folder: AgentFolder, request: Request, results: list[Result]) -> None:
+def _list_matches(page: Page, folder: AgentFolder, request: SearchRequest, results: list[SearchResult]) -> None:
     for result in results:
         page.gap()
         page.cut(result.lead.title or "(no title)", BOLD)
@@ -127,7 +127,7 @@ def _list_matches(page: Page, folder: AgentFolder, request: Request, results: li
         page.say(f"These are the best {request.limit}. --limit shows more.")
 
 
-def _list_recent(page: Page, folder: AgentFolder, request: Request, results: list[Result]) -> None:
+def _list_recent(page: Page, folder: AgentFolder, request: SearchRequest, results: list[SearchResult]) -> None:
     for result in results:
         page.cut(f"{session_ids.short(result.lead.session)}  {result.lead.title or '(no title)'}", BOLD)
         page.cut(f"{'':8}  {_day(result)}  {_where(result)}  ", DIM, end=_project(result))
@@ -135,21 +135,21 @@ def _list_recent(page: Page, folder: AgentFolder, request: Request, results: lis
     page.say(f"To read the latest:\n  {workflow.show_command(folder, request, results[0])}")
 
 
-def _day(result: Result) -> str:
+def _day(result: SearchResult) -> str:
     return units.day(result.ended) if result.lead.ended else "(no date)"
 
 
-def _project(result: Result) -> str:
+def _project(result: SearchResult) -> str:
     return result.lead.cwd or result.lead.project or "(no project)"
 
 
-def _where(result: Result) -> str:
+def _where(result: SearchResult) -> str:
     """With the agent, unless that is Claude Code."""
     agent = result.lead.agent
     return _place(result) if agent in ("claude", "unnamed") else f"{agent}  {_place(result)}"
 
 
-def _place(result: Result) -> str:
+def _place(result: SearchResult) -> str:
     if result.location.is_away:
         # With no run, it has left the agent's folder for no place that could be seen.
         return "archived, drive away" if result.location.run else "archived or gone, drive away"

@@ -5,16 +5,19 @@ from typing import Annotated
 
 import typer
 
+from retain.agents import session_ids
 from retain.agents.protocol import Sweep
+from retain.archive import vanished as vanishing
+from retain.archive.vanished import Vanished
 from retain.base import shell, units
 from retain.base.errors import FAILED
 from retain.cli.ui import options, progress
-from retain.cli.ui.page import YELLOW, Page, bar, emit
-from retain.cli.views import gauge_view, plan_view, protection_view, vanished_view
+from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
+from retain.cli.views import gauge_view, plan_view, protection_view
 from retain.protect import checklist
 from retain.protect import status as workflow
 from retain.protect.check import CLIENT_SWEEP
-from retain.protect.other_agents import Summary
+from retain.protect.checklist import OtherAgent
 from retain.protect.status import Overview, ProjectUsage
 from retain.sessions.client_sweep import HORIZON_DAYS, Forecast
 
@@ -25,6 +28,8 @@ _MOST_UNKNOWN = 3
 _LEAST_UNKNOWN = 0.02  # of all bytes
 _MOST_WARNINGS = 3
 _MOST_UNKNOWN_IN_FULL = 20
+
+_MOST_ROWS = 5
 
 
 def command(
@@ -47,7 +52,7 @@ def command(
         if not seen.folder.agent.has_managed_stores and not seen.folder.is_alone:
             page.say(f"These checks are of {seen.folder.agent.title}.")
         protection_view.show(page, seen.checks)
-        vanished_view.show(page, seen.vanished, seen.folder.flags, every=every)
+        show(page, seen.vanished, seen.folder.flags, every=every)
         if every:
             _in_full(page, seen)
         else:
@@ -62,7 +67,7 @@ def _emit(seen: Overview) -> None:
     emit(
         protected=checklist.all_fine(seen.checks),
         protection=protection_view.as_json(seen.checks),
-        vanished=vanished_view.as_json(seen.vanished),
+        vanished=as_json(seen.vanished),
         agent=seen.folder.agent.name,
         agents=list(map(_agent_json, seen.agents)),
         database_bytes=seen.agents[0].database_bytes,
@@ -81,7 +86,7 @@ def _emit(seen: Overview) -> None:
     )
 
 
-def _agent_json(summary: Summary) -> dict[str, object]:
+def _agent_json(summary: OtherAgent) -> dict[str, object]:
     return {
         "agent": summary.folder.agent.name,
         "folder": summary.folder.root,
@@ -90,7 +95,7 @@ def _agent_json(summary: Summary) -> dict[str, object]:
         "byproduct_bytes": summary.byproduct_bytes,
         "database_bytes": summary.database_bytes,
         "protection": protection_view.as_json(summary.checks),
-        "vanished": vanished_view.as_json(summary.vanished),
+        "vanished": as_json(summary.vanished),
     }
 
 
@@ -211,3 +216,38 @@ def _losses(sweep: Sweep, forecast: Forecast) -> str:
         files = units.count(forecast.plans, "file")
         taken.append(f"{files} of {sweep.knowledge_folder} from {units.day(forecast.first_plan)}")
     return f"The client will delete {', and '.join(taken)}. No copy of them is in sight."
+
+
+# The sessions that have disappeared other than by a run.
+
+
+def as_json(vanished: list[Vanished]) -> list[dict[str, object]]:
+    return [session._asdict() for session in vanished]
+
+
+def show(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool = False) -> None:
+    """Those with no copy come first. `flags` name the agent's folder in a command."""
+    if not vanished:
+        return
+    page.gap()
+    page.say(vanishing.summary(vanished), YELLOW if all(session.copied for session in vanished) else RED)
+    ranked = sorted(vanished, key=lambda session: (session.copied, session.whole))
+    shown = ranked if every else ranked[:_MOST_ROWS]
+    page.table(list(map(_row, shown)), "lll<>", ("Session", "Noticed", "Copy", "Project", "Title"))
+    if len(shown) < len(ranked):
+        page.say(f"{len(ranked) - len(shown):,} more (--all lists them)", indent="  ")
+    if any(session.copied for session in vanished):
+        page.say(f"To bring back what has a copy:\n  {vanishing.restore_command(flags)}")
+
+
+def _row(session: Vanished) -> tuple[str, ...]:
+    copy = "yes" if session.copied else "none"
+    if session.copied and not session.whole:
+        copy = "older"
+    return (
+        session_ids.short(session.session),
+        units.day(session.noticed),
+        copy,
+        session.cwd or "",
+        session.title or "",
+    )

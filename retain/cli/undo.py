@@ -7,9 +7,9 @@ import typer
 from retain.base.errors import UsageError
 from retain.cli.ui import options, progress
 from retain.cli.views.restore_view import bring_back
-from retain.housekeeping import restore_many
+from retain.housekeeping import restore
 from retain.housekeeping import undo as workflow
-from retain.housekeeping.restored_times import Times
+from retain.housekeeping.after_restore import Times
 from retain.sessions.agent_folder import open_folder
 
 
@@ -41,7 +41,7 @@ def command(
     folder = open_folder(claude_dir, policy, agent, must_exist=False)
     with progress.waiting("Reading the archive"):
         if every:
-            job = restore_many.all_moved(folder, archive, to, times)
+            job = restore.all_moved(folder, archive, to, times)
         else:
             job = workflow.prepare(folder, run, archive, to, times)
     bring_back(job, yes=yes, as_json=as_json, mention_others=run is None)

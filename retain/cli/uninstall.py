@@ -12,7 +12,7 @@ from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import restore_view
 from retain.housekeeping.undo import Restoration, RestoreOutcome
 from retain.protect import uninstall as workflow
-from retain.protect.uninstall import Removal, Return
+from retain.protect.uninstall import SessionsToReturn, Uninstallation
 from retain.sessions.agent_folder import AgentFolder, open_folder
 
 Restores = list[tuple[Restoration, RestoreOutcome]]
@@ -58,7 +58,7 @@ def command(
     raise typer.Exit(INTERRUPTED if INTERRUPTED in codes else PARTIAL if codes - {0} else 0)
 
 
-def _obstacle(folder: AgentFolder, coming: Return) -> RetainError | None:
+def _obstacle(folder: AgentFolder, coming: SessionsToReturn) -> RetainError | None:
     try:
         workflow.require_all_can_return(folder, coming)
     except RetainError as error:
@@ -66,7 +66,7 @@ def _obstacle(folder: AgentFolder, coming: Return) -> RetainError | None:
     return None
 
 
-def _bring_back(coming: Return) -> Restores:
+def _bring_back(coming: SessionsToReturn) -> Restores:
     restores: Restores = []
     for job in coming.jobs:
         restores.append((job, restore_view.restore(job)))
@@ -75,7 +75,7 @@ def _bring_back(coming: Return) -> Restores:
     return restores
 
 
-def _terms(removal: Removal, coming: Return | None) -> Page:
+def _terms(removal: Uninstallation, coming: SessionsToReturn | None) -> Page:
     page = Page()
     if not removal.is_empty:
         page.say("These go:")
@@ -91,14 +91,20 @@ def _terms(removal: Removal, coming: Return | None) -> Page:
     return page
 
 
-def _what_returns(coming: Return) -> str:
+def _what_returns(coming: SessionsToReturn) -> str:
     folders = ", ".join(str(job.target.root) for job in coming.jobs)
     what = units.count(coming.sessions, "session") if coming.sessions else "files"
     return f"The archive has {what} ({units.size(coming.size)}) that runs have moved out of {folders}."
 
 
 def _show(
-    folder: AgentFolder, removal: Removal, restores: Restores, left: Return, warnings: list[str], *, is_whole: bool
+    folder: AgentFolder,
+    removal: Uninstallation,
+    restores: Restores,
+    left: SessionsToReturn,
+    warnings: list[str],
+    *,
+    is_whole: bool,
 ) -> None:
     page = Page()
     if not is_whole:
@@ -139,7 +145,9 @@ def _what_stays(folder: AgentFolder) -> list[tuple[str, str]]:
     return places + [(name, str(place)) for name, place in own.items() if fs.exists(place)]
 
 
-def _emit(folder: AgentFolder, removal: Removal, restores: Restores, left: Return, warnings: list[str]) -> None:
+def _emit(
+    folder: AgentFolder, removal: Uninstallation, restores: Restores, left: SessionsToReturn, warnings: list[str]
+) -> None:
     emit(
         schedule=removal.job.backend if removal.job else None,
         hooks=[present.file for present in removal.hooks],

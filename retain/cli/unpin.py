@@ -8,7 +8,7 @@ from retain.base import shell
 from retain.base.errors import UsageError
 from retain.cli.ui import options
 from retain.cli.ui.page import emit, tell
-from retain.housekeeping import unpin as workflow
+from retain.housekeeping import pin as workflow
 from retain.sessions import installed_agents
 from retain.sessions.agent_folder import AgentFolder
 

@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> None:
     except Exception as error:
         answer = {"systemMessage": f"retain could not do its {event} check: {error}"}
     if notices:
-        from retain.hooks.notices import with_notices
+        from retain.hooks.messages import with_notices
 
         answer = with_notices(event, answer, notices)
     if answer:
@@ -47,7 +47,7 @@ def _option(arguments: list[str], name: str) -> str | None:
 
 
 def _end_session(call: dict[str, object]) -> None:
-    """No change is settled here, since the client would not show what became of it."""
+    """No change is repaired here, since the client would not show what became of it."""
     from retain.hooks import session_end
 
     session = str(call.get("session_id", ""))
@@ -63,7 +63,7 @@ def _repair_interrupted(event: str) -> list[str]:
         return []
     from retain.relocate.repair import repair_interrupted
 
-    # A change that cannot be settled yet is told once in a session, and not at each write and prompt.
+    # A change that cannot be repaired yet is told once in a session, and not at each write and prompt.
     return repair_interrupted(wait=False, repeat=event == "SessionStart")
 
 

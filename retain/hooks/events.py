@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retain.agents import jsonl
-from retain.agents.claude import hook_call, hooks, store_layout
+from retain.agents.claude import hook_call, hooks
 from retain.agents.claude import stores as client_stores
 from retain.base import fs, own_folders
 from retain.base.config import Checks
 from retain.base.errors import RetainError, cause
 from retain.base.printable import printable
-from retain.hooks import absent_sessions, archived_sessions, lost_text, messages, traces
+from retain.hooks import absent_sessions, messages, traces
 from retain.memory.check import command as check
 from retain.memory.check import likely_moves
 from retain.memory.check.findings import Report
@@ -66,7 +66,7 @@ def answer(event: str, call: dict[str, Any], flags: list[str]) -> Answer:
         asking = {"hookEventName": event, "permissionDecision": "ask", "permissionDecisionReason": why}
         return {"hookSpecificOutput": asking}
     visit = _visit(context, store, "write", _AFTER_A_WRITE, only_notes=[name])
-    losses = lost_text.after_write(context.stores, store, visit.report.findings, {name, *visit.newly_lost})
+    losses = messages.losses_after_write(context.stores, store, visit.report.findings, {name, *visit.newly_lost})
     text = messages.after_write(context.stores, visit.report, name, visit.mended, visit.faults, losses)
     return hook_call.context_answer(event, text) if text else {}
 
@@ -85,10 +85,10 @@ def _session_start(call: _Call, *, is_amid_work: bool) -> Answer:
         ]
         cut_from_index = messages.cut_lines(visit.report)
     lines += _record_the_rest(call)[:_MOST_FAULTS]
-    lines += lost_text.at_session_start(stores, own)
-    lines += absent_sessions.news(stores.claude_dir)
+    lines += messages.losses_at_session_start(stores, own)
+    lines += absent_sessions.about_vanished(stores.claude_dir)
     lines += _about_the_schedule()
-    for_the_user = lines + ([] if is_amid_work else archived_sessions.news(stores.claude_dir, call.project))
+    for_the_user = lines + ([] if is_amid_work else absent_sessions.about_archived(stores.claude_dir, call.project))
     answer: Answer = {"systemMessage": _as_ours(for_the_user)} if for_the_user else {}
     if lines:
         answer |= hook_call.context_answer(hooks.START, messages.fit(f"{_as_ours(lines)}\n{cut_from_index}".strip()))
@@ -103,7 +103,7 @@ def _record_the_rest(call: _Call) -> list[str]:
     """The user's instructions, and the stores of the subagents that this session may start. Returns notices."""
     claude_dir = call.stores.claude_dir
     owners = (claude_dir, fs.real(call.project) / ".claude")
-    paths = [claude_dir, *(identity(store) for owner in owners for store in store_layout.subagent_stores(owner))]
+    paths = [claude_dir, *(identity(store) for owner in owners for store in client_stores.subagent_stores(owner))]
     # A store that has gone as a whole is known only to the history.
     paths += [path for path in call.stores.newest_records() if path.parent.parent in owners]
     with recording.opened(claude_dir, call.session) as recorder:
@@ -148,7 +148,7 @@ def _locate(call: _Call, written: Path) -> tuple[Path | None, str]:
     place = fs.real(written.parent) / written.name
     if place.is_relative_to(fs.real(own)):
         return own, place.relative_to(fs.real(own)).as_posix()
-    if folder := store_layout.store_around(call.stores.claude_dir, written):
+    if folder := client_stores.store_around(call.stores.claude_dir, written):
         return call.stores.store(folder), written.relative_to(folder).as_posix()
     if name := hook_call.instruction_named(str(written)):
         return call.stores.claude_dir, name

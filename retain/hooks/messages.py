@@ -1,13 +1,18 @@
 """What the hooks tell the user and the agent."""
 
+from collections.abc import Collection
 from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 from retain.agents.claude.loader import Cap
 from retain.base import shell, units
 from retain.base.printable import printable
-from retain.hooks import lost_text
+from retain.memory import told
 from retain.memory.check.findings import Report
-from retain.memory.check.rules import RULES, Finding
+from retain.memory.check.rules import RULES, Finding, RuleSelection
+from retain.memory.history import losses
+from retain.memory.history.losses import Losses
 from retain.memory.index.gauge import CLIENT_NUDGE
 from retain.memory.stores import Stores
 
@@ -26,6 +31,9 @@ _ABOUT_A_NOTES_POINTER = ("dangling-pointer", "unreferenced-note", "duplicate-po
 
 _KEEP = "Do not drop or merge pointers to make room: `retain memory index --fit` keeps every line."
 
+_LOSS_RULES = ("note-vanished", "note-gutted")
+_MOST_STORES, _MOST_LOST_NAMES = 3, 3  # in one message
+
 
 def problems(stores: Stores, report: Report) -> list[str]:
     return _one_line_a_rule(stores, report, _worth_telling(report))
@@ -33,7 +41,7 @@ def problems(stores: Stores, report: Report) -> list[str]:
 
 def _worth_telling(report: Report) -> list[Finding]:
     """An index near its cap is left out: nothing is lost yet, and an agent that hears of it may drop entries."""
-    left_out = ("index-near-cap", *lost_text.RULES)  # a loss is told only once
+    left_out = ("index-near-cap", *_LOSS_RULES)  # a loss is told only once
     return [finding for finding in report.distinct if finding.rule not in left_out]
 
 
@@ -58,7 +66,7 @@ def _next_step(stores: Stores, report: Report, rules: set[str]) -> str:
     if move := next((each.fix for each in report.findings if each.rule == "project-moved"), None):
         return f"To bring its notes and sessions here: {shell.command(*move)}"
     if "store-emptied" in rules:
-        return f"To bring them back: {lost_text.way_back(stores, path)}"
+        return f"To bring them back: {way_back(stores, path)}"
     if rules & {"index-over-cap", "tier-over-budget"}:
         return f"To mend that: {stores.command('index', path, '--fit')}"
     return f"For the way to mend that: {stores.command('check', path)}"
@@ -119,3 +127,85 @@ def fit(text: str) -> str:
         return text
     whole_words, _, _ = _ROOM.cut(measurable).rpartition(" ")
     return f"{whole_words} [cut here]"
+
+
+# What the hooks say of notes that have vanished, or have lost most of their text.
+
+
+def losses_at_session_start(stores: Stores, own: Path) -> list[str]:
+    """An emptied store is told in every session, and a smaller loss once. The check of `own` tells of its alarm."""
+    lost = {path: losses.recorded(meta, units.now()) for path, meta in stores.newest_records().items()}
+    alarmed = [path for path, found in lost.items() if found.alarm and path != own]
+    lines = [_about_an_emptied(stores, path) for path in alarmed[:_MOST_STORES]]
+    worth_telling = {path: _losses_worth_telling(stores, path, found) for path, found in lost.items() if found.lost}
+    news = told.news(stores.claude_dir, {str(path): files for path, files in worth_telling.items() if files})
+    paths = sorted(map(Path, news), key=lambda path: path != own)
+    for path in paths[:_MOST_STORES]:
+        whose = "This project's memory" if path == own else stores.title(path)
+        lines.append(
+            f"{whose} lost text. {_what(lost[path], news[str(path)])} To bring it back: {way_back(stores, path)}"
+        )
+    if len(paths) > _MOST_STORES:
+        more = units.count(len(paths) - _MOST_STORES, "more store")
+        lines.append(f"{more} lost text too. `retain memory check --all` names the notes.")
+    return lines
+
+
+def losses_after_write(stores: Stores, store: Path, findings: list[Finding], news: Collection[str]) -> list[str]:
+    """For the agent. `news` names the files that this write, or this snapshot, is about."""
+    found = [finding for finding in findings if finding.rule in _LOSS_RULES and finding.subject in news]
+    gone = [finding.subject for finding in found if finding.rule == "note-vanished"]
+    gutted = [finding for finding in found if finding.rule == "note-gutted"]
+    parts = [f"{finding.subject} has lost most of its text. {finding.message}" for finding in gutted[:_MOST_LOST_NAMES]]
+    if len(gutted) > _MOST_LOST_NAMES:
+        parts.append(f"So have {len(gutted) - _MOST_LOST_NAMES:,} more.")
+    if gone:
+        parts.append(f"Gone: {units.some(gone, _MOST_LOST_NAMES)}.")
+    if not parts:
+        return []
+    return [
+        f"{printable(' '.join(parts))} No other note has that text. Unless the user asked for this, put the text back, "
+        f"or tell the user that this command restores it: {way_back(stores, store)}"
+    ]
+
+
+def _losses_worth_telling(stores: Stores, path: Path, found: Losses) -> losses.Since:
+    selection = RuleSelection(stores.settings, path)
+    by_rule = {"note-vanished": {} if found.alarm else found.gone, "note-gutted": found.gutted}
+    return {
+        name: since
+        for rule, files in by_rule.items()
+        for name, since in files.items()
+        if selection.keeps(Finding(rule, name))
+    }
+
+
+def _what(found: Losses, names: Collection[str]) -> str:
+    kinds = {"Gone": sorted(found.gone.keys() & names), "Cut short": sorted(found.gutted.keys() & names)}
+    return printable(
+        " ".join(f"{kind}: {units.some(files, _MOST_LOST_NAMES)}." for kind, files in kinds.items() if files)
+    )
+
+
+def way_back(stores: Stores, path: Path) -> str:
+    from retain.memory.check import advice  # late, since only a loss needs it
+
+    return advice.way_back(stores, path)
+
+
+def _about_an_emptied(stores: Stores, path: Path) -> str:
+    are_instructions = path == stores.claude_dir
+    what = "Most of your instruction files are gone" if are_instructions else "Another store has lost most of its notes"
+    return f"{what}. To bring them back: {way_back(stores, path)}"
+
+
+# Adding to a hook's answer what became of a change that was cut short. The user and the agent both hear of it.
+
+
+def with_notices(event: str, answer: dict[str, Any], notices: list[str]) -> dict[str, Any]:
+    news = [notice for notice in notices if notice not in answer.get("systemMessage", "")]
+    text = "\n".join(f"retain: {notice}" for notice in news)
+    for_the_user = f"{text}\n{answer.get('systemMessage', '')}".strip()
+    specific = answer.get("hookSpecificOutput", {"hookEventName": event})
+    for_the_agent = fit(f"{text}\n{specific.get('additionalContext', '')}".strip())
+    return {"systemMessage": for_the_user, "hookSpecificOutput": {**specific, "additionalContext": for_the_agent}}

@@ -8,8 +8,8 @@ from retain import __version__
 from retain.agents.claude import hook_call, settings_places
 from retain.base import own_folders
 from retain.base.derived_database import BusyError
-from retain.memory.recall import cache, freshness
-from retain.memory.recall.search import Found, Search
+from retain.memory.recall import cache
+from retain.memory.recall.search import RecalledNotes, Search
 
 _MOST_CUES = 3  # for one prompt
 _CANDIDATES = 10  # the best notes, among which the cues are chosen
@@ -44,7 +44,7 @@ def answer(event: str, call: dict[str, object]) -> dict[str, object]:
     return hook_call.context_answer(event, text)
 
 
-def _cue_line(note: Found) -> str:
+def _cue_line(note: RecalledNotes) -> str:
     place = f"retired, in {note.path}" if note.retired else f"in {note.path}"
     return f"{note.cue} ({place})"
 
@@ -55,19 +55,19 @@ def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, t
     # The managed files are in the key, since a new drop-in changes no file that is watched.
     key = json.dumps([__version__, project, claude_dir, *map(os.environ.get, _VARIABLES), *settings_places.managed()])
     row = database.execute("SELECT watched, stamps, answer FROM projects WHERE key = ?", (key,)).fetchone()
-    if row and freshness.of_paths(json.loads(row[0])) == row[1]:
+    if row and cache.stamp_of_paths(json.loads(row[0])) == row[1]:
         store, cap = json.loads(row[2])
         return store, tuple(cap)
     from retain.hooks import prompt_store
 
     watched = prompt_store.depends_on(project)
-    seen, found = freshness.of_paths(watched), prompt_store.find(project)
+    seen, found = cache.stamp_of_paths(watched), prompt_store.find(project)
     database.execute("REPLACE INTO projects VALUES (?, ?, ?, ?)", (key, json.dumps(watched), seen, json.dumps(found)))
     _trim(database, "projects")
     return found
 
 
-def _claim(database: sqlite3.Connection, session: object, notes: list[Found]) -> list[Found]:
+def _claim(database: sqlite3.Connection, session: object, notes: list[RecalledNotes]) -> list[RecalledNotes]:
     """The notes that this session has not been told of. They are marked as told."""
     database.execute("BEGIN IMMEDIATE")
     insert = "INSERT OR IGNORE INTO told VALUES (?)"

@@ -29,7 +29,7 @@ def record_memory(session: str, project: str) -> None:
     """What the session did to its store through the shell fired no hook. Most have done nothing, and end here."""
     root = client_stores.claude_folder()
     store = client_stores.of_project(root, Path(project))
-    if os.path.exists(own_folders.changes_dir()):  # taking the lock would settle that change, unseen
+    if os.path.exists(own_folders.changes_dir()):  # taking the lock would repair that change, unseen
         return
     with suppress(OSError):  # it has no history yet
         history = own_folders.history_dir()

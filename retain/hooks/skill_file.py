@@ -7,7 +7,7 @@ import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import hook_command, skill, stores
+from retain.agents.claude import hooks, skill, stores
 from retain.base import fs
 from retain.base.errors import RetainError, cause
 
@@ -73,4 +73,4 @@ def _program() -> str:
         found is not None and "VIRTUAL_ENV" in os.environ and Path(found).is_relative_to(sys.prefix)
     )
     words = ("retain",) if is_this_one and not is_for_this_shell_only else (sys.executable, "-P", "-m", "retain")
-    return hook_command.line(words, sys.platform == "win32")
+    return hooks.command_line(words, sys.platform == "win32")

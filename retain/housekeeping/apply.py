@@ -10,16 +10,17 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.archive import destination, interrupted, mover, names
-from retain.archive.copies import after_move, commit, copying
+from retain.archive.copies import commit, copying, writer
 from retain.archive.copies.copying import Copied
 from retain.archive.copies.stored import Copies
-from retain.archive.destination import Choice, Destination
+from retain.archive.destination import ArchiveChoice, Destination
 from retain.archive.locking import exclusive
 from retain.archive.manifest import Entry, Manifest, State, Tally, freed_bytes
 from retain.archive.runs import Archive, Run
 from retain.base import formats, fs, machine, units
 from retain.base.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, RetainError, UsageError, cause
-from retain.housekeeping import bookkeeping, full_disk, saved_plans, sharing
+from retain.housekeeping import bookkeeping, space
+from retain.housekeeping import plan as planning
 from retain.housekeeping.plan import Proposal, Selection, propose, revisit
 from retain.sessions import folder_contents, last_seen
 from retain.sessions.agent_folder import AgentFolder, note_sessions, open_folder
@@ -66,15 +67,15 @@ class Applied(NamedTuple):
         return PARTIAL if self.skipped or self.left_open else 0
 
 
-def prepare(folder: AgentFolder, selection: Selection, choice: Choice) -> Proposal:
+def prepare(folder: AgentFolder, selection: Selection, choice: ArchiveChoice) -> Proposal:
     where = _required(folder, destination.choose(folder, choice, ["apply", *folder.flags, *selection.flags]))
-    return settled(folder, where, lambda: propose(folder, selection, where))
+    return proposal_after_repairs(folder, where, lambda: propose(folder, selection, where))
 
 
 def prepare_saved(
-    path: Path, claude_dir: Path | None, policy: str | None, agent: str | None, choice: Choice
+    path: Path, claude_dir: Path | None, policy: str | None, agent: str | None, choice: ArchiveChoice
 ) -> Proposal:
-    plan = saved_plans.load(path)
+    plan = planning.load_saved(path)
     folder = open_folder(claude_dir, policy or plan.policy, agent)
     if str(folder.root) != plan.claude_dir:
         raise RetainError(f"{path} is a plan for {plan.claude_dir}, not {folder.root}. Name that with --claude-dir.")
@@ -83,7 +84,7 @@ def prepare_saved(
         other_compression = choice.compress is not None and choice.compress != plan.compress
         if other_archive or other_compression:
             raise UsageError(f"{path} names its own archive and compression. For others, make a new plan.")
-        choice = Choice(
+        choice = ArchiveChoice(
             Path(plan.archive),
             plan.compress,
             plan.allow_same_volume or choice.allow_same_volume,
@@ -91,7 +92,7 @@ def prepare_saved(
             plan.allow_write_back is True or choice.allow_write_back,
         )
     where = _required(folder, destination.choose(folder, choice, ["apply", str(path), *folder.flags]))
-    return settled(folder, where, lambda: revisit(folder, plan, where))
+    return proposal_after_repairs(folder, where, lambda: revisit(folder, plan, where))
 
 
 def _required(folder: AgentFolder, where: Destination | None) -> Destination:
@@ -100,14 +101,14 @@ def _required(folder: AgentFolder, where: Destination | None) -> Destination:
     return where
 
 
-def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[], Proposal]) -> Proposal:
+def proposal_after_repairs(folder: AgentFolder, where: Destination, make_proposal: Callable[[], Proposal]) -> Proposal:
     """Set right what a killed command left behind, and only then make the proposal."""
     with exclusive(where.archive):
         said = []
         if where.archive.exists:
-            said = interrupted.settle_all(where.archive, folder.tree)
-            _settle_copies(folder, where.archive)
-            said += sharing.publish_pins(where.archive)
+            said = interrupted.repair_interrupted(where.archive, folder.tree)
+            _repair_copies(folder, where.archive)
+            said += bookkeeping.publish_pins(where.archive)
         bookkeeping.shorten_impossible_holds(folder)
         proposal = make_proposal()
         for path in proposal.survey.temporary:
@@ -118,17 +119,17 @@ def settled(folder: AgentFolder, where: Destination, make_proposal: Callable[[],
     return proposal._replace(warnings=said + proposal.warnings)
 
 
-def _settle_copies(folder: AgentFolder, archive: Archive) -> None:
+def _repair_copies(folder: AgentFolder, archive: Archive) -> None:
     """The last run may have been killed before it let the copies of its sessions go, or as it recorded new ones."""
     copies = Copies.own(archive, folder.root)
     if not fs.is_folder(copies.folder):
         return
     with suppress(OSError):
-        commit.settle_all(copies)
+        commit.repair_interrupted(copies)
         own_runs = (run for run in archive.runs(lambda problem: None) if run.is_from(folder.root))
         if last := next(own_runs, None):
             fs.discard_temporary(last.folder, deep=False)
-            after_move.let_go(copies, last, folder.tree)
+            writer.remove_moved_copies(copies, last, folder.tree)
 
 
 def apply_proposal(
@@ -136,11 +137,11 @@ def apply_proposal(
 ) -> Applied:
     where = _required(proposal.folder, proposal.destination)
     assert proposal.run_size
-    reserved = full_disk.reserved_for(where)
-    with full_disk.room_for_a_run(where, proposal.run_size.of_all(proposal.work.moves)):
-        size = proposal.run_size._replace(borrowed=reserved - full_disk.reserved_for(where))
+    reserved = space.reserved_for(where)
+    with space.room_for_a_run(where, proposal.run_size.of_all(proposal.work.moves)):
+        size = proposal.run_size._replace(borrowed=reserved - space.reserved_for(where))
         applied = _apply(proposal._replace(run_size=size), where, approval, stop, advance)
-    full_disk.refill_reserves(where, proposal.survey)
+    space.refill_reserves(where, proposal.survey)
     return applied
 
 
@@ -158,7 +159,7 @@ def _apply(
         warnings = bookkeeping.snapshot(folder, "before apply")
         bookkeeping.remember(folder, proposal.survey, where.archive.root)
         if where.is_new:
-            warnings += sharing.publish_pins(where.archive)
+            warnings += bookkeeping.publish_pins(where.archive)
         controls = mover.Controls(folder.holds, stop, advance)
         work = proposal.work
         if work.moves:
@@ -174,7 +175,7 @@ def keep_the_mirror_current(proposal: Proposal) -> list[str]:
     if not (proposal.plan.copy_recent and where and where.archive.exists and folder.has_a_history):
         return []
     warnings = bookkeeping.snapshot(folder, "apply") if proposal.is_empty else []
-    return warnings + sharing.keep_for_recovery(folder, where.archive).problems
+    return warnings + bookkeeping.keep_for_recovery(folder, where.archive).problems
 
 
 def _make_run(
@@ -198,7 +199,7 @@ def _make_run(
     bookkeeping.remember(
         folder, proposal.survey, where.archive.root
     )  # again, since the disk may have had no room for it before
-    released = 0 if left_open else after_move.let_go(Copies.own(where.archive, folder.root), run, folder.tree)
+    released = 0 if left_open else writer.remove_moved_copies(Copies.own(where.archive, folder.root), run, folder.tree)
     copied = copying.copy_all(folder, where, proposal.work.copies, controls.stop, controls.advance)
     final = _with_copies(run.manifest, proposal.work, copied, released, controls.stop)
     if final != run.manifest:

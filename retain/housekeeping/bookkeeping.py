@@ -1,12 +1,21 @@
-"""What a command notes beside its own work: the stores, the projects and the sessions that it has seen."""
+"""What a command notes beside its own work: what it has seen, and what other machines must know."""
 
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from retain.base import state, units
+from retain.archive import lookup, machines
+from retain.archive.locking import exclusive
+from retain.archive.runs import Archive
+from retain.base import formats, machine, state, units
+from retain.base.errors import RetainError, cause
 from retain.sessions.agent_folder import AgentFolder, note_sessions
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
+from retain.sessions.relocation import own_home
+
+if TYPE_CHECKING:
+    from retain.memory.history.upkeep import UpkeepResult
 
 # A hold may be this much longer than the window, which may have been shortened since the restore.
 _HOLD_MARGIN = timedelta(days=30)
@@ -25,7 +34,7 @@ def snapshot(folder: AgentFolder, reason: str) -> list[str]:
     return list(dict.fromkeys(notices + done.remarks)) + done.problems
 
 
-def remember(folder: AgentFolder, found: Survey, archive: Path) -> None:
+def remember(folder: AgentFolder, found: FolderContents, archive: Path) -> None:
     with suppress(OSError), state.editing() as known:  # a full disk must not stop the run that would free it
         known.archives = [*(path for path in known.archives if path != str(archive)), str(archive)]
         remembered = known.of(folder.root)
@@ -46,3 +55,60 @@ def shorten_impossible_holds(folder: AgentFolder) -> None:
     if impossible:
         with suppress(OSError), state.editing() as known:
             known.of(folder.root).holds.update(dict.fromkeys(impossible, end))
+
+
+# What the machines that share an archive must know of each other.
+
+
+def own_pins() -> set[str]:
+    return {id for remembered in state.load().folders.values() for id in remembered.pins}
+
+
+def all_pins(archive: Archive) -> set[str]:
+    """Raises RetainError if those of another machine cannot be read."""
+    return own_pins() | machines.pins_of_other_machines(archive)
+
+
+def announce_pins(folder: AgentFolder) -> list[str]:
+    """Tell each archive that is there. One that is away or busy hears at the next apply."""
+    warnings = []
+    for archive in lookup.reachable(folder):
+        with suppress(RetainError, OSError), exclusive(archive):
+            warnings += publish_pins(archive)
+    return warnings
+
+
+def publish_pins(archive: Archive) -> list[str]:
+    """The caller holds the archive's lock. Returns a warning if that fails."""
+    try:
+        machines.publish_pins(archive, own_pins())
+    except (OSError, RetainError) as error:
+        return [f"The archive does not have this machine's pins yet, so another machine may prune them: {cause(error)}"]
+    return []
+
+
+def keep_for_recovery(folder: AgentFolder, archive: Archive, *, deep: bool = False) -> "UpkeepResult":
+    """Give the archive the history of the notes, and what a new machine must know to place them."""
+    from retain.memory.check import likely_moves
+    from retain.memory.history import upkeep  # late, since dulwich is slow to load
+
+    done = upkeep.mirror_history(folder.root, archive.root, deep=deep)
+    if not folder.agent.has_managed_stores:
+        return done
+    try:
+        remembered = folder.remembered()
+        record = machines.Machine(
+            version=formats.VERSION,
+            machine=machine.machine_id(),
+            host=machine.user_at_host(),
+            home=own_home(),
+            claude_dir=str(folder.root),
+            projects=sorted({*remembered.projects, *likely_moves.seen_projects()}),
+            moves=remembered.moves or [],
+        )
+        machines.publish(archive, record)
+    except (OSError, RetainError) as error:
+        done.problems.append(
+            f"The archive lacks this machine's list of projects, which a recovery uses: {cause(error)}"
+        )
+    return done

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from retain.base import fs, units
 from retain.base.errors import RetainError
-from retain.housekeeping import forks
+from retain.housekeeping import plan
 from retain.sessions import floor, installed_agents
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, UNKNOWN
 from retain.sessions.retention import terms
-from retain.sessions.retention.decisions import WHY, Decision, Holds, Reason, decide
+from retain.sessions.retention.decisions import WHY, Decision, Reason, ReasonsToStay, decide
+from retain.sessions.scan import NO_RULE
 from retain.sessions.session import BY_MESSAGE
-from retain.sessions.verdicts import NO_RULE
 
 
 class Explanation(NamedTuple):
@@ -32,7 +32,7 @@ def explain(folder: AgentFolder, given: Path) -> Explanation:
         return Explanation(str(fs.absolute(given)), KNOWLEDGE, floor.MEMORY, "It is in a store, and never moves.")
     today = terms.resolve(folder.policy, holds.now)
     decisions = decide(found.sessions, folder.policy, today, holds)
-    for decision in forks.keep_referenced(folder.tree, decisions, today.cutoff):
+    for decision in plan.keep_for_forks(folder.tree, decisions, today.cutoff):
         for file in decision.session.files:
             if file.path == path:
                 return Explanation(path, BYPRODUCT, file.rule, _why(decision, folder, holds), decision)
@@ -54,7 +54,7 @@ def explain(folder: AgentFolder, given: Path) -> Explanation:
     return Explanation(path, verdict, rule, why)
 
 
-def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
+def _relative(folder: AgentFolder, found: FolderContents, given: Path) -> str | None:
     """None for a path in a store outside the folder. A relative path may start from here or from the folder."""
     here = fs.absolute(given)
     for path in (here, fs.real(here.parent) / here.name):
@@ -71,7 +71,7 @@ def _relative(folder: AgentFolder, found: Survey, given: Path) -> str | None:
     return inside
 
 
-def _why(decision: Decision, folder: AgentFolder, holds: Holds) -> str:
+def _why(decision: Decision, folder: AgentFolder, holds: ReasonsToStay) -> str:
     session = decision.session
     what = "Its session's last message is from" if session.dated_by == BY_MESSAGE else "It was last written at"
     facts = f"{what} {units.iso(session.last_active)}"

@@ -8,18 +8,18 @@ from datetime import timedelta
 from retain.agents.protocol import Sweep
 from retain.base import config, fs, shell, units
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.retention import projects, sweep_risk
-from retain.sessions.retention.decisions import Decision, Holds, Reason, moving
+from retain.sessions.retention.decisions import Decision, Reason, ReasonsToStay, moving
+from retain.sessions.scan import NO_RULE, USER_COPIES
 from retain.sessions.session import BY_MTIME
-from retain.sessions.verdicts import NO_RULE, USER_COPIES
 
 _LEFT_BY_FILE_MANAGERS = (".ds_store", "desktop.ini", "thumbs.db")
 HUGE = 500 * fs.MIB  # a file of this size is worth a warning
 _RACE = timedelta(hours=1)  # a sweep that comes this soon after the cutoff may still be first
 
 
-def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
+def about_folder(folder: AgentFolder, found: FolderContents, holds: ReasonsToStay) -> list[str]:
     lines = [*found.problems, *holds.liveness.problems, *_about_the_unknown(found), *_about_broken_forks(folder, found)]
     files = [file for session in found.sessions for file in session.files]
     huge = [f"{file.path} ({units.size(file.size)})" for file in files if file.size >= HUGE]
@@ -38,7 +38,7 @@ def about_folder(folder: AgentFolder, found: Survey, holds: Holds) -> list[str]:
     return lines + _about_unmatched_projects(folder, found)
 
 
-def _about_unmatched_projects(folder: AgentFolder, found: Survey) -> list[str]:
+def _about_unmatched_projects(folder: AgentFolder, found: FolderContents) -> list[str]:
     keys = {
         name: f"agents.{folder.agent.name}.projects.{name}"
         for name in folder.config.of_agent(folder.agent.name).projects
@@ -49,7 +49,7 @@ def _about_unmatched_projects(folder: AgentFolder, found: Survey) -> list[str]:
     return [f"No session belongs to `{key}` of {config.path()}. Check its spelling." for key in unmatched]
 
 
-def _about_the_unknown(found: Survey) -> Iterator[str]:
+def _about_the_unknown(found: FolderContents) -> Iterator[str]:
     agent = found.tree.agent
     unnamed = (file.path for file in found.unknown if file.rule == NO_RULE and agent.is_among_sessions(file.path))
     paths = [path for path in unnamed if path.rpartition("/")[2].lower() not in _LEFT_BY_FILE_MANAGERS]
@@ -61,7 +61,7 @@ def _about_the_unknown(found: Survey) -> Iterator[str]:
         )
 
 
-def _about_broken_forks(folder: AgentFolder, found: Survey) -> Iterator[str]:
+def _about_broken_forks(folder: AgentFolder, found: FolderContents) -> Iterator[str]:
     forks = [session for session in found.sessions if session.bases and session.is_understood]
     if not forks:
         return
@@ -78,7 +78,7 @@ def _about_broken_forks(folder: AgentFolder, found: Survey) -> Iterator[str]:
         )
 
 
-def has_project(found: Survey, name: str) -> bool:
+def has_project(found: FolderContents, name: str) -> bool:
     return any(projects.includes((name,), session.places, found.tree.agent) for session in found.sessions)
 
 
@@ -139,7 +139,7 @@ def _other_way_out(folder: AgentFolder, sweep: Sweep) -> str:
     return f"raise that setting with `{init} --client-days N`"
 
 
-def shared_stores(folder: AgentFolder, found: Survey) -> list[str]:
+def shared_stores(folder: AgentFolder, found: FolderContents) -> list[str]:
     """The client's name for a project folder keeps only ASCII letters and digits, so two paths can get one."""
     if not folder.agent.has_managed_stores:
         return []

@@ -1,14 +1,18 @@
-"""`retain archive list`."""
+"""`retain archive list` and `retain archive show`: what the archive has."""
 
 from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import contents
+from retain.archive import contents, lookup
 from retain.archive.contents import Contents
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import SessionRecord
+from retain.archive.run_or_copy import RunOrCopy
+from retain.archive.runs import Run
+from retain.base.errors import RetainError
+from retain.sessions import typed_ids
 from retain.sessions.agent_folder import AgentFolder
 
 
@@ -47,3 +51,16 @@ def _summary(owner: Copies, copies: list[Copy]) -> CopiesOfFolder:
         bytes=sum(entry.size for entry in entries),
         stored_bytes=sum(entry.stored_size for entry in entries),
     )
+
+
+def open_holder(folder: AgentFolder, archive: Path | None, name: str) -> tuple[RunOrCopy, str | None]:
+    """`name` is a run id, the start of one, or the path of a manifest. For a session, it also returns its id."""
+    try:
+        return Run.open(lookup.manifest_of(folder, name, archive, lambda problem: None)), None
+    except RetainError:
+        known = contents.find(folder, archive).catalogue()
+        ids = {key for key in known.archived_keys if any(state.is_transcript for state in known.held(key))}
+        if not typed_ids.ids_starting_with(name, ids):
+            raise
+    session = typed_ids.one_id(name, ids, advice="")
+    return known.newest_archived(session).holder, session

@@ -1,6 +1,7 @@
 """`retain plan`: from a request, or a saved plan, to what would move."""
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import MINYEAR, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,18 +15,23 @@ from retain.archive.destination import Destination
 from retain.archive.run_size import RunSize
 from retain.base import formats, fs, room, shell, units
 from retain.base.errors import RetainError, UsageError
-from retain.housekeeping import folder_warnings, forks, full_disk, space
+from retain.housekeeping import folder_warnings, space
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
+from retain.sessions.policy import LOG, TRANSCRIPT
 from retain.sessions.retention import copying, terms
 from retain.sessions.retention import decisions as deciding
 from retain.sessions.retention import plan as plans
 from retain.sessions.retention.copying import ToCopy
-from retain.sessions.retention.decisions import WHY, Decision, Holds, Reason
+from retain.sessions.retention.decisions import WHY, Decision, Reason, ReasonsToStay, moving
 from retain.sessions.retention.plan import Plan, Work
 from retain.sessions.retention.terms import Terms
+from retain.sessions.scan import NO_RULE
 from retain.sessions.session import Session
-from retain.sessions.verdicts import NO_RULE
+from retain.sessions.tree import Tree
+
+# With these, a session may be resumed however old it is.
+_IN_USE = (Reason.RECENT, Reason.LIVE, Reason.UNSURE, Reason.HELD, Reason.PINNED, Reason.JOB, Reason.NEWEST)
 
 
 class Selection(NamedTuple):
@@ -64,7 +70,7 @@ class CopyRule(NamedTuple):
 
 class Proposal(NamedTuple):
     folder: AgentFolder
-    survey: Survey
+    survey: FolderContents
     decisions: list[Decision]
     destination: Destination | None
     plan: Plan
@@ -165,14 +171,14 @@ def propose(folder: AgentFolder, selection: Selection, where: Destination | None
 
 def from_decisions(
     folder: AgentFolder,
-    found: Survey,
-    holds: Holds,
+    found: FolderContents,
+    holds: ReasonsToStay,
     chosen: Terms,
     decisions: list[Decision],
     where: Destination | None,
     copy_rule: CopyRule,
 ) -> Proposal:
-    decisions = forks.keep_referenced(folder.tree, decisions, chosen.cutoff)
+    decisions = keep_for_forks(folder.tree, decisions, chosen.cutoff)
     work = Work(deciding.moving(decisions), _to_copy(folder, found, decisions, where, copy_rule), [])
     plan = Plan(
         version=formats.VERSION,
@@ -195,7 +201,7 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
     """An earlier plan, less all that would no longer be selected."""
     found, holds = folder.survey(), folder.holds()
     decisions = deciding.decide(found.sessions, folder.policy, plan.terms, holds)
-    decisions = forks.keep_referenced(folder.tree, decisions, plan.terms.cutoff)
+    decisions = keep_for_forks(folder.tree, decisions, plan.terms.cutoff)
     approved = {session.key for session in plans.narrow(plan, decisions, []).moves}
 
     def as_approved(decision: Decision) -> Decision:
@@ -211,7 +217,7 @@ def revisit(folder: AgentFolder, plan: Plan, where: Destination | None) -> Propo
 
 
 def _to_copy(
-    folder: AgentFolder, found: Survey, decisions: list[Decision], where: Destination | None, rule: CopyRule
+    folder: AgentFolder, found: FolderContents, decisions: list[Decision], where: Destination | None, rule: CopyRule
 ) -> list[ToCopy]:
     swept = copy_steps.swept_files(found) if rule.recent else []
     wanted = copying.wanted(decisions, swept, copy_recent=rule.recent)
@@ -246,8 +252,8 @@ def _terms(folder: AgentFolder, selection: Selection) -> Terms:
 
 def _proposal(
     folder: AgentFolder,
-    found: Survey,
-    holds: Holds,
+    found: FolderContents,
+    holds: ReasonsToStay,
     decisions: list[Decision],
     where: Destination | None,
     plan: Plan,
@@ -261,7 +267,7 @@ def _proposal(
         size = RunSize(ratio, room.block_size(where.archive.root))
         # Copies that do not fit must not stop the move, which may be what makes room.
         if work.moves:
-            shortage = full_disk.shortage_for(work.moves, size, folder, found, where)
+            shortage = space.shortage_for(work.moves, size, folder, found, where)
         moved = sum(session.size for session in work.moves)
         left = where.volume.free - moved * ratio + (moved if where.same_volume else 0)
         if copied and not shortage and copied * ratio > left:
@@ -277,3 +283,65 @@ def _proposal(
     ]
     freed = space.freed_by(folder.root, work.moves, copied, where, ratio)
     return Proposal(folder, found, decisions, where, plan, work, freed, size, shortage, warnings)
+
+
+# Keeping an old session in place while a fork of it still needs its tool results.
+
+
+def keep_for_forks(tree: Tree, decisions: list[Decision], cutoff: datetime) -> list[Decision]:
+    """The decisions, with each session kept back whose files a session in use names.
+
+    Transcripts are read only if a session with such files would move.
+    """
+    agent = tree.agent
+    at_stake = set()
+    for session in moving(decisions):
+        if session.id and any(agent.is_named_by_forks(file.path) for file in session.files):
+            at_stake.add(session.id)
+    if not at_stake:
+        return decisions
+    named: set[str] = set()
+    for decision in decisions:
+        if not _is_in_use(decision, cutoff):
+            continue
+        for file in decision.session.files:
+            if file.role in (TRANSCRIPT, LOG):
+                with suppress(OSError):  # the survey has reported one that cannot be read
+                    named |= agent.sessions_named_in(tree.at(file.path))
+    needed = at_stake & named
+    return [
+        decision._replace(reason=Reason.REFERENCED) if decision.session.id in needed else decision
+        for decision in decisions
+    ]
+
+
+def _is_in_use(decision: Decision, cutoff: datetime) -> bool:
+    if decision.reason is Reason.MOVE:
+        return False
+    return decision.reason in _IN_USE or decision.session.last_active >= cutoff
+
+
+# Plans in files.
+
+
+def load_saved(path: Path) -> Plan:
+    advice = "Nothing was moved. Make a new plan with `retain plan --out FILE`."
+    plan = formats.read_json(path, Plan, advice)
+    if plan.digest != plan.sealed().digest:
+        raise RetainError(f"{path} was edited or damaged: its digest does not match. {advice}")
+    # Any program can compute a digest, so a plan passes the checks that its options did.
+    if "\0" in "".join([plan.archive or "", plan.policy or "", *plan.terms.projects]):
+        raise RetainError(f"{path} is damaged: a name in it is not a valid path. {advice}")
+    for moment in filter(None, (plan.terms.cutoff, plan.terms.as_of)):
+        if moment.year == MINYEAR or moment > units.now():
+            raise RetainError(f"{path} has a cutoff that is in the future or out of range. {advice}")
+    return plan
+
+
+def save_plan(proposal: Proposal, path: Path) -> None:
+    target = fs.real(path)
+    if proposal.survey.covers(target):
+        raise RetainError(f"{path} is inside the agent's folder or a store. Save the plan elsewhere.")
+    if target.exists():
+        formats.read_json(target, Plan, "Only an earlier plan is replaced. Choose another name.")
+    formats.write_json(target, proposal.plan)

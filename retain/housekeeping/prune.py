@@ -1,20 +1,23 @@
-"""`retain archive prune`: the only way that anything leaves the archive."""
+"""`retain archive prune`: old runs leave the archive, and so do the copies that are named."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from retain.archive import contents, dependencies, destination, lookup, reserve, trash, volumes
-from retain.archive.copies.stored import Copy
-from retain.archive.holders import Holder
+from retain.archive.copies.stored import Copies, Copy
 from retain.archive.locking import exclusive
 from retain.archive.manifest import Entry
+from retain.archive.run_or_copy import RunOrCopy
 from retain.archive.runs import Archive, Run
 from retain.base import fs, state, units
 from retain.base.errors import RetainError, UsageError, cause
-from retain.housekeeping import prune_copies, sharing
+from retain.base.printable import printable
+from retain.housekeeping import bookkeeping
 from retain.replica import push, removal
 from retain.replica.ledger import Removal
+from retain.sessions import last_seen, typed_ids
 from retain.sessions.agent_folder import AgentFolder
 
 
@@ -59,10 +62,10 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
         raise UsageError("Give --older-than AGE to prune old runs, or --session to prune a copy.")
     cutoff = None if older_than is None else units.now() - units.parse_age(older_than)
     job = _select(folder, _archive_to_prune(folder, chosen), cutoff)
-    copies = prune_copies.all_in(job.archive, job.problems)
-    job.copies.extend(prune_copies.named(folder, job.archive, copies, names))
+    copies = all_copies_in(job.archive, job.problems)
+    job.copies.extend(copies_named(folder, job.archive, copies, names))
     old = (copy for copy in copies if cutoff and copy.made < cutoff and copy not in job.copies)
-    job.old_copies.extend(copy for copy in old if prune_copies.is_the_only_one(folder, copy))
+    job.old_copies.extend(copy for copy in old if is_the_only_copy(folder, copy))
     job.dependent_forks.extend(_dependent_forks(job))
     longest = max((len(entry.stored) for entry in job.entries), default=0)
     why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
@@ -76,7 +79,7 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
 
 
 def _dependent_forks(job: Pruning) -> list[str]:
-    going: list[Holder] = [*job.runs, *job.copies]
+    going: list[RunOrCopy] = [*job.runs, *job.copies]
     taken = {record.id for holder in going for record in holder.sessions}
     if not taken:
         return []
@@ -99,7 +102,7 @@ def _select(folder: AgentFolder, archive: Archive, cutoff: datetime | None) -> P
     if cutoff is None:
         return job
     known = state.load().folders.values()
-    pins = sharing.all_pins(archive)
+    pins = bookkeeping.all_pins(archive)
     released = {id for remembered in known for id in remembered.released}
     moved_later: dict[str, datetime] = {}  # when each session last moved, by the runs seen so far
     for run in archive.runs(job.problems.append):  # newest first
@@ -149,7 +152,59 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
                 gone.append(run.id)
             except OSError as error:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
-        copies_gone, copy_problems = prune_copies.send_to_trash(job.folder, job.archive, job.copies)
+        copies_gone, copy_problems = send_copy_to_trash(job.folder, job.archive, job.copies)
     if job.in_replica:
         problems += push.take_from_replica(job.folder, job.in_replica)
     return gone, copies_gone, problems + copy_problems
+
+
+def all_copies_in(archive: Archive, problems: list[str]) -> list[Copy]:
+    return [copy for owner in Copies.all_in(archive) for copy in owner.each(problems.append)]
+
+
+def copies_named(folder: AgentFolder, archive: Archive, copies: list[Copy], names: list[str]) -> list[Copy]:
+    """The copies of these sessions or files, from any machine. Raises RetainError for one that must stay."""
+    keys = {copy.record.key for copy in copies}
+    advice = "Only a copy can be pruned by name. `retain archive list --sessions` lists them."
+    wanted = {name if name in keys else typed_ids.one_id(name, keys, advice) for name in names}
+    chosen = [copy for copy in copies if copy.record.key in wanted]
+    pins = bookkeeping.all_pins(archive)
+    for copy in chosen:
+        if why := _why_it_stays(folder, copy, pins):
+            raise RetainError(f"Nothing was pruned. The copy of {printable(copy.record.key)} stays, since {why}.")
+    return chosen
+
+
+def is_the_only_copy(folder: AgentFolder, copy: Copy) -> bool:
+    """Whether it is this folder's copy of something that is no longer in place."""
+    return copy.id == Copies.own(copy.archive, folder.root).id and not _is_in_place(folder, copy)
+
+
+def send_copy_to_trash(folder: AgentFolder, archive: Archive, copies: list[Copy]) -> tuple[list[str], list[str]]:
+    """The keys of those that went, and what stopped the others. The caller holds the archive's lock."""
+    gone, problems = [], []
+    pins = bookkeeping.all_pins(archive)
+    for copy in copies:
+        try:
+            with copy.owner.locked(copy.folder.name):
+                # The question may have waited for hours, so look again.
+                now = copy.owner.open(copy.folder)
+                if not now or now.record != copy.record or _why_it_stays(folder, copy, pins):
+                    raise OSError("it was pinned, restored or written to since the question")
+                trash.send(copy.folder)
+            gone.append(copy.record.key)
+        except (OSError, RetainError) as error:
+            problems.append(f"{fs.plain(copy.folder)} stays: {cause(error)}.")
+    last_seen.forget(folder.root, gone)
+    return gone, problems
+
+
+def _why_it_stays(folder: AgentFolder, copy: Copy, pins: set[str]) -> str | None:
+    if copy.record.key in pins:
+        return "it is pinned"
+    is_own = copy.id == Copies.own(copy.archive, folder.root).id
+    return "it is still in place, and would only be copied again" if is_own and _is_in_place(folder, copy) else None
+
+
+def _is_in_place(folder: AgentFolder, copy: Copy) -> bool:
+    return os.path.lexists(folder.tree.at(copy.entries[-1].path))

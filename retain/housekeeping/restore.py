@@ -5,28 +5,28 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import contents, lookup, state_files, vanished
+from retain.archive import catalogue, contents, lookup, restore, vanished
 from retain.archive.catalogue import ArchivedState, Catalogue
 from retain.archive.contents import Contents
 from retain.archive.copies.stored import Copies, Copy
-from retain.archive.holders import Stored
 from retain.archive.manifest import Entry
 from retain.archive.relocating import Relocator
+from retain.archive.run_or_copy import ArchivedFile
 from retain.archive.runs import Run
 from retain.base import fs, shell, units
-from retain.base.errors import RetainError
+from retain.base.errors import ArchiveAbsentError, RetainError
 from retain.base.printable import printable
-from retain.housekeeping import restore_many
-from retain.housekeeping.restored_times import Times
-from retain.housekeeping.undo import Restoration, for_files, settle_archives
+from retain.housekeeping import undo
+from retain.housekeeping.after_restore import Times
+from retain.housekeeping.undo import Restoration, for_files, repair_interrupted_runs
 from retain.sessions import agent_folder, installed_agents, resuming, typed_ids
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.policy import TRANSCRIPT, Policy
+from retain.sessions.policy import LOG, TRANSCRIPT, Policy
 from retain.sessions.resuming import Launch
 from retain.sessions.retention import projects
 
 
-class Request(NamedTuple):
+class RestoreOptions(NamedTuple):
     """As given on the command line."""
 
     archive: Path | None
@@ -35,7 +35,7 @@ class Request(NamedTuple):
     earlier: int  # how many versions back
 
 
-def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restoration, str | None]:
+def prepare(folder: AgentFolder, name: str, request: RestoreOptions) -> tuple[Restoration, str | None]:
     """`name` is a session's id, the start of one, or a file's path. Also returns the command that resumes it."""
     found, warnings = _contents(folder, request)
     known = found.catalogue()
@@ -45,7 +45,7 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     held, newest = known.held(key), known.newest_archived(key)
     folder = installed_agents.with_layout_of(newest.holder.policy, folder)
     chosen = _earlier_version(held, request.earlier) if request.earlier else newest
-    files = state_files.files_of(folder, known, chosen)
+    files = catalogue.files_of(folder, known, chosen)
     warnings += _about_other_runs(folder, key, held, files)
     if not request.earlier:
         warnings += _about_earlier_versions(folder, known, chosen) + _about_parted_runs(folder, known, files)
@@ -55,11 +55,11 @@ def prepare(folder: AgentFolder, name: str, request: Request) -> tuple[Restorati
     return job, launch_after(job, key, files[-1]).text if chosen.lead.role == TRANSCRIPT else None
 
 
-def prepare_project(folder: AgentFolder, names: tuple[str, ...], request: Request) -> Restoration:
+def prepare_project(folder: AgentFolder, names: tuple[str, ...], request: RestoreOptions) -> Restoration:
     """Every session of these projects that the archive has."""
     found, warnings = _contents(folder, request)
     known, ids = found.of_layout(folder.policy).catalogue(), _sessions_of(folder, found, names)
-    job = restore_many.newest_states(folder, known, ids, request.to, Times.FRESH_IF_SWEPT, warnings + found.problems)
+    job = newest_states(folder, known, ids, request.to, Times.FRESH_IF_SWEPT, warnings + found.problems)
     if job:
         return job._replace(may_lack_some=bool(found.problems))
     none = f"The archive has no session of {units.some(list(names))}. `retain archive list --sessions` lists them."
@@ -77,7 +77,7 @@ def _sessions_of(folder: AgentFolder, found: Contents, names: tuple[str, ...]) -
     return ids
 
 
-def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration | None, list[str]]:
+def prepare_vanished(folder: AgentFolder, request: RestoreOptions) -> tuple[Restoration | None, list[str]]:
     """All that has left this folder other than by a run, or all that is missing of the copies that were named.
 
     If there is nothing, it returns the commands for the copies that come from elsewhere.
@@ -89,7 +89,7 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
     gone = vanished.look(folder, survey)
     noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
-    files: list[Stored] = []
+    files: list[ArchivedFile] = []
     known = found.catalogue()
     for key in known.archived_keys:
         if key not in noticed and key not in copied:
@@ -101,9 +101,9 @@ def prepare_vanished(folder: AgentFolder, request: Request) -> tuple[Restoration
         has_moved = folder.tree.lasting_name(chosen.lead.path) in in_place and not _is_there(folder, chosen.lead)
         if has_moved:
             continue
-        all_files = state_files.files_of(folder, known, chosen)
+        all_files = catalogue.files_of(folder, known, chosen)
         if not _is_there(folder, chosen.lead):
-            warnings += state_files.about_parted(folder, known, all_files)
+            warnings += catalogue.about_parted(folder, known, all_files)
         for file in all_files:
             if folder.tree.lasting_name(file.entry.path) not in in_place and not _is_there(folder, file.entry):
                 files.append(file)
@@ -134,9 +134,9 @@ def _is_there(folder: AgentFolder, entry: Entry) -> bool:
     return os.path.lexists(folder.tree.at(entry.path))
 
 
-def _contents(folder: AgentFolder, request: Request) -> tuple[Contents, list[str]]:
+def _contents(folder: AgentFolder, request: RestoreOptions) -> tuple[Contents, list[str]]:
     archives = [] if request.run else lookup.to_read(folder, request.archive)[0]
-    warnings = settle_archives(folder, archives)
+    warnings = repair_interrupted_runs(folder, archives)
     found = contents.find(folder, request.archive, request.run)
     found.problems.extend(found.about_away)
     return found, warnings
@@ -181,13 +181,13 @@ def _about_earlier_versions(folder: AgentFolder, known: Catalogue, chosen: Archi
     ]
 
 
-def _about_parted_runs(folder: AgentFolder, known: Catalogue, files: list[Stored]) -> list[str]:
+def _about_parted_runs(folder: AgentFolder, known: Catalogue, files: list[ArchivedFile]) -> list[str]:
     """The earlier versions in copies have a warning of their own."""
     versions = [state.files[-1] for state in known.archived(files[-1].entry.key) if state.earlier]
-    return state_files.about_parted(folder, known, versions + files)
+    return catalogue.about_parted(folder, known, versions + files)
 
 
-def _about_other_runs(folder: AgentFolder, key: str, held: list[ArchivedState], files: list[Stored]) -> list[str]:
+def _about_other_runs(folder: AgentFolder, key: str, held: list[ArchivedState], files: list[ArchivedFile]) -> list[str]:
     seen, warnings = {folder.tree.lasting_name(file.entry.path) for file in files}, []
     for state in held:
         more = {folder.tree.lasting_name(file.entry.path) for file in state.files} - seen
@@ -200,7 +200,70 @@ def _about_other_runs(folder: AgentFolder, key: str, held: list[ArchivedState], 
     return warnings
 
 
-def launch_after(job: Restoration, id: str, transcript: Stored) -> Launch:
+def launch_after(job: Restoration, id: str, transcript: ArchivedFile) -> Launch:
     records = (record for record in transcript.holder.sessions if record.id == id)
     cwd = next((Relocator(job.folder).record(transcript.holder, record).cwd for record in records), None)
     return resuming.launch(job.folder.agent, job.target.root, id, cwd, transcript.entry.path, transcript.read())
+
+
+# Restoring many sessions at once, each in its newest state.
+
+
+def all_moved(folder: AgentFolder, archive: Path | None, to: Path | None, times: Times) -> Restoration:
+    """All that any run has moved from this folder on this machine."""
+    warnings: list[str] = []
+    archives = lookup.archives(folder, archive, warnings.append)
+    warnings += undo.repair_interrupted_runs(folder, archives)
+    away = [] if archive else lookup.to_read(folder, None)[1]
+    job = moved_among(folder, contents.of_archives(archives, away), to, times, warnings)
+    if not job and away:
+        raise ArchiveAbsentError(
+            f"No run within reach has moved anything from {folder.root}, and the archive {away[0].root} is not there."
+            "\nConnect its drive, and try again."
+        )
+    if not job:
+        raise undo.no_run(folder, warnings)
+    return job
+
+
+def moved_among(
+    folder: AgentFolder, found: Contents, to: Path | None, times: Times, warnings: list[str]
+) -> Restoration | None:
+    moved = {entry.key for run in found.runs if run.is_from(folder.root) for entry in run.manifest.moved}
+    warnings += found.problems + found.about_away
+    job = newest_states(folder, found.of_layout(folder.policy).catalogue(), moved, to, times, warnings)
+    return job._replace(may_lack_some=bool(found.problems or found.away)) if job else None
+
+
+def newest_states(
+    folder: AgentFolder, known: Catalogue, keys: set[str], to: Path | None, times: Times, warnings: list[str]
+) -> Restoration | None:
+    sessions = [
+        catalogue.newest_files(folder, known, key, from_every_run=True) for key in known.archived_keys if key in keys
+    ]
+    return of_files(folder, known, sessions, to, times, warnings) if sessions else None
+
+
+def of_files(
+    folder: AgentFolder,
+    known: Catalogue,
+    sessions: list[list[ArchivedFile]],
+    to: Path | None,
+    times: Times,
+    warnings: list[str],
+) -> Restoration:
+    files = [file for session in sessions for file in session]
+    warnings += catalogue.about_all_parted(folder, known, sessions)
+    job = undo.for_files(folder, files[-1].holder, files, to, times, warnings)
+    return job._replace(files=[file for file in job.files if not _has_been_rewritten(job, file)])
+
+
+def _has_been_rewritten(job: Restoration, file: ArchivedFile) -> bool:
+    """A session that goes on rewrites such files as its task list. The one in place is then the newest."""
+    entry = file.entry
+    if entry.role in (TRANSCRIPT, LOG) or entry.path in job.to_complete or not job.is_home:
+        return False
+    with suppress(OSError):
+        path = Path(job.target.at(entry.path))
+        return os.lstat(path).st_mtime_ns > entry.mtime_ns and not restore.is_same(path, entry)
+    return False

@@ -10,16 +10,16 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from retain.agents import reading
-from retain.archive import contents, destination, lookup, state_files
+from retain.archive import catalogue, contents, destination, lookup
 from retain.archive.catalogue import ArchivedState, Catalogue, LiveState
 from retain.archive.relocating import Relocator
 from retain.archive.runs import Archive
 from retain.base import fs, recorded_paths, shell
 from retain.base.errors import ArchiveAbsentError, RetainError
 from retain.base.printable import printable
-from retain.housekeeping import restore_many, undo
+from retain.housekeeping import restore, undo
+from retain.housekeeping.after_restore import Times
 from retain.housekeeping.restore import launch_after
-from retain.housekeeping.restored_times import Times
 from retain.housekeeping.undo import Restoration
 from retain.search import command as search
 from retain.sessions import installed_agents, resuming, typed_ids
@@ -56,14 +56,14 @@ class Candidate(NamedTuple):
         return self.known.title(self.id)
 
 
-class Found(NamedTuple):
+class Candidates(NamedTuple):
     candidates: list[Candidate]  # the best first
     is_sure: bool  # there is one, and it is all that was asked for
     warnings: list[str]
     left_out: int = 0  # further ones that fit
 
 
-def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Callable[[], object]) -> Found:
+def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Callable[[], object]) -> Candidates:
     archives = [Archive(root) for root in lookup.known_roots(folder)]
     held = contents.of_archives([each for each in archives if each.exists], [a for a in archives if not a.exists])
     every = _candidates(folder, held)
@@ -71,16 +71,16 @@ def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Call
     if not words:
         own = _of_this_project(every, warnings)
         offered = _with_some_archived(own)
-        return Found(offered, False, warnings, len(own) - len(offered))
+        return Candidates(offered, False, warnings, len(own) - len(offered))
     ids = typed_ids.ids_starting_with(words, {each.id for each in every}) if " " not in words else []
     by_id = [each for each in every if each.id in ids]
     if by_id and len(words) >= _SHORTEST_SURE_ID:
-        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
+        return Candidates(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
     by_words = None if _NO_WORD.fullmatch(words) else _by_words(folder, words, every, progress, on_waiting)
     if by_words and by_words.candidates:
         return by_words._replace(warnings=list(dict.fromkeys(warnings + by_words.warnings)))
     if by_id:
-        return Found(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
+        return Candidates(by_id[:MOST_OFFERED], len(by_id) == 1, warnings)
     if held.away:
         raise ArchiveAbsentError(
             f"No session within reach fits '{printable(words)}', and the archive {held.away[0].root} is not there.\n"
@@ -143,15 +143,15 @@ def _with_some_archived(latest: list[Candidate]) -> list[Candidate]:
 
 def _by_words(
     folder: AgentFolder, words: str, every: list[Candidate], progress: "Progress", on_waiting: Callable[[], object]
-) -> Found:
+) -> Candidates:
     answer = search.search(
-        folder, search.Request(words, [], (), None, None, 3 * MOST_OFFERED, None), progress, on_waiting
+        folder, search.SearchRequest(words, [], (), None, None, 3 * MOST_OFFERED, None), progress, on_waiting
     )
     by_id = {(each.folder.agent.name, each.id): each for each in every}
     whole = [result for result in answer.results if not result.lacking]
     matches = dict.fromkeys((result.lead.agent, result.lead.session) for result in whole or answer.results)
     candidates = [by_id[key] for key in matches if key in by_id]
-    return Found(candidates[:MOST_OFFERED], bool(whole) and len(matches) == 1, answer.problems)
+    return Candidates(candidates[:MOST_OFFERED], bool(whole) and len(matches) == 1, answer.problems)
 
 
 def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
@@ -167,9 +167,9 @@ def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
         )
     if usual := destination.configured(folder):
         usual.require()  # it may have a later state, from which this one would then part
-    warnings = undo.settle_archives(folder, lookup.reachable(folder))
-    files = state_files.files_of(folder, known, newest, from_every_run=True)
-    job = restore_many.of_files(folder, known, [files], None, Times.FRESH, warnings)
+    warnings = undo.repair_interrupted_runs(folder, lookup.reachable(folder))
+    files = catalogue.files_of(folder, known, newest, from_every_run=True)
+    job = restore.of_files(folder, known, [files], None, Times.FRESH, warnings)
     return job, launch_after(job, chosen.id, files[-1]), []
 
 

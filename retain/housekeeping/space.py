@@ -1,14 +1,19 @@
-"""The space that a move would take and free."""
+"""The space that a move would take and free, and whether the archive has it."""
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
-from retain.archive import blobs, run_size, volumes
+from retain.archive import blobs, destination, reserve, run_size, volumes
 from retain.archive.copies.stored import Copies
 from retain.archive.destination import WSL_KEEPS_SPACE, Destination
-from retain.base import fs
+from retain.archive.run_size import RunSize
+from retain.base import fs, own_folders, shell, units
+from retain.sessions import folder_contents
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.retention.copying import ToCopy
 from retain.sessions.session import Session
 from retain.sessions.tree import Tree
@@ -44,3 +49,71 @@ def freed_by(root: Path, moves: list[Session], copied: int, where: Destination |
     if fs.is_folder(copies.folder):
         moves = [session for session in moves if not fs.exists(copies.folder_for(session.key))]
     return max(0, int(freed - (sum(session.size for session in moves) + copied) * ratio))
+
+
+# Whether a run has room in the archive, and where room can be found if it has not.
+
+
+def available(where: Destination) -> int:
+    """On the agent's own volume the reserve counts, since a run can give that room back."""
+    return volumes.of(where.archive.root).free + reserved_for(where)
+
+
+def reserved_for(where: Destination) -> int:
+    return reserve.size_of(reserve.for_archive(where.archive.root)) if where.same_volume else 0
+
+
+def shortage_for(
+    moves: list[Session], size: RunSize, folder: AgentFolder, found: FolderContents, where: Destination
+) -> str | None:
+    if not where.same_volume:
+        return shortage(folder, found, where, size.of_all(moves))
+    if any(size.lost_by(session) < 0 for session in moves):
+        said = shortage(folder, found, where, size.to_begin(moves))
+        return said and said.replace(".\n", " to begin. From then on, each session makes room for the next.\n", 1)
+    said = shortage(folder, found, where, size.to_begin(moves), may_borrow=False)
+    return said and f"These sessions would free no room on this disk. {said}"
+
+
+def shortage(
+    folder: AgentFolder, found: FolderContents, where: Destination, needed: int, *, may_borrow: bool = True
+) -> str | None:
+    """What to say if the archive has less room than is needed."""
+    free = available(where) - (0 if may_borrow else reserved_for(where))
+    if needed <= free:
+        return None
+    said = f"The archive {where.archive.root} has {units.size(free)} free, and needs {units.size(needed)}"
+    if not where.same_volume:
+        compress = "" if where.compress else "add --compress, "
+        return f"{said}.\nMake room there, choose another archive, {compress}or move less with a longer --older-than."
+    return "\n".join([f"{said}.", *_places_with_room(folder, found, needed - free)])
+
+
+def _places_with_room(folder: AgentFolder, found: FolderContents, missing: int) -> Iterator[str]:
+    yield f"Free {units.size(missing)} on this disk, as by emptying the trash."
+    index = own_folders.search_index()
+    if size := reserve.size_of(index):
+        yield f"You can delete retain's search index ({units.size(size)}), which the next search makes again: {index}"
+    for unknown in folder_contents.largest_unknown_folders(found.unknown)[:1]:
+        if unknown.bytes >= missing:
+            yield f"{folder.root / unknown.path} has {units.size(unknown.bytes)}, and retain does not know what it is."
+    *drives, _ = destination.offers(folder)
+    place = drives[0].archive if drives else "DIR"
+    command = shell.command("retain", "apply", *folder.flags, "--archive", place)
+    yield f"Or move to a folder on another drive, which needs no room here:\n  {command}"
+
+
+@contextmanager
+def room_for_a_run(where: Destination, needed: int) -> Iterator[None]:
+    """Our own records need room too, and so the data folder's reserve is lent even for an archive on another disk."""
+    with reserve.lent_if_short(reserve.in_data_folder(), reserve.FOR_RECORDS):
+        wanted = needed + reserve.FOR_RECORDS if where.same_volume else 0
+        with reserve.lent_if_short(reserve.for_archive(where.archive.root), wanted):
+            yield
+
+
+def refill_reserves(where: Destination, found: FolderContents) -> None:
+    largest = max((session.size for session in found.sessions), default=0) if where.same_volume else 0
+    if where.archive.exists:
+        reserve.fill(reserve.for_archive(where.archive.root), reserve.size_for(largest))
+    reserve.fill(reserve.in_data_folder(), reserve.LEAST)

@@ -11,36 +11,36 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.agents import registry
-from retain.archive import completion, contents, dependencies, interrupted, journal, lookup, mover, restore, state_files
+from retain.archive import catalogue, contents, dependencies, interrupted, lookup, manifest, mover, restore
 from retain.archive.catalogue import Catalogue
 from retain.archive.copies.stored import Copies
-from retain.archive.holders import Holder, Stored
 from retain.archive.locking import exclusive
 from retain.archive.manifest import Entry
 from retain.archive.relocating import Relocator
-from retain.archive.restore import Restored, Result
+from retain.archive.restore import Restored, RestoreResult
+from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
 from retain.archive.runs import Archive, Run
 from retain.base import fs, state, units
 from retain.base.errors import FAILED, INTERRUPTED, PARTIAL, RetainError, cause
-from retain.housekeeping import after_restore, restored_times, stubs
-from retain.housekeeping.restored_times import OldTimes, Times
-from retain.sessions import agent_folder, installed_agents, last_seen, swept
+from retain.housekeeping import after_restore
+from retain.housekeeping.after_restore import OldTimes, Times
+from retain.sessions import agent_folder, folder_contents, installed_agents, last_seen
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
-from retain.sessions.last_seen import Seen
+from retain.sessions.folder_contents import FolderContents
+from retain.sessions.last_seen import SeenTranscript
 from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, LOG, TRANSCRIPT, Policy
+from retain.sessions.scan import Classifier
 from retain.sessions.tree import Tree
-from retain.sessions.verdicts import Classifier
 
 
 class Restoration(NamedTuple):
     """What would come back, and where."""
 
     folder: AgentFolder
-    survey: Survey
-    source: Holder  # where most of it comes from
+    survey: FolderContents
+    source: RunOrCopy  # where most of it comes from
     target: Tree
-    files: list[Stored]
+    files: list[ArchivedFile]
     refused: list[Restored]
     times: Times
     to_freshen: OldTimes
@@ -67,7 +67,7 @@ class Restoration(NamedTuple):
         ]
 
     @property
-    def holders(self) -> list[Holder]:
+    def holders(self) -> list[RunOrCopy]:
         return list(dict.fromkeys([self.source, *(file.holder for file in self.files)]))
 
 
@@ -77,20 +77,20 @@ class RestoreOutcome(NamedTuple):
     warnings: list[str]
     exit_code: int
 
-    def those(self, *kinds: Result) -> list[Restored]:
+    def those(self, *kinds: RestoreResult) -> list[Restored]:
         return [done for done in self.results if done.result in kinds]
 
     @property
     def restored(self) -> int:
-        return len(self.those(Result.RESTORED))
+        return len(self.those(RestoreResult.RESTORED))
 
     @property
     def present(self) -> int:
-        return len(self.those(Result.PRESENT, Result.CONTINUED))
+        return len(self.those(RestoreResult.PRESENT, RestoreResult.CONTINUED))
 
     @property
     def faults(self) -> list[Restored]:
-        return self.those(Result.CONFLICT, Result.REFUSED, Result.FAILED)
+        return self.those(RestoreResult.CONFLICT, RestoreResult.REFUSED, RestoreResult.FAILED)
 
 
 def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Path | None, times: Times) -> Restoration:
@@ -101,13 +101,13 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
         archives = [holder] if holder else []
     else:
         archives = lookup.archives(folder, archive, warnings.append)
-    warnings += settle_archives(folder, archives)
+    warnings += repair_interrupted_runs(folder, archives)
     run = Run.open(path) if path else _last_run(folder, archives, warnings, or_copied=to is not None)
     if not run:
         return _kept_copies(folder, archives, to, times, warnings)
     if (own_folder := installed_agents.with_layout_of(run.policy, folder)) is not folder:
         folder = own_folder
-        warnings += settle_archives(folder, archives)
+        warnings += repair_interrupted_runs(folder, archives)
         run = Run.open(Path(run.manifest_path))
     entries = [*run.manifest.files, *(run.manifest.copies or [])] if to else _to_undo(run, folder.tree)
     if not entries:
@@ -121,8 +121,8 @@ def prepare(folder: AgentFolder, name: str | None, archive: Path | None, to: Pat
 
 
 def _beside_other_states(
-    folder: AgentFolder, known: Catalogue, files: list[Stored], warnings: list[str], *, is_named: bool
-) -> list[Stored]:
+    folder: AgentFolder, known: Catalogue, files: list[ArchivedFile], warnings: list[str], *, is_named: bool
+) -> list[ArchivedFile]:
     """A run may hold only the start of a transcript. Unless the user has named that run, the whole one comes back."""
     result = []
     for file in files:
@@ -132,10 +132,10 @@ def _beside_other_states(
         if whole and whole.size > file.entry.size and whole.path == file.entry.path and not is_named:
             file = whole.files[-1]
         result.append(file)
-    transcripts: dict[str, list[Stored]] = defaultdict(list)
+    transcripts: dict[str, list[ArchivedFile]] = defaultdict(list)
     for file in (file for file in result if file.entry.role == TRANSCRIPT):
         transcripts[file.entry.key].append(file)
-    warnings += state_files.about_all_parted(folder, known, transcripts.values())
+    warnings += catalogue.about_all_parted(folder, known, transcripts.values())
     return result
 
 
@@ -146,7 +146,7 @@ def _kept_copies(
     copies = (copy for archive in archives if to for copy in Copies.own(archive, folder.root).each(warnings.append))
     kept = [copy for copy in copies if any(session.kept for session in copy.sessions)]
     if kept:
-        files = [Stored(copy, entry) for copy in kept for entry in copy.entries]
+        files = [ArchivedFile(copy, entry) for copy in kept for entry in copy.entries]
         return for_files(folder, kept[0], files, to, times, warnings)
     raise no_run(folder, warnings)
 
@@ -167,11 +167,11 @@ def _to_undo(run: Run, tree: Tree) -> list[Entry]:
     return [entry for entry in run.manifest.copied if entry.key in kept and not os.path.lexists(tree.at(entry.path))]
 
 
-def settle_archives(folder: AgentFolder, archives: list[Archive]) -> list[str]:
+def repair_interrupted_runs(folder: AgentFolder, archives: list[Archive]) -> list[str]:
     said = []
     for archive in archives:
         with exclusive(archive):
-            said += interrupted.settle_all(archive, folder.tree)
+            said += interrupted.repair_interrupted(archive, folder.tree)
     return said
 
 
@@ -192,7 +192,12 @@ def _last_run(folder: AgentFolder, archives: list[Archive], warnings: list[str],
 
 
 def for_files(
-    folder: AgentFolder, source: Holder, files: list[Stored], to: Path | None, times: Times, warnings: list[str]
+    folder: AgentFolder,
+    source: RunOrCopy,
+    files: list[ArchivedFile],
+    to: Path | None,
+    times: Times,
+    warnings: list[str],
 ) -> Restoration:
     found = folder.survey()
     target = Tree(to, folder.policy) if to else folder.tree
@@ -201,14 +206,14 @@ def for_files(
     holders = list(dict.fromkeys([source, *(file.holder for file in files)]))
     if not to:
         warnings += _about_their_origin(folder, holders)
-    needed, about_kin = dependencies.needed_by(folder, found, files, at_home=not to)
-    files, warnings = needed + files, warnings + about_kin
+    needed, about_needed = dependencies.needed_by(folder, found, files, at_home=not to)
+    files, warnings = needed + files, warnings + about_needed
     holders = list(dict.fromkeys([*holders, *(file.holder for file in needed)]))
     # The client may have renamed a file since. Under both names, it would have the session twice.
     in_place: dict[str, str] = {}
     if not to:
         files = list(map(Relocator(folder).file, files))
-        files, about_stubs = stubs.left_out(folder, found, files)
+        files, about_stubs = after_restore.stubs_left_out(folder, found, files)
         warnings += about_stubs
         paths = (file.path for session in found.sessions for file in session.files)
         in_place = {folder.agent.lasting_name(path): path for path in paths}
@@ -221,17 +226,17 @@ def for_files(
         why = restore.refusal(file, target) or _refusal_by_rules(file, found, target, as_recorded)
         twin = in_place.get(folder.agent.lasting_name(file.entry.path), file.entry.path)
         if why:
-            refused.append(Restored(file.entry, Result.REFUSED, why))
+            refused.append(Restored(file.entry, RestoreResult.REFUSED, why))
         elif twin != file.entry.path and not os.path.lexists(target.at(file.entry.path)):
-            refused.append(Restored(file.entry, Result.CONFLICT, f"the client now has it as {twin}"))
+            refused.append(Restored(file.entry, RestoreResult.CONFLICT, f"the client now has it as {twin}"))
         else:
             allowed.append(file)
-    to_freshen = restored_times.to_freshen(folder, found, target, [file.entry for file in allowed], times)
-    to_complete = frozenset(file.entry.path for file in allowed if completion.lacks_its_end(file, target))
+    to_freshen = after_restore.to_freshen(folder, found, target, [file.entry for file in allowed], times)
+    to_complete = frozenset(file.entry.path for file in allowed if restore.lacks_its_end(file, target))
     return Restoration(folder, found, source, target, allowed, refused, times, to_freshen, to_complete, warnings)
 
 
-def _about_their_origin(folder: AgentFolder, holders: list[Holder]) -> list[str]:
+def _about_their_origin(folder: AgentFolder, holders: list[RunOrCopy]) -> list[str]:
     """Raises RetainError for files of a client whose folder has another layout."""
     for holder in holders:
         if holder.policy.projects_folder != folder.policy.projects_folder:
@@ -252,7 +257,9 @@ def _classifier_of(recorded: Policy) -> Classifier | None:
         return None
 
 
-def _refusal_by_rules(file: Stored, found: Survey, target: Tree, as_recorded: Classifier | None) -> str | None:
+def _refusal_by_rules(
+    file: ArchivedFile, found: FolderContents, target: Tree, as_recorded: Classifier | None
+) -> str | None:
     """A file comes back only if today's policy, or the run's own, names it as a byproduct.
 
     From a copy, so does a plan, an upload or whatever else the client's sweep deletes.
@@ -262,7 +269,7 @@ def _refusal_by_rules(file: Stored, found: Survey, target: Tree, as_recorded: Cl
     is_home = target.root == found.tree.root
     if not is_home and found.covers(target.root / entry.path):
         return "it would land in the agent's folder or a store"
-    if file.holder.may_hold_knowledge and swept.may_copy(found.tree, entry.path, today.rule):
+    if file.holder.may_hold_knowledge and folder_contents.may_copy_swept(found.tree, entry.path, today.rule):
         return None
     # In another folder, what has become knowledge since may still be looked at, if the run's policy vouches for it.
     if today.verdict == KNOWLEDGE and (is_home or not as_recorded):
@@ -272,12 +279,12 @@ def _refusal_by_rules(file: Stored, found: Survey, target: Tree, as_recorded: Cl
 
 
 def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], object]) -> RestoreOutcome:
-    sessions: dict[str, list[Stored]] = defaultdict(list)
+    sessions: dict[str, list[ArchivedFile]] = defaultdict(list)
     for file in job.files:
         sessions[file.entry.key].append(file)
     warnings: list[str] = []
 
-    def bring(files: list[Stored]) -> list[Restored]:
+    def bring(files: list[ArchivedFile]) -> list[Restored]:
         if stop.is_set():
             return []
         results = []
@@ -294,11 +301,15 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
         held_until = _hold(job, warnings) if job.is_home else None
         with ThreadPoolExecutor(mover.WORKERS) as pool:
             results = [done for batch in pool.map(bring, sessions.values()) for done in batch]
-    good = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT, Result.CONTINUED)]
-    exact = [done.entry for done in results if done.result in (Result.RESTORED, Result.PRESENT)]
+    good = [
+        done.entry
+        for done in results
+        if done.result in (RestoreResult.RESTORED, RestoreResult.PRESENT, RestoreResult.CONTINUED)
+    ]
+    exact = [done.entry for done in results if done.result in (RestoreResult.RESTORED, RestoreResult.PRESENT)]
     warnings += _order_fresh_times(job, exact)
     if job.is_home:
-        _note_in_census(job, exact)
+        _note_as_seen(job, exact)
         _record_projects(job)
         undone = job.source.record_path if len(job.holders) == 1 else "--all"
         warnings += after_restore.about_the_sweep(
@@ -308,21 +319,21 @@ def carry_out(job: Restoration, stop: threading.Event, advance: Callable[[int], 
         code = INTERRUPTED
     elif len(good) == len(results) and not job.refused:
         code = PARTIAL if job.may_lack_some else 0
-    elif good or any(done.result is Result.CONFLICT for done in results + job.refused):
+    elif good or any(done.result is RestoreResult.CONFLICT for done in results + job.refused):
         code = PARTIAL
     else:
         code = FAILED
     return RestoreOutcome(results + job.refused, held_until, warnings, code)
 
 
-def _bring_one(job: Restoration, file: Stored) -> Restored:
+def _bring_one(job: Restoration, file: ArchivedFile) -> Restored:
     entry, touch = file.entry, file.entry.path in job.to_freshen
     if entry.path in job.to_complete and os.path.lexists(job.target.at(entry.path)):
-        return completion.complete(file, job.target, lambda: _may_be_open(job, entry), touch=touch)
+        return restore.complete(file, job.target, lambda: _may_be_open(job, entry), touch=touch)
     done = restore.put_back(file, job.target, touch=touch)
     only_grows = job.is_home and entry.role in (TRANSCRIPT, LOG)
-    if done.result is Result.CONFLICT and only_grows and completion.begins_with(entry, job.target):
-        return Restored(entry, Result.CONTINUED)
+    if done.result is RestoreResult.CONFLICT and only_grows and restore.begins_with(entry, job.target):
+        return Restored(entry, RestoreResult.CONTINUED)
     return done
 
 
@@ -336,8 +347,8 @@ def _order_fresh_times(job: Restoration, entries: list[Entry]) -> list[str]:
     """Each was written with the present time, so a kill before this leaves none to the sweep. Returns warnings."""
     old_times = {entry.path: job.to_freshen[entry.path] for entry in entries if entry.path in job.to_freshen}
     if old_times and job.times is Times.FRESH_IF_SWEPT:
-        return restored_times.put_before_the_continued(job.folder, job.survey, old_times)
-    restored_times.put_in_order(job.target, old_times)
+        return after_restore.put_before_the_continued(job.folder, job.survey, old_times)
+    after_restore.put_in_order(job.target, old_times)
     return []
 
 
@@ -353,7 +364,7 @@ def _hold(job: Restoration, warnings: list[str]) -> datetime | None:
             keys_by_run[file.holder].add(file.entry.key)
     for run, its_keys in keys_by_run.items():
         with suppress(OSError):  # a read-only archive cannot be pruned either
-            run.journal.add(journal.RESTORED, names=sorted(its_keys))
+            run.journal.add(manifest.RESTORED, names=sorted(its_keys))
     try:
         with state.editing() as known:
             known.of(job.folder.root).holds.update(dict.fromkeys(sorted(keys), until))
@@ -378,9 +389,9 @@ def _record_projects(job: Restoration) -> None:
                 job.folder.agent.record_project(job.target.at(job.target.prefix + name), project)
 
 
-def _note_in_census(job: Restoration, entries: list[Entry]) -> None:
+def _note_as_seen(job: Restoration, entries: list[Entry]) -> None:
     """The client's sweep may take these again before anything else has seen them."""
     with suppress(OSError, RetainError), last_seen.editing(job.folder.root) as known:
         for entry in entries:
             if entry.role == TRANSCRIPT:
-                known.sessions[entry.key] = Seen(entry.path, entry.size, copied=entry.size)
+                known.sessions[entry.key] = SeenTranscript(entry.path, entry.size, copied=entry.size)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from retain.archive.destination import Destination
 from retain.housekeeping import space
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.retention import terms
-from retain.sessions.retention.decisions import Holds, decide, moving
+from retain.sessions.retention.decisions import ReasonsToStay, decide, moving
 
 USUAL = (7, 14, 30)  # days
 
@@ -20,7 +20,9 @@ class Window(NamedTuple):
     freed_bytes: int
 
 
-def compare(folder: AgentFolder, found: Survey, holds: Holds, where: Destination | None) -> list[Window]:
+def compare(
+    folder: AgentFolder, found: FolderContents, holds: ReasonsToStay, where: Destination | None
+) -> list[Window]:
     ratio = space.stored_ratio(folder.tree, found.sessions) if where and where.compress else 1.0
     windows = []
     for days in USUAL:

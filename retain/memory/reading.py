@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from retain.agents.claude import store_layout
+from retain.agents.claude import stores as client_stores
 from retain.base import fs
 from retain.base.errors import RetainError
 from retain.base.printable import printable
@@ -54,7 +54,7 @@ def _refuse_a_project(stores: Stores, path: Path, recorder: recording.Recorder) 
     if not fs.is_folder(path) or path == stores.claude_dir or stores.agent:
         return
     store = stores.store(None, cwd=path)
-    if store != path and not store_layout.looks_like_a_store(path) and recorder.head(store):
+    if store != path and not client_stores.looks_like_a_store(path) and recorder.head(store):
         raise RetainError(
             f"{printable(path)} is a project, and its notes are in {printable(store)}. "
             "Give that folder to --store, or run the command in the project without --store."

@@ -27,7 +27,7 @@ class Recorded(NamedTuple):
     notices: list[str]  # about changes that were cut short
 
 
-class Request(NamedTuple):
+class SnapshotRequest(NamedTuple):
     store: Path | None = None
     instructions: bool = False
     every: bool = False
@@ -42,7 +42,7 @@ class Snapshots(NamedTuple):
     problems: list[str]
 
 
-def snapshot(stores: Stores, request: Request) -> Snapshots:
+def snapshot(stores: Stores, request: SnapshotRequest) -> Snapshots:
     from retain.memory.history import upkeep  # late, so that the hooks need not load it
 
     if request.store and request.every:
@@ -101,9 +101,9 @@ def snapshot_everything(
     paths = stores.all_knowledge()
     with recording.opened(claude_dir, agent=stores.agent) as recorder:
         recorded = [record_store(recorder, path, reason)[0] for path in paths]
-        upkept = upkeep.look_after(recorder, paths, deep=deep)
-    remarks = list(dict.fromkeys(warnings_of(stores, recorded) + upkept.remarks))
-    return Snapshots(recorded, remarks, upkept.problems)
+        upkeep_result = upkeep.look_after(recorder, paths, deep=deep)
+    remarks = list(dict.fromkeys(warnings_of(stores, recorded) + upkeep_result.remarks))
+    return Snapshots(recorded, remarks, upkeep_result.problems)
 
 
 def _loss_in_words(done: Recorded) -> str:

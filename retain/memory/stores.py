@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from retain.agents.claude import paths, store_layout
+from retain.agents.claude import paths
 from retain.agents.claude import stores as client_stores
 from retain.agents.claude.loader import Cap
 from retain.base import config, fs, own_folders, recorded_paths, shell, state
@@ -40,7 +40,7 @@ class Stores(NamedTuple):
         on_disk = map(identity, client_stores.every(self.claude_dir, self._known_projects()))
         found: dict[Path, Path] = {}
         for path in dict.fromkeys([*on_disk, *self.newest_records()]):
-            if not store_layout.holds_transcripts(self.claude_dir, path):
+            if not client_stores.holds_transcripts(self.claude_dir, path):
                 found.setdefault(fs.real(path), path)
         return list(found.values())
 
@@ -66,7 +66,7 @@ class Stores(NamedTuple):
                         and (head.meta.gone or history.files(head))
                     ):
                         found[Path(head.meta.store)] = head.meta
-        return {path: meta for path, meta in found.items() if not store_layout.has_left_with_its_project(path)}
+        return {path: meta for path, meta in found.items() if not client_stores.has_left_with_its_project(path)}
 
     def read(self, path: Path) -> Store:
         return storage.read(path, are_instructions=path == self.claude_dir, agent=self.agent)
@@ -113,7 +113,7 @@ class Stores(NamedTuple):
         path = identity(given or client_stores.of_project(self.claude_dir, cwd or fs.current_folder()))
         if given and os.path.isfile(fs.extended(path)):
             path = path.parent
-        if store_layout.holds_transcripts(self.claude_dir, path):
+        if client_stores.holds_transcripts(self.claude_dir, path):
             raise RetainError(
                 f"{printable(path)} holds the Claude folder or its transcripts. Name a memory folder with --store."
             )
@@ -133,19 +133,19 @@ class Stores(NamedTuple):
             stores.append(self.store(None))
         known = {fs.real(store): store for store in reversed(stores)}
         for place in (folder, *folder.parents):
-            if place in known or store_layout.looks_like_a_store(place):
+            if place in known or client_stores.looks_like_a_store(place):
                 return known.get(place, place)
         return None
 
     def project_paths(self, store: Path) -> list[str]:
         """The folders whose sessions load this store, as far as they are known. They need not exist any more."""
-        if not store_layout.is_project_store(store):
+        if not client_stores.is_project_store(store):
             return []
         return client_stores.project_paths(store.parent, self.projects)
 
     def loaded_instead_of(self, store: Path) -> Path | None:
         """If this store is named for a folder, such as a worktree, whose sessions load another store."""
-        if not store_layout.is_among_projects(self.claude_dir, store):
+        if not client_stores.is_among_projects(self.claude_dir, store):
             return None
         folders = client_stores.folders_named_as(store.parent, self._known_projects())
         loaded = {fs.real(client_stores.of_project(self.claude_dir, folder, as_usual=True)) for folder in folders}
@@ -156,7 +156,7 @@ class Stores(NamedTuple):
         here = fs.real(fs.current_folder())
         named = [self.claude_dir / "projects" / paths.slug(folder) / "memory" for folder in paths.checkouts(here)]
         gone = [path for path in self.newest_records() if path.parent.parent == here / ".claude"]
-        return [*map(identity, [*filter(fs.is_folder, named), *store_layout.subagent_stores(here / ".claude")]), *gone]
+        return [*map(identity, [*filter(fs.is_folder, named), *client_stores.subagent_stores(here / ".claude")]), *gone]
 
     def _known_projects(self) -> list[str]:
         with suppress(OSError):  # the current folder has been deleted
@@ -169,13 +169,13 @@ class Stores(NamedTuple):
             project: Path | None = paths.main_root(fs.real(fs.current_folder()))
         else:
             project = next((Path(path) for path in self.project_paths(store) if os.path.isdir(path)), None)
-        return store_layout.skill_file(self.claude_dir, project, skill)
+        return client_stores.skill_file(self.claude_dir, project, skill)
 
     def _by_first_link(self, store: Path) -> Path:
         """A store that several links lead to has one history, under the first of them."""
-        if store_layout.is_among_projects(self.claude_dir, store) and not fs.is_link_at(store):
+        if client_stores.is_among_projects(self.claude_dir, store) and not fs.is_link_at(store):
             return store
-        links = store_layout.linked_stores(self.claude_dir)
+        links = client_stores.linked_stores(self.claude_dir)
         return next((identity(link) for link in links if fs.real(link) == fs.real(store)), store)
 
 

@@ -1,19 +1,24 @@
-"""Whether there is an archive that can be written to, and whether it would outlive this disk."""
+"""Whether there is an archive that can be written to, and whether it or its replica would outlive this disk."""
 
 import os
 from collections.abc import Iterator
+from datetime import timedelta
 
 from retain.archive import destination, lookup, run_size, volumes
 from retain.archive.copies.stored import Copies
 from retain.archive.destination import Destination, Offer
 from retain.base import fs, shell, units
-from retain.housekeeping import full_disk
-from retain.protect.check import ARCHIVE, SECOND_DISK, Check, init_command
-from retain.protect.facts import Facts
+from retain.base.errors import RetainError
+from retain.housekeeping import space
+from retain.protect.check import ARCHIVE, REPLICA, SECOND_DISK, Check, Facts, init_command
+from retain.replica import ledger
 from retain.sessions.agent_folder import AgentFolder
 
+_OLDEST = timedelta(days=3)  # or two periods of the schedule, if that is longer
+_PUSH = "retain archive push"
 
-def judge(facts: Facts) -> Check:
+
+def judge_archive(facts: Facts) -> Check:
     folder, where = facts.folder, facts.where
     if facts.is_away:
         return Check(ARCHIVE, False, f"{folder.config.archive} is not there. Connect its drive.")
@@ -24,7 +29,7 @@ def judge(facts: Facts) -> Check:
     root, free = where.archive.root, units.size(where.volume.free)
     if not os.access(fs.extended(root), os.W_OK):
         return Check(ARCHIVE, False, f"{root} cannot be written to. Check its permissions, and how it is mounted.")
-    if where.volume.free < run_size.OPENING <= full_disk.available(where):
+    if where.volume.free < run_size.OPENING <= space.available(where):
         why = f"{root} has only {free} free. A run can begin in its reserve, and may make room."
         return Check(ARCHIVE, False, why, shell.command("retain", "apply", *folder.flags))
     if where.volume.free < run_size.OPENING:
@@ -87,3 +92,37 @@ def is_writable(offer: Offer) -> bool:
     """The top of a drive often belongs to root."""
     place = offer.archive if fs.exists(offer.archive) else offer.archive.parent
     return os.access(fs.extended(place), os.W_OK)
+
+
+# How old the replica is. This goes by the last push, and makes no connection.
+
+
+def judge_replica(facts: Facts) -> tuple[Check, bool] | None:
+    """Also says whether it counts as a second disk. None if there is no replica."""
+    spec, archive = facts.folder.config.replica, facts.folder.config.archive
+    if not spec or not archive:
+        return None
+    try:
+        known, waiting = ledger.load(spec, fs.real(archive)), ledger.waiting(spec)
+    except RetainError as error:
+        return Check(REPLICA, None, str(error)), False
+    failure = f" The last push failed: {known.problem}" if known.problem else ""
+    if not known.whole_at:
+        return Check(REPLICA, False, f"{spec} does not have the archive yet.{failure}", _PUSH), False
+    age = units.now() - known.whole_at
+    why = f"{spec} was brought up to date {_ago(age)}.{failure}"
+    is_recent = age <= max(_OLDEST, 2 * (facts.period or timedelta()))
+    counts = is_recent and bool(known.is_apart)
+    if waiting:
+        return Check(REPLICA, False, f"{why} It still has what you pruned or forgot.", _PUSH), counts
+    if facts.schedule and facts.schedule.approval.scope.replica != spec:
+        approve = init_command(facts.folder, "--schedule")
+        return Check(REPLICA, False, f"{why} The schedule's approval does not name it.", approve), counts
+    is_fine = is_recent and not known.problem
+    return Check(REPLICA, is_fine, why, None if is_fine else _PUSH), counts
+
+
+def _ago(age: timedelta) -> str:
+    if age < timedelta(hours=1):
+        return "within the last hour"
+    return f"{units.count(age.days, 'day') if age.days else units.count(age.seconds // 3600, 'hour')} ago"

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retain.agents import registry
-from retain.agents.claude import descriptions, injected_blocks, loaded_at_start, loader, paths, stores
-from retain.agents.claude.sources import LoadedFiles, Skipped, Source
+from retain.agents.claude import injected_blocks, loaded_at_start, loader, paths, stores
+from retain.agents.claude.loaded_at_start import LoadedFile, LoadedFiles, Skipped
 from retain.agents.codex import context as codex
 from retain.base import config, fs, units
 from retain.base.errors import RetainError, UsageError
@@ -27,7 +27,7 @@ class ContextFinding(NamedTuple):
 
 class Context(NamedTuple):
     folder: Path
-    loaded: list[Source]
+    loaded: list[LoadedFile]
     skipped: list[Skipped]
     findings: list[ContextFinding]
 
@@ -44,7 +44,7 @@ def context(folder: Path, claude_dir: Path | None, agent: str | None) -> Context
         return _of_codex(root, cwd)
     if not client.has_managed_stores:
         raise UsageError(f"{client.title} cuts nothing from what it loads. Its own `/memory list` names the files.")
-    chain, described = loaded_at_start.gather(root, cwd), descriptions.gather(root, cwd)
+    chain, described = loaded_at_start.instructions(root, cwd), loaded_at_start.descriptions(root, cwd)
     memory, cut = _index(root, cwd)
     loaded = [*chain.loaded, *memory.loaded, *described.loaded]
     skipped = _once([*chain.skipped, *memory.skipped, *described.skipped, *loaded_at_start.below(cwd)], loaded)
@@ -82,7 +82,7 @@ def _cut_by_codex(cut: codex.Cut) -> ContextFinding:
     return ContextFinding("instructions-over-cap", "error", cut.path, f"{lost}. {why} {step}")
 
 
-def _once(skipped: list[Skipped], loaded: list[Source]) -> list[Skipped]:
+def _once(skipped: list[Skipped], loaded: list[LoadedFile]) -> list[Skipped]:
     """Each file with its first reason, less those that load by another way."""
     loads = {fs.real(source.path) for source in loaded}
     first: dict[Path, Skipped] = {}
@@ -99,7 +99,7 @@ def _index(claude_dir: Path, cwd: Path) -> tuple[LoadedFiles, list[ContextFindin
     data = found.read(path) or b""
     index = loader.load(data, loader.Cap(*config.load().memory.cap))
     if index.kept:
-        found.loaded.append(Source(path, "index", len(data), index.kept))
+        found.loaded.append(LoadedFile(path, "index", len(data), index.kept))
     else:
         found.skip(path, "empty")
     if index.is_whole:
@@ -116,7 +116,7 @@ def _unloadable(item: Skipped) -> ContextFinding:
     return ContextFinding("cannot-load", "error", item.path, f"Does not load: {item.reason}.")
 
 
-def _above(chain: list[Source], cwd: Path) -> Iterator[ContextFinding]:
+def _above(chain: list[LoadedFile], cwd: Path) -> Iterator[ContextFinding]:
     project = paths.main_root(cwd)
     if fs.real("~").is_relative_to(project):  # a home folder under git is not one project
         project = cwd
@@ -126,7 +126,7 @@ def _above(chain: list[Source], cwd: Path) -> Iterator[ContextFinding]:
             yield ContextFinding("above-project", "warning", source.path, f"{message} Move it, if it is meant for one.")
 
 
-def _injected(chain: list[Source], claude_dir: Path) -> Iterator[ContextFinding]:
+def _injected(chain: list[LoadedFile], claude_dir: Path) -> Iterator[ContextFinding]:
     loads = {fs.real(source.path) for source in chain}
     copied: dict[Path, dict[str, None]] = {}
     for source in chain:
@@ -147,7 +147,7 @@ def _injected(chain: list[Source], claude_dir: Path) -> Iterator[ContextFinding]
         yield ContextFinding("injected-copy", "warning", path, message)
 
 
-def _also_in(text: str, blocks: list[injected_blocks.Block]) -> Iterator[injected_blocks.Block]:
+def _also_in(text: str, blocks: list[injected_blocks.InjectedBlock]) -> Iterator[injected_blocks.InjectedBlock]:
     """The blocks that a text holds too, under the same name or without their markers."""
     names = {block.name for block in injected_blocks.blocks(text)}
     words = " ".join(text.split())
@@ -157,7 +157,7 @@ def _also_in(text: str, blocks: list[injected_blocks.Block]) -> Iterator[injecte
             yield block
 
 
-def _bloat(source: Source) -> Iterator[ContextFinding]:
+def _bloat(source: LoadedFile) -> Iterator[ContextFinding]:
     if source.loaded_size > BLOATED and source.kind != "index":
         message = f"Puts {units.size(source.loaded_size)} into every session. Move what is seldom needed into notes."
         yield ContextFinding("bloated-file", "warning", source.path, message)
@@ -170,7 +170,7 @@ def _bloat(source: Source) -> Iterator[ContextFinding]:
         yield ContextFinding("huge-line", "warning", source.path, message)
 
 
-def _crowded(described: list[Source], cwd: Path) -> Iterator[ContextFinding]:
+def _crowded(described: list[LoadedFile], cwd: Path) -> Iterator[ContextFinding]:
     size = sum(source.size for source in described if source.kind != "agent")
     if size > CROWDED:
         message = f"Descriptions of skills and commands total {units.size(size)}, so the client may leave some out."

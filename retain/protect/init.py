@@ -3,21 +3,21 @@
 from typing import NamedTuple
 
 from retain.archive import destination, run_size
-from retain.archive.destination import Choice, Destination
+from retain.archive.destination import ArchiveChoice, Destination
 from retain.base import config, fs, units
 from retain.base.errors import RetainError, UsageError
-from retain.housekeeping import bookkeeping, full_disk
-from retain.replica import settings
-from retain.replica.settings import Chosen
+from retain.housekeeping import bookkeeping, space
+from retain.replica import settings as replica_settings
+from retain.replica.settings import ChosenReplica
 from retain.sessions import agent_folder, installed_agents
 from retain.sessions import policy as policies
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 
 
 class Setup(NamedTuple):
     folder: AgentFolder
-    survey: Survey
+    survey: FolderContents
     destination: Destination
     values: dict[str, str | bool]  # the keys to save in the configuration
 
@@ -44,7 +44,9 @@ class Setup(NamedTuple):
         return []
 
 
-def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_recent: bool | None = None) -> Setup:
+def prepare(
+    folder: AgentFolder, choice: ArchiveChoice, older_than: str | None, copy_recent: bool | None = None
+) -> Setup:
     window = {}
     retry = ["init", *folder.flags]
     if older_than is not None:
@@ -59,7 +61,7 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_re
     for other in installed_agents.others(folder):
         if where.archive.root.is_relative_to(other.root):
             raise RetainError(f"The archive {where.archive.root} is inside {other.root}. Choose a folder outside it.")
-    if shortage := full_disk.shortage(folder, found, where, run_size.OPENING):
+    if shortage := space.shortage(folder, found, where, run_size.OPENING):
         raise RetainError(f"Nothing was changed. {shortage}")
     values: dict[str, str | bool] = {
         "archive": fs.plain(where.archive.root),
@@ -76,13 +78,15 @@ def prepare(folder: AgentFolder, choice: Choice, older_than: str | None, copy_re
     return Setup(folder, found, where, values)
 
 
-def choose_replica(setup: Setup, spec: str, allow_unencrypted: bool) -> Chosen:
+def choose_replica(setup: Setup, spec: str, allow_unencrypted: bool) -> ChosenReplica:
     apart_from: list[fs.AnyPath] = [setup.destination.archive.root, setup.folder.root]
-    return settings.choose(setup.folder.config, spec, allow_unencrypted=allow_unencrypted, apart_from=apart_from)
+    return replica_settings.choose(
+        setup.folder.config, spec, allow_unencrypted=allow_unencrypted, apart_from=apart_from
+    )
 
 
-def about_replica(setup: Setup, replica: Chosen) -> list[str]:
-    warnings = [settings.KEEP_THE_PASSWORD] if replica.kind.is_encrypted else []
+def about_replica(setup: Setup, replica: ChosenReplica) -> list[str]:
+    warnings = [replica_settings.KEEP_THE_PASSWORD] if replica.kind.is_encrypted else []
     if not setup.copy_recent:
         warnings.append("Without --copy-recent the archive has no recent session, and so nor has the replica.")
     return warnings
@@ -95,12 +99,12 @@ def create_archive(setup: Setup) -> None:
 
 def carry_out(setup: Setup) -> list[str]:
     """Returns warnings."""
-    with full_disk.room_for_a_run(setup.destination, 0):
+    with space.room_for_a_run(setup.destination, 0):
         create_archive(setup)
         config.update(setup.values)
         bookkeeping.remember(setup.folder, setup.survey, setup.destination.archive.root)
         warnings = bookkeeping.snapshot(setup.folder, "init")
         for other in installed_agents.others(setup.folder):
             warnings += bookkeeping.snapshot(other, "init")
-    full_disk.refill_reserves(setup.destination, setup.survey)
+    space.refill_reserves(setup.destination, setup.survey)
     return warnings

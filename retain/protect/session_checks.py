@@ -1,21 +1,27 @@
-"""Whether the archive holds all that is in place, and that the client could delete."""
+"""Whether the client could delete anything that the archive lacks."""
 
+import math
 from datetime import datetime, timedelta
 
+from retain.agents.protocol import Sweep
 from retain.archive.copies import copying
 from retain.base import units
 from retain.protect import archive_checks
-from retain.protect.check import COPIES, Check, init_command
-from retain.protect.facts import Facts
+from retain.protect.check import CLIENT_SWEEP, COPIES, Check, Facts, init_command
 from retain.schedule import run_log
+from retain.sessions import client_sweep
+from retain.sessions.client_sweep import LONG_ENOUGH_DAYS, SUGGESTED_DAYS
+from retain.sessions.retention import sweep_risk
 from retain.sessions.retention.copying import ToCopy
 
 # The client writes its last lines as a session ends, which can be after the hook has made the copy.
 _JUST_WRITTEN = timedelta(minutes=5)
 _LATE_RUN = timedelta(days=1)  # a daily run may come this much later, on a machine that was asleep
 
+_SESSION_ENDS_WITHIN = timedelta(hours=12)  # with no schedule, the next copy comes when a session ends
 
-def judge(facts: Facts) -> Check:
+
+def judge_copies(facts: Facts) -> Check:
     folder = facts.folder
     if not folder.config.archive:
         return Check(COPIES, False, "What the client deletes is gone for good.", init_command(folder))
@@ -41,9 +47,9 @@ def judge(facts: Facts) -> Check:
     return Check(COPIES, True, "The archive holds every session as it is now.")
 
 
-def fix(facts: Facts) -> str | None:
+def fix_for_copies(facts: Facts) -> str | None:
     """The command that turns copies on and makes them. None if the archive could not take them."""
-    if not archive_checks.judge(facts).ok or facts.lacking is None or _lacks_room(facts):
+    if not archive_checks.judge_archive(facts).ok or facts.lacking is None or _lacks_room(facts):
         return None
     # An earlier approval does not cover copies, and would leave the schedule in need of a new one.
     is_outdated = facts.schedule is not None and not facts.schedule.approval.scope.copy_recent
@@ -64,7 +70,7 @@ def describe(items: list[ToCopy]) -> str:
 def _not_fine(facts: Facts, why: str) -> Check:
     if _lacks_room(facts):
         why += " Make room in the archive first."
-    return Check(COPIES, False, why, fix(facts))
+    return Check(COPIES, False, why, fix_for_copies(facts))
 
 
 def _lacks_room(facts: Facts) -> bool:
@@ -94,3 +100,55 @@ def _last_good_run(facts: Facts) -> datetime | None:
         if run.outcome in (run_log.MOVED, run_log.NOTHING) and facts.schedule.approval.at <= run.at <= facts.holds.now:
             return run.at
     return None
+
+
+# Whether the client's own sweep can cost anything.
+#
+# It is harmless if its period is long, or if all that it can take has a copy by then.
+
+
+def judge_sweep(facts: Facts, copied: Check) -> Check:
+    sweep = facts.sweep
+    if not sweep:
+        if copied.ok:
+            return Check(CLIENT_SWEEP, True, "Whatever this client deletes has a copy.")
+        return Check(CLIENT_SWEEP, None, "retain cannot tell when this client deletes sessions.", copied.fix)
+    if sweep.days is None:
+        return Check(CLIENT_SWEEP, None, "The client's settings cannot be read. See the warning.")
+    if not sweep.deletes:
+        return Check(CLIENT_SWEEP, True, "The client deletes no session by itself.")
+    limits = []
+    if sweep.days < math.inf:
+        limits.append(f"after {units.count(int(sweep.days), 'day')}")
+    if sweep.has_a_count:
+        limits.append("beyond its maxCount")
+    deletes = f"The client deletes {' and '.join(limits)}"
+    if sweep.days >= LONG_ENOUGH_DAYS and not sweep.has_a_count:
+        return Check(CLIENT_SWEEP, True, f"{deletes}, as far as retain can see.")
+    if copied.ok is None:
+        return Check(CLIENT_SWEEP, None, f"{deletes}, and the copies cannot be looked at.")
+    if copied.ok and _all_is_copied_in_time(facts, sweep):
+        return Check(CLIENT_SWEEP, True, f"{deletes}, and what it takes has a copy.")
+    source = f"by {sweep.setting} in {sweep.source}" if sweep.source else "by default"
+    if sweep.managed:
+        source += ", which only an administrator can change"
+    return Check(CLIENT_SWEEP, False, f"{deletes}, {source}.", _fix(facts, sweep))
+
+
+def _all_is_copied_in_time(facts: Facts, sweep: Sweep) -> bool:
+    """Whether what waits for its copy will get it before the sweep comes."""
+    next_copy = facts.holds.now + (facts.period or _SESSION_ENDS_WITHIN)
+    if sweep.by_records:
+        swept = sweep_risk.moments(facts.found.sessions, sweep, facts.holds.now)
+        return all(swept[item.key] > next_copy for item in facts.lacking or [] if item.key in swept)
+    return all(item.written + timedelta(days=sweep.days or 0) > next_copy for item in facts.lacking or [])
+
+
+def _fix(facts: Facts, sweep: Sweep) -> str | None:
+    folder = facts.folder
+    if facts.archive_fault:
+        return None  # `init` changes nothing without the archive that is configured
+    raising_is_enough = sweep.days_set_elsewhere >= LONG_ENOUGH_DAYS and not sweep.problems and not sweep.has_a_count
+    if raising_is_enough and client_sweep.offered_raise(folder, facts.found):
+        return init_command(folder, "--client-days", str(SUGGESTED_DAYS))
+    return fix_for_copies(facts) if facts.where else init_command(folder)

@@ -15,19 +15,17 @@ from retain.base.errors import RetainError
 from retain.housekeeping import folder_warnings, space, windows
 from retain.housekeeping.windows import Window
 from retain.memory.check.findings import Report
-from retain.protect import checklist, facts, other_agents
-from retain.protect.check import Check
-from retain.protect.facts import Facts
-from retain.protect.other_agents import Summary
+from retain.protect import check, checklist
+from retain.protect.check import Check, Facts
+from retain.protect.checklist import OtherAgent
 from retain.relocate.repair import repair_interrupted
 from retain.schedule.status import Health
-from retain.sessions import client_sweep, installed_agents, last_seen, unknown_folders
+from retain.sessions import client_sweep, folder_contents, installed_agents, last_seen
 from retain.sessions.agent_folder import AgentFolder, open_folder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents, UnknownFolder
 from retain.sessions.policy import BYPRODUCT, VERDICTS
 from retain.sessions.retention import sweep_risk, terms
-from retain.sessions.retention.decisions import Holds, decide
-from retain.sessions.unknown_folders import UnknownFolder
+from retain.sessions.retention.decisions import ReasonsToStay, decide
 
 # Each band of ages, with the number of days at which it ends.
 _AGES = {"under 1 day": 1, "1 to 7 days": 7, "7 to 14 days": 14, "14 to 30 days": 30, "over 30 days": float("inf")}
@@ -57,7 +55,7 @@ class Overview(NamedTuple):
     forecast: client_sweep.Forecast | None
     stores: list[Report]
     unknown: list[UnknownFolder]  # largest first
-    agents: list[Summary]  # this one first
+    agents: list[OtherAgent]  # this one first
     vanished: list[Vanished]
     warnings: list[str]
     told_by_checks: list[str]  # warnings for the JSON alone: a person reads the same in the checklist
@@ -75,7 +73,7 @@ def folder_to_report_on(claude_dir: Path | None, policy: str | None, agent: str 
     except RetainError:
         named = open_folder(claude_dir, policy, agent, must_exist=False)
         usual = open_folder(None, must_exist=False)
-        for folder in other_agents.vanished_agents(usual):
+        for folder in checklist.vanished_agents(usual):
             if folder.root == named.root or not (named.is_alone or claude_dir or last_seen.exists(named.root)):
                 return folder._replace(is_alone=named.is_alone)
         raise
@@ -83,7 +81,7 @@ def folder_to_report_on(claude_dir: Path | None, policy: str | None, agent: str 
 
 def overview(folder: AgentFolder) -> Overview:
     warnings = repair_interrupted()
-    seen = facts.gather(folder)
+    seen = check.gather_facts(folder)
     found, holds = seen.found, seen.holds
     warnings += folder_warnings.about_folder(folder, found, holds)
     warnings += folder_warnings.shared_stores(folder, found)
@@ -106,8 +104,8 @@ def overview(folder: AgentFolder) -> Overview:
         sweep=seen.sweep,
         forecast=_forecast(seen),
         stores=seen.reports,
-        unknown=unknown_folders.largest_first(found.unknown),
-        agents=[other_agents.of(seen, checklist.judge(seen), gone), *other_agents.beside(seen)],
+        unknown=folder_contents.largest_unknown_folders(found.unknown),
+        agents=[checklist.other_agent(seen, checklist.judge(seen), gone), *checklist.agents_beside(seen)],
         vanished=gone,
         warnings=warnings,
         told_by_checks=_told_by_checks(seen),
@@ -123,7 +121,7 @@ def _told_by_checks(seen: Facts) -> list[str]:
     return lines
 
 
-def _bytes_by_age(found: Survey, holds: Holds) -> dict[str, int]:
+def _bytes_by_age(found: FolderContents, holds: ReasonsToStay) -> dict[str, int]:
     bands, ends = list(_AGES), list(_AGES.values())
     by_age = dict.fromkeys(bands, 0)
     for session in found.sessions:
@@ -151,7 +149,7 @@ def _forecast(seen: Facts) -> client_sweep.Forecast | None:
     return client_sweep.forecast(seen.sweep, found._replace(knowledge=knowledge), decisions, seen.period)
 
 
-def _by_project(found: Survey) -> tuple[dict[str | None, ProjectUsage], ProjectUsage]:
+def _by_project(found: FolderContents) -> tuple[dict[str | None, ProjectUsage], ProjectUsage]:
     projects: dict[str | None, ProjectUsage] = defaultdict(ProjectUsage)
     total = ProjectUsage()
 

@@ -15,21 +15,21 @@ from retain.archive.copies.stored import Copies
 from retain.archive.runs import Archive, Run
 from retain.base import fs, room, state, units
 from retain.base.errors import ArchiveAbsentError, RetainError, cause
-from retain.hooks import settings_file, skill_file, traces
-from retain.hooks.settings_file import Installed
+from retain.hooks import install, skill_file, traces
+from retain.hooks.install import Installed
 from retain.hooks.skill_file import Skill
-from retain.housekeeping import restore_many, undo
-from retain.housekeeping.restored_times import Times
+from retain.housekeeping import restore, undo
+from retain.housekeeping.after_restore import Times
 from retain.housekeeping.undo import Restoration
+from retain.schedule import install as schedule_install
 from retain.schedule import installed
-from retain.schedule import remove as schedule_removal
 from retain.schedule.job import Job
 from retain.sessions import installed_agents
 from retain.sessions.agent_folder import AgentFolder, open_folder
 from retain.sessions.policy import TRANSCRIPT
 
 
-class Removal(NamedTuple):
+class Uninstallation(NamedTuple):
     job: Job | None
     hooks: list[Installed]
     skills: list[Skill]
@@ -41,7 +41,7 @@ class Removal(NamedTuple):
         return not (self.job or self.hooks or self.skills)
 
 
-class Return(NamedTuple):
+class SessionsToReturn(NamedTuple):
     """The sessions that runs have moved, and that are not back."""
 
     jobs: list[Restoration]  # one for each agent's folder
@@ -57,10 +57,10 @@ class Return(NamedTuple):
         return sum(entry.size for job in self.jobs for entry in job.absent)
 
 
-def what_is_installed() -> Removal:
-    removal = Removal(None, [], [], [], [])
+def what_is_installed() -> Uninstallation:
+    removal = Uninstallation(None, [], [], [], [])
     try:
-        removal = removal._replace(job=schedule_removal.removable(None))
+        removal = removal._replace(job=schedule_install.removable(None))
     except RetainError as error:
         if os.path.lexists(installed.path()):  # else this machine has no scheduler, and never had the job
             removal.problems.append(str(error))
@@ -68,7 +68,7 @@ def what_is_installed() -> Removal:
     installed_by_us = traces.settings_files()
     for file in dict.fromkeys(map(fs.real, [*map(settings.user_file, claude_dirs), *installed_by_us, *project_files])):
         try:
-            removal.hooks.extend(filter(lambda present: present.hooks, [settings_file.read(file)]))
+            removal.hooks.extend(filter(lambda present: present.hooks, [install.read_hooks(file)]))
         except RetainError as error:
             if _mentions_our_hooks(file):
                 removal.problems.append(f"The hooks stay in a file that cannot be read. {error}")
@@ -100,10 +100,10 @@ def _mentions_our_hooks(file: Path) -> bool:
     return file in traces.settings_files()
 
 
-def remove(removal: Removal) -> list[str]:
+def remove(removal: Uninstallation) -> list[str]:
     """One part that fails does not keep the others. Returns what went wrong."""
-    steps: list[Callable[[], object]] = [partial(schedule_removal.remove, removal.job)] if removal.job else []
-    steps += [partial(settings_file.write, present.file, []) for present in removal.hooks]
+    steps: list[Callable[[], object]] = [partial(schedule_install.remove, removal.job)] if removal.job else []
+    steps += [partial(install.write_hooks, present.file, []) for present in removal.hooks]
     steps += [partial(skill_file.remove, skill) for skill in removal.skills]
     problems = []
     for step in steps:
@@ -121,14 +121,14 @@ def give_up_reserves(folder: AgentFolder) -> None:
         fs.discard(file)
 
 
-def what_can_return(folder: AgentFolder) -> Return:
+def what_can_return(folder: AgentFolder) -> SessionsToReturn:
     archives = list(map(Archive, lookup.known_roots(folder)))
     there, away = [each for each in archives if each.exists], [each for each in archives if not each.exists]
     folders = list(_folders_of(folder, contents.of_archives(there, away).runs))
-    said = {each.root: undo.settle_archives(each, there) for each in folders}
+    said = {each.root: undo.repair_interrupted_runs(each, there) for each in folders}
     held = contents.of_archives(there, [])
-    jobs = (restore_many.moved_among(each, held, None, Times.FRESH_IF_SWEPT, said[each.root]) for each in folders)
-    return Return([job for job in jobs if job and (job.absent or job.refused)], away, _vanished(folder, held))
+    jobs = (restore.moved_among(each, held, None, Times.FRESH_IF_SWEPT, said[each.root]) for each in folders)
+    return SessionsToReturn([job for job in jobs if job and (job.absent or job.refused)], away, _vanished(folder, held))
 
 
 def _vanished(usual: AgentFolder, held: contents.Contents) -> list[tuple[AgentFolder, int]]:
@@ -156,7 +156,7 @@ def _folders_of(usual: AgentFolder, runs: list[Run]) -> Iterator[AgentFolder]:
             yield open_folder(Path(claude_dir), own.chosen_policy, own.chosen_agent, must_exist=False)
 
 
-def require_all_can_return(folder: AgentFolder, coming: Return) -> None:
+def require_all_can_return(folder: AgentFolder, coming: SessionsToReturn) -> None:
     """Raises RetainError if the archive is away, or if the sessions would not fit."""
     if coming.away and not lookup.usual_is_among(folder, lookup.reachable(folder)):
         raise ArchiveAbsentError(

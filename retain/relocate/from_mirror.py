@@ -14,7 +14,7 @@ from retain.memory.history.snapshots import Snapshot
 from retain.memory.history.timeline import Timeline
 from retain.memory.restore.command import (
     SESSION_STANDS_ALONE,
-    Prepared,
+    PreparedRestore,
     RestoreRequest,
     from_timeline,
     require_a_folder,
@@ -40,7 +40,7 @@ def store_meant(stores: Stores, given: Path, archive: Path) -> Path:
     return given
 
 
-def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path) -> Prepared:
+def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path) -> PreparedRestore:
     """From the first mirror of this store that has something to give: this machine's, and then the others'."""
     require_a_folder(path)
     if request.session:
@@ -49,7 +49,7 @@ def prepare(stores: Stores, path: Path, request: RestoreRequest, archive: Path) 
     if not fs.is_folder(archive):
         raise ArchiveAbsentError(f"Archive {printable(archive)} is not there. Connect the drive.")
     other_stores: set[str] = set()
-    nothing_to_do: Prepared | None = None
+    nothing_to_do: PreparedRestore | None = None
     first_error: RetainError | None = None
     for history, head, places in _mirrored_stores(stores, archive):
         if store.path not in places and not _is_same_store(head.meta.store, store.path):

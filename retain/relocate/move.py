@@ -23,9 +23,9 @@ from retain.memory.index import gauge
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Store
 from retain.memory.stores import Stores, open_stores
-from retain.relocate import arrival, graft, record, session_files, taking_back
+from retain.relocate import arrival, record, taking_back
 from retain.relocate.record import MoveRecord
-from retain.relocate.selection import Selection, StoreMove, refuse_open_sessions
+from retain.relocate.selection import MoveSelection, StoreMove, refuse_open_sessions
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.scan import is_utf8
 
@@ -34,7 +34,7 @@ class Moving(NamedTuple):
     folder: AgentFolder
     old: str
     new: str
-    selection: Selection
+    selection: MoveSelection
     stores: list[StoreMove]
     renamed: dict[str, str]  # the new name of each note whose own is taken
     left_behind: list[str]
@@ -66,7 +66,7 @@ def prepare(folder: AgentFolder, old: str, new: str) -> Moving:
     if fs.exists(new) and not fs.is_folder(new):
         raise RetainError(f"{printable(new)} is not a folder. Give the new path of the project's folder.")
     stores = open_stores(folder.root)
-    selection = Selection(folder, stores, folder.survey(), old, new)
+    selection = MoveSelection(folder, stores, folder.survey(), old, new)
     moves = selection.stores()
     if not selection.sessions and all(move.why_copied for move in moves):
         _refuse_if_moved_already(folder, old, new)
@@ -109,7 +109,7 @@ def _preview(stores: Stores, moves: list[StoreMove]) -> tuple[dict[str, str], li
     return renamed, [f"{advice}\n  {stores.command('index', path, '--fit')}" for path in too_long]
 
 
-def _left_behind(folder: AgentFolder, selection: Selection) -> Iterator[str]:
+def _left_behind(folder: AgentFolder, selection: MoveSelection) -> Iterator[str]:
     yield (
         "The client's own settings for the old path: its trust in the folder, allowed tools, local MCP servers "
         "and prompt history. It asks about the new folder afresh."
@@ -130,7 +130,7 @@ def carry_out(shown: Moving) -> list[str]:
     """Returns warnings."""
     folder = shown.folder
     with exclusive(None):
-        warnings = taking_back.settle_under_lock()
+        warnings = taking_back.repair_under_lock()
         job = prepare(folder, shown.old, shown.new)  # the question may have waited for hours
         begun = _record_of(job)
         try:
@@ -162,12 +162,12 @@ def _steps(job: Moving, begun: MoveRecord) -> list[str]:
     with recording.opened(folder.root) as recorder, locking.locked(recorder.history, lambda notice: None):
         warnings = _move_notes(recorder, job, begun)
     for renames in begun.renames:
-        session_files.move(projects, renames)
+        record.move_files(projects, renames)
     with state.editing() as known:
         remembered = known.of(folder.root)
         remembered.set_moves([*(remembered.moves or []), begun.move])
         remembered.projects = sorted({*remembered.projects, *begun.new_projects})
-    taking_back.renew_census(folder)
+    taking_back.renew_last_seen(folder)
     old_folders = {projects / renames.source for renames in begun.renames} | {Path(s).parent for s in begun.sources}
     still_used = {move.source.path.parent for move in job.stores if move.why_copied}
     for old_folder in old_folders - still_used:
@@ -191,7 +191,7 @@ def _move_notes(recorder: Recorder, job: Moving, begun: MoveRecord) -> list[str]
             warnings += arrival.write(recorder, Change(source, dict.fromkeys(source.files), MOVE, [begun.id]))
     for old, new in job.selection.subagent_stores():
         if head := recorder.head(old):
-            graft.graft(recorder, new, head)
+            arrival.graft(recorder, new, head)
             recorder.record(Index(recorder.read(new)), MOVE)
     return warnings
 
@@ -248,7 +248,7 @@ def _folders_of(done: MoveRecord) -> set[str]:
 def undo(folder: AgentFolder, shown: MoveRecord) -> list[str]:
     """Returns warnings."""
     with exclusive(None):
-        warnings = taking_back.settle_under_lock()
+        warnings = taking_back.repair_under_lock()
         done = prepare_undo(folder, (shown.move.old, shown.move.new))
         record.reopen(done)
         warnings += taking_back.take_back(folder, done)

@@ -11,10 +11,11 @@ from datetime import datetime
 from pathlib import Path
 
 from retain.agents import registry
-from retain.agents.claude import paths, settings, store_layout
+from retain.agents.claude import paths, settings
+from retain.agents.claude import stores as client_stores
 from retain.archive import contents, machines
 from retain.archive.copies.stored import Copies
-from retain.archive.holders import Holder
+from retain.archive.run_or_copy import RunOrCopy
 from retain.archive.runs import Archive
 from retain.base import fs, machine, recorded_paths, state
 from retain.base.config import Config
@@ -57,7 +58,7 @@ class Origin:
     def saw(self, moment: datetime) -> None:
         self.last_seen = max(moment, self.last_seen or moment)
 
-    def add(self, holder: Holder, host: str) -> None:
+    def add(self, holder: RunOrCopy, host: str) -> None:
         self.host = self.host or host
         self.saw(holder.made)
         self.compresses |= holder.is_compressed
@@ -105,7 +106,7 @@ def beside(chosen: Origin, found: list[Origin]) -> list[Origin]:
     return list({origin.agent: origin for origin in by_age}.values())
 
 
-def _agent_of(holder: Holder) -> str:
+def _agent_of(holder: RunOrCopy) -> str:
     return holder.policy.agent or holder.policy.client.name
 
 
@@ -141,7 +142,7 @@ def stores_for(recorded: str, origin: Origin, mapping: Relocations, stores: Stor
     *_, folder, name = "", "", *recorded_paths.parsed(recorded).parts
     known = [path for path in sorted(origin.projects) if paths.slug(path) == folder]
     is_a_projects = parts[:-2] == ("projects",) if parts else bool(known)  # `projects` may have been a link
-    if is_a_projects and store_layout.is_project_store(Path(name)):
+    if is_a_projects and client_stores.is_project_store(Path(name)):
         places = [Place(folder, path) for path in known] or [Place(folder, None)]
         names = dict.fromkeys(mapping.place(place).folder for place in places)
         return [identity(stores.claude_dir / "projects" / _plain(each) / name) for each in names]
@@ -160,10 +161,10 @@ def _plain(name: str) -> str:
 
 
 def _is_known_as_a_store(path: Path, mapping: Relocations, stores: Stores) -> bool:
-    if ".." in path.parts or store_layout.holds_transcripts(stores.claude_dir, path):
+    if ".." in path.parts or client_stores.holds_transcripts(stores.claude_dir, path):
         return False
-    if store_layout.store_around(stores.claude_dir, path / paths.INDEX) == path:
-        return not store_layout.has_left_with_its_project(path)
+    if client_stores.store_around(stores.claude_dir, path / paths.INDEX) == path:
+        return not client_stores.has_left_with_its_project(path)
     named = settings.memory_folders(settings.existing_files(stores.claude_dir, stores.projects))
     by_the_user = (Path(move.new) for move in mapping.moves if move.kind == "map")
     return fs.real(path) in map(fs.real, [*named, *by_the_user])

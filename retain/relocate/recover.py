@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import pins
+from retain.archive import machines
 from retain.archive.runs import Archive
 from retain.base import fs, recorded_paths, state, units
 from retain.base.errors import RetainError, StoppedError, UsageError, cause
@@ -176,7 +176,7 @@ def _adopt(job: Recovery) -> list[str]:
     """From here on the archive's sessions are found, and are restored under this machine's names."""
     problems, pinned = [], set()
     try:
-        pinned = pins.of_machine(job.archive, job.origin.machine)
+        pinned = machines.pins_of_machine(job.archive, job.origin.machine)
     except RetainError as error:
         problems.append(str(error))
     with state.editing() as known:

@@ -12,5 +12,5 @@ def repair_interrupted(*, wait: bool = True, repeat: bool = True) -> list[str]:
     if repeat and os.path.exists(own_folders.unfinished_move()):
         from retain.relocate import taking_back  # late, since there is hardly ever one
 
-        notices += taking_back.settle()
+        notices += taking_back.repair_interrupted()
     return notices

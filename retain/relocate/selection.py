@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import paths, store_layout
+from retain.agents.claude import paths
+from retain.agents.claude import stores as client_stores
 from retain.base import fs, recorded_paths, units
 from retain.base.errors import RetainError
 from retain.base.printable import printable
@@ -15,7 +16,7 @@ from retain.memory.notes.store import Store
 from retain.memory.stores import Stores, identity
 from retain.relocate.record import Renames
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.session import Session
 
 
@@ -25,8 +26,8 @@ class StoreMove(NamedTuple):
     why_copied: str | None  # None if the old store is emptied
 
 
-class Selection:
-    def __init__(self, folder: AgentFolder, stores: Stores, found: Survey, old: str, new: str) -> None:
+class MoveSelection:
+    def __init__(self, folder: AgentFolder, stores: Stores, found: FolderContents, old: str, new: str) -> None:
         self._folder, self._stores, self._old, self._new = folder, stores, old, new
         relocations = folder.relocations()
         self._places = [
@@ -125,7 +126,7 @@ class Selection:
 
     def subagent_stores(self) -> Iterator[tuple[Path, Path]]:
         """These lie inside the project, so only their history has to follow."""
-        for store in store_layout.subagent_stores(self.present / ".claude"):
+        for store in client_stores.subagent_stores(self.present / ".claude"):
             inside = store.relative_to(self.present)
             yield Path(self._old, inside), Path(self._new, inside)
 

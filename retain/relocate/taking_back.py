@@ -18,17 +18,17 @@ from retain.memory.history.snapshots import MOVE, UNDO_MOVE
 from retain.memory.history.timeline import Step, Timeline
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, Store
-from retain.relocate import arrival, merge, record, session_files
+from retain.relocate import arrival, record
 from retain.relocate.record import MoveRecord
 from retain.sessions import last_seen
 from retain.sessions.agent_folder import AgentFolder, note_sessions, open_folder
 
 
-def settle() -> list[str]:
+def repair_interrupted() -> list[str]:
     """Take back a move that was cut short, and say so. One that is still under way is left alone."""
     try:
         with suppress(LockedError), exclusive(None):
-            return settle_under_lock()
+            return repair_under_lock()
     except (RetainError, OSError) as error:
         return [
             f"A move was cut short, and retain cannot take it back now: {cause(error).rstrip('.')}. Nothing is lost."
@@ -36,7 +36,7 @@ def settle() -> list[str]:
     return []
 
 
-def settle_under_lock() -> list[str]:
+def repair_under_lock() -> list[str]:
     if not os.path.exists(record.under_way()):
         return []
     begun = record.read(record.under_way())
@@ -54,7 +54,7 @@ def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
         for path in [*begun.sources, *begun.targets]:
             warnings += _reverse_in(recorder, Path(path), begun.id)
     for renames in begun.renames:
-        for taken in session_files.move_back(projects, renames):
+        for taken in record.move_files_back(projects, renames):
             warnings.append(f"There is a new {printable(taken)}, so the file of that name in {renames.target} stays.")
     for store in map(Path, begun.targets):
         fs.remove_if_empty(store)
@@ -65,13 +65,13 @@ def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
         remembered = known.of(folder.root)
         remembered.set_moves([move for move in remembered.moves or [] if move != begun.move])
         remembered.projects = [path for path in remembered.projects if path not in begun.new_projects]
-    renew_census(folder)
+    renew_last_seen(folder)
     fs.unlink(record.under_way())
     fs.sync_folder(record.under_way().parent)
     return warnings
 
 
-def renew_census(folder: AgentFolder) -> None:
+def renew_last_seen(folder: AgentFolder) -> None:
     """So that no session passes for vanished."""
     if last_seen.exists(folder.root):
         note_sessions(folder, folder.survey())
@@ -99,7 +99,7 @@ def _reversal_of_move(timeline: Timeline, step: Step) -> Reversal:
     store = timeline.store
     if step.removed:
         files = {name: timeline.data(step.old, name) for name in step.removed}
-        return Reversal(merge.merge(store, Store(store.path, files)).edits, [], [])
+        return Reversal(arrival.merge(store, Store(store.path, files)).edits, [], [])
     reverse = reversal.of_step(timeline, step)
     return reverse._replace(edits=reverse.edits | _pointers_of(reverse.kept, store, store.edited(reverse.edits)))
 

@@ -9,9 +9,9 @@ from retain.base import fs, units
 from retain.base.errors import RetainError
 from retain.base.printable import printable
 from retain.replica import files, ledger
+from retain.replica.files import SoundnessCheck
 from retain.replica.ledger import Sent
 from retain.replica.rclone import Remote, ReplicaError
-from retain.replica.soundness import Judge
 
 _LEFT_OUT = (f"/{files.REPLACED}/**", "*.partial")  # the second is what a broken upload leaves
 
@@ -61,7 +61,7 @@ def fetch(remote: Remote, archive: Archive) -> list[str]:
 def _note_as_sent(remote: Remote, archive: Archive, left_out: set[str]) -> None:
     """So that the first push from here need not download it all again."""
     known = ledger.load(remote.spec, archive.root)
-    judge = Judge(archive, known)
+    judge = SoundnessCheck(archive, known)
     for path, (size, mtime_ns) in files.listed(archive).items():
         if path not in left_out:
             known.files[files.name_in_replica(path)] = Sent(size, mtime_ns, judge.mark(path, size))

@@ -1,4 +1,4 @@
-"""The files of an archive, and the names that they have in its replica."""
+"""The files of an archive, their names in its replica, and whether each is fit to be sent."""
 
 import hashlib
 import os
@@ -7,18 +7,23 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import closing, contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
-from retain.archive import layout, machines, pins
-from retain.archive.runs import Archive
-from retain.base import fs, own_folders
+import msgspec
+
+from retain.archive import layout, machines, verify
+from retain.archive.copies.stored import opened_at
+from retain.archive.runs import Archive, Run
+from retain.base import formats, fs, own_folders
+from retain.base.errors import RetainError, cause
+from retain.replica.ledger import Ledger, Sent
 from retain.sessions import forgotten
 
 HISTORY = "history"
 REPLACED = "replaced"  # in the replica alone: each file that had to give way, under the time at which it did
-_SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, pins.FOLDER, machines.FOLDER)
+_SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, machines.PINS_FOLDER, machines.FOLDER)
 _STAGING = "replica-staging-"  # begins the name of a temporary folder in the data folder
 _LONGEST_NAME = 140  # bytes; `crypt` makes a name longer, and most servers take 255
 _KEPT_OF_A_NAME = 60
@@ -26,6 +31,8 @@ _KEPT_OF_A_NAME = 60
 _UNFIT = re.compile("[\x00-\x1f\x7f\udc80-\udcff\u201b\u2400-\u2421\uff0e\uff0f]")
 
 Stamp = tuple[int, int]  # a file's size, and its mtime in nanoseconds
+
+_END = 64 * fs.KIB  # of a copy or a journal, by which a longer one is known to go on from it
 
 
 def listed(archive: Archive) -> dict[str, Stamp]:
@@ -100,3 +107,74 @@ def as_named_in_replica(archive: Archive, paths: list[str]) -> Iterator[list[tup
                 staged.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(fs.extended(archive.root / path), staged)
         yield [(root, names) for root, names in ((archive.root, plain), (Path(scratch), renamed)) if names]
+
+
+# Whether a file of the archive may replace the replica's. Damage or a loss here must never spread there.
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class SoundnessCheck:
+    def __init__(self, archive: Archive, ledger: Ledger) -> None:
+        self._archive, self._top = archive, fs.extended(archive.root)
+        self._earlier: dict[str, dict[str, Sent]] = {}  # as they were before this push, by their units
+        for name, sent in ledger.files.items():
+            self._earlier.setdefault(unit_of(name), {})[name] = sent
+        self.fault_in = cache(self._fault_in)
+        self.goes_on = cache(self._goes_on)
+
+    def mark(self, path: str, size: int) -> str:
+        with suppress(OSError):
+            if path.startswith(f"{HISTORY}/") and "/refs/" in path:
+                return fs.read_bytes(self._top / path, fs.KIB).decode(errors="replace").strip()
+            is_copied = path.startswith(f"{layout.COPIES}/") and not is_a_record(path)
+            if is_copied or path == f"{unit_of(path)}/{layout.JOURNAL}":
+                with fs.open_regular(self._top / path) as file:
+                    file.seek(max(0, size - _END))
+                    return hashlib.sha256(file.read(min(size, _END))).hexdigest()[:16]
+        return ""
+
+    def _fault_in(self, unit: str) -> str | None:
+        """Why a run, a copy, a mirror or a lone file is not whole."""
+        top, place = unit.partition("/")[0], self._top / unit
+        try:
+            if not place.is_dir():
+                msgspec.json.decode(fs.read_bytes(place, formats.LARGEST_JSON), type=_Versioned)
+                return None
+            if top == HISTORY:
+                return self._fault_in_mirror(place)
+            if top == layout.RUNS:
+                faults = verify.damaged_or_missing([Run.open(place / layout.MANIFEST)], [])
+            elif copy := opened_at(self._archive.root, place):
+                faults = verify.damaged_or_missing([], [copy])
+            else:
+                return "it has no record"
+        except (OSError, RetainError, msgspec.DecodeError) as error:
+            return cause(error)
+        return f"{Path(faults[0].path).name} is {faults[0].kind}" if faults else None
+
+    def _fault_in_mirror(self, place: Path) -> str | None:
+        from retain.memory.history import upkeep  # late, since dulwich is slow to load
+
+        for name, start in (("HEAD", b"ref: refs/heads/"), ("config", b"[core]")):
+            if not fs.read_bytes(place / name, fs.MIB).startswith(start):
+                return f"{name} is damaged"
+        return next(iter(upkeep.faults_in(place, deep=True)), None)
+
+    def _goes_on(self, unit: str) -> bool:
+        """Whether it still has all that was sent of it. One that was lost and begun anew is whole, and has not."""
+        earlier = self._earlier.get(unit, {})
+        if unit.startswith(f"{HISTORY}/"):
+            return self._has_snapshots(unit, [sent.mark for sent in earlier.values() if sent.mark])
+        is_a_run = unit.startswith(f"{layout.RUNS}/")
+        if is_a_run and Run.open(self._top / unit / layout.MANIFEST).manifest.forgotten:
+            return True  # its journal was rewritten, and the old one must not be kept
+        return all(self.mark(name, sent.size) == sent.mark for name, sent in earlier.items())
+
+    def _has_snapshots(self, unit: str, ids: list[str]) -> bool:
+        from retain.memory.history.repository import History
+
+        with closing(History(self._archive.root / unit)) as mirrored:
+            return {id.encode() for id in ids} <= mirrored.objects.every_id()

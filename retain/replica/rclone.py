@@ -29,7 +29,7 @@ class ReplicaError(RetainError):
     pass
 
 
-class Kind(NamedTuple):
+class RemoteKind(NamedTuple):
     is_encrypted: bool
     folder: Path | None  # where its files end up, if that is on this machine
 
@@ -56,7 +56,7 @@ class Remote:
     def config_file(self) -> str:
         return os.path.abspath(self._required("config", "file").splitlines()[-1])
 
-    def kind(self) -> Kind:
+    def kind(self) -> RemoteKind:
         listed = (line.partition(":") for line in self._required("listremotes", "--long").splitlines())
         types = {name: (rest.split() or [""])[0] for name, _, rest in listed}
         if self.name not in types:
@@ -66,13 +66,13 @@ class Remote:
         for _ in range(_DEEPEST_WRAPPING):
             name, _, path = spec.partition(":")
             if types.get(name) == "local" or not looks_remote(spec):
-                return Kind(is_encrypted, fs.absolute(path if name in types else spec))
+                return RemoteKind(is_encrypted, fs.absolute(path if name in types else spec))
             if types.get(name) not in _WRAPPERS:
                 break
             options = self._options_of(name)
             is_encrypted |= types[name] == "crypt" and options.get("no_data_encryption", "").lower() != "true"
             spec = _below(options.get("remote") or ":", path)
-        return Kind(is_encrypted, None)
+        return RemoteKind(is_encrypted, None)
 
     def _options_of(self, name: str) -> dict[str, str]:
         """rclone blanks out all that is secret. One older than 1.64 gives nothing."""

@@ -10,7 +10,7 @@ from retain.base.errors import RetainError
 from retain.base.printable import printable
 from retain.replica import ledger, removal
 from retain.replica.ledger import Ledger, Removal
-from retain.replica.rclone import Kind, Remote
+from retain.replica.rclone import Remote, RemoteKind
 
 KEEP_THE_PASSWORD = (
     "Keep the remote's password, and its salt if it has one, somewhere off this machine. Otherwise the only key to the "
@@ -18,9 +18,9 @@ KEEP_THE_PASSWORD = (
 )
 
 
-class Chosen(NamedTuple):
+class ChosenReplica(NamedTuple):
     remote: Remote
-    kind: Kind
+    kind: RemoteKind
 
     @property
     def values(self) -> dict[str, str | bool]:
@@ -41,14 +41,14 @@ def configured(config: Config) -> Remote | None:
     return Remote(config.replica, config.rclone, config.rclone_config) if config.replica else None
 
 
-def choose(config: Config, spec: str, *, allow_unencrypted: bool, apart_from: list[fs.AnyPath]) -> Chosen:
+def choose(config: Config, spec: str, *, allow_unencrypted: bool, apart_from: list[fs.AnyPath]) -> ChosenReplica:
     remote = Remote(spec, config.rclone, config.rclone_config if spec == config.replica else None)
     kind = vetted(remote, allow_unencrypted=allow_unencrypted or (spec == config.replica and config.allow_unencrypted))
     for place in map(fs.real, apart_from):
         if kind.folder and fs.real(kind.folder).is_relative_to(place):
             raise RetainError(f"{printable(spec)} lies inside {printable(place)}. Choose a remote that is elsewhere.")
     remote.require_a_connection()
-    return Chosen(remote, kind)
+    return ChosenReplica(remote, kind)
 
 
 def begin(remote: Remote, archive: Archive, forgotten: Iterable[str]) -> None:
@@ -60,7 +60,7 @@ def begin(remote: Remote, archive: Archive, forgotten: Iterable[str]) -> None:
         removal.note(Removal(remote.spec, session=session))
 
 
-def vetted(remote: Remote, *, allow_unencrypted: bool) -> Kind:
+def vetted(remote: Remote, *, allow_unencrypted: bool) -> RemoteKind:
     kind = remote.kind()
     if not kind.is_encrypted and not allow_unencrypted:
         accept = shell.command("retain", "init", "--replica", remote.spec, "--allow-unencrypted")

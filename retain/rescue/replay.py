@@ -6,26 +6,26 @@ from datetime import datetime
 from typing import NamedTuple
 
 from retain.agents.claude import loader
-from retain.agents.claude.sightings import Kind, Replacement, Sighting
+from retain.agents.claude.files_in_transcripts import Access, FileInTranscript, Replacement
 from retain.base.markdown.front_matter import BOM
 from retain.memory.notes.store import decode
 
 # The lines that the client itself writes into a note's front matter, after an edit.
 _STAMP = re.compile(r"\s*(?:metadata:|node_type:|originSessionId:|modified:|type:|name:|description:)")
 _REMARKS = {
-    Kind.LOADED: "It is as the client loaded it, without any front matter or comments.",
-    Kind.LOADED_IN_PART: "It is only the part that the client loaded. Its end is missing.",
+    Access.LOADED: "It is as the client loaded it, without any front matter or comments.",
+    Access.LOADED_IN_PART: "It is only the part that the client loaded. Its end is missing.",
 }
 _DOUBTS = {
-    Kind.EDITED: "A later edit does not fit this text, and is missing.",
-    Kind.READ_IN_PART: "A later session read lines that this text lacks.",
-    Kind.LOADED_IN_PART: "A later session loaded lines that this text lacks.",
-    Kind.NAMED_IN_A_COMMAND: "A later shell command may have changed or removed it.",
+    Access.EDITED: "A later edit does not fit this text, and is missing.",
+    Access.READ_IN_PART: "A later session read lines that this text lacks.",
+    Access.LOADED_IN_PART: "A later session loaded lines that this text lacks.",
+    Access.NAMED_IN_A_COMMAND: "A later shell command may have changed or removed it.",
 }
 _SAME_LINE_ENDS = str.maketrans("", "", f"\r{BOM}")
 
 
-class Version(NamedTuple):
+class RescuedVersion(NamedTuple):
     text: str
     session: str
     at: datetime  # when it was last seen so
@@ -33,15 +33,15 @@ class Version(NamedTuple):
     doubt: str = ""  # why it may lack later edits
 
 
-def versions(sightings: Iterable[Sighting], backup: Callable[[str], bytes | None]) -> list[Version]:
+def versions(appearances: Iterable[FileInTranscript], backup: Callable[[str], bytes | None]) -> list[RescuedVersion]:
     """Oldest first. `backup` reads one of the client's backups, if it is still there."""
-    found: list[Version] = []
-    for seen in sorted(dict.fromkeys(sightings), key=lambda seen: seen.at):
-        if seen.kind is Kind.BACKED_UP:
+    found: list[RescuedVersion] = []
+    for seen in sorted(dict.fromkeys(appearances), key=lambda seen: seen.at):
+        if seen.kind is Access.BACKED_UP:
             data = backup(seen.text)
             if data is None:
                 continue
-            seen = seen._replace(kind=Kind.WRITTEN, text=decode(data))
+            seen = seen._replace(kind=Access.WRITTEN, text=decode(data))
         last = found[-1] if found else None
         new = _after(last, seen)
         if new and last and new.text == last.text:
@@ -51,35 +51,35 @@ def versions(sightings: Iterable[Sighting], backup: Callable[[str], bytes | None
     return found
 
 
-def _after(last: Version | None, seen: Sighting) -> Version | None:
-    whole = Version(seen.text, seen.session, seen.at)
-    if seen.kind is Kind.WRITTEN:
+def _after(last: RescuedVersion | None, seen: FileInTranscript) -> RescuedVersion | None:
+    whole = RescuedVersion(seen.text, seen.session, seen.at)
+    if seen.kind is Access.WRITTEN:
         return whole
-    if seen.kind is Kind.READ:
+    if seen.kind is Access.READ:
         is_the_same = last and not last.remark and _plain(last.text) == _plain(seen.text)
         return whole._replace(text=last.text) if last and is_the_same else whole
-    if seen.kind is Kind.LOADED:
+    if seen.kind is Access.LOADED:
         if last and _as_loaded(last.text) == _as_loaded(seen.text):
             return last._replace(session=seen.session, at=seen.at, doubt="")
         return whole._replace(text=f"{seen.text}\n", remark=_REMARKS[seen.kind])
     # An edit of a text that may be out of date would give a version that never existed.
-    is_an_edit = seen.kind is Kind.EDITED and not (last and last.doubt)
+    is_an_edit = seen.kind is Access.EDITED and not (last and last.doubt)
     if is_an_edit and (text := _edited(last.text if last else "", seen)) is not None:
         return (last or whole)._replace(text=text, session=seen.session, at=seen.at)
-    if seen.kind is Kind.LOADED_IN_PART and (not last or last.remark == _REMARKS[seen.kind]):
+    if seen.kind is Access.LOADED_IN_PART and (not last or last.remark == _REMARKS[seen.kind]):
         return whole._replace(text=f"{seen.text}\n", remark=_REMARKS[seen.kind])
     if not last or _agrees(last.text, seen):
         return None
     return last._replace(doubt=last.doubt or _DOUBTS[seen.kind])
 
 
-def _agrees(text: str, seen: Sighting) -> bool:
-    if seen.kind is Kind.LOADED_IN_PART:
+def _agrees(text: str, seen: FileInTranscript) -> bool:
+    if seen.kind is Access.LOADED_IN_PART:
         return _as_loaded(text).startswith(_as_loaded(seen.text))
-    return seen.kind is Kind.READ_IN_PART and _plain(seen.text) in _plain(text)
+    return seen.kind is Access.READ_IN_PART and _plain(seen.text) in _plain(text)
 
 
-def _edited(text: str, seen: Sighting) -> str | None:
+def _edited(text: str, seen: FileInTranscript) -> str | None:
     """None unless the edit fits, and gives the very lines that the client says it gave."""
     result: str | None = text.replace("\r\n", "\n")
     for replacement in seen.replacements:

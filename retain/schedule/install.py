@@ -1,19 +1,19 @@
-"""`retain schedule install`."""
+"""`retain schedule install` and `retain schedule remove`."""
 
 import os
 from typing import NamedTuple
 
 from retain.archive import destination
-from retain.archive.destination import Choice
+from retain.archive.destination import ArchiveChoice
 from retain.base import config, formats, locks
 from retain.base.errors import RetainError
 from retain.housekeeping.plan import Selection, propose
 from retain.schedule import backends
-from retain.schedule.installed import Schedule, about, differences, folder_of, load_if_sound, path, scope_of
+from retain.schedule.installed import Schedule, about, differences, folder_of, job_for, load_if_sound, path, scope_of
 from retain.schedule.job import Job
 from retain.sessions import installed_agents
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.retention.standing_approval import Scope, Standing
+from retain.sessions.retention.standing_approval import Scope, StandingApproval
 from retain.sessions.session import Session
 
 
@@ -56,7 +56,7 @@ def require_scheduler(job: Job) -> None:
 
 
 def prepare(folder: AgentFolder, job: Job) -> Installation:
-    where = destination.choose(folder, Choice(), ["init", *folder.flags])
+    where = destination.choose(folder, ArchiveChoice(), ["init", *folder.flags])
     if not where:
         raise RetainError(
             "\n".join(["A schedule needs an archive. Choose one first.", *destination.suggestions(folder)])
@@ -66,7 +66,9 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
     earlier = load_if_sound()
     folders = _folders(folder, earlier)
     for other in folders:
-        destination.choose(other, Choice(), ["init", *other.flags])  # which refuses an archive that does not suit it
+        destination.choose(
+            other, ArchiveChoice(), ["init", *other.flags]
+        )  # which refuses an archive that does not suit it
     due = [session for each in folders for session in propose(each, Selection(copy_recent=False), None).work.moves]
     return Installation(job, list(map(scope_of, folders)), earlier, due)
 
@@ -95,7 +97,7 @@ def _is_rival(one: Scope, other: Scope) -> bool:
     return one.claude_dir == other.claude_dir or one.policy.client is other.policy.client
 
 
-def install(plan: Installation, approval: Standing) -> list[str]:
+def install(plan: Installation, approval: StandingApproval) -> list[str]:
     """Returns warnings."""
     scheduler, warnings = backends.scheduler(plan.job.backend), []
     with locks.hold(locks.own("state"), wait=10):
@@ -112,3 +114,16 @@ def install(plan: Installation, approval: Standing) -> list[str]:
     elif not probe.present:
         warnings.append("It may not fire: the scheduler does not list it.")
     return warnings
+
+
+def removable(backend: str | None) -> Job | None:
+    """The job that is installed, if any. It is found even if its approval was lost."""
+    job, earlier = job_for(backend, None, None), load_if_sound()
+    if earlier and earlier.job.backend != job.backend:
+        raise RetainError(f"The schedule is a {earlier.job.backend} job, and it still runs. Leave out --backend.")
+    return job if os.path.lexists(path()) or backends.scheduler(job.backend).probe(job).present else None
+
+
+def remove(job: Job) -> None:
+    path().unlink(missing_ok=True)  # first: a job that cannot be removed then has no approval
+    backends.scheduler(job.backend).remove()

@@ -16,7 +16,7 @@ from retain.schedule import job as jobs
 from retain.schedule.job import Job
 from retain.sessions.agent_folder import AgentFolder, open_folder
 from retain.sessions.retention import standing_approval
-from retain.sessions.retention.standing_approval import Scope, Standing
+from retain.sessions.retention.standing_approval import Scope, StandingApproval
 
 DEFAULT_TIME = "12:30"  # cron does not catch up, and a laptop is more often awake by day
 
@@ -24,7 +24,7 @@ DEFAULT_TIME = "12:30"  # cron does not catch up, and a laptop is more often awa
 class Schedule(msgspec.Struct, frozen=True):
     version: int
     job: Job
-    approval: Standing
+    approval: StandingApproval
 
 
 def path() -> Path:
@@ -43,7 +43,7 @@ def load_if_sound() -> Schedule | None:
         return None
 
 
-def in_force(approval: Standing) -> list[Scope]:
+def in_force(approval: StandingApproval) -> list[Scope]:
     """Less those of the agents that the configuration has come to ignore."""
     with suppress(RetainError):  # a run reports that, once it has recorded the notes
         settings = config.load()

@@ -1,29 +1,52 @@
 """`retain archive search`: each run and copy is read with the agent of its own policy."""
 
-from collections.abc import Iterator
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
+from itertools import product
 from typing import NamedTuple
 
+from retain.agents import jsonl, registry
+from retain.agents.messages import AGENT, USER, Message
 from retain.agents.protocol import Agent, TranscriptFile
 from retain.agents.reading import Reading
 from retain.archive import catalogue
 from retain.archive.catalogue import ArchivedState, Catalogue
 from retain.archive.contents import Contents
 from retain.archive.copies.stored import Copy
-from retain.archive.holders import Holder
 from retain.archive.lookup import places
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.relocating import Relocator
+from retain.archive.run_or_copy import RunOrCopy
+from retain.base import fs, shell
 from retain.base.errors import RetainError, UsageError, cause
-from retain.search.search import Hit, Query
+from retain.sessions import installed_agents
+from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.policy import LOG, TRANSCRIPT
 from retain.sessions.retention import projects
 
 _SEARCHERS = 2  # each may hold a long line several times over
 
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+_CONTEXT = 60  # characters on each side of a match
+_SHORTEST_NEEDLE = 3  # a shorter ASCII word, such as `of`, is on too many lines to pick them by
+# Two letters outside ASCII, such as `日本`, or else any one such character.
+_NOT_ASCII = re.compile(r"[^\W\x00-\x7f]{2}|[^\x00-\x7f]")
+# A word that JSON never escapes, such as `max_size2`.
+_ASCII_WORD = re.compile("[A-Za-z0-9_]+")
 
-class Match(NamedTuple):
+
+class Hit(NamedTuple):
+    at: datetime | None
+    speaker: str
+    snippet: str
+
+
+class ArchiveMatch(NamedTuple):
     session: SessionRecord
     run: str  # or the id of the copies
     hit: Hit
@@ -40,7 +63,7 @@ class _Stored(NamedTuple):
     entries: list[Entry]
 
     @property
-    def holder(self) -> Holder:
+    def holder(self) -> RunOrCopy:
         return self.state.holder
 
 
@@ -51,7 +74,7 @@ def search(
     names: tuple[str, ...],
     since: datetime | None,
     until: datetime | None,
-) -> list[Match]:
+) -> list[ArchiveMatch]:
     """The sessions that match, newest first, each with its first hit. Problems are added to `found`."""
     if not text.strip():
         raise UsageError("Give some text to search for.")
@@ -60,13 +83,13 @@ def search(
     def in_range(hit: Hit) -> bool:
         return not hit.at or ((not since or hit.at >= since) and (not until or hit.at < until))
 
-    def one(stored: _Stored) -> Match | None:
+    def one(stored: _Stored) -> ArchiveMatch | None:
         hits = filter(in_range, _hits(stored, query, found.problems))
         first = next(hits, None)
         if not first:
             return None
         total = 1 + sum(1 for _ in hits)
-        return Match(stored.session, stored.holder.id, first, total, _restore_flags(stored, known))
+        return ArchiveMatch(stored.session, stored.holder.id, first, total, _restore_flags(stored, known))
 
     known = found.catalogue()
     tasks = [stored for key in known.archived_keys for stored in _to_search(known, key, found.problems)]
@@ -75,7 +98,7 @@ def search(
         tasks = [stored for stored in tasks if projects.includes(names, places(stored.session), stored.agent)]
     if names and not tasks:
         raise RetainError(f"No archived session belongs to '{names[0]}'. `retain archive list --sessions` lists them.")
-    matches: dict[tuple[str, str | None], Match] = {}
+    matches: dict[tuple[str, str | None], ArchiveMatch] = {}
     with ThreadPoolExecutor(_SEARCHERS) as pool:
         try:
             for stored, match in zip(tasks, pool.map(one, tasks), strict=True):
@@ -97,7 +120,7 @@ def _restore_flags(stored: _Stored, known: Catalogue) -> list[str]:
 
 def _to_search(known: Catalogue, key: str, problems: list[str]) -> Iterator[_Stored]:
     """A session's first match counts, so the states that stand come first. Each stored file is in one of them."""
-    searched: set[tuple[Holder, Entry]] = set()
+    searched: set[tuple[RunOrCopy, Entry]] = set()
     for state in dict.fromkeys([*known.archived(key), *known.held(key)]):
         holder = state.holder
         try:
@@ -116,6 +139,59 @@ def _to_search(known: Catalogue, key: str, problems: list[str]) -> Iterator[_Sto
         searched.update((holder, entry) for entry in entries)
         if entries and state.record:
             yield _Stored(state, agent, state.record, entries)
+
+
+class Query:
+    """Matches in any letter case, spacing, Unicode form and style of quotes."""
+
+    def __init__(self, text: str) -> None:
+        text = _normalized(text)
+        self._pattern = re.compile(re.escape(text), re.IGNORECASE)
+        # Parsing every file would take five times as long, so one is picked by bytes that any escaping must hold.
+        words = [word.encode() for word in _ASCII_WORD.findall(text.lower())]
+        self._words = sorted(words, key=len, reverse=True)
+        self._needles = _needles(text, self._words)
+
+    def lines(self, data: Iterable[bytes]) -> Iterator[bytes | None]:
+        """The lines that may match. None stands for one that may, and is too long to parse."""
+        carried: list[bytes] = []  # the pieces of the line that the last chunk ended in
+        length, too_long_matches = 0, False
+        for chunk in data:
+            first = chunk.find(b"\n") + 1
+            carried.append(chunk[:first] if first else chunk)
+            length += len(carried[-1])
+            if length > jsonl.LONGEST_LINE:
+                too_long_matches |= any(needle in part.lower() for part in carried for needle in self._needles)
+                carried = []
+            if first:
+                yield from [None] if too_long_matches else self._pick(b"".join(carried))
+                last = chunk.rfind(b"\n") + 1
+                yield from self._pick(chunk, first, last)
+                carried, length, too_long_matches = [chunk[last:]], len(chunk) - last, False
+        yield from [None] if too_long_matches else self._pick(b"".join(carried))
+
+    def _pick(self, block: bytes, begin: int = 0, end: int | None = None) -> Iterator[bytes]:
+        """The lines of the block, from `begin` to `end`, that hold a needle and all the ASCII words."""
+        lowered = block.lower()
+        if not all(word in lowered for word in self._words):
+            return iter(())
+        if end is None:
+            end = len(block)
+        spans = set()
+        for needle in self._needles:
+            position = begin
+            while (position := lowered.find(needle, position, end)) >= 0:
+                start = block.rfind(b"\n", 0, position) + 1
+                position = block.find(b"\n", position) + 1 or end
+                if all(lowered.find(word, start, position) >= 0 for word in self._words[1:]):
+                    spans.add((start, position))
+        return (block[start:stop] for start, stop in sorted(spans))
+
+    def hits(self, messages: Iterable[Message]) -> Iterator[Hit]:
+        for message in (message for message in messages if message.kind in (USER, AGENT)):
+            text = _normalized(message.text)
+            if match := self._pattern.search(text):
+                yield Hit(message.at, message.speaker, _snippet(text, match))
 
 
 def _hits(stored: _Stored, query: Query, problems: list[str]) -> Iterator[Hit]:
@@ -141,3 +217,92 @@ def _hits_in(stored: _Stored, entry: Entry, query: Query, problems: list[str]) -
         yield hit
     if any(are_too_long) and not has_hit:
         problems.append(f"{entry.path} may match in a line of over 4 MiB, which was read only in part.")
+
+
+# Finding text in what was said in a stored transcript.
+
+
+def _normalized(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT).split())
+
+
+def _snippet(text: str, match: re.Match[str]) -> str:
+    start, end = max(0, match.start() - _CONTEXT), match.end() + _CONTEXT
+    before = "..." if start else ""
+    after = "..." if end < len(text) else ""
+    return before + text[start:end] + after
+
+
+def _needles(text: str, words: list[bytes]) -> set[bytes]:
+    """Bytes in lower case, of which a matching line must hold one, however its JSON is escaped."""
+    longest_word = words[0] if words else b""
+    letters = _NOT_ASCII.search(text)
+    if not letters or len(longest_word) >= _SHORTEST_NEEDLE:
+        return {longest_word or b'"'}  # every record has a quote
+    cases = map("".join, product(*({letter, letter.lower(), letter.upper()} for letter in letters[0])))
+    forms = {unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")}
+    as_written = {form.encode(errors="replace") for form in forms}
+    as_escaped = {json.dumps(form)[1:-1].encode() for form in forms}
+    return {needle.lower() for needle in as_written | as_escaped}
+
+
+# `retain archive search --raw`: every file that holds some exact characters, as a secret must be found.
+
+
+class RawMatch(NamedTuple):
+    file: str
+    session: str | None
+    command: str | None  # the one that takes it away; a file of no session in a run has none
+
+
+def search_raw(folder: AgentFolder, found: Contents, text: str) -> list[RawMatch]:
+    """The sessions that are still in place count too, since they would be copied and indexed."""
+    if not text.strip():
+        raise UsageError("Give some text to search for.")
+    spelled = (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+    wanted, matches = {spelling.encode(errors="replace") for spelling in spelled}, []
+
+    def look(match: RawMatch, path: str, chunks: Iterable[bytes]) -> None:
+        unpackers = (agent.unpacker(path) for agent in registry.AGENTS.values() if path.endswith(".jsonl.zst"))
+        if unpack := next(filter(None, unpackers), None):
+            chunks = unpack(chunks)
+        try:
+            if _holds(chunks, wanted):
+                matches.append(match)
+        except OSError as error:
+            found.problems.append(f"Cannot search {match.file}: {cause(error)}.")
+
+    for holder in found.holders:
+        for entry in holder.record.files if isinstance(holder, Copy) else holder.entries:
+            command = _forget(entry.session)
+            if not command and isinstance(holder, Copy):
+                command = shell.command("retain", "archive", "prune", "--session", holder.record.key)
+            look(
+                RawMatch(fs.plain(holder.stored(entry)), entry.session, command),
+                entry.path,
+                holder.read(entry, check=False),
+            )
+    forgotten = folder.forgotten()
+    for each in (each for each in installed_agents.every(folder) if fs.is_folder(each.root)):
+        for session in (session for session in each.survey().sessions if session.id not in forgotten):
+            for path in (each.tree.at(file.path) for file in session.files):
+                look(RawMatch(fs.plain(path), session.id, _forget(session.id)), path, _bytes_of(path))
+    return matches
+
+
+def _forget(session: str | None) -> str | None:
+    return shell.command("retain", "archive", "forget", session) if session else None
+
+
+def _bytes_of(path: str) -> Iterator[bytes]:
+    with fs.open_regular(path, follow=False) as file:
+        yield from iter(partial(file.read, fs.MIB), b"")
+
+
+def _holds(chunks: Iterable[bytes], wanted: set[bytes]) -> bool:
+    overlap, window = max(map(len, wanted)), b""
+    for chunk in chunks:
+        window = window[-overlap:] + chunk
+        if any(spelling in window for spelling in wanted):
+            return True
+    return False

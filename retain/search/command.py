@@ -15,7 +15,7 @@ from retain.base.printable import printable
 from retain.search import scope as search_scope
 from retain.search import search_query
 from retain.search.index import freshness, passages, tables
-from retain.search.results import Finder, Lead, Result
+from retain.search.results import Finder, Lead, SearchResult
 from retain.sessions import installed_agents
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.relocation import Relocations
@@ -34,7 +34,7 @@ PARTS = {
 _LONGEST_QUERY = 1000  # characters
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
     words: str
     parts: list[str]  # of `PARTS`; none means all
     projects: tuple[str, ...]
@@ -45,14 +45,16 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    results: list[Result]
+    results: list[SearchResult]
     searched: int  # sessions
     away: list[str]
     problems: list[str]
 
 
-def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiting: Callable[[], object]) -> Answer:
-    wanted = _sought(request.words)
+def search(
+    folder: AgentFolder, request: SearchRequest, progress: "Progress", on_waiting: Callable[[], object]
+) -> Answer:
+    wanted = _search_terms(request.words)
     sorts = {sort for part in request.parts for sort in PARTS[part]} or set(passages.SORTS)
 
     @cache
@@ -86,7 +88,7 @@ def search(folder: AgentFolder, request: Request, progress: "Progress", on_waiti
     return tables.use(ask, on_waiting)
 
 
-def show_command(folder: AgentFolder, request: Request, result: Result) -> str:
+def show_command(folder: AgentFolder, request: SearchRequest, result: SearchResult) -> str:
     """The command that shows the best match."""
     lead, location = result.lead, result.location
     words = ["retain", "show", lead.session]
@@ -103,7 +105,7 @@ def show_command(folder: AgentFolder, request: Request, result: Result) -> str:
     return shell.command(*words, *folder.flags)
 
 
-def _sought(words: str) -> list[search_query.Sought]:
+def _search_terms(words: str) -> list[search_query.SearchTerm]:
     if len(words) > _LONGEST_QUERY:
         raise UsageError(f"A search takes up to {_LONGEST_QUERY:,} characters. Give the few words that matter.")
     # Under an ASCII locale, Python passes on the bytes of `café` as escapes.
@@ -122,7 +124,7 @@ def _as_it_is_now(lead: Lead, relocations: Relocations) -> Lead:
     return lead._replace(project=place.folder or None, cwd=place.cwd)
 
 
-def _is_wanted(lead: Lead, request: Request) -> bool:
+def _is_wanted(lead: Lead, request: SearchRequest) -> bool:
     if request.since and lead.ended < request.since.timestamp():
         return False
     if request.before and lead.began >= request.before.timestamp():

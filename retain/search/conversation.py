@@ -20,13 +20,13 @@ _MOST_WAITING_LENGTH = 8_000_000  # characters
 
 
 @dataclass
-class Step:
+class Turn:
     """A message, or a tool call with its output."""
 
     n: int
     message: Message
     log: str | None  # the name of the subagent's log that has it
-    output: "Step | None" = None
+    output: "Turn | None" = None
     log_heading: str = SUBAGENT  # what that log is
 
     @property
@@ -79,9 +79,9 @@ class Conversation:
             summary.began, summary.ended = first.progress.began, first.progress.ended
         return summary
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[Turn]:
         """Calls that run side by side have their outputs in any order, so each output is joined to its call."""
-        waiting: list[Step] = []
+        waiting: list[Turn] = []
         length = 0
         for step in self.messages():
             message = step.message
@@ -97,7 +97,7 @@ class Conversation:
             length = length if waiting else 0
         yield from waiting
 
-    def messages(self) -> Iterator[Step]:
+    def messages(self) -> Iterator[Turn]:
         """Each by itself. A spilled output that no message names comes last."""
         n, named = 0, set()
         self._readings = []
@@ -109,10 +109,10 @@ class Conversation:
                 for message in reading.messages(self._bytes_of(file)):
                     n += 1
                     named.add(message.spilled_to)
-                    yield Step(n, message, log, log_heading=file.agent.log_heading)
+                    yield Turn(n, message, log, log_heading=file.agent.log_heading)
         for name in (name for name in self._spills if name not in named):
             n += 1
-            yield Step(n, Message(OUTPUT, name, spilled_to=name), None)
+            yield Turn(n, Message(OUTPUT, name, spilled_to=name), None)
 
     def whole_text(self, message: Message) -> str:
         """With all of an output, where the transcript has only its start."""
@@ -140,9 +140,9 @@ class Conversation:
             self._problem(f"Cannot read all of {file.path}: {cause(error)}.")
 
 
-def around(steps: Iterable[Step], n: int, reach: int) -> list[Step]:
+def around(steps: Iterable[Turn], n: int, reach: int) -> list[Turn]:
     """The step with this message, and so many before and after it."""
-    window: list[Step] = []
+    window: list[Turn] = []
     left: int | None = None
     for step in steps:
         window.append(step)
@@ -155,13 +155,13 @@ def around(steps: Iterable[Step], n: int, reach: int) -> list[Step]:
     return window
 
 
-def _awaits_its_output(step: Step) -> bool:
+def _awaits_its_output(step: Turn) -> bool:
     return step.message.kind == TOOL and not step.output
 
 
-def _answers(output: Step, call: Step) -> bool:
+def _answers(output: Turn, call: Turn) -> bool:
     return output.message.call_id == call.message.call_id and output.log == call.log
 
 
-def _was_refused(step: Step) -> bool:
+def _was_refused(step: Turn) -> bool:
     return step.output is not None and step.output.message.refused

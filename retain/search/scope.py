@@ -7,12 +7,12 @@ from retain.archive import layout
 from retain.base import formats, fs, state
 from retain.base.errors import ArchiveAbsentError, RetainError, cause
 from retain.search import sources
-from retain.search.index.freshness import Scope
+from retain.search.index.freshness import SearchScope
 from retain.sessions import forgotten, installed_agents
 from retain.sessions.agent_folder import AgentFolder
 
 
-def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> Scope:
+def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> SearchScope:
     known = _known_archives(folder, problems)
     archives = [str(fs.real(chosen))] if chosen else known
     folders = installed_agents.every(folder)
@@ -31,7 +31,7 @@ def scope_of(folder: AgentFolder, chosen: Path | None, problems: list[str]) -> S
     if forgotten_ids:  # so that a session is read again once its record is deleted
         mark = formats.digest(sorted(forgotten_ids))
         found = [source._replace(stamp=f"{source.stamp} {mark}") for source in found]
-    return Scope(
+    return SearchScope(
         folders=[str(each.root) for each in folders],
         sources=found,
         away=away,

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from retain.base import words
-from retain.memory.recall import terms as search_terms
+from retain.memory.recall import recall_query
 from retain.search import terms
 
 # A phrase in straight or curly quotes, or else a word. A quote that is never closed is no quote.
@@ -36,7 +36,7 @@ class _Token(NamedTuple):
         return shared.removesuffix(words.NOUN_OF_Y) or self.word
 
 
-class Plain(NamedTuple):
+class FoldedText(NamedTuple):
     """A text in three spellings of one length, so that a place in one is that place in the others."""
 
     text: str
@@ -44,7 +44,7 @@ class Plain(NamedTuple):
     lowered: str
 
     @classmethod
-    def of(cls, text: str) -> "Plain":
+    def of(cls, text: str) -> "FoldedText":
         if text.isascii():
             return cls(text, text, text.lower())
         text = unicodedata.normalize("NFC", text)
@@ -52,7 +52,7 @@ class Plain(NamedTuple):
         return cls(text, unaccented, unaccented.lower())
 
 
-class Sought(NamedTuple):
+class SearchTerm(NamedTuple):
     """One word, one name such as `pool.py`, or one phrase."""
 
     text: str
@@ -63,7 +63,7 @@ class Sought(NamedTuple):
     anchor: str  # what each place begins with
     pattern: str
 
-    def places(self, plain: Plain) -> Iterator[tuple[int, int]]:
+    def places(self, plain: FoldedText) -> Iterator[tuple[int, int]]:
         start = plain.lowered.find(self.anchor)
         while start >= 0:
             if match := re.compile(self.pattern).match(plain.unaccented, start):
@@ -71,15 +71,15 @@ class Sought(NamedTuple):
             start = plain.lowered.find(self.anchor, max(match.end() if match else 0, start + 1))
 
 
-def in_query(query: str) -> list[Sought]:
+def in_query(query: str) -> list[SearchTerm]:
     """Common words count only if there is no other."""
     text = words.respelled(unicodedata.normalize("NFKC", query))
-    found: list[Sought] = []
+    found: list[SearchTerm] = []
     with closing(_Tokenizer()) as tokenizer:
         for phrase, word in _PIECE.findall(text):
             found += _of_phrase(tokenizer, phrase) if phrase else _of_word(tokenizer, word)
-    distinct = list({sought.pattern: sought for sought in found}.values())
-    return [sought for sought in distinct if not sought.is_common] or distinct
+    distinct = list({term.pattern: term for term in found}.values())
+    return [term for term in distinct if not term.is_common] or distinct
 
 
 class _Tokenizer:
@@ -104,31 +104,33 @@ class _Tokenizer:
         self._database.close()
 
 
-def _of_word(tokenizer: _Tokenizer, word: str) -> Iterator[Sought]:
+def _of_word(tokenizer: _Tokenizer, word: str) -> Iterator[SearchTerm]:
     for run in re.findall(terms.UNSPACED, word):
         for pair in words.split(run):
             is_grammar = all(letter < words.FIRST_KATAKANA for letter in pair)
-            yield Sought(pair, _all_of(tokenizer.split(pair)), False, False, is_grammar, pair, re.escape(pair))
+            yield SearchTerm(pair, _all_of(tokenizer.split(pair)), False, False, is_grammar, pair, re.escape(pair))
     for rest in re.split(terms.UNSPACED, _POSSESSIVE.sub("", word)):
         tokens = tokenizer.split(rest)
-        parts = tokenizer.split(search_terms.in_parts(rest))
+        parts = tokenizer.split(recall_query.in_parts(rest))
         is_common = all(token.word in words.COMMON or (len(token.word) == 1 and rest.isascii()) for token in tokens)
         if len(parts) > 1:
             yield _of_name(tokenizer, rest, tokens, parts, is_common)
         elif tokens:
             (token,) = tokens[:1]
             pattern = f"{_WORD_START}(?i:{_in_any_form(token)}){_WORD_END}"
-            yield Sought(
+            yield SearchTerm(
                 rest, _with_its_noun(token), False, False, is_common, words.start_of_any_spelling(token.root), pattern
             )
 
 
-def _of_name(tokenizer: _Tokenizer, text: str, tokens: list[_Token], parts: list[_Token], is_common: bool) -> Sought:
+def _of_name(
+    tokenizer: _Tokenizer, text: str, tokens: list[_Token], parts: list[_Token], is_common: bool
+) -> SearchTerm:
     """`max_retries` is also `maxRetries`, `MAX-RETRIES` and `max retries`."""
     joined = tokenizer.split("".join(part.word for part in parts))
     spellings = dict.fromkeys(map(_all_of, (joined, tokens, parts)))
     pattern = _in_a_row([*(words.in_any_spelling(part.word) for part in parts[:-1]), _in_any_form(parts[-1])])
-    return Sought(
+    return SearchTerm(
         text,
         " OR ".join(spellings),
         True,
@@ -139,15 +141,15 @@ def _of_name(tokenizer: _Tokenizer, text: str, tokens: list[_Token], parts: list
     )
 
 
-def _of_phrase(tokenizer: _Tokenizer, phrase: str) -> Iterator[Sought]:
-    each = [sought for word in phrase.split() for sought in _of_word(tokenizer, word)]
+def _of_phrase(tokenizer: _Tokenizer, phrase: str) -> Iterator[SearchTerm]:
+    each = [term for word in phrase.split() for term in _of_word(tokenizer, word)]
     tokens = [token.word for token in tokenizer.split(re.sub(terms.UNSPACED, r" \g<0> ", phrase))]
     if each and tokens:
-        expression = " AND ".join(f"({sought.expression})" for sought in each)
+        expression = " AND ".join(f"({term.expression})" for term in each)
         start = _WORD_START if tokens[0].isascii() else ""
         end = f"(?i:e?s)?{_WORD_END}" if tokens[-1].isascii() else ""
         pattern = f"{start}(?i:{_in_a_row(list(map(words.in_any_spelling, tokens)))}){end}"
-        yield Sought(f'"{phrase}"', expression, True, True, False, words.start_of_any_spelling(tokens[0]), pattern)
+        yield SearchTerm(f'"{phrase}"', expression, True, True, False, words.start_of_any_spelling(tokens[0]), pattern)
 
 
 def _in_a_row(patterns: list[str]) -> str:

@@ -14,12 +14,12 @@ from retain.archive import layout
 from retain.base import formats, fs
 from retain.base.errors import cause
 from retain.sessions.policy import BYPRODUCT, LOG, TRANSCRIPT, Policy
+from retain.sessions.scan import Classifier
 from retain.sessions.tree import Tree
-from retain.sessions.verdicts import Classifier
 
 if TYPE_CHECKING:
-    from retain.archive.holders import Holder
     from retain.archive.manifest import Entry
+    from retain.archive.run_or_copy import RunOrCopy
 
 SPILL = "spill"  # the role of a file that has the whole of a long output
 _CHUNK = 256 * fs.KIB
@@ -40,7 +40,7 @@ class File(NamedTuple):
     read: Callable[[int], Iterator[bytes]]  # from this offset on; it raises OSError
     earlier: int = 0  # how many versions back it lies in a copy
     cwd: str | None = None  # of its project, where something beside the file records that
-    holder: "Holder | None" = None  # None in the agent's folder
+    holder: "RunOrCopy | None" = None  # None in the agent's folder
 
     @property
     def name(self) -> str:
@@ -113,7 +113,7 @@ def in_archive(root: Path) -> Iterator[Source]:
             yield from _recorded_in(root, run, folder + name + os.sep + layout.RECORD, is_run=False)
 
 
-def held_by(holder: "Holder", versions: Iterable[tuple["Entry", int]] = ()) -> list[File]:
+def held_by(holder: "RunOrCopy", versions: Iterable[tuple["Entry", int]] = ()) -> list[File]:
     """`versions` are those of a copy, each with how far back it lies. Raises OSError and RetainError."""
     found = []
     cwds: dict[str | None, str | None] = {record.id: record.cwd for record in holder.sessions}

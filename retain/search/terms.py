@@ -10,7 +10,7 @@ import unicodedata
 from functools import lru_cache
 
 from retain.base import words
-from retain.memory.recall import terms
+from retain.memory.recall import recall_query
 
 WORD_TOKENIZER = "unicode61 remove_diacritics 2"
 TOKENIZER = f"porter {WORD_TOKENIZER}"
@@ -62,10 +62,10 @@ def _names_with_humps(data: bytes, shape: bytes) -> set[bytes]:
 
 @lru_cache(maxsize=50_000)
 def _parts(name: bytes) -> bytes:
-    return " ".join(terms.parts(name.decode(errors="ignore"))).encode()
+    return " ".join(recall_query.parts(name.decode(errors="ignore"))).encode()
 
 
 def _spaced(run: re.Match[str]) -> str:
     """`請求書` gives its pairs, and each of its ideographs."""
     text = unicodedata.normalize("NFKC", run[0])
-    return f" {' '.join(words.split(text))} {' '.join(terms.ideographs(text))} "
+    return f" {' '.join(words.split(text))} {' '.join(recall_query.ideographs(text))} "

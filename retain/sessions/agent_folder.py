@@ -13,11 +13,11 @@ from retain.base.errors import RetainError, UsageError
 from retain.base.state import Remembered
 from retain.sessions import folder_contents, forgotten, last_seen
 from retain.sessions import policy as policies
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.policy import Policy
 from retain.sessions.relocation import Relocations
 from retain.sessions.retention import projects
-from retain.sessions.retention.decisions import Holds
+from retain.sessions.retention.decisions import ReasonsToStay
 from retain.sessions.tree import Tree
 
 
@@ -69,18 +69,18 @@ class AgentFolder(NamedTuple):
         again = open_folder(self.chosen_dir, self.chosen_policy)
         return again._replace(chosen_agent=self.chosen_agent, is_alone=self.is_alone)
 
-    def survey(self) -> Survey:
+    def survey(self) -> FolderContents:
         return folder_contents.survey(self.tree, self.policy, self.remembered())
 
-    def holds(self) -> Holds:
+    def holds(self) -> ReasonsToStay:
         remembered = self.remembered()
         liveness = self.agent.liveness(self.root)
-        return Holds(units.now(), liveness, frozenset(remembered.pins), remembered.holds, self.forgotten())
+        return ReasonsToStay(units.now(), liveness, frozenset(remembered.pins), remembered.holds, self.forgotten())
 
     def forgotten(self) -> frozenset[str]:
         return frozenset(forgotten.sessions([fs.absolute(self.config.archive)] if self.config.archive else []))
 
-    def sweep(self, found: Survey) -> Sweep | None:
+    def sweep(self, found: FolderContents) -> Sweep | None:
         return self.agent.sweep(self.root, found.projects)
 
 
@@ -147,7 +147,7 @@ def about_other_agents(folder: AgentFolder) -> list[str]:
     return [f"This is about {folder.agent.title} alone: {'; '.join(ways)}."] if ways else []
 
 
-def note_sessions(folder: AgentFolder, found: Survey) -> None:
+def note_sessions(folder: AgentFolder, found: FolderContents) -> None:
     """So that one which disappears is noticed."""
     with suppress(OSError, RetainError), last_seen.editing(folder.root) as known:
         known.take(last_seen.seen_in(found))

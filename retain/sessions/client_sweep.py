@@ -9,7 +9,7 @@ from retain.agents.protocol import Sweep, SweepSetting
 from retain.base import shell, units
 from retain.base.errors import RetainError, UsageError
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
+from retain.sessions.folder_contents import FolderContents
 from retain.sessions.retention import sweep_risk
 from retain.sessions.retention.decisions import Decision
 
@@ -44,7 +44,9 @@ class LongerPeriod(NamedTuple):
         return self.days == self.setting.days
 
 
-def forecast(sweep: Sweep, found: Survey, decisions: list[Decision], period: timedelta | None) -> Forecast | None:
+def forecast(
+    sweep: Sweep, found: FolderContents, decisions: list[Decision], period: timedelta | None
+) -> Forecast | None:
     """`period` is that of a working schedule. With none, no run is coming, so all goes in time."""
     if sweep.days is None or not sweep.deletes:
         return None
@@ -95,7 +97,7 @@ def requested_raise(folder: AgentFolder, days: int) -> LongerPeriod:
     return LongerPeriod(setting, days)
 
 
-def offered_raise(folder: AgentFolder, found: Survey) -> LongerPeriod | None:
+def offered_raise(folder: AgentFolder, found: FolderContents) -> LongerPeriod | None:
     """The change to offer unasked. None if the period is long enough, or if there is none that we can read."""
     sweep = folder.sweep(found)
     if not sweep or sweep.managed or sweep.days == math.inf:
@@ -117,7 +119,7 @@ def carry_out(change: LongerPeriod) -> None:
     change.setting.write(change.days)
 
 
-def overrides(folder: AgentFolder, found: Survey, change: LongerPeriod) -> list[str]:
+def overrides(folder: AgentFolder, found: FolderContents, change: LongerPeriod) -> list[str]:
     """Warnings if other settings, or a wrong value beside it, keep the raised period from taking effect."""
     sweep = folder.sweep(found)
     if not sweep:

@@ -2,23 +2,37 @@
 
 import hashlib
 import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from retain.base import fs
 from retain.base.state import Remembered
-from retain.sessions import kinship, project_folders
+from retain.sessions import dependencies, floor
 from retain.sessions import session as sessions
 from retain.sessions.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.sessions.relocation import Relocations
-from retain.sessions.scan import Other, Scan
+from retain.sessions.scan import Classifier, Other, Scan, is_utf8
 from retain.sessions.session import Session
 from retain.sessions.tree import Tree
-from retain.sessions.verdicts import Classifier
+
+# Where systems mount drives and shares: `/Volumes/Work`, `/mnt/d`, `/media/ann/Work` or `/run/user/1000/gvfs/share`.
+_USUAL_MOUNT_POINT = re.compile(r"/(?:Volumes|mnt|net|(?:run/)?media(?:/[^/]+)?|run/user/\d+/gvfs)/[^/]+")
+_MOUNT_TABLE = "/etc/fstab"
+
+_SECRET = (f"{floor.PREFIX}settings", f"{floor.PREFIX}credentials")
+
+_DEEPEST = 3  # `plugins/cache/temp_git_1/` is named, and not the `.git/objects/` in it
+# A folder is named by its parts if one of them has this share of its bytes. So `plugins/cache/` with 500 small
+# clones is named as a whole, and with one large clone, that clone is.
+_STANDS_OUT = 0.25
 
 
-class Survey(NamedTuple):
+class FolderContents(NamedTuple):
     tree: Tree
     classifier: Classifier
     sessions: list[Session]
@@ -36,7 +50,7 @@ class Survey(NamedTuple):
         return self.tree.relative(path) is not None or any(path.is_relative_to(fs.real(p)) for p in self.protected)
 
 
-def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
+def survey(tree: Tree, policy: Policy, remembered: Remembered) -> FolderContents:
     scan = Scan(tree, policy)
     activities = sessions.read_activity(tree, scan, policy)
     cwds = {activity.cwd for activity in activities.values()}
@@ -48,10 +62,10 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
     others = sorted(scan.others)
     gathered = sessions.gather(tree, scan, activities, projects)
     gathered = _with_gone_projects(gathered, Relocations(remembered.moves or [], tree.agent))
-    return Survey(
+    return FolderContents(
         tree,
         scan.classifier,
-        kinship.added_to(gathered, tree, scan, activities) if tree.agent.has_lineage else gathered,
+        dependencies.with_dependencies(gathered, tree, scan, activities) if tree.agent.has_dependencies else gathered,
         [file for file in others if file.verdict == KNOWLEDGE],
         [file for file in others if file.verdict == UNKNOWN],
         scan.temporary,
@@ -64,7 +78,7 @@ def survey(tree: Tree, policy: Policy, remembered: Remembered) -> Survey:
 
 
 def _with_gone_projects(found: list[Session], relocations: Relocations) -> list[Session]:
-    is_gone = cache(project_folders.is_gone)
+    is_gone = cache(project_is_gone)
 
     def one(session: Session) -> Session:
         recorded = session.places[0].cwd if session.places else None
@@ -87,3 +101,100 @@ def knowledge_now(tree: Tree, classifier: Classifier) -> list[Other]:
 def fingerprint(knowledge: list[Other]) -> str:
     lines = (f"{file.path}\0{file.size}\0{file.mtime_ns}\n" for file in sorted(knowledge))
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+
+
+# Whether the folder in which a session ran is gone, or is only out of reach.
+
+
+def project_is_gone(recorded: str) -> bool:
+    """False wherever that cannot be told: behind a permission, on a drive that is away, or on another system."""
+    path = Path(recorded)
+    if not path.is_absolute():
+        return False
+    first_missing = None
+    for place in (path, *path.parents):
+        try:
+            os.lstat(fs.extended(place))
+        except (FileNotFoundError, NotADirectoryError):
+            first_missing = place
+        except (OSError, ValueError):
+            return False
+        else:
+            return first_missing is not None and not _may_be_away(place, first_missing)
+    return False  # Windows does not have that drive now
+
+
+def _may_be_away(last_present: Path, first_missing: Path) -> bool:
+    """A drive that is away leaves a broken link, an empty mount point, or none where systems make their own."""
+    if not os.path.exists(fs.extended(last_present)):
+        return True
+    if not os.path.ismount(last_present) and _is_empty(last_present) and _is_a_mount_point(last_present):
+        return True
+    is_inside_a_drive = bool(last_present.name) and os.path.ismount(last_present)
+    is_a_usual_place = any(_USUAL_MOUNT_POINT.fullmatch(str(first_missing / name)) for name in ("", "drive"))
+    return is_a_usual_place and not is_inside_a_drive
+
+
+def _is_empty(folder: Path) -> bool:
+    with suppress(OSError):
+        return not os.listdir(fs.extended(folder))
+    return False
+
+
+def _is_a_mount_point(folder: Path) -> bool:
+    if _USUAL_MOUNT_POINT.fullmatch(str(folder)):
+        return True
+    with suppress(OSError):
+        # The second field of a line is its mount point, in which `\040` stands for a space.
+        lines = os.fsdecode(fs.read_bytes(_MOUNT_TABLE, fs.MIB)).splitlines()
+        return any(line.split()[1:2] == [str(folder).replace(" ", r"\040")] for line in lines)
+    return False
+
+
+# The files that never move, and that the client's own sweep deletes all the same. They can be copied.
+
+
+def may_copy_swept(tree: Tree, path: str, rule: str = "") -> bool:
+    """`rule` is the one that keeps the file in place. Settings and credentials are never copied, wherever they lie."""
+    rule_of_its_name = tree.floor.rule(path.rpartition("/")[2])
+    is_secret = rule in _SECRET or rule_of_its_name in _SECRET
+    return is_utf8(path) and tree.agent.sweeps_too(path) and not is_secret
+
+
+# Where the unknown bytes lie, by folders that a person would recognise.
+
+
+class UnknownFolder(NamedTuple):
+    path: str  # it ends in `/`, unless it is a single file
+    files: int
+    bytes: int
+
+
+def largest_unknown_folders(unknown: list[Other]) -> list[UnknownFolder]:
+    """Each file is counted once."""
+    named = (folder for path, files in _parts(unknown, 1).items() for folder in _named(path, files, 1))
+    return sorted(named, key=lambda folder: (-folder.bytes, folder.path))
+
+
+def _named(path: str, files: list[Other], depth: int) -> Iterator[UnknownFolder]:
+    size = _size(files)
+    parts = _parts(files, depth + 1) if path.endswith("/") and depth < _DEEPEST else {}
+    largest_folder = max((_size(inside) for name, inside in parts.items() if name.endswith("/")), default=0)
+    if largest_folder > size * _STANDS_OUT:
+        for name, inside in parts.items():
+            yield from _named(name, inside, depth + 1)
+    else:
+        yield UnknownFolder(path, len(files), size)
+
+
+def _parts(files: list[Other], depth: int) -> dict[str, list[Other]]:
+    """By the first `depth` names of their paths."""
+    parts = defaultdict(list)
+    for file in files:
+        names = file.path.split("/")
+        parts["/".join(names[:depth]) + "/" if len(names) > depth else file.path].append(file)
+    return parts
+
+
+def _size(files: list[Other]) -> int:
+    return sum(file.size for file in files)

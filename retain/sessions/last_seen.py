@@ -19,7 +19,7 @@ from retain.base.errors import DamagedFileError, RetainError
 from retain.base.state import Instant
 
 if TYPE_CHECKING:
-    from retain.sessions.folder_contents import Survey
+    from retain.sessions.folder_contents import FolderContents
 
 REPORTED_FOR = timedelta(days=30)  # after this, a vanished session is forgotten, and its copy stays
 _SHRUNK_REPORTED_FOR = timedelta(days=7)
@@ -35,7 +35,7 @@ class Shrunk(msgspec.Struct, omit_defaults=True):
     told: bool = False
 
 
-class Seen(msgspec.Struct, omit_defaults=True):
+class SeenTranscript(msgspec.Struct, omit_defaults=True):
     path: str  # of the transcript, below the agent's folder
     size: int
     cwd: str | None = None
@@ -46,17 +46,17 @@ class Seen(msgspec.Struct, omit_defaults=True):
     shrunk: Shrunk | None = None
 
 
-class Census(msgspec.Struct):
+class LastSeen(msgspec.Struct):
     version: int
     claude_dir: str
-    sessions: dict[str, Seen] = {}
+    sessions: dict[str, SeenTranscript] = {}
     damaged: list[str] = []  # the keys of the copies that `archive verify` has found damaged
 
     @property
-    def missing(self) -> dict[str, Seen]:
+    def missing(self) -> dict[str, SeenTranscript]:
         return {id: seen for id, seen in self.sessions.items() if seen.noticed}
 
-    def _add(self, present: Mapping[str, Seen]) -> None:
+    def _add(self, present: Mapping[str, SeenTranscript]) -> None:
         """The scan may be some moments old, so a session that is new to us is looked for again."""
         for id, now in present.items():
             known = self.sessions.get(id)
@@ -65,7 +65,7 @@ class Census(msgspec.Struct):
             elif os.path.lexists(self._place(now)):
                 self.sessions[id] = replace(now, copied=known.copied if known else None)
 
-    def renew(self, known: Seen, now: Seen) -> None:
+    def renew(self, known: SeenTranscript, now: SeenTranscript) -> None:
         if now.mtime_ns < known.mtime_ns and now.size < known.size and now.path == known.path:
             # Another command may have looked later than this one did.
             with suppress(OSError):
@@ -78,7 +78,7 @@ class Census(msgspec.Struct):
             known.shrunk = None
         known.path, known.size, known.mtime_ns, known.cwd = now.path, now.size, now.mtime_ns, now.cwd or known.cwd
 
-    def take(self, present: Mapping[str, Seen]) -> None:
+    def take(self, present: Mapping[str, SeenTranscript]) -> None:
         """Note the sessions of a scan of the whole folder, and which of the earlier ones are missing."""
         self._add(present)
         now = units.now()
@@ -92,10 +92,10 @@ class Census(msgspec.Struct):
         for id in ids:
             self.sessions.pop(id, None)
 
-    def _place(self, seen: Seen) -> Path:
+    def _place(self, seen: SeenTranscript) -> Path:
         return fs.extended(Path(self.claude_dir, seen.path))
 
-    def _is_gone(self, seen: Seen) -> bool:
+    def _is_gone(self, seen: SeenTranscript) -> bool:
         """Not if its folder cannot be read, or lies behind a link to a drive that is away."""
         place = self._place(seen)
         try:
@@ -107,9 +107,9 @@ class Census(msgspec.Struct):
         return False
 
 
-def seen_in(found: "Survey") -> dict[str, Seen]:
+def seen_in(found: "FolderContents") -> dict[str, SeenTranscript]:
     return {
-        session.key: Seen(
+        session.key: SeenTranscript(
             path=session.lead.path,
             size=session.lead.size,
             cwd=session.places[0].cwd if session.places else None,
@@ -125,7 +125,7 @@ def exists(root: Path) -> bool:
 
 
 @contextmanager
-def editing(root: Path) -> Iterator[Census]:
+def editing(root: Path) -> Iterator[LastSeen]:
     """On a full disk the changes are not saved, and the next look finds them again."""
     with locks.hold(locks.own(LOCK), _LOCK_WAIT, if_writable=True):
         census = _load(root)
@@ -149,7 +149,7 @@ def damaged_copies(root: Path) -> set[str]:
     return set(_load(root).damaged)
 
 
-def shrunk_sessions(root: Path) -> dict[str, Seen]:
+def shrunk_sessions(root: Path) -> dict[str, SeenTranscript]:
     return {id: seen for id, seen in _load(root).sessions.items() if seen.shrunk and not seen.noticed}
 
 
@@ -161,9 +161,9 @@ def _path(root: Path) -> Path:
     return folder() / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.json"
 
 
-def _load(root: Path) -> Census:
+def _load(root: Path) -> LastSeen:
     """A damaged one is begun anew, since the next look at the folder fills it."""
     if exists(root):
         with suppress(DamagedFileError):
-            return formats.read_json(_path(root), Census, "Delete it, and retain begins it anew.")
-    return Census(formats.VERSION, str(root))
+            return formats.read_json(_path(root), LastSeen, "Delete it, and retain begins it anew.")
+    return LastSeen(formats.VERSION, str(root))

@@ -8,11 +8,13 @@ from typing import NamedTuple
 from retain.base import fs
 from retain.base.errors import cause
 from retain.sessions import floor
-from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Policy
+from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Matcher, Policy
 from retain.sessions.tree import Tree
-from retain.sessions.verdicts import Classifier
 
 LINK = "link"  # the rule that a link is listed under
+
+NO_RULE = "no-rule"
+USER_COPIES = "user-copies"  # the rule of each built-in policy for backups and sync conflicts
 
 
 class Byproduct(NamedTuple):
@@ -124,3 +126,36 @@ def _is_our_temporary(path: str) -> bool:
 def _links_in(folder: Path) -> list[Path]:
     paths = (Path(top, name) for top, names in fs.walk(folder) for name in names)
     return list(filter(fs.is_link_at, paths))
+
+
+# The verdict for one path.
+
+
+class Verdict(NamedTuple):
+    verdict: str
+    rule: str
+    session: str | None = None
+
+
+class Classifier:
+    def __init__(self, policy: Policy, places: floor.Places | None = None) -> None:
+        self.places = places
+        self._floor = floor.Floor(policy.client)
+        # In order of precedence: a rule that keeps a file beats one that moves it.
+        self._matchers = [(verdict, _matcher(policy, verdict)) for verdict in (KNOWLEDGE, UNKNOWN, BYPRODUCT)]
+
+    def protects(self, path: str) -> str | None:
+        return self._floor.rule(path) or (self.places.rule(path) if self.places else None)
+
+    def classify(self, path: str) -> Verdict:
+        if rule := self.protects(path):
+            return Verdict(KNOWLEDGE, rule)
+        for verdict, matcher in self._matchers:
+            if found := matcher.find(path):
+                return Verdict(verdict, *found)
+        return Verdict(UNKNOWN, NO_RULE)
+
+
+def _matcher(policy: Policy, verdict: str) -> Matcher:
+    rules = [(name, rule.patterns) for name, rule in policy.rules.items() if rule.verdict == verdict]
+    return Matcher(rules, policy.session_id, exact=verdict == BYPRODUCT)

@@ -1,13 +1,14 @@
 """Byproducts gathered into sessions, and dated."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Container
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from retain.agents.protocol import Activity, TranscriptFile
 from retain.base import units
-from retain.sessions import links
 from retain.sessions.policy import LOG, RUNTIME, TRANSCRIPT, Policy
 from retain.sessions.scan import LINK, Byproduct, Scan
 from retain.sessions.tree import Tree
@@ -103,7 +104,7 @@ def gather(tree: Tree, scan: Scan, activities: dict[str, Activity], projects: li
     unreadable_paths = "\0".join(scan.unreadable).lower()
     has_hidden_transcript = _transcripts_out_of_sight(tree, scan)
     project_paths = {tree.agent.project_folder_for(path): path for path in projects}
-    linked = links.linked_transcripts(tree, scan)
+    linked = linked_transcripts(tree, scan)
     sessions = []
     for key, files in _grouped(scan.byproducts, activities).items():
         files.sort(key=lambda file: _weight(file, activities))
@@ -195,3 +196,23 @@ def _dated_session(
         is_background=last.is_background,
         ranked_at=last.ranked_at,
     )
+
+
+# Transcripts that have a second name among the projects, which is how users share a session between two.
+
+
+def linked_transcripts(tree: Tree, scan: Scan) -> set[str]:
+    """The paths of those that a symbolic link leads to, or that are hard links of each other.
+
+    A hard link from outside, such as a backup's, does not count: it loses nothing when the transcript moves.
+    """
+    symbolic = [file.path for file in scan.others if file.rule == LINK and file.path.startswith(tree.prefix)]
+    transcripts = [file for file in scan.byproducts if file.role == TRANSCRIPT]
+    candidates = {file.path for file in transcripts if symbolic or file.links > 1}
+    names: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for path in [*symbolic, *candidates]:
+        with suppress(OSError):  # a broken link leads to no transcript
+            status = os.stat(tree.at(path))
+            if status.st_ino:  # some shares number no files
+                names[status.st_dev, status.st_ino].append(path)
+    return candidates & {path for paths in names.values() if len(paths) > 1 for path in paths}

@@ -159,7 +159,7 @@ def test_a_lock_file_of_codexs_own_is_left(codex):
 
 
 def test_a_coordination_that_is_never_let_go_keeps_everything(codex, monkeypatch):
-    monkeypatch.setattr("retain.agents.codex.locks._PATIENCE", 0)
+    monkeypatch.setattr("retain.agents.codex.live._PATIENCE", 0)
     id = codex.thread(40)
     codex.write(f"thread-writer-locks/{uuid.uuid4()}.lock", "")
     with codex.write("thread-writer-locks/.coordination.lock", "").open("rb") as file:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retain.agents import lines, registry
+from retain.agents import jsonl, registry
 from retain.agents.protocol import TranscriptFile
 from retain.agents.reading import Reading
 from transcripts import Transcript, hits, messages, results, shown
@@ -218,7 +218,7 @@ def test_no_record_is_fatal_and_a_reading_can_stop_at_any_byte(records, agent, c
 @given(st.lists(st.sampled_from([b"ab", b"\n", b"x" * 9]), max_size=12), st.integers(1, 9))
 def test_the_lines_do_not_depend_on_where_chunks_end(parts, size):
     data = b"".join(parts)
-    blocks = list(lines.blocks(data[start : start + size] for start in range(0, len(data), size)))
+    blocks = list(jsonl.line_blocks(data[start : start + size] for start in range(0, len(data), size)))
     assert b"".join(block.lines for block in blocks) == data
     assert sum(block.length for block in blocks) == len(data)
     assert all(block.lines.endswith(b"\n") for block in blocks if block.is_whole and block.lines)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from retain.archive import disks, volumes
+from retain.archive import volumes
 from world import linux
 
 
@@ -28,7 +28,7 @@ def block_devices(tmp_path, monkeypatch):
             (entry / "partition").touch()
         os.symlink(entry, listed / entry.name)
     (listed / "dm-90/slaves/sdx2").touch()
-    monkeypatch.setattr(disks, "_BLOCK_DEVICES", str(listed))
+    monkeypatch.setattr(volumes, "_BLOCK_DEVICES", str(listed))
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: [])
     monkeypatch.setattr(volumes.platform, "release", lambda: "6.8.0-45-generic")
 
@@ -69,7 +69,7 @@ def test_a_second_volume_is_not_always_a_second_disk(block_devices, other, answe
 def test_the_disk_under_a_volume_of_a_mac(monkeypatch, facts, answer):
     internal = {"ParentWholeDisk": "disk3", "APFSPhysicalStores": [{"APFSPhysicalStore": "disk0s2"}]}
     answers = {"/dev/disk3s5": internal, "/dev/disk5s1": facts}
-    monkeypatch.setattr(disks, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(volumes, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(
         subprocess, "run", lambda words, **_: SimpleNamespace(stdout=plistlib.dumps(answers[words[-1]]))
     )

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from notes import note
-from retain.base.markdown import lines as fences
+from retain.base.markdown import lines as markdown_lines
 from world import retain
 
 LINKS = "[gone](gone.md) [old](old.md)"
@@ -50,4 +50,4 @@ def test_the_scanner_finds_the_fences_that_markdown_it_finds(lines):
     text = "".join(f"{line}\n" for line in lines)
     fenced = {index + 1 for token in PARSER.parse(text) if token.type == "fence" for index in range(*token.map)}
     with_text = {number for number, line in enumerate(lines, 1) if line}
-    assert {number for number, line in fences.prose_lines(text) if line} == with_text - fenced
+    assert {number for number, line in markdown_lines.prose_lines(text) if line} == with_text - fenced

@@ -39,7 +39,7 @@ TEXTS = st.lists(st.sampled_from([*"a長 ()[]<>%#:\\|`*_&'\"!", "&amp;", "%20"])
 
 @given(TEXTS, TEXTS)
 def test_any_text_stays_text_in_a_link(title, path):
-    line = f"[{plain_text.label(title, len(title))}]({plain_text.target(path)})"
+    line = f"[{plain_text.escape_label(title, len(title))}]({plain_text.escape_target(path)})"
     assert targets_of(line) == [path]
     assert "".join(span.content for span in spans_of(line)) == " ".join(title.split())
     assert [unquote(link.target) for link in links.with_paths(line)] == [path]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from other_clients import ANSWER, Codex, needs, serving
 
-from retain.agents.codex import locks
+from retain.agents.codex import live
 from world import contents
 
 pytestmark = needs("RETAIN_TEST_CODEX")
@@ -97,7 +97,7 @@ def test_an_open_session_stays(codex):
 
 def test_the_lock_of_a_move_keeps_codex_out(codex):
     id = codex.new("osprey")
-    with locks.taken(codex.root, id) as is_locked:
+    with live.locks_taken(codex.root, id) as is_locked:
         refused = codex.ask("resume", id, "again")
     assert is_locked and "active writer" in refused.stderr + refused.stdout
     assert codex.ask("resume", id, "again").returncode == 0

@@ -8,15 +8,15 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retain.agents.claude import imports, injected_blocks
+from retain.agents.claude import injected_blocks, placement
 from retain.base.config import Checks, Memory
-from retain.base.markdown import anchors, front_matter, links, outline, strip
+from retain.base.markdown import front_matter, links, outline, plain_text
 from retain.memory.check.findings import run_checks
 from retain.memory.check.rules import RuleSelection
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Store, encode
 from retain.memory.recall import recall_query
-from retain.search import search_query, snippets, terms
+from retain.search import results, search_query, terms
 
 MARKDOWN = [
     "\n", "\n", "\n\n", "\r\n", "\r", " ", "  ", "\t", "\ufeff", "\0", "\udcff", "\u2028", "---\n", "# ", "## ", "- ",
@@ -43,7 +43,7 @@ def test_markdown(index, note):
     store, settings = Store(Path("memory"), {"MEMORY.md": encode(index), "a.md": encode(note), "b.md": b"b"}), Memory()
     run_checks(Index(store), settings, RuleSelection(settings, store.path, Checks(("all",))), date(2026, 3, 31), [])
     for text in (index, note):
-        anchors.slug_of(text), strip.to_words(text), imports.named(text), injected_blocks.blocks(text)
+        outline.slug_of(text), plain_text.to_words(text), placement.imports_in(text), injected_blocks.blocks(text)
         assert all(0 <= span.start <= span.end <= len(line) for line in text.split("\n") for span in links.spans(line))
         with suppress(outline.LimitError):
             read = outline.Outline(text)
@@ -60,8 +60,8 @@ def test_queries(words, text):
         wanted = search_query.in_query(words[:1000])
         for word in wanted:
             database.execute("SELECT rowid FROM words WHERE words MATCH ?", (word.expression,)).fetchall()
-        snippet = snippets.of(text, wanted)
+        snippet = results.snippet_of(text, wanted)
         assert all(0 <= start <= end <= len(snippet.text) for start, end in snippet.highlights)
         database.execute(f"CREATE VIRTUAL TABLE notes USING fts5(body, tokenize = '{recall_query.TOKENIZER}')")
         database.execute("CREATE VIRTUAL TABLE counts USING fts5vocab(notes, row)")
-        assert all(term.note_count == 0 for term in recall_query.read(database, words))
+        assert all(term.note_count == 0 for term in recall_query.read_query(database, words))

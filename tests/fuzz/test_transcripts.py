@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from other_agents import event, item, turn
 from retain.agents import reading
-from retain.agents.claude import sightings
+from retain.agents.claude import files_in_transcripts
 from retain.agents.protocol import TranscriptFile
 from retain.agents.registry import AGENTS
 from retain.base.compression import zstd
@@ -135,7 +135,7 @@ def check(name, path, data, cut):
 @given(damage.transcripts(CLAUDE), st.integers(0, 2000))
 def test_claude(tmp_path, data, cut):
     check("claude", tmp_path / "a.jsonl", data, cut)
-    for sighting in sightings.in_transcript([data], ID, ["memory"]):
+    for sighting in files_in_transcripts.in_transcript([data], ID, ["memory"]):
         assert isinstance(sighting.path, str) and isinstance(sighting.text, str)
 
 

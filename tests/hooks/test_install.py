@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from notes import install_hooks
-from retain.agents.claude import hook_command
+from retain.agents.claude import hooks
 from world import configure, posix, read_json, retain
 
 POWERSHELL = shutil.which("pwsh") or shutil.which("powershell")
@@ -64,7 +64,7 @@ def test_each_shell_runs_the_command_from_a_path_that_needs_quotes(memory, home,
 def test_a_windows_path_has_its_quotes_inside():
     words = ("C:\\Users\\John Doe\\python.exe", "--data-dir", "\\\\server\\my share\\data")
     assert (
-        hook_command.line(words, windows=True) == 'C:/Users/"John Doe"/python.exe --data-dir //server/"my share"/data'
+        hooks.command_line(words, windows=True) == 'C:/Users/"John Doe"/python.exe --data-dir //server/"my share"/data'
     )
 
 

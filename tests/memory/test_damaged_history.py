@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from histories import STEMS, history, log, restore, snapshot
 from notes import install_hooks, note, prose
 from retain.base import fs, own_folders
-from retain.memory.history import deltas, packing
+from retain.memory.history import upkeep
 from retain.memory.history.objects import Objects
 from retain.memory.history.repository import History, blob_id
 from world import configure, contents, retain
@@ -189,7 +189,7 @@ def test_the_history_packs_itself_and_git_reads_it(memory, monkeypatch):
         memory.write("n0.md", prose("a log", lines))
         versions[snapshot()] = prose("a log", lines)
     loose = sum(len(data) for data, *_ in contents(history()).values())
-    monkeypatch.setattr(packing, "MOST_LOOSE", 100), monkeypatch.setattr(packing, "MOST_PACKS", 0)
+    monkeypatch.setattr(upkeep, "MOST_LOOSE", 100), monkeypatch.setattr(upkeep, "MOST_PACKS", 0)
     snapshot()
     assert (list(history().glob("objects/??/*")), len(list(history().glob("objects/pack/*")))) == ([], 2)
     assert sum(len(data) for data, *_ in contents(history()).values()) < loose / 5
@@ -205,14 +205,14 @@ def test_a_pack_that_does_not_read_back_replaces_nothing(memory, monkeypatch):
     before, write_pack = set(history().glob("objects/*/*")), Objects.write_pack
     assert {"pack"} < {file.parent.name for file in before}
     monkeypatch.setattr(Objects, "write_pack", lambda objects, items: write_pack(objects, []))
-    monkeypatch.setattr(packing, "MOST_LOOSE", 0), monkeypatch.setattr(packing, "MOST_PACKS", 0)
+    monkeypatch.setattr(upkeep, "MOST_LOOSE", 0), monkeypatch.setattr(upkeep, "MOST_PACKS", 0)
     snapshot()
     assert before < set(history().glob("objects/*/*"))
 
 
 @given(*[st.lists(st.sampled_from([b"a\n", b"b" * 200 + b"\n", b"c" * 70_000, b"\n", b"\0"])).map(b"".join)] * 2)
 def test_a_delta_gives_the_target(base, target):
-    assert b"".join(apply_delta(base + b"x", deltas.between(base + b"x", target + b"y", b"\n"))) == target + b"y"
+    assert b"".join(apply_delta(base + b"x", upkeep.delta_between(base + b"x", target + b"y", b"\n"))) == target + b"y"
 
 
 @pytest.mark.parametrize("call", ["write_atomic", "discard"])
@@ -221,9 +221,9 @@ def test_packing_that_is_cut_short_loses_nothing(memory, monkeypatch, call, afte
     memory.fill(STEMS), snapshot(), memory.write("n0.md", note("second")), snapshot()
     before, real, calls = memory.files(), getattr(fs, call), itertools.count()
     with monkeypatch.context() as patch, closing(History(history())) as opened, suppress(KeyboardInterrupt):
-        patch.setattr(packing, "MOST_PACKS", 0)
+        patch.setattr(upkeep, "MOST_PACKS", 0)
         patch.setattr(fs, call, lambda *given, **more: real(*given, **more) if next(calls) < after else interrupt())
-        packing.pack_if_due(opened)
+        upkeep.pack_if_due(opened)
     shutil.rmtree(memory.path)
     restore()
     assert (memory.files(), len(log()), verdict()) == (before, 4, True)

@@ -3,7 +3,7 @@
 import pytest
 
 from notes import line, note
-from retain.memory.edit import catalog
+from retain.memory.edit import note_entries
 from retain.memory.edit.line_editor import LineEditor
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.notes import store
@@ -48,7 +48,11 @@ def test_a_catalog_that_is_extended_equals_one_that_is_made_anew(memory, kind):
     for name in new_notes:
         memory.write(name, note(type=kind))
     index = Index(store.read(memory.path))
-    assert catalog.extended(index, new_notes) == catalog.generate(index) != index.store.files[CATALOG]
+    assert (
+        note_entries.extended_catalog(index, new_notes)
+        == note_entries.generate_catalog(index)
+        != index.store.files[CATALOG]
+    )
 
 
 def test_lost_pointers_of_shared_lines_come_back_in_their_order(memory):

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from notes import line, note
-from retain.memory.recall import cache, terms
+from retain.memory.recall import cache, recall_query
 from world import configure, linux, not_root, posix, retain
 
 ASK = "why does the deploy hang on the migration lock?"
@@ -175,8 +175,8 @@ def test_the_hook_follows_the_index_the_configuration_and_the_settings(memory, c
 
 def test_edits_additions_and_removals_are_noticed_and_nothing_else_is_indexed(memory, monkeypatch):
     assert found("twice") == ["ticket.md"]
-    indexed, original = [], terms.of
-    monkeypatch.setattr(terms, "of", lambda text: indexed.append(text) or original(text))
+    indexed, original = [], recall_query.terms_of
+    monkeypatch.setattr(recall_query, "of", lambda text: indexed.append(text) or original(text))
     memory.write("ticket.md", NOTES["ticket"].replace("twice", "early"))
     assert (found("twice"), found("early")) == ([], ["ticket.md"])
     memory.write("team/new.md", note("Sent early too"))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archives import S, found
-from retain.search.search import Query
+from retain.search.archive_search import Query
 from transcripts import Transcript
 from world import P, apply, message, retain, stamp
 

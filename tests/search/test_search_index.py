@@ -190,7 +190,7 @@ def test_an_index_that_cannot_be_written_is_named(claude):
 def test_ctrl_c_keeps_what_was_read_even_of_one_file(claude, reads, monkeypatch):
     session = long_session(claude).user("last words")
     monkeypatch.setattr(writer, "_BATCH_BYTES", 100_000)
-    send, sent = writer.Writer.send, []
+    send, sent = writer.IndexWriter.send, []
 
     def interrupted(self):
         sent.append(send(self))
@@ -198,7 +198,7 @@ def test_ctrl_c_keeps_what_was_read_even_of_one_file(claude, reads, monkeypatch)
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(writer.Writer, "send", interrupted)
+        patch.setattr(writer.IndexWriter, "send", interrupted)
         assert "goes on" in retain("search", "words", code=130).err
     reads.clear()
     assert [match["n"] for match in results("words")[0]["matches"]] == [1, 10]

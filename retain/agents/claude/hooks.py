@@ -4,6 +4,9 @@ import re
 import shlex
 from typing import Any, NamedTuple
 
+from retain.agents.claude import settings
+from retain.agents.claude.settings import Layer
+
 START, AFTER_WRITE, BEFORE_WRITE, PROMPT = "SessionStart", "PostToolUse", "PreToolUse", "UserPromptSubmit"
 END = "SessionEnd"
 _WRITERS = "Write|Edit|MultiEdit"
@@ -12,6 +15,14 @@ _OURS = re.compile(r" -m retain hook ")
 # All from the data folder on, as in `--data-dir /home/ann/.local/share/agent-retain`.
 _DATA_DIR = re.compile(r" --data-dir +(\S.*)", re.DOTALL)
 _TIMEOUT = 20  # seconds; with none, the client cancels a SessionEnd hook almost at once
+
+# A name that no shell reads anything into, such as `python3.12`, `--data-dir` or `C:`.
+_PLAIN = re.compile(r"[\w:.+=-]*")
+# What one of the shells would expand or end at between double quotes. PowerShell counts curly quotes as quotes.
+_NEEDS_SINGLE_QUOTES = re.compile(r'([$`"\\“”„]+)')
+
+_ALL_OFF = "disableAllHooks"
+_MANAGED_ONLY = "allowManagedHooksOnly"  # it counts in managed settings alone
 
 
 class Hook(NamedTuple):
@@ -73,3 +84,39 @@ def replace(values: dict[str, Any], wanted: list[Hook]) -> None:
         values["hooks"] = events
     else:
         values.pop("hooks", None)
+
+
+# A hook's command, written so that every shell of the client runs it.
+#
+# The client uses a POSIX shell. On Windows it uses Git Bash, or PowerShell where that is missing. PowerShell takes a
+# word that starts with a quote for a string, and not for a program. So the quotes go inside the path, where all three
+# read them alike: `C:/Users/"John Doe"/python.exe`. A hook with `args` needs no shell, but older clients lack that key.
+
+
+def command_line(words: tuple[str, ...], windows: bool) -> str:
+    """The first word is an absolute path."""
+    return " ".join(_word(word.replace("\\", "/") if windows else word) for word in words)
+
+
+def _word(word: str) -> str:
+    return "/".join(name if _PLAIN.fullmatch(name) else _quoted(name) for name in word.split("/"))
+
+
+def _quoted(name: str) -> str:
+    """The shells share no escape, so the kinds of quote take turns: `it's $5` gives `"it's "'$'"5"`."""
+    parts = [part for part in _NEEDS_SINGLE_QUOTES.split(name) if part]
+    return "".join(f"'{part}'" if _NEEDS_SINGLE_QUOTES.fullmatch(part) else f'"{part}"' for part in parts)
+
+
+# The settings that keep the client from running our hooks.
+
+
+def obstacles(in_force: list[Layer]) -> list[str]:
+    found = []
+    managed = [layer for layer in in_force if layer.is_managed]
+    for key, among in ((_MANAGED_ONLY, managed), (_ALL_OFF, in_force)):
+        layer = settings.winner(among, key)
+        if layer and layer.values[key]:
+            advice = "Only its administrator can change that." if layer.is_managed else "Take it out."
+            found.append(f"{key} is set in {layer.file}, so no hook of yours runs. {advice}")
+    return found

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude.sources import LoadedFiles
-from retain.base.markdown import lines as fences
+from retain.agents.claude.loaded_at_start import LoadedFiles
+from retain.base.markdown import lines as markdown_lines
 
 _OTHER_AGENTS = (
     "AGENTS.md",
@@ -46,7 +46,7 @@ _NO_INSTRUCTIONS = {"toc", "doctoc", "prettier", "markdownlint"}
 _Name = tuple[str, ...]  # ("my", "tool") for "BEGIN my-tool".
 
 
-class Block(NamedTuple):
+class InjectedBlock(NamedTuple):
     name: str
     first: int  # The line of its opening marker, from 1.
     last: int
@@ -59,11 +59,11 @@ class _Marker(NamedTuple):
     closes: bool
 
 
-def blocks(text: str) -> list[Block]:
+def blocks(text: str) -> list[InjectedBlock]:
     """Of blocks inside one another, only the outermost is listed."""
     text = text.removeprefix("\ufeff")
     lines = text.split("\n")
-    found: list[Block] = []
+    found: list[InjectedBlock] = []
     open_markers = _OpenMarkers()
     for marker in _markers(text):
         if not marker.closes:
@@ -76,7 +76,7 @@ def blocks(text: str) -> list[Block]:
         if body and not _NO_INSTRUCTIONS.intersection(opening.name):
             while found and found[-1].first > opening.line:
                 found.pop()
-            found.append(Block(" ".join(opening.name), opening.line, marker.line, body))
+            found.append(InjectedBlock(" ".join(opening.name), opening.line, marker.line, body))
     return found
 
 
@@ -106,7 +106,7 @@ class _OpenMarkers:
 
 def _markers(text: str) -> Iterator[_Marker]:
     labels = {}
-    for number, line in fences.prose_lines(text):
+    for number, line in markdown_lines.prose_lines(text):
         if label := _label(line.strip()):
             labels[number] = label
     # "<!-- beads -->" has no word that opens. It is a marker if there is a "<!-- /beads -->".

@@ -1,4 +1,4 @@
-"""Which sessions are open now, from the markers in `sessions/`."""
+"""Which sessions are in use: open ones, by the markers in `sessions/`, and background jobs."""
 
 import json
 import math
@@ -6,9 +6,11 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from retain.agents.protocol import Liveness
+import msgspec
+
+from retain.agents.protocol import EVERY_ID, Liveness
 from retain.base import fs, machine
 from retain.base.errors import cause
 
@@ -16,6 +18,10 @@ _CLOCK_SLACK = 5.0  # seconds; a process's start time is coarse
 _START_TIME_FIELD = 19  # in /proc/PID/stat, counted from the field after the command's name
 # The id in a marker that may be cut short, as in `"sessionId": "0a1b2c3d-0000-4000-8000-00000000abcd"`.
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
+
+_JOB_NAME = re.compile(r"[0-9a-fA-F]{8}")
+_ANY_ID = re.compile(rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_LARGEST_STATE = 16 * fs.MIB
 
 
 def read(claude_dir: Path) -> Liveness:
@@ -120,3 +126,53 @@ def _process_start(pid: object) -> float | None:
 def _number(value: object) -> float:
     """A time in milliseconds, or 0 if the value cannot be one."""
     return value if isinstance(value, int | float) and 0 < value < 1e15 else 0
+
+
+# The sessions that the client lists as background jobs, in `jobs/<start of the id>/state.json`.
+#
+# A job stays on that list after it has stopped. If its transcript is missing, `claude attach` runs its task again.
+
+
+class Jobs(NamedTuple):
+    sessions: set[str]
+    in_doubt: list[str]  # starts of ids
+    problems: list[str]
+
+
+class _State(msgspec.Struct, rename="camel"):
+    session_id: str
+    resume_session_id: str | None = None
+
+
+def background_jobs(claude_dir: Path) -> Jobs:
+    folder, jobs = claude_dir / "jobs", Jobs(set(), [], [])
+    try:
+        names = sorted(os.listdir(fs.extended(folder)))
+    except (FileNotFoundError, NotADirectoryError):
+        return jobs
+    except OSError as error:
+        problem = f"Cannot read {folder} ({cause(error)}). Any session may be a background job, so all stay."
+        return Jobs(set(), [EVERY_ID], [f"{problem} Mend its permissions."])
+    for name in names:
+        _add(jobs, folder / name / "state.json")
+    return jobs
+
+
+def _add(jobs: Jobs, file: Path) -> None:
+    data = b""
+    try:
+        data = fs.read_bytes(file, _LARGEST_STATE).removeprefix(b"\xef\xbb\xbf")
+        state = msgspec.json.decode(data, type=_State)
+    except (FileNotFoundError, NotADirectoryError):  # it is no job, as `jobs/pins.json` is not
+        return
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        # The job's folder is named after its session, and what is left of the file may name a later one.
+        name = file.parent.name.lower()
+        starts = [name] if _JOB_NAME.fullmatch(name) else [EVERY_ID]
+        jobs.in_doubt.extend([*starts, *(id.decode().lower() for id in _ANY_ID.findall(data))])
+        jobs.problems.append(
+            f"Cannot read the background job {file} ({cause(error)}), so the sessions that may be its own stay. "
+            "If you are done with that job, delete its folder."
+        )
+    else:
+        jobs.sessions.update(id.lower() for id in (state.session_id, state.resume_session_id) if id)

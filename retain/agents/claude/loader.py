@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from retain.agents.claude import paths
 from retain.base import fs
-from retain.base.markdown import comments
+from retain.base.markdown import parser
 
 if TYPE_CHECKING:
     from retain.base.config import Memory
@@ -118,7 +118,7 @@ def visible(text: str) -> list[Line]:
     """A file less its front matter, its block comments and the white space at both ends."""
     start = front_matter_end(text)
     lines = _numbered(text[start:].rstrip(_SPACE), first_number=text.count("\n", 0, start) + 1)
-    if comments.OPEN in text:
+    if parser.OPEN in text:
         lines = _without_comments(lines)
     return _trimmed(lines)
 
@@ -140,7 +140,7 @@ def _trimmed(lines: list[Line]) -> list[Line]:
 def _without_comments(original: list[Line]) -> list[Line]:
     # In a file where it drops a comment, the client also ends a line at CRLF and at a lone CR.
     lines = [Line(number, part) for number, text in original for part in text.removesuffix("\r").split("\r")]
-    blocks = comments.blocks([line.text for line in lines])
+    blocks = parser.comment_blocks([line.text for line in lines])
     if not blocks:
         return original
     result, position = [], 0
@@ -159,5 +159,5 @@ def _without_comments(original: list[Line]) -> list[Line]:
 
 def _text_beside_comments(block: list[Line]) -> str:
     """The " kept" of "<!-- dropped --> kept"."""
-    before, last_close, after = "\n".join(line.text for line in block).rpartition(comments.CLOSE)
+    before, last_close, after = "\n".join(line.text for line in block).rpartition(parser.CLOSE)
     return _COMMENT.sub("", before + last_close) + after

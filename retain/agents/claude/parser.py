@@ -1,14 +1,15 @@
 """The records of Claude Code's transcripts as messages."""
 
+import io
 import os
+import zlib
 
 import msgspec
 
-from retain.agents import calls, jsonl
-from retain.agents.claude import paths, records, replies, stored_titles, tool_results, user_words
-from retain.agents.claude.queued import Queue
-from retain.agents.claude.records import Attachment, Block, Content, Origin, Record
-from retain.agents.claude.stored_titles import StoredTitles
+from retain.agents import jsonl, messages
+from retain.agents.claude import paths, records, tool_results, user_words
+from retain.agents.claude.records import Attachment, Content, ContentBlock, PromptOrigin, TranscriptRecord
+from retain.agents.claude.user_words import Queue
 from retain.agents.messages import AGENT, OUTPUT, TOOL, USER, Call, Message
 from retain.agents.protocol import TranscriptFile
 
@@ -20,6 +21,49 @@ _WARM_UP = "Warmup"
 _SIDE_QUESTION_LOG, _SIDE_QUESTION = "agent-aside_question", "This is a side question from the user"
 _NO_ANSWER = "No response requested."
 _PICTURE = "[Image]"
+
+TYPES = ("custom-title", "ai-title", "summary")  # of the records that hold a title, best first
+_MOST_UNPROVEN = 500
+_MOST_RECENT = 64
+_LONGEST = 2000  # characters
+_TITLE_MARK = b'-title"'
+_MESSAGE_START = b'{"parentUuid"'
+_MESSAGE_END = 512  # bytes, which is room for a record with a title of usual length
+
+
+class StoredTitles(msgspec.Struct, omit_defaults=True):
+    """Old clients write other sessions' summaries into a transcript, so one counts only if its leaf is in this one."""
+
+    latest: dict[str, str] = {}  # by the type of record
+    unproven: dict[str, str] = {}  # summaries, by the id of their leaf
+    recent: list[int] = []  # checksums of the last ids, for a summary that follows its leaf
+
+    @property
+    def best(self) -> str | None:
+        return next((self.latest[kind] for kind in TYPES if kind in self.latest), None)
+
+    def lines_among(self, lines: bytes) -> list[bytes] | None:
+        """A summary needs the ids of the records around it."""
+        searched = _with_messages_cut_to_their_ends(lines)
+        if self.unproven or b'"summary"' in searched:
+            return None
+        return list(jsonl.lines_with([_TITLE_MARK], lines)) if _TITLE_MARK in searched else []
+
+    def note_title(self, record: TranscriptRecord) -> None:
+        text = (record.custom_title or record.ai_title or record.summary or "").strip()[:_LONGEST]
+        leaf = record.leaf_uuid if record.type == "summary" else None
+        if not text:
+            return
+        if not leaf or zlib.crc32(leaf.encode()) in self.recent:
+            self.latest[record.type] = text
+        elif len(self.unproven) < _MOST_UNPROVEN:
+            self.unproven[leaf] = text
+
+    def note_id(self, id: str) -> None:
+        if id in self.unproven:
+            self.latest["summary"] = self.unproven.pop(id)
+        self.recent.append(zlib.crc32(id.encode()))
+        del self.recent[:-_MOST_RECENT]
 
 
 class _State(msgspec.Struct, omit_defaults=True):
@@ -78,13 +122,13 @@ class ClaudeParser:
             found += of_record
         return found
 
-    def _note_place(self, record: Record) -> None:
+    def _note_place(self, record: TranscriptRecord) -> None:
         state = self._state
         state.session = state.session or record.session_id
         if record.cwd and not state.cwd:
             state.cwd = paths.project_path(jsonl.clean(record.cwd), self._file.project_folder or "")
 
-    def _of_record(self, record: Record) -> list[Message]:
+    def _of_record(self, record: TranscriptRecord) -> list[Message]:
         if record.type in self._spoken:
             if record.is_meta or record.is_compact_summary or record.is_api_error_message:
                 return []
@@ -96,11 +140,11 @@ class ClaudeParser:
             return self._attached(record.attachment)
         if record.type == "system" and record.subtype == "local_command":
             return self._unless_repeated(_in_users_name(records.text_of(record.content)))
-        if record.type in stored_titles.TYPES:
+        if record.type in TYPES:
             self._state.titles.note_title(record)
         return []
 
-    def _from_user(self, record: Record, content: Content) -> list[Message]:
+    def _from_user(self, record: TranscriptRecord, content: Content) -> list[Message]:
         found = []
         for block in _blocks_of_type(content, "tool_result"):
             found += _from_tool(block, record)
@@ -108,7 +152,7 @@ class ClaudeParser:
             found += self._unless_repeated(self._from_prompt(record, text))
         return found
 
-    def _from_prompt(self, record: Record, text: str) -> list[Message]:
+    def _from_prompt(self, record: TranscriptRecord, text: str) -> list[Message]:
         state = self._state
         is_subagent = not self._file.is_main or record.is_sidechain is True
         if self._is_side_question and _SIDE_QUESTION in text:
@@ -123,7 +167,7 @@ class ClaudeParser:
                     message.kind = AGENT
         return found
 
-    def _queued(self, record: Record) -> list[Message]:
+    def _queued(self, record: TranscriptRecord) -> list[Message]:
         queue, found = self._state.queue, []
         if record.operation == "enqueue":
             found = [message for message in _in_users_name(records.text_of(record.content)) if queue.add(message.text)]
@@ -145,8 +189,8 @@ class ClaudeParser:
         return [message for message in found if not queue.is_repeat(message.text, as_attachment=as_attachment)]
 
 
-def _is_a_person(origin: Origin | str | None) -> bool:
-    return not isinstance(origin, Origin) or origin.kind in (None, "human", "user")
+def _is_a_person(origin: PromptOrigin | str | None) -> bool:
+    return not isinstance(origin, PromptOrigin) or origin.kind in (None, "human", "user")
 
 
 def _is_a_slash_command(text: str) -> bool:
@@ -173,26 +217,29 @@ def _from_agent(content: Content, speaker: str) -> list[Message]:
     text = records.text_of(content).strip()
     found = [Message(AGENT, text, speaker)] if text and text != _NO_ANSWER else []
     for block in _blocks_of_type(content, "tool_use", "server_tool_use"):
-        call = calls.of(_text(block.name) or "Tool", block.input or {}, _SHELLS)
+        call = messages.call_from(_text(block.name) or "Tool", block.input or {}, _SHELLS)
         found.append(Message(TOOL, call.text, call=call, call_id=_text(block.id)))
     return found
 
 
-def _blocks_of_type(content: Content, *types: str) -> list[Block]:
+def _blocks_of_type(content: Content, *types: str) -> list[ContentBlock]:
     if not isinstance(content, list):
         return []
-    return [block for block in content if isinstance(block, Block) and block.type in types]
+    return [block for block in content if isinstance(block, ContentBlock) and block.type in types]
 
 
-def _from_tool(block: Block, record: Record) -> list[Message]:
+def _from_tool(block: ContentBlock, record: TranscriptRecord) -> list[Message]:
     text = user_words.without_reminders(jsonl.text_of_blocks(block.content))
     if not text and isinstance(block.content, list):
         text = " ".join(_PICTURE for part in block.content if isinstance(part, dict) and part.get("type") == "image")
-    output, typed = replies.split(text, record.tool_use_result)
+    output, typed = user_words.split_reply(text, record.tool_use_result)
     found, failed = [], block.is_error is True
     if output or failed:
         message = Message(OUTPUT, output, call_id=_text(block.tool_use_id), failed=failed)
-        message.refused, message.spilled_to = failed and replies.is_refusal(output), tool_results.file_named_by(output)
+        message.refused, message.spilled_to = (
+            failed and user_words.is_refusal(output),
+            tool_results.file_named_by(output),
+        )
         found.append(message)
     if typed:
         found.append(Message(USER, typed, "user"))
@@ -201,3 +248,15 @@ def _from_tool(block: Block, record: Record) -> list[Message]:
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+# The titles that the client stores in a transcript.
+
+
+def _with_messages_cut_to_their_ends(lines: bytes) -> bytes:
+    """Messages are nearly all of a transcript, and searching them would add a third to the time of an apply.
+
+    The end of each is kept: if a crash cut the message short, the next record is on the same line.
+    """
+    kept = [line[-_MESSAGE_END:] if line.startswith(_MESSAGE_START) else line for line in io.BytesIO(lines)]
+    return b"".join(kept)

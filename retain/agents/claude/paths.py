@@ -8,7 +8,7 @@ from pathlib import Path
 
 from retain.agents.claude import settings_places
 from retain.base import fs
-from retain.base.recorded_paths import lineage, parsed
+from retain.base.recorded_paths import itself_and_parents, parsed
 
 INDEX = "MEMORY.md"
 _LONGEST_SLUG = 200  # characters; a longer one is cut, and gets a hash of the path
@@ -47,7 +47,7 @@ def _short_hash(text: str) -> str:
 @cache
 def project_path(cwd: str, folder_name: str) -> str:
     """Where a session began. Its last records may name a subfolder that it changed into."""
-    return next((path for path in lineage(cwd) if slug(path) == folder_name), cwd)
+    return next((path for path in itself_and_parents(cwd) if slug(path) == folder_name), cwd)
 
 
 def main_root(cwd: Path) -> Path:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from retain.agents import jsonl
 
 
-class Block(Struct, gc=False):
+class ContentBlock(Struct, gc=False):
     """One part of a message: a text, a picture, a tool call or its result."""
 
     type: Any = None
@@ -22,21 +22,21 @@ class Block(Struct, gc=False):
     is_error: Any = False
 
 
-Content = str | list[Block | str | float | bool | None] | None
+Content = str | list[ContentBlock | str | float | bool | None] | None
 
 
 class Body(Struct, gc=False):
     content: Content = None
 
 
-class Result(Struct, gc=False):
+class ToolResult(Struct, gc=False):
     """What the tool that asks the user a question gives back."""
 
     answers: Any = None
     annotations: Any = None
 
 
-class Origin(Struct, gc=False):
+class PromptOrigin(Struct, gc=False):
     kind: Any = None
 
 
@@ -44,10 +44,10 @@ class Attachment(Struct, gc=False, rename="camel"):
     type: Any = None
     prompt: Content = None
     is_meta: Any = False
-    origin: Origin | str | None = None
+    origin: PromptOrigin | str | None = None
 
 
-class Record(Struct, gc=False, rename="camel"):
+class TranscriptRecord(Struct, gc=False, rename="camel"):
     type: str = ""
     subtype: str | None = None
     uuid: str | None = None
@@ -58,10 +58,10 @@ class Record(Struct, gc=False, rename="camel"):
     is_sidechain: Any = False
     is_compact_summary: Any = False
     is_api_error_message: Any = False
-    origin: Origin | str | None = None
+    origin: PromptOrigin | str | None = None
     message: Body | None = None
     content: Content = None
-    tool_use_result: Result | str | list[Body | str] | None = None
+    tool_use_result: ToolResult | str | list[Body | str] | None = None
     attachment: Attachment | None = None
     operation: str | None = None
     custom_title: str | None = None
@@ -70,11 +70,11 @@ class Record(Struct, gc=False, rename="camel"):
     leaf_uuid: str | None = None
 
 
-_DECODER = msgspec.json.Decoder(Record)
-_FIELDS = msgspec.structs.fields(Record)
+_DECODER = msgspec.json.Decoder(TranscriptRecord)
+_FIELDS = msgspec.structs.fields(TranscriptRecord)
 
 
-def on_line(line: bytes) -> list[Record]:
+def on_line(line: bytes) -> list[TranscriptRecord]:
     try:
         return [_DECODER.decode(line)]
     except (msgspec.MsgspecError, ValueError, RecursionError):
@@ -84,12 +84,14 @@ def on_line(line: bytes) -> list[Record]:
 def text_of(content: Content) -> str:
     if not isinstance(content, list):
         return content or ""
-    return "\n".join([block.text for block in content if isinstance(block, Block) and isinstance(block.text, str)])
+    return "\n".join(
+        [block.text for block in content if isinstance(block, ContentBlock) and isinstance(block.text, str)]
+    )
 
 
-def _what_fits(values: jsonl.Record) -> Record:
+def _what_fits(values: jsonl.Record) -> TranscriptRecord:
     """A key with a value of another type than we know costs only that key."""
-    record = Record()
+    record = TranscriptRecord()
     for field in _FIELDS:
         if field.encode_name in values:
             with suppress(msgspec.ValidationError, RecursionError):

@@ -4,7 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
-from retain.agents.claude import store_layout
+from retain.agents.claude import stores
 
 NAME = "retain"
 # It has no `allowed-tools`, so the client asks the user before each command, as it does for any other.
@@ -56,7 +56,7 @@ _SEALED = re.compile(r"(?s)(.*)" + re.escape(_SEAL.rstrip()).replace(r"\{digest\
 
 
 def file_in(claude_dir: Path, project: Path | None) -> Path:
-    return store_layout.skill_file(claude_dir, project, NAME)
+    return stores.skill_file(claude_dir, project, NAME)
 
 
 def text(program: str) -> str:
@@ -73,7 +73,7 @@ def is_unedited(content: str) -> bool:
 
 def is_ours(name: str, data: bytes) -> bool:
     """Whether a file below the Claude folder is this skill, unedited."""
-    return name == f"skills/{NAME}/{store_layout.SKILL_FILE}" and is_unedited(data.decode(errors="replace"))
+    return name == f"skills/{NAME}/{stores.SKILL_FILE}" and is_unedited(data.decode(errors="replace"))
 
 
 def _digest(body: str) -> str:

@@ -3,6 +3,10 @@
 import re
 from typing import NamedTuple
 
+import msgspec
+
+from retain.agents.claude.records import ToolResult
+
 # Tags whose text nobody said.
 _ADDED = (
     "system-reminder ide_opened_file ide_selection ide_diagnostics local-command-caveat command-message "
@@ -28,6 +32,19 @@ _NOTICES = (
 )
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _NEAR_THE_END = 40  # characters
+
+_MOST_WAITING = 32
+_TAKEN_IN_MID_TURN = "remove"  # such a prompt comes again as an attachment at most
+_TAKEN_BACK = "popAll"  # into the user's editor, from where it is mostly sent again
+
+_REFUSALS = ("The user doesn't want to", "The user rejected", "User rejected", "Permission for this")
+_SAID = "the user said:"
+_SAID_WITHIN = 600  # characters from the start
+# What the client adds after the user's words.
+_AFTERWORD = "\n\nNote: The user's next message may contain"
+_ANSWERED = ("User has answered your question", "Your questions have been answered")
+# The answer in `"Which one?"="The first", ` or in `"Why?"="Speed". You can now continue`.
+_ANSWER = re.compile(r'"="(.{0,10000}?)"(?=, "|\. You can now| user notes:| selected preview:|\.?\s*\Z)', re.DOTALL)
 
 
 class Parts(NamedTuple):
@@ -92,3 +109,69 @@ def _take_tags(text: str) -> tuple[str, dict[str, list[str]]]:
         inside.setdefault(name, []).append(text[position:closing])
         taken_up_to = position = closing + len(f"</{name}>")
     return "".join(outside) + text[taken_up_to:], inside
+
+
+# The prompts that were typed while the agent worked.
+#
+# Each has a `queue-operation` as it is typed. Then it comes again as a `user` record, or as an attachment, or with some
+# clients never. So it counts where it is first seen, and its repeat is dropped.
+
+
+class Queue(msgspec.Struct, omit_defaults=True):
+    waiting: list[str] = []  # those that have been counted, and may come again
+    last_operation: str = ""
+
+    def note(self, operation: str) -> None:
+        self.last_operation = operation
+
+    def add(self, text: str) -> bool:
+        """Whether a prompt that joins the queue is new."""
+        is_sent_again = self.last_operation == _TAKEN_BACK and text in self.waiting
+        if not is_sent_again:
+            self.waiting = [*self.waiting, text][-_MOST_WAITING:]
+        return not is_sent_again
+
+    def is_repeat(self, text: str, *, as_attachment: bool) -> bool:
+        if not self.waiting:
+            return False
+        if self.last_operation == _TAKEN_IN_MID_TURN and not as_attachment:
+            self.waiting = []
+            return False
+        # The client joins the prompts that wait together into one.
+        for first in range(len(self.waiting)):
+            if not text.startswith(self.waiting[first]):
+                continue
+            for end in range(first + 1, len(self.waiting) + 1):
+                if text == "\n".join(self.waiting[first:end]):
+                    del self.waiting[first:end]
+                    return True
+        return False
+
+
+# What the user typed into a tool's result: words on rejecting the call, and answers to a question.
+
+
+def is_refusal(output: str) -> bool:
+    return output.startswith((*_REFUSALS, "Permission to use"))
+
+
+def split_reply(output: str, result: object) -> tuple[str, str]:
+    """The client's part of an output, and the user's. `result` is the record's `toolUseResult`."""
+    if output.startswith(_REFUSALS) and (said := output.find(_SAID, 0, _SAID_WITHIN)) >= 0:
+        words = output[said + len(_SAID) :].partition(_AFTERWORD)[0]
+        return "The user rejected this call.", words.strip()
+    answers = _recorded_answers(result)
+    if not answers and output.startswith(_ANSWERED):
+        answers = _ANSWER.findall(output)
+    return ("", "\n".join(answers)) if answers else (output, "")
+
+
+def _recorded_answers(result: object) -> list[str]:
+    if not isinstance(result, ToolResult) or not isinstance(result.answers, dict):
+        return []
+    texts = []
+    for answer in result.answers.values():
+        texts += answer if isinstance(answer, list) else [answer]
+    remarks = result.annotations.values() if isinstance(result.annotations, dict) else []
+    texts += [remark.get("notes") for remark in remarks if isinstance(remark, dict)]
+    return list(dict.fromkeys(text for text in texts if isinstance(text, str) and text))

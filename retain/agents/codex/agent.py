@@ -50,7 +50,7 @@ class Codex(Agent):
     protected_folders: Mapping[str, str] = PROTECTED_FOLDERS
     protected_paths: Mapping[str, str] = PROTECTED_PATHS
     other_session_folders: tuple[str, ...] = (layout.ARCHIVED,)
-    has_lineage = repeats_itself = locks_sessions = True
+    has_dependencies = repeats_itself = locks_sessions = True
     log_heading = "Continued after a revert, in"
     instruction_names: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", "prompts", "skills")
 
@@ -93,9 +93,9 @@ class Codex(Agent):
         return CodexParser(saved)
 
     def session_names(self, root: Path) -> Mapping[str, str]:
-        from retain.agents.codex import threads
+        from retain.agents.codex import live
 
-        return threads.names(root)
+        return live.thread_names(root)
 
     def liveness(self, root: Path) -> Liveness:
         from retain.agents.codex import live
@@ -103,9 +103,9 @@ class Codex(Agent):
         return live.read(root)
 
     def lock(self, root: Path, session: str) -> AbstractContextManager[bool]:
-        from retain.agents.codex import locks
+        from retain.agents.codex import live
 
-        return locks.taken(root, session)
+        return live.locks_taken(root, session)
 
     def resume_commands(self, root: Path, resumable: Resumable) -> list[ClientCommand]:
         """Codex does not resume a thread that is in its own archive."""
@@ -113,9 +113,9 @@ class Codex(Agent):
         return [_HOME.command_in(root, "codex", verb, resumable.session) for verb in verbs]
 
     def databases(self, root: Path) -> list[Path]:
-        from retain.agents.codex import threads
+        from retain.agents.codex import live
 
-        return threads.databases(root)
+        return live.databases(root)
 
     def sweep(self, root: Path, projects: Sequence[str]) -> Sweep | None:
         return _NO_SWEEP

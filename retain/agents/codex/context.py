@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from retain.agents.claude.loaded_at_start import LoadedFile, LoadedFiles
 from retain.agents.claude.loader import Line
-from retain.agents.claude.sources import LoadedFiles, Source
-from retain.agents.codex import layout, settings
+from retain.agents.codex import layout
 from retain.base.errors import RetainError
 
 PROJECT_BUDGET = 32_768  # bytes, for all the files of a project together
@@ -38,8 +38,8 @@ def gather(root: Path, cwd: Path) -> tuple[LoadedFiles, list[Cut]]:
 
 
 def _settings_in(folder: Path) -> dict[str, Any]:
-    path = folder / settings.NAME
-    values = settings.read(path)
+    path = folder / layout.NAME
+    values = layout.read_settings(path)
     budget = values.get(_BUDGET_KEY, 0)
     if type(budget) is not int or budget < 0:
         raise RetainError(f"{_BUDGET_KEY} in {path} is not a number of bytes, so Codex does not start. Correct it.")
@@ -131,9 +131,9 @@ def _texts(value: object) -> list[str]:
     )
 
 
-def _source(path: Path, kind: str, data: bytes, kept: bytes, folder: Path | None = None) -> Source:
+def _source(path: Path, kind: str, data: bytes, kept: bytes, folder: Path | None = None) -> LoadedFile:
     lines = [Line(number, text) for number, text in enumerate(kept.decode(errors="replace").split("\n"), 1)]
-    return Source(path, kind, len(data), lines, data.decode(errors="replace"), folder=folder)
+    return LoadedFile(path, kind, len(data), lines, data.decode(errors="replace"), folder=folder)
 
 
 def _cut(path: Path, kind: str, data: bytes, start: int, end: int, budget: int) -> Cut:

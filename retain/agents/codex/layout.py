@@ -1,6 +1,13 @@
-"""The names in Codex's folder."""
+"""The names in Codex's folder, and its settings."""
 
+import os
 import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from retain.base import fs
+from retain.base.errors import RetainError
 
 SESSIONS, ARCHIVED, LOCKS, MEMORIES = "sessions", "archived_sessions", "thread-writer-locks", "memories"
 PACKED = ".zst"
@@ -11,3 +18,15 @@ ROLLOUT = re.compile(rf"rollout-.*-(?P<thread>{ID})(?:_(?P<part>{ID}))?\.jsonl(?
 WORKING_NOTE = re.compile(
     r"raw_memories\.md|phase2_workspace_diff\.md|rollout_summaries/.*|extensions/[^/]+/resources/.*|\..*", re.DOTALL
 )
+
+NAME = "config.toml"
+
+
+# Codex's `config.toml`.
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(fs.read_text(path, fs.MIB)) if os.path.exists(path) else {}
+    except (ValueError, RecursionError) as error:
+        raise RetainError(f"{path} is not valid TOML ({error}), so Codex does not start. Correct it.") from None

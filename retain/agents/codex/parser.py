@@ -4,16 +4,18 @@ A rollout has most things two or three times. What was said is taken from the ev
 also hold injected context in the user's name. Calls and their outputs are taken from those items.
 """
 
+import json
 import re
+import shlex
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 
-from retain.agents import jsonl
-from retain.agents.codex import calls
-from retain.agents.codex.rollout import Meta
+from retain.agents import jsonl, messages
+from retain.agents.codex.rollout import SessionMeta
 from retain.agents.jsonl import Record
-from retain.agents.messages import AGENT, OUTPUT, TOOL, USER, Message
+from retain.agents.messages import AGENT, OUTPUT, TOOL, USER, Call, Message, TextChange
 
 _SAID = {"user_message": USER, "agent_message": AGENT, "UserMessage": USER, "AgentMessage": AGENT}
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
@@ -24,6 +26,16 @@ _TELLING_START, _LONGEST_TITLE = 200, 1000  # characters
 _MENTION = re.compile(r"\[([^][\n]+)\]\((?:\\.|[^\\)\n])*\)")
 # An editor's extension puts the open files above this line, and what the user typed below it.
 _REQUEST = "## My request for Codex:"
+
+_SHELLS = ("exec_command", "shell_command", "shell", "container.exec", "local_shell")
+_PATCH = "apply_patch"
+# The line that opens each file of a patch, as in `*** Update File: src/app.py`.
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: ([^\r\n]+)", re.MULTILINE)
+# How an output opens that reports an exit code other than 0.
+_FAILURE = re.compile(
+    r"^(?:Exit code:|Process exited with code) -?[1-9]|\A(?:apply_patch verification|Script) failed", re.MULTILINE
+)
+_OPENING = 200  # characters
 
 
 class _State(msgspec.Struct, omit_defaults=True):
@@ -93,13 +105,13 @@ class CodexParser:
             return self._called(tool, given, jsonl.text_of(payload, "call_id") or "")
         elif kind == "response_item" and form in _OUTPUTS:
             text, call_id = jsonl.text_of_blocks(payload.get("output")), jsonl.text_of(payload, "call_id") or ""
-            return [Message(OUTPUT, text, call_id=call_id, failed=calls.has_failed(text))] if text else []
+            return [Message(OUTPUT, text, call_id=call_id, failed=has_failed(text))] if text else []
         return []
 
     def _note_beginning(self, payload: Record) -> None:
         state = self._state
         with suppress(msgspec.ValidationError):
-            meta = msgspec.convert(payload, Meta)
+            meta = msgspec.convert(payload, SessionMeta)
             state.session, state.cwd = jsonl.clean(meta.id), meta.project
             state.bases = tuple(map(jsonl.clean, meta.bases))
             state.is_subagent = meta.spawned_by is not None
@@ -112,10 +124,10 @@ class CodexParser:
         if form != "CommandExecution":
             return []
         # Mostly it repeats a call. A command that the user typed, or that a script ran, stands only here.
-        id, command = jsonl.text_of(item, "id") or "", calls.command_line(item.get("command"))
+        id, command = jsonl.text_of(item, "id") or "", command_line(item.get("command"))
         if id in self._state.recent_calls or command[:_TELLING_START] in self._state.recent_calls:
             return []
-        found = [Message(TOOL, call.text, call=call, call_id=id) for call in calls.of("shell", {"command": command})]
+        found = [Message(TOOL, call.text, call=call, call_id=id) for call in call_of("shell", {"command": command})]
         if output := jsonl.text_of(item, "aggregated_output"):
             found.append(Message(OUTPUT, output, call_id=id, failed=bool(item.get("exit_code"))))
         return found
@@ -135,7 +147,50 @@ class CodexParser:
         return [Message(kind, text, "user" if kind == USER else "assistant")]
 
     def _called(self, tool: str, given: object, call_id: str) -> list[Message]:
-        made, state = calls.of(tool, given), self._state
+        made, state = call_of(tool, given), self._state
         commands = (call.subject[:_TELLING_START] for call in made if call.is_command)
         state.recent_calls = [*state.recent_calls, *filter(None, [call_id, *commands])][-_RECENT_CALLS:]
         return [Message(TOOL, call.text, call=call, call_id=call_id) for call in made]
+
+
+# Codex's tool calls as a `Call`, and their outputs as text.
+
+
+def call_of(tool: str, given: object) -> list[Call]:
+    """`given` is a text of JSON, a free text or an object. A patch gives one call for each of its files."""
+    if isinstance(given, str) and given.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            given = json.loads(jsonl.clean(json.dumps(json.loads(given), ensure_ascii=False)))
+    values = dict(given) if isinstance(given, dict) else {"input": given}
+    if tool == _PATCH and (patched := _of_patch(jsonl.text_of(values, "input") or "")):
+        return patched
+    if tool in _SHELLS and (command := command_line(values.get("cmd") or values.get("command"))):
+        values.pop("cmd", None)
+        values["command"] = command
+    return [messages.call_from(tool, values, _SHELLS)]
+
+
+def command_line(command: object) -> str:
+    """It is one text, or words such as `["bash", "-lc", "ls"]`."""
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else ""
+    words = [word for word in command if isinstance(word, str)]
+    is_run_by_a_shell = len(words) >= 3 and words[-2].lower() in ("-c", "-lc", "-command")
+    return words[-1] if is_run_by_a_shell else shlex.join(words)
+
+
+def has_failed(output: str) -> bool:
+    return _FAILURE.search(output[:_OPENING].partition("\nOutput:")[0]) is not None
+
+
+def _of_patch(patch: str) -> list[Call]:
+    found = []
+    for opening, following in pairwise([*_PATCHED_FILE.finditer(patch), None]):
+        assert opening
+        lines = patch[opening.end() : following.start() if following else None].splitlines()
+        old = "\n".join(line[1:] for line in lines if line.startswith(("-", " ")))
+        new = "\n".join(line[1:] for line in lines if line.startswith(("+", " ")))
+        change = TextChange(None if opening[1] == "Add" else old, new)
+        details = "deleted" if opening[1] == "Delete" else ""
+        found.append(Call(_PATCH, opening[2].strip(), details, is_file=True, changes=(change,)))
+    return found

@@ -12,7 +12,7 @@ import msgspec
 
 from retain.agents import jsonl, tail
 from retain.agents.codex import layout
-from retain.agents.protocol import Activity, Lineage, TranscriptFile
+from retain.agents.protocol import Activity, Dependencies, TranscriptFile
 from retain.base import fs, units
 from retain.base.compression import zstd
 
@@ -30,7 +30,7 @@ class _Base(msgspec.Struct, gc=False):
     thread_id: str
 
 
-class Meta(msgspec.Struct, gc=False):
+class SessionMeta(msgspec.Struct, gc=False):
     """The payload of a rollout's first record."""
 
     id: str
@@ -70,7 +70,7 @@ class Meta(msgspec.Struct, gc=False):
 
 class _First(msgspec.Struct, gc=False):
     type: str
-    payload: Meta
+    payload: SessionMeta
     timestamp: Any = None
 
 
@@ -96,7 +96,7 @@ def last_activity(file: TranscriptFile) -> Activity:
     if not first:
         # Any session that it names may be one that it needs.
         named = tuple(id.decode() for id in dict.fromkeys(_ANY_ID.findall(head.lstrip().partition(b"\n")[0])))
-        return Activity(_written(file.path), lineage=Lineage(named), is_understood=False)
+        return Activity(_written(file.path), dependencies=Dependencies(named), is_understood=False)
     at = _last_spoken(end)
     if not at and is_packed and len(end) != len(head):
         at = _written(file.path)
@@ -111,7 +111,7 @@ def last_activity(file: TranscriptFile) -> Activity:
     return Activity(
         at,
         meta.project,
-        lineage=_lineage(meta, file),
+        dependencies=_dependencies(meta, file),
         can_be_continued=can_be_continued,
         is_headless=meta.source == "exec",
         ranked_at=at,
@@ -143,12 +143,12 @@ class _Stream(io.RawIOBase):
         return next(filter(None, self._chunks), b"")
 
 
-def _lineage(meta: Meta, file: TranscriptFile) -> Lineage | None:
+def _dependencies(meta: SessionMeta, file: TranscriptFile) -> Dependencies | None:
     name = None if file.is_main else layout.ROLLOUT.fullmatch(os.path.basename(file.path))
     is_spawned = meta.parent_thread_id or isinstance(meta.source, dict)
     if not (name or meta.history_base or is_spawned):
         return None
-    return Lineage(meta.bases, meta.spawned_by, name["part"] if name else None)
+    return Dependencies(meta.bases, meta.spawned_by, name["part"] if name else None)
 
 
 def _ends_of_plain(path: str) -> tuple[bytes, bytes]:

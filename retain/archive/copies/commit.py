@@ -11,14 +11,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from retain.archive import blobs, flush
-from retain.archive.copies.record import RECORD
-from retain.archive.copies.stored import Copies, Copy
+from retain.archive.copies.stored import RECORD, Copies, Copy
 from retain.archive.manifest import Entry
 from retain.base import fs
 from retain.base.errors import RetainError
 
 
-def settle(copy: Copy, unwritten: Collection[str] = ()) -> dict[str, OSError]:
+def commit(copy: Copy, unwritten: Collection[str] = ()) -> dict[str, OSError]:
     """Keep each coming file that reads back whole, take the others back, and remove what is leaving.
 
     `unwritten` has the paths whose write is known to have failed. Returns the fault of each other path that failed.
@@ -46,24 +45,24 @@ def settle(copy: Copy, unwritten: Collection[str] = ()) -> dict[str, OSError]:
     return faults
 
 
-def settle_all(copies: Copies) -> None:
+def repair_interrupted(copies: Copies) -> None:
     """Set right each copy whose writer was killed. One that cannot be is left to its next write, and to `verify`."""
     for folder in copies.folders():
         with suppress(OSError, RetainError):
             if _needs_settling(copies, folder):
                 with copies.locked(folder.name):
-                    open_settled(copies, folder)
+                    open_repaired(copies, folder)
 
 
-def open_settled(copies: Copies, folder: Path) -> Copy | None:
+def open_repaired(copies: Copies, folder: Path) -> Copy | None:
     """The copy in this folder, with nothing left of a write that was cut short."""
     fs.discard_temporary(folder, deep=False)
     copy = copies.open(folder)
     if not copy:
         _clear_away(folder)
         return None
-    if copy.intact and not copy.record.is_settled:
-        settle(copy)
+    if copy.intact and not copy.record.is_committed:
+        commit(copy)
     return copy if copy.record.files or not copy.intact else None
 
 
@@ -71,7 +70,7 @@ def _needs_settling(copies: Copies, folder: Path) -> bool:
     if any(map(fs.TEMPORARY.fullmatch, os.listdir(folder))):
         return True
     copy = copies.open(folder)
-    return not copy or not copy.record.is_settled
+    return not copy or not copy.record.is_committed
 
 
 def _read_back(copy: Copy, entry: Entry) -> Entry:

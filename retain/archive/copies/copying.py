@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from retain.archive import run_size
 from retain.archive.copies import writer
 from retain.archive.copies.stored import Copies, Copy
-from retain.archive.copies.writer import Updated, Writer
+from retain.archive.copies.writer import CopyWriter, Updated
 from retain.archive.runs import Archive
 from retain.base import fs, room, units
 from retain.base.errors import RetainError, cause
-from retain.sessions import last_seen, scan, swept
+from retain.sessions import folder_contents, last_seen, scan
 from retain.sessions.agent_folder import AgentFolder
-from retain.sessions.folder_contents import Survey
-from retain.sessions.last_seen import Seen
+from retain.sessions.folder_contents import FolderContents
+from retain.sessions.last_seen import SeenTranscript
 from retain.sessions.policy import BYPRODUCT, TRANSCRIPT
 from retain.sessions.retention import copying
 from retain.sessions.retention.copying import SourceFile, ToCopy
@@ -56,13 +56,17 @@ class Copied(NamedTuple):
         return [skip for result in self.results for skip in result.skipped]
 
 
-def swept_files(found: Survey) -> list[Other]:
+def swept_files(found: FolderContents) -> list[Other]:
     """The plans, uploads and odd transcripts that the client's sweep deletes. A link is none of them."""
-    files = [file for file in found.knowledge + found.unknown if swept.may_copy(found.tree, file.path, file.rule)]
+    files = [
+        file
+        for file in found.knowledge + found.unknown
+        if folder_contents.may_copy_swept(found.tree, file.path, file.rule)
+    ]
     return [file for file in files if _is_regular(found.tree.at(file.path))]
 
 
-def left_out(found: Survey) -> list[str]:
+def left_out(found: FolderContents) -> list[str]:
     """The paths that the client's sweep can reach and copies cannot: links, and names that are not UTF-8."""
     tree, paths = found.tree, []
     for file in found.knowledge + found.unknown:
@@ -78,7 +82,7 @@ def left_out(found: Survey) -> list[str]:
     return paths
 
 
-def lacking(folder: AgentFolder, found: Survey, where: "Destination | None") -> list[ToCopy]:
+def lacking(folder: AgentFolder, found: FolderContents, where: "Destination | None") -> list[ToCopy]:
     """All that is in place, and whose present state is not in the archive."""
     everything = copying.of_sessions(found.sessions) + copying.of_files(swept_files(found))
     return not_yet_copied(folder, everything, where.archive if where else None)
@@ -155,10 +159,10 @@ def copy_into(
     except OSError as error:
         why = f"could not copy it: {cause(error)}"
         return Copied([Updated(item, skipped=[Skip(item.session_id, item.lead.path, why, True)]) for item in wanted])
-    one = Writer(copies, folder.tree, compress, stop, advance, partial(_require_room, folder, archive))
+    one = CopyWriter(copies, folder.tree, compress, stop, advance, partial(_require_room, folder, archive))
     with ThreadPoolExecutor(WORKERS) as pool:
         results = list(pool.map(one.update, sorted(wanted, key=lambda item: item.written)))
-    _note_in_census(folder, results)
+    _note_as_seen(folder, results)
     return Copied(results)
 
 
@@ -187,13 +191,13 @@ def _require_room(folder: AgentFolder, archive: Archive, size: int) -> None:
         raise OSError(errno.ENOSPC, f"That would leave under {units.size(spare)} free on the agent's own volume")
 
 
-def _note_in_census(folder: AgentFolder, results: list[Updated]) -> None:
+def _note_as_seen(folder: AgentFolder, results: list[Updated]) -> None:
     with suppress(OSError, RetainError), last_seen.editing(folder.root) as known:
         for copy in (result.copy for result in results if result.copy):
             transcripts = [entry for entry in copy.entries if entry.role == TRANSCRIPT]
             if transcripts and copy.record.session:
                 id, entry = copy.record.key, transcripts[-1]
-                now = Seen(entry.path, entry.size, copy.record.session.cwd, mtime_ns=entry.mtime_ns)
+                now = SeenTranscript(entry.path, entry.size, copy.record.session.cwd, mtime_ns=entry.mtime_ns)
                 seen = known.sessions.setdefault(id, now)
                 known.renew(seen, now)
                 seen.copied = entry.size

@@ -10,12 +10,15 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
 from retain.archive import blobs, layout, names
-from retain.archive.copies.record import ORIGIN, RECORD, Origin, Record
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.runs import Archive
 from retain.base import formats, fs, locks, machine
 from retain.base.errors import DamagedFileError, RetainError, cause
+from retain.base.state import Instant
 from retain.sessions.policy import TRANSCRIPT, Policy
 
 FOLDER = layout.COPIES
@@ -27,6 +30,38 @@ _ADVICE = "The copied files are in the numbered folders beside it: `cp` or `zstd
 _LOCKS = 64  # Sessions share this many locks, so that a hook seldom has to wait for a run.
 _LOCK_WAIT = 15  # seconds; the client stops a hook after 20
 
+ORIGIN, RECORD = "origin.json", layout.RECORD
+
+
+class CopyRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the copy of one session, or of one other file, holds.
+
+    A change is announced in `coming` or `leaving` before a stored file is touched. After a kill, those two tell what
+    is left to do, and `files` is true throughout.
+    """
+
+    version: int
+    key: str  # the session's id, or the path of a file that belongs to none
+    updated: Instant
+    compress: bool
+    session: SessionRecord | None = None
+    files: list[Entry] = []  # of several versions of one path, the newest comes last
+    coming: list[Entry] = []  # being written, or being appended to
+    leaving: list[str] = []  # the stored names of files that are held elsewhere now, and are being removed
+    moved: bool = False  # a run has taken the session, and these files are what that run lacks
+    seal: str = ""
+
+    def sealed(self) -> "CopyRecord":
+        return replace(self, seal=formats.digest(replace(self, seal="")))
+
+    @property
+    def intact(self) -> bool:
+        return self.seal == self.sealed().seal
+
+    @property
+    def is_committed(self) -> bool:
+        return not self.coming and not self.leaving
+
 
 class Copy:
     """The copy of one session, or of one file that belongs to no session."""
@@ -34,7 +69,7 @@ class Copy:
     may_hold_knowledge = has_true_titles = True
     folder_modes: Mapping[str, int] = {}
 
-    def __init__(self, owner: "Copies", folder: Path, record: Record) -> None:
+    def __init__(self, owner: "Copies", folder: Path, record: CopyRecord) -> None:
         self.owner, self.folder, self.record = owner, folder, record
 
     @property
@@ -119,10 +154,20 @@ class Copy:
         except OSError:
             return False
 
-    def save(self, record: Record) -> None:
+    def save(self, record: CopyRecord) -> None:
         sealed = record.sealed()
         formats.write_json(self.folder / RECORD, sealed)
         self.record = sealed
+
+
+class CopiesOrigin(msgspec.Struct, frozen=True, kw_only=True):
+    """The folder, on one machine, that some copies come from."""
+
+    version: int
+    machine: str
+    host: str  # for people, as `user@host`
+    claude_dir: str
+    policy: Policy
 
 
 class Copies:
@@ -143,12 +188,12 @@ class Copies:
         return [cls(archive, name) for name in _listed(archive.root / FOLDER) if _ORIGIN_NAME.fullmatch(name)]
 
     @cached_property
-    def origin(self) -> Origin:
-        return formats.read_json(self.folder / ORIGIN, Origin, "The next copy from its machine writes it anew.")
+    def origin(self) -> CopiesOrigin:
+        return formats.read_json(self.folder / ORIGIN, CopiesOrigin, "The next copy from its machine writes it anew.")
 
     def prepare(self, root: Path, policy: Policy) -> None:
         """Make their folder, and say where they come from."""
-        origin = Origin(
+        origin = CopiesOrigin(
             version=formats.VERSION,
             machine=machine.machine_id(),
             host=machine.user_at_host(),
@@ -164,7 +209,7 @@ class Copies:
                 formats.write_json(self.folder / ORIGIN, origin)
         self.origin = origin
 
-    def _stored_origin(self) -> Origin | None:
+    def _stored_origin(self) -> CopiesOrigin | None:
         try:
             return self.origin if fs.exists(self.folder / ORIGIN) else None
         except DamagedFileError:
@@ -189,7 +234,7 @@ class Copies:
         """None if nothing was copied there yet. Raises RetainError if its record cannot be read."""
         if not os.path.lexists(folder / RECORD):
             return None
-        return Copy(self, folder, formats.read_json(folder / RECORD, Record, _ADVICE))
+        return Copy(self, folder, formats.read_json(folder / RECORD, CopyRecord, _ADVICE))
 
     def folders(self) -> list[Path]:
         places = (self.folder / name for name in _listed(self.folder))

@@ -1,9 +1,10 @@
-"""Bringing one copy up to date with its sources."""
+"""Bringing one copy up to date with its sources, and removing what a run has taken over."""
 
 import hashlib
 import os
 import stat
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,12 +16,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from retain.agents import reading
-from retain.archive import blobs
+from retain.archive import blobs, flush
 from retain.archive.copies import commit
-from retain.archive.copies.record import RECORD, Record
-from retain.archive.copies.stored import Copies, Copy
+from retain.archive.copies.stored import RECORD, Copies, Copy, CopyRecord
 from retain.archive.manifest import Entry, SessionRecord
 from retain.archive.names import StoredNames
+from retain.archive.runs import Run
 from retain.base import formats, fs, units
 from retain.base.errors import DamagedFileError, RetainError, cause
 from retain.sessions.retention.copying import SourceFile, ToCopy
@@ -71,7 +72,7 @@ def is_current(copy: Copy | None, file: SourceFile, newest: dict[str, Entry]) ->
 
 
 @dataclass
-class Writer:
+class CopyWriter:
     copies: Copies
     tree: Tree
     compress: bool  # for new copies; one that is there stays as it began
@@ -126,14 +127,14 @@ class Writer:
     def _open(self, folder: Path, key: str) -> Copy:
         """A damaged record is set aside, with its files left where they are, so that copying goes on."""
         try:
-            copy = commit.open_settled(self.copies, folder)
+            copy = commit.open_repaired(self.copies, folder)
             if copy and not copy.intact:
                 raise DamagedFileError
         except DamagedFileError:
             aside = (folder / f"{number}.{DAMAGED_RECORD}" for number in count(1))
             fs.rename(folder / RECORD, next(path for path in aside if not fs.exists(path)))
             copy = None
-        new = Record(version=formats.VERSION, key=key, updated=units.now(), compress=self.compress)
+        new = CopyRecord(version=formats.VERSION, key=key, updated=units.now(), compress=self.compress)
         return copy or Copy(self.copies, folder, new)
 
     def _step(self, copy: Copy, file: SourceFile, last: Entry | None, taken: set[str], distrust: bool) -> _Step:
@@ -175,13 +176,13 @@ class Writer:
                 faults[step.entry.path] = _SourceChangedError()
             except OSError as error:
                 faults[step.entry.path] = error
-        faults |= commit.settle(copy, unwritten=faults.keys())
+        faults |= commit.commit(copy, unwritten=faults.keys())
 
         done = [step for step in steps if step.entry.path not in faults]
         result.files += sum(1 for step in done if step.new_bytes or step.entry.stored not in known)
         result.bytes += sum(step.new_bytes for step in done)
         if needless := [step.damaged for step in done if step.damaged]:
-            let_go(copy, needless)
+            remove_files(copy, needless)
         return faults
 
     def _describe(self, wanted: ToCopy) -> SessionRecord | None:
@@ -238,12 +239,12 @@ class Writer:
             raise _StoppedError
 
 
-def let_go(copy: Copy, entries: list[Entry], *, moved: bool = False) -> None:
+def remove_files(copy: Copy, entries: list[Entry], *, moved: bool = False) -> None:
     """Remove these files from a copy. The caller holds its lock, and has read their bytes back from another place."""
     leaving = {entry.stored for entry in entries}
     staying = [entry for entry in copy.record.files if entry.stored not in leaving]
     copy.save(replace(copy.record, files=staying, leaving=sorted(leaving), moved=moved))
-    commit.settle(copy)
+    commit.commit(copy)
 
 
 def _is_worth_another_try(error: OSError | None) -> bool:
@@ -270,3 +271,42 @@ def _free_name(copy: Copy, path: str, last: Entry | None, taken: set[str]) -> st
     stored = next(each for each in candidates if each.lower() not in taken and not fs.exists(copy.folder / each))
     taken.add(stored.lower())
     return stored
+
+
+# Letting a copy go once a run holds its bytes, so that a session which has moved is stored once.
+
+
+def remove_moved_copies(copies: Copies, run: Run, tree: Tree) -> int:
+    """Returns the bytes that this freed in the archive. After any fault, a copy simply stays."""
+    if run.manifest.state == "running" or not run.manifest.intact or not os.path.isdir(copies.folder):
+        return 0
+    moved: dict[str, list[Entry]] = defaultdict(list)
+    for entry in run.manifest.moved:
+        moved[entry.key].append(entry)
+    freed = 0
+    for key, entries in moved.items():
+        folder = copies.folder_for(key)
+        if not os.path.lexists(folder):
+            continue
+        with suppress(OSError, RetainError), copies.locked(folder.name):
+            copy = commit.open_repaired(copies, folder)
+            # A file that is back in place needs its copy again.
+            gone = [entry for entry in entries if not os.path.lexists(tree.at(entry.path))]
+            if not copy or not copy.intact or not gone:
+                continue
+            covered = [version for entry in gone for version in _covered(copy, run, entry)]
+            if covered or not copy.record.moved:
+                remove_files(copy, covered, moved=True)
+            freed += sum(entry.stored_size for entry in covered)
+    return freed
+
+
+def _covered(copy: Copy, run: Run, moved: Entry) -> list[Entry]:
+    """The copy's versions of a file with which the run's file begins. That is read back from the disk first."""
+    versions = [entry for entry in copy.record.files if entry.path == moved.path and entry.size <= moved.size]
+    if not versions:
+        return []
+    with fs.open_regular(run.stored(moved), follow=False) as file:
+        flush.forget(file)
+    digests = blobs.digests_of_starts(run.read(moved), {entry.size for entry in versions})
+    return [entry for entry in versions if digests[entry.size] == entry.sha256]

@@ -1,4 +1,4 @@
-"""Which lines of a text are prose, and which are fenced code.
+"""Which lines of a text are prose, which are fenced code, and which are headings.
 
 The hooks ask this of every index, and markdown-it is too slow for them, so this is a scanner of our own. A test holds
 it against markdown-it. It differs on purpose in one way: a fence counts however far it is indented, and also in HTML.
@@ -20,6 +20,9 @@ _HEADING_OR_RULE = re.compile(r" {0,3}(?:#{1,6}(?: |$)|([-*_])(?: *+\1){2,}+ *+$
 _CODE_INDENT = 4  # A closing mark that is indented this far is part of the code.
 _DEEPEST = 20  # Lists and quotations inside more than this many others are read as text.
 _QUOTATION = 0  # Among the open containers, any other number is a list item whose text is indented that far.
+
+# "## Deploy", also after a byte-order mark. "#hashtag" is no heading.
+_HEADING = re.compile(r"\ufeff?(#{1,6})\s")
 
 
 def prose_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -101,3 +104,16 @@ def _open_containers(line: str, most: int) -> tuple[list[int], str]:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
+
+
+# Telling a heading from other lines.
+
+
+def heading_level(line: str) -> int:
+    """2 for "## Deploy", and 0 for a line that is no heading."""
+    heading = _HEADING.match(line)
+    return len(heading[1]) if heading else 0
+
+
+def is_heading(line: str) -> bool:
+    return heading_level(line) > 0

@@ -2,12 +2,13 @@
 
 import html
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from retain.base.markdown import anchors, front_matter, parser
-from retain.base.markdown.anchors import Anchor
-from retain.base.markdown.parser import Block
+from retain.base.markdown import front_matter, parser
+from retain.base.markdown.parser import ParsedBlock
 
 if TYPE_CHECKING:
     from retain.base.markdown.parser import Token
@@ -97,7 +98,7 @@ class Outline:
             if label.startswith("^"):
                 del references[label]
 
-    def _read_block(self, block: Block) -> None:
+    def _read_block(self, block: ParsedBlock) -> None:
         line = block.lines.start
         if block.tag == parser.HTML:
             self._read_html(line, block.content)
@@ -114,13 +115,13 @@ class Outline:
         if _FOOTNOTE_DEFINITION.match(block.content):
             self._read_footnotes(line, block.content)
 
-    def _read_heading(self, block: Block, spans: "list[Token]") -> None:
+    def _read_heading(self, block: ParsedBlock, spans: "list[Token]") -> None:
         line, title = block.lines.start, _without_markup(spans)
         if own := _OWN_ANCHOR.search(title):
             title = title[: own.start()].strip()
             self.anchors.append(Anchor(line, own[1], title, slug=""))
         self.headings.append(Heading(line, block.heading_level, title, block.content, block.is_nested))
-        if slug := anchors.slug_of(title):
+        if slug := slug_of(title):
             self.anchors.append(Anchor(line, slug, title, slug))
 
     def _read_span(self, line: int, span: "Token") -> None:
@@ -156,7 +157,7 @@ class Outline:
             self.definitions.setdefault(label.upper(), Definition(line, end))
 
     def _number_equal_headings(self) -> None:
-        names = iter(anchors.numbered(anchor.slug for anchor in self.anchors if anchor.slug))
+        names = iter(numbered_slugs(anchor.slug for anchor in self.anchors if anchor.slug))
         for position, anchor in enumerate(self.anchors):
             if anchor.slug:
                 self.anchors[position] = anchor._replace(name=next(names))
@@ -168,7 +169,7 @@ def _commonest_line_end(text: str) -> str:
     return "\r\n" if crlf > bare_lf else "\n"
 
 
-def _may_matter(block: Block) -> bool:
+def _may_matter(block: ParsedBlock) -> bool:
     """Every link and footnote has a "]", and every tag a "<"."""
     return "]" in block.content or "<" in block.content or block.heading_level > 0
 
@@ -185,3 +186,37 @@ def _without_markup(spans: "list[Token]") -> str:
 
 def _continues_a_footnote(line: str) -> bool:
     return not line.strip() or line.startswith(("    ", "\t"))
+
+
+# The names by which a link such as `guide.md#deploy` finds a place in a file.
+
+
+class Anchor(NamedTuple):
+    line: int
+    name: str  # "deploy-1", for the second heading "Deploy".
+    title: str
+    slug: str  # "deploy", for the same heading. An anchor that is spelled out, such as <a id="old">, has none.
+
+
+def is_part_of_a_word(character: str) -> bool:
+    """A letter, a digit or an accent, of any script."""
+    return unicodedata.category(character)[0] in "LNM"
+
+
+def slug_of(title: str) -> str:
+    """GitHub's anchor for a heading. "Roll back (by hand)" gives "roll-back-by-hand"."""
+    kept = (character for character in title.lower() if character in " -_" or is_part_of_a_word(character))
+    return "".join(kept).replace(" ", "-")
+
+
+def numbered_slugs(slugs: Iterable[str]) -> list[str]:
+    """Tells equal headings apart as GitHub does: "use", "use-1", "use-2"."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for slug in slugs:
+        name = slug
+        while name in names:
+            repeats[slug] += 1
+            name = f"{slug}-{repeats[slug]}"
+        names[name] = None
+    return list(names)

@@ -21,7 +21,11 @@ ON_UNMARKED_LINE = "on_unmarked_line"
 HTML = "html"  # The `tag` of a block of HTML.
 
 
-class Block(NamedTuple):
+OPEN = "<!--"
+CLOSE = "-->"
+
+
+class ParsedBlock(NamedTuple):
     """A paragraph, a heading, a table's cell or a block of HTML."""
 
     tag: str  # "p", "h1" to "h6", "th", "td" or HTML.
@@ -36,8 +40,8 @@ class Block(NamedTuple):
 
 
 def blocks(
-    text: str, is_wanted: Callable[[Block], bool], environment: Environment | None = None, *, tables: bool = False
-) -> list[Block]:
+    text: str, is_wanted: Callable[[ParsedBlock], bool], environment: Environment | None = None, *, tables: bool = False
+) -> list[ParsedBlock]:
     """The wanted blocks of a text, in their order. Code is never among them."""
     collector = _Collector(is_wanted)
     parser = _block_parser(tables)
@@ -88,8 +92,8 @@ def _viewers_parser() -> "MarkdownIt":
 class _Collector(list["Token"]):
     """Stands in for markdown-it's list of tokens, and stays empty. The tokens of 14 MB of lists would fill 1 GB."""
 
-    def __init__(self, is_wanted: Callable[[Block], bool]) -> None:
-        self.wanted: list[Block] = []
+    def __init__(self, is_wanted: Callable[[ParsedBlock], bool]) -> None:
+        self.wanted: list[ParsedBlock] = []
         self._is_wanted = is_wanted
         self._last: Token | None = None
         self._opening: Token | None = None  # The one before the last.
@@ -104,9 +108,9 @@ class _Collector(list["Token"]):
         if not token or not token.map:
             return
         if token.type == "html_block":
-            block = Block(HTML, range(*token.map), token.content, is_nested=token.level > 0)
+            block = ParsedBlock(HTML, range(*token.map), token.content, is_nested=token.level > 0)
         elif token.type == "inline" and opening:
-            block = Block(opening.tag, range(*token.map), token.content, is_nested=opening.level > 0)
+            block = ParsedBlock(opening.tag, range(*token.map), token.content, is_nested=opening.level > 0)
         else:
             return
         if self._is_wanted(block):
@@ -134,3 +138,28 @@ def _span_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"store_labels": True})
+
+
+# HTML comments that are blocks of their own, and not inside a paragraph, a list or code.
+
+
+def comment_blocks(lines: list[str]) -> list[range]:
+    """The positions of the lines of each such comment. The lines have no line ends."""
+    # Nothing after the last closing mark can change the answer, and an index often has just one, at its top.
+    last = max((position for position, line in enumerate(lines) if CLOSE in line), default=-1)
+    lines = lines[: last + 1]
+    if all(map(_is_simple, lines)):
+        return [range(position, position + 1) for position, line in enumerate(lines) if line.startswith(OPEN)]
+    return [block.lines for block in blocks("\n".join(lines), _is_comment)]
+
+
+def _is_comment(block: ParsedBlock) -> bool:
+    is_top_level_html = block.tag == HTML and not block.is_nested
+    return is_top_level_html and block.content.lstrip().startswith(OPEN) and CLOSE in block.content
+
+
+def _is_simple(line: str) -> bool:
+    """Whether the line opens no code or HTML that could hold a later line. Such lines need no parser."""
+    if line.startswith(OPEN):
+        return CLOSE in line
+    return not line.lstrip().startswith(("<", "```", "~~~"))

@@ -37,8 +37,8 @@ def command(
         emit(
             session=job.session,
             trashed_files=files,
-            runs=[run.id for holdings in done for run in holdings.runs],
-            copies=sum(len(holdings.copies) for holdings in done),
+            runs=[run.id for held in done for run in held.runs],
+            copies=sum(len(held.copies) for held in done),
             in_trash=files > 0,
             in_folder=job.in_folder,
             subagents=job.subagents,
@@ -53,9 +53,9 @@ def command(
 def _terms(job: Forgetting) -> Page:
     page = Page()
     page.facts([("Session", job.session), *([("Title", job.title)] if job.title else [])])
-    for holdings in (holdings for holdings in job.holdings if not holdings.is_empty):
-        parts = [units.count(len(holdings.runs), "run"), units.count(len(holdings.copies), "copy", "copies")]
-        page.facts([("Archive", f"{holdings.archive.root}: {' and '.join(parts)}")])
+    for held in (held for held in job.in_archives if not held.is_empty):
+        parts = [units.count(len(held.runs), "run"), units.count(len(held.copies), "copy", "copies")]
+        page.facts([("Archive", f"{held.archive.root}: {' and '.join(parts)}")])
     if job.in_replica:
         page.facts([("Replica", job.in_replica.remote)])
     page.facts([("To trash", units.count(len(job.files), "file"))])

@@ -8,7 +8,7 @@ from retain.base import units
 from retain.base.errors import FAILED, PARTIAL
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import Page, emit, tell
-from retain.housekeeping import bookkeeping, sharing
+from retain.housekeeping import bookkeeping
 from retain.replica import push as workflow
 from retain.replica import removal
 from retain.replica.ledger import Removal
@@ -33,7 +33,7 @@ def command(
         page = Page()
         page.say("The replica's history of your notes becomes the same as the archive's. Anything older goes for good.")
         consent.require(page, f"Delete the older history from the replica {remote.spec}?", yes=yes, as_json=as_json)
-    warnings = bookkeeping.snapshot(folder, "push") + sharing.keep_for_recovery(folder, archive).problems
+    warnings = bookkeeping.snapshot(folder, "push") + bookkeeping.keep_for_recovery(folder, archive).problems
     if purge_history:
         removal.note(Removal(remote.spec, history=True))
     with progress.waiting("Sending, and checking by download"):

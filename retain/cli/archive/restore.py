@@ -47,7 +47,7 @@ def command(
         )
     folder, request = (
         open_folder(claude_dir, policy, agent, must_exist=False),
-        workflow.Request(archive, run, to, earlier),
+        workflow.RestoreOptions(archive, run, to, earlier),
     )
     if project:
         with progress.waiting("Reading the archive"):

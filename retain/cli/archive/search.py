@@ -11,9 +11,7 @@ from retain.base.errors import PARTIAL, UsageError
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.search import archive_search as workflow
-from retain.search import raw_search
-from retain.search.archive_search import Match
-from retain.search.raw_search import Holding
+from retain.search.archive_search import ArchiveMatch, RawMatch
 from retain.sessions.agent_folder import open_folder
 from retain.sessions.retention import projects
 
@@ -43,8 +41,8 @@ def command(
         has_an_archive = archive or lookup.known_roots(folder)
         found = contents.find(folder, archive) if has_an_archive else contents.of_archives([], [])
         with progress.waiting("Searching"):
-            holdings = raw_search.search(folder, found, text)
-        _list_files(holdings, found.problems + found.about_away, as_json)
+            raw_matches = workflow.search_raw(folder, found, text)
+        _list_files(raw_matches, found.problems + found.about_away, as_json)
     found = contents.find(folder, archive)
     with progress.waiting("Searching"):
         matches = workflow.search(found, Relocator(folder), text, options.project_names(project), start, end)
@@ -65,23 +63,23 @@ def command(
     raise typer.Exit(PARTIAL if problems else 0)
 
 
-def _list_files(holdings: list[Holding], problems: list[str], as_json: bool) -> NoReturn:
+def _list_files(matches: list[RawMatch], problems: list[str], as_json: bool) -> NoReturn:
     if as_json:
-        emit(files=[holding._asdict() for holding in holdings], warnings=problems)
+        emit(files=[match._asdict() for match in matches], warnings=problems)
     else:
         page = Page()
-        page.say(f"{units.count(len(holdings), 'file')} with that text, among the sessions, runs and copies.")
-        for command in dict.fromkeys(holding.command for holding in holdings):
+        page.say(f"{units.count(len(matches), 'file')} with that text, among the sessions, runs and copies.")
+        for command in dict.fromkeys(match.command for match in matches):
             page.gap()
-            for holding in (holding for holding in holdings if holding.command == command):
-                page.raw(holding.file)
+            for match in (match for match in matches if match.command == command):
+                page.raw(match.file)
             page.say(f"  {command}" if command else "These are of no session. Delete them by hand.")
         page.warnings(problems)
         page.show()
     raise typer.Exit(PARTIAL if problems else 0)
 
 
-def _as_json(match: Match) -> dict[str, object]:
+def _as_json(match: ArchiveMatch) -> dict[str, object]:
     return {
         "session": match.session.id,
         "run": match.run,
@@ -92,7 +90,7 @@ def _as_json(match: Match) -> dict[str, object]:
     }
 
 
-def _list_matches(page: Page, matches: list[Match], limit: int) -> None:
+def _list_matches(page: Page, matches: list[ArchiveMatch], limit: int) -> None:
     for match in matches[:limit]:
         day = units.day(match.hit.at or match.session.last_active)
         page.raw(f"{match.session.id}  {day}  {projects.label(lookup.places(match.session))}", BOLD)

@@ -12,7 +12,7 @@ from retain.base import shell, units
 from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.run_view import SessionRow, as_they_are_now, run_json, session_table
-from retain.housekeeping import show as workflow
+from retain.housekeeping import list as workflow
 from retain.sessions.agent_folder import open_folder
 
 

@@ -8,8 +8,8 @@ from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import hook_view
 from retain.hooks import install as workflow
-from retain.hooks import settings_file, skill_file
-from retain.hooks.settings_file import read_scope
+from retain.hooks import skill_file
+from retain.hooks.install import read_scope
 
 
 def command(
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Add the hooks to the client's settings. An option that is left out stays as it is."""
     present = read_scope(claude_dir, here)
-    wanted = workflow.wanted(present, {"ask": ask, "recall": recall, settings_file.MEND: mend_index})
+    wanted = workflow.wanted(present, {"ask": ask, "recall": recall, workflow.MEND: mend_index})
     warnings = present.problems
     changed = sorted(wanted.hooks) != sorted(present.hooks)
     its_skill = skill_file.read(claude_dir, present.file if here else None)
@@ -45,9 +45,9 @@ def command(
     if changed or writes_skill or removes_skill:
         consent.require(page, hook_view.QUESTION if changed else "Make this change?", yes=yes, as_json=as_json)
     if changed:
-        warnings = settings_file.write(present.file, wanted.hooks)
+        warnings = workflow.write_hooks(present.file, wanted.hooks)
     else:
-        settings_file.begin_record(present)
+        workflow.begin_record(present)
     if writes_skill:
         skill_file.write(its_skill)
     elif removes_skill:

@@ -3,9 +3,9 @@
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views.hook_view import describe_hooks
-from retain.hooks import remove as workflow
+from retain.hooks import install as workflow
 from retain.hooks import skill_file
-from retain.hooks.settings_file import read_scope
+from retain.hooks.install import read_scope
 
 
 def command(

@@ -7,7 +7,7 @@ from retain.cli.ui import options
 from retain.cli.ui.page import Page, emit
 from retain.cli.views.hook_view import describe_hooks
 from retain.hooks import status as workflow
-from retain.hooks.evidence import Evidence
+from retain.hooks.status import Evidence
 
 _VERDICTS = {True: "Working", False: "Not working", None: "Not known to work yet"}
 

@@ -1,21 +1,28 @@
 """`retain memory check`."""
 
+from itertools import groupby
 from typing import Annotated
 
 import typer
 
+from retain.base import fs, shell, units
 from retain.base.config import Checks
 from retain.base.errors import FAILED
 from retain.cli.ui import options as o
 from retain.cli.ui import progress
-from retain.cli.ui.page import Page, emit
-from retain.cli.views import check_view
-from retain.cli.views.gauge_view import report_json
+from retain.cli.ui.page import BOLD, RED, YELLOW, Page, emit
+from retain.cli.views.gauge_view import both_axes, gauges, report_json
 from retain.memory.check import advice
 from retain.memory.check import command as workflow
-from retain.memory.stores import open_stores
+from retain.memory.check.findings import Report
+from retain.memory.check.rules import ERROR, LOSSES, RULES, WARNING, Finding
+from retain.memory.stores import Stores, open_stores
 
 Rules = Annotated[list[str] | None, typer.Option(metavar="RULE", help="A rule, or `all`. May be repeated.")]
+
+_ROWS_FOR_FINDINGS, _MOST_EXAMPLES, _MOST_STORES = 11, 3, 12
+_LONGEST_ROW = 160  # characters, where the output is no terminal
+_COLOURS = {ERROR: RED, WARNING: YELLOW}
 
 
 def command(
@@ -42,8 +49,119 @@ def command(
     else:
         page = Page()
         if any(report.index.store.files or report.findings for report in reports) or not of_others:
-            check_view.show(page, stores, reports, rules, every=every, full=full)
+            show(page, stores, reports, rules, every=every, full=full)
         for whose, found in of_others:
-            check_view.show(page, whose, found, rules, every=False, full=full)
+            show(page, whose, found, rules, every=False, full=full)
         page.show()
     raise typer.Exit(FAILED if any(report.fails(strict) for _, found in checked for report in found) else 0)
+
+
+# The findings of `memory check` on one screen, however many there are: errors first, and the next step last.
+
+
+def show(page: Page, stores: Stores, reports: list[Report], rules: Checks, *, every: bool, full: bool) -> None:
+    """Without `every`, the first report is the one that was asked for."""
+    troubled = sorted((report for report in reports if report.findings), key=_gravity)
+    if full:
+        for report in troubled if every else reports:
+            _show_store(page, report, rows=None)
+    elif not every:
+        shown = troubled[0] if troubled else reports[0]
+        _show_store(page, shown, _ROWS_FOR_FINDINGS - min(len(troubled[1:]), 4))
+        for other in troubled[1:4]:
+            page.cut(f"Also {other.findings[0].rule} in ", end=str(other.index.store.path))
+    if every:
+        _show_table(page, troubled + [each for each in reports if each.index.store.files and not each.findings], full)
+        checked = units.count(len(reports), "store")
+        page.say(f"Findings in {len(troubled):,} of {checked}." if troubled else f"No findings: {checked}.")
+    if troubled:
+        _next_step(page, stores, troubled[0], rules, is_shown=full or not every)
+
+
+def _gravity(report: Report) -> tuple[bool, int]:
+    has_a_loss = any(finding.rule in LOSSES for finding in report.findings)
+    return not has_a_loss, list(RULES).index(report.findings[0].rule)
+
+
+def _show_table(page: Page, reports: list[Report], full: bool) -> None:
+    page.gap()
+    gauges(page, reports if full else reports[:_MOST_STORES])
+    if not full and len(reports) > _MOST_STORES:
+        page.say(f"and {len(reports) - _MOST_STORES:,} more; --full lists all", indent="  ")
+
+
+def _show_store(page: Page, report: Report, rows: int | None) -> None:
+    store = report.index.store
+    page.gap()
+    page.raw(f"Your instructions, in {store.path}" if store.are_instructions else str(store.path), BOLD)
+    if not fs.exists(store.path) and not report.findings and store.agent:
+        page.say(f"{store.agent.title} has written no memory there yet.")
+        return
+    if not fs.exists(store.path) and not report.findings:
+        page.say("This project has no store yet. --all checks every store, and --store DIR another.")
+        page.say("If its folder was renamed, `retain move OLD NEW` brings the notes along.")
+        page.say("If they were deleted, `retain memory rescue` looks for them in transcripts.")
+        return
+    if store.files and store.has_an_index:
+        elsewhere = f", {len(report.index.elsewhere):,} listed elsewhere" if report.index.elsewhere else ""
+        page.say(units.count(len(store.notes), "note") + elsewhere, indent="  ")
+        both_axes(page, report.gauge)
+    if not report.findings:
+        page.say("No findings.", indent="  ")
+    by_rule = {rule: list(group) for rule, group in groupby(report.distinct, lambda finding: finding.rule)}
+    examples = _examples(by_rule, rows) if rows else {rule: len(found) for rule, found in by_rule.items()}
+    for rule, count in examples.items():
+        _show_rule(page, by_rule[rule], count, is_full=not rows)
+    if left_out := [f"{rule} ({len(found):,})" for rule, found in by_rule.items() if rule not in examples]:
+        page.cut(f"Also: {', '.join(left_out)}")
+    if sum(examples.values()) < len(report.distinct):
+        page.say("--full lists every finding.")
+
+
+def _examples(by_rule: dict[str, list[Finding]], rows: int) -> dict[str, int]:
+    """How many of each rule are shown. A rule takes a row for its title, and has at least one example."""
+    counts = dict.fromkeys(list(by_rule)[: rows // 2], 1)
+    left = rows - 2 * len(counts)
+    for rule in list(counts) * (_MOST_EXAMPLES - 1):
+        if left > 0 and counts[rule] < len(by_rule[rule]):
+            counts[rule] += 1
+            left -= 1
+    return counts
+
+
+def _show_rule(page: Page, found: list[Finding], examples: int, *, is_full: bool) -> None:
+    name, rule = found[0].rule, RULES[found[0].rule]
+    count = f" ({len(found):,})" if len(found) > 1 else ""
+    if is_full:
+        page.gap()
+    page.cut(f"{rule.severity}: {rule.what}{count} [{name}]", _COLOURS.get(rule.severity, ""))
+    for text in map(_described, found[:examples]):
+        # These have no command, and their message says what to do.
+        if is_full or name in ("store-broken", "index-unreadable", "history-unreadable", "store-never-loaded"):
+            page.say(text.replace("\n", " "), indent="  ", hanging="  ")
+        else:
+            page.cut(f"  {text}" if len(text) <= _LONGEST_ROW else f"  {text[:_LONGEST_ROW]}...")
+
+
+def _described(finding: Finding) -> str:
+    if finding.rule.startswith("store-") and finding.rule != "store-stranded":  # Its subject is the title above.
+        return finding.message
+    place = f"{finding.subject} (line {finding.line})" if finding.line else finding.subject
+    return f"{place}: {finding.message}" if finding.message else place
+
+
+def _next_step(page: Page, stores: Stores, report: Report, rules: Checks, *, is_shown: bool) -> None:
+    path, first, mendable = report.index.store.path, report.findings[0], advice.first_fix(stores, report, rules)
+    loss = next((finding for finding in report.findings if finding.rule in LOSSES), None)
+    if loss and not mendable:
+        step = report.next_step(loss.rule)
+    elif mendable and mendable.fix:
+        step = f"Next step:\n  {shell.command(*stores.from_here(mendable.fix))}"
+        if loss:
+            accept = shell.command(*stores.from_here(stores.words("snapshot", path, "--accept")))
+            step = f"If that loss was meant:\n  {accept}\nTo bring the text back:{step.partition(':')[2]}"
+    else:
+        step = RULES[first.rule].step if is_shown else f"Next step:\n  {stores.command('check', path)}"
+    if step:
+        page.gap()
+        page.say(step)

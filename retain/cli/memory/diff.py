@@ -6,9 +6,9 @@ import typer
 
 from retain.cli.ui import options as o
 from retain.cli.ui.page import Page, emit
-from retain.cli.views import change_view, diff_view
+from retain.cli.views import change_view
 from retain.cli.views.step_view import show_step, step_json
-from retain.memory import diff as workflow
+from retain.memory import log as workflow
 from retain.memory.reading import open_timeline
 
 
@@ -30,12 +30,12 @@ def command(
         lines: list[str] = []
         for name in step.touched:
             if file in (None, name):
-                lines += diff_view.lines(name, timeline.data(step.old, name), timeline.data(step.new, name))
+                lines += change_view.lines(name, timeline.data(step.old, name), timeline.data(step.new, name))
         if as_json:
             emit(store=timeline.store.path, **step_json(stores, timeline, step), diff="\n".join(lines))
             return
         page = Page()
         show_step(page, stores, timeline, step, file)
         page.gap()
-        diff_view.show(page, lines or ["No difference."])
+        change_view.show(page, lines or ["No difference."])
         page.show()

@@ -9,10 +9,8 @@ from retain.cli.ui import progress
 from retain.cli.ui.page import BOLD, Page, bar, emit
 from retain.cli.views import gauge_view
 from retain.memory import report as workflow
-from retain.memory.index.growth import Growth, Point
 from retain.memory.notes import kinds
-from retain.memory.report import IndexReport
-from retain.memory.shares import Share
+from retain.memory.report import Growth, IndexReport, Point, Share
 from retain.memory.stores import open_stores
 
 _MOST_CHART_ROWS = 12

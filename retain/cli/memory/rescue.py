@@ -15,7 +15,7 @@ from retain.memory.index.parsed import Index
 from retain.memory.stores import Stores
 from retain.rescue import command as workflow
 from retain.rescue.command import Rescue
-from retain.rescue.replay import Version
+from retain.rescue.replay import RescuedVersion
 
 _MOST_STORES = 3
 
@@ -57,7 +57,7 @@ def command(
     change_view.finish(warnings)
 
 
-def _as_json(name: str, version: Version) -> dict[str, object]:
+def _as_json(name: str, version: RescuedVersion) -> dict[str, object]:
     why = f"{version.remark} {version.doubt}".strip()
     return {"note": name, "session": version.session, "at": version.at, "may_lack_edits": bool(why), "why": why or None}
 

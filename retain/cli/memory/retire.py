@@ -14,7 +14,7 @@ from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit, tell
 from retain.cli.views import change_view
 from retain.memory.retire import command as workflow
-from retain.memory.retire import open_items
+from retain.memory.retire import edits as retire_edits
 from retain.memory.retire import undo as retire_undo
 from retain.memory.retire.command import RetireRequest, Retiring
 from retain.memory.stores import open_stores
@@ -70,6 +70,6 @@ def _show_what_may_be_live(page: Page, job: Retiring, request: RetireRequest) ->
         page.heading(f"May still be live in {printable(name)}")
         for item in items:
             page.say(f"{item.kind}: {printable(item.text)}", indent="  ", hanging="  ")
-    has_text_to_lift = any(item.kind != open_items.LINK for item in job.live)
+    has_text_to_lift = any(item.kind != retire_edits.LINK for item in job.live)
     if has_text_to_lift and not (request.lift_into or request.into):
         page.say("--lift-into NOTE copies these into a note that stays.")

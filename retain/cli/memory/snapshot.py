@@ -11,7 +11,7 @@ from retain.cli.ui import options as o
 from retain.cli.ui import progress
 from retain.cli.ui.page import Page, emit
 from retain.memory import snapshot as workflow
-from retain.memory.snapshot import Recorded, Request, Snapshots
+from retain.memory.snapshot import Recorded, SnapshotRequest, Snapshots
 from retain.memory.stores import installed_beside, open_stores_in_any_case
 
 
@@ -31,13 +31,13 @@ def command(
     """Record every store and your instructions, and mend the history."""
     stores = open_stores_in_any_case(claude_dir, agent, store)
     with progress.waiting("Recording"):
-        done = workflow.snapshot(stores, Request(store, instructions, every, accept, thorough, accept_damage))
+        done = workflow.snapshot(stores, SnapshotRequest(store, instructions, every, accept, thorough, accept_damage))
     alarms = workflow.warnings_of(stores, done.recorded)
     # A plain snapshot is of all knowledge. An acceptance is only ever of what was named.
     is_plain = not (agent or store or instructions or accept)
     others = installed_beside(stores) if is_plain else []
     for other in others:
-        more = workflow.snapshot(other, Request()).recorded
+        more = workflow.snapshot(other, SnapshotRequest()).recorded
         done.recorded.extend(each for each in more if each.new or each.problems or each.store != other.claude_dir)
         alarms += workflow.warnings_of(other, more)
     of_stores = [each for each in done.recorded if each.store != stores.claude_dir]

@@ -16,7 +16,7 @@ from retain.memory.split import command as workflow
 from retain.memory.split import undo as split_undo
 from retain.memory.split.command import Split
 from retain.memory.split.compose import relative
-from retain.memory.split.sections import Section
+from retain.memory.split.grouping import SplitSection
 from retain.memory.split.undo import SplitUndo
 from retain.memory.stores import Stores, open_stores
 
@@ -83,7 +83,7 @@ def _emit_split(split: Split, snapshot: str, write_warnings: list[str]) -> None:
     )
 
 
-def _titles(sections: list[Section]) -> list[str]:
+def _titles(sections: list[SplitSection]) -> list[str]:
     return [section.heading.title for section in sections]
 
 

@@ -2,7 +2,7 @@
 
 from retain.cli.ui import consent, options
 from retain.cli.ui.page import Page, emit, tell
-from retain.schedule import remove as workflow
+from retain.schedule import install as workflow
 
 
 def command(backend: options.Backend = None, yes: options.Yes = False, as_json: options.Json = False) -> None:

@@ -8,7 +8,7 @@ import typer
 from retain.base import own_folders
 from retain.cli.ui import consent, options, progress
 from retain.cli.ui.page import emit, tell
-from retain.cli.views.apply_view import apply_json
+from retain.cli.views.plan_view import apply_json
 from retain.schedule import run as workflow
 
 OwnFolder = Annotated[Path | None, typer.Option(hidden=True)]

@@ -4,20 +4,31 @@ import errno
 from collections.abc import Callable
 
 from retain.archive.copies import copying
-from retain.archive.destination import Destination
+from retain.archive.destination import ArchiveChoice, Destination
 from retain.base import config, own_folders, room, units
 from retain.base.errors import PARTIAL, RetainError, StoppedError
-from retain.cli.setup import freeing, place, steps, window
-from retain.cli.setup.steps import Ask, Outcome
+from retain.cli import apply as apply_command
+from retain.cli.setup import questions, steps
+from retain.cli.setup.steps import Ask, SetUpOutcome
 from retain.cli.ui import consent
 from retain.cli.ui.page import Page, tell
-from retain.cli.views import hook_view
+from retain.cli.views import hook_view, plan_view
 from retain.hooks import skill_file
-from retain.housekeeping import bookkeeping, sharing
-from retain.protect import archive_checks, checklist, facts, other_agents, session_checks
+from retain.housekeeping import apply, bookkeeping
+from retain.housekeeping.plan import Selection
+from retain.protect import archive_checks, checklist, session_checks
 from retain.protect import init as workflow
-from retain.protect.check import ARCHIVE, CLIENT_SWEEP, COPIES, HISTORY, HOOKS, SECOND_DISK, init_command
-from retain.protect.facts import Facts
+from retain.protect.check import (
+    ARCHIVE,
+    CLIENT_SWEEP,
+    COPIES,
+    HISTORY,
+    HOOKS,
+    SECOND_DISK,
+    Facts,
+    gather_facts,
+    init_command,
+)
 from retain.schedule.status import schedule_health
 from retain.sessions import client_sweep, installed_agents, last_seen
 from retain.sessions import policy as policies
@@ -26,14 +37,16 @@ from retain.sessions.retention.copying import ToCopy
 
 _SKILL = "skill"
 
+_STEP = "free-space"
+
 
 def run(folder: AgentFolder) -> int:
     """Returns the exit code."""
-    outcome = Outcome()
+    outcome = SetUpOutcome()
     try:
-        _offer_archive(facts.gather(folder), outcome)
+        _offer_archive(gather_facts(folder), outcome)
         others = _offer_other_agents(folder.reopened(), outcome)
-        seen = facts.gather(folder.reopened())
+        seen = gather_facts(folder.reopened())
         _offer_the_rest(seen, others, outcome)
         _record_and_copy(seen, others, outcome)
     except KeyboardInterrupt:
@@ -44,18 +57,18 @@ def run(folder: AgentFolder) -> int:
     return PARTIAL if outcome.failed else 0
 
 
-def _offer_archive(seen: Facts, outcome: Outcome) -> None:
+def _offer_archive(seen: Facts, outcome: SetUpOutcome) -> None:
     """And the window, and to free space. These come first, since a full disk cannot even take the configuration."""
     folder = seen.folder
     if not folder.config.archive:
         tell(f"This sets up retain for {folder.root}.\n")
-    setup = place.choose(folder) if not folder.config.archive or _wants_another_archive(seen) else None
+    setup = questions.choose_place(folder) if not folder.config.archive or _wants_another_archive(seen) else None
     if not setup and not folder.config.archive:
         raise RetainError("Nothing was changed.")
     where = setup.destination if setup else seen.where
     if not where:
         return
-    answers: window.Answers = {}
+    answers: questions.Answers = {}
 
     def save() -> None:
         if setup:
@@ -66,10 +79,10 @@ def _offer_archive(seen: Facts, outcome: Outcome) -> None:
     is_saved = _has_room_to(save)
     if setup:
         outcome.did(ARCHIVE, f"The archive is {where.archive.root}.")
-    answers |= window.ask(folder, seen.found, where)
+    answers |= questions.ask_for_window(folder, seen.found, where)
     is_saved = is_saved and _has_room_to(lambda: config.update(answers) if answers else None)
     unsaved_window = None if is_saved else answers.get(policies.window_key(folder.config, folder.agent))
-    freeing.offer(folder.reopened(), where, str(unsaved_window) if unsaved_window else None, outcome)
+    offer(folder.reopened(), where, str(unsaved_window) if unsaved_window else None, outcome)
     if not is_saved:
         save()
 
@@ -85,7 +98,7 @@ def _has_room_to(write: Callable[[], None]) -> bool:
 
 
 def _wants_another_archive(seen: Facts) -> bool:
-    there = archive_checks.judge(seen)
+    there = archive_checks.judge_archive(seen)
     if not there.ok:
         tell(f"The archive cannot be used: {there.why}")
         # Most often the drive is only unplugged, and a second archive would help nobody.
@@ -99,11 +112,11 @@ def _wants_another_archive(seen: Facts) -> bool:
     return consent.agrees("Choose a new place for the archive?", default=not drive.needs_a_choice)
 
 
-def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
+def _offer_other_agents(folder: AgentFolder, outcome: SetUpOutcome) -> list[Facts]:
     """Returns those to look after. Each is asked about once."""
     wanted = []
     for other in installed_agents.others(folder):
-        seen = facts.gather(other)
+        seen = gather_facts(other)
         if seen.schedule or last_seen.exists(other.root):
             wanted.append(seen)
             continue
@@ -112,7 +125,8 @@ def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
             own_window = folder.policy.older_than
         page = Page.under(other.agent.title)
         page.say(
-            f"{other.root} has {other_agents.of(seen, [], []).contents}. Its sessions can go to the same archive after "
+            f"{other.root} has {checklist.other_agent(seen, [], []).contents}. Its sessions can go to the same "
+            "archive after "
             f"{units.age(units.parse_age(own_window))}, and its instructions and memories get a history."
         )
         page.show()
@@ -121,8 +135,8 @@ def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
             if own_window != other.policy.older_than:
                 config.update({policies.window_key(other.config, other.agent): own_window})
             if seen.where:
-                freeing.offer(other.reopened(), seen.where, None, outcome)
-            wanted.append(facts.gather(other.reopened()))
+                offer(other.reopened(), seen.where, None, outcome)
+            wanted.append(gather_facts(other.reopened()))
         elif opinion is False:
             key = f"agents.{other.agent.name}.ignore"
             config.update({key: True})
@@ -130,7 +144,7 @@ def _offer_other_agents(folder: AgentFolder, outcome: Outcome) -> list[Facts]:
     return wanted
 
 
-def _offer_the_rest(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
+def _offer_the_rest(seen: Facts, others: list[Facts], outcome: SetUpOutcome) -> None:
     folder = seen.folder
     fine = {check.check for check in checklist.judge(seen) if check.ok}
     if CLIENT_SWEEP not in fine:
@@ -142,7 +156,7 @@ def _offer_the_rest(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
         _offer_copies([item for each in [seen, *others] for item in each.lacking or []], seen.where, outcome)
     if seen.where:
         for each in [seen, *others]:
-            window.offer_to_come_before_the_sweep(each.folder.reopened(), each.found)
+            questions.offer_to_come_before_the_sweep(each.folder.reopened(), each.found)
         _offer_schedule(seen, others, outcome)
     if folder.agent.has_managed_stores and HOOKS not in fine:
         steps.install_hooks(folder, _asking("The hooks"), outcome)
@@ -160,7 +174,7 @@ def _asking(heading: str, default: bool = True) -> Ask:
     return ask
 
 
-def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
+def _offer_longer_period(seen: Facts, outcome: SetUpOutcome) -> None:
     offer = client_sweep.offered_raise(seen.folder, seen.found)
     if not offer:
         return
@@ -176,7 +190,7 @@ def _offer_longer_period(seen: Facts, outcome: Outcome) -> None:
             outcome.did(CLIENT_SWEEP, f"{offer.setting.name} is {offer.days}.")
 
 
-def _offer_copies(lacking: list[ToCopy], where: Destination, outcome: Outcome) -> None:
+def _offer_copies(lacking: list[ToCopy], where: Destination, outcome: SetUpOutcome) -> None:
     page = Page()
     page.say(
         "With copies, the archive also holds what is still in place: every session, and the other files that the "
@@ -191,7 +205,7 @@ def _offer_copies(lacking: list[ToCopy], where: Destination, outcome: Outcome) -
             config.update({"copy_recent": True})
 
 
-def _offer_schedule(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
+def _offer_schedule(seen: Facts, others: list[Facts], outcome: SetUpOutcome) -> None:
     names_all = all(each.schedule for each in [seen, *others])
     if names_all and not schedule_health().needs_user:  # asked anew, since copies may have just been turned on
         return
@@ -202,7 +216,7 @@ def _offer_schedule(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
     steps.install_schedule(seen.folder.reopened(), ask, outcome)
 
 
-def _offer_skill(folder: AgentFolder, outcome: Outcome) -> None:
+def _offer_skill(folder: AgentFolder, outcome: SetUpOutcome) -> None:
     skill = skill_file.read(folder.root)
     if skill.content is not None:
         return
@@ -214,7 +228,7 @@ def _offer_skill(folder: AgentFolder, outcome: Outcome) -> None:
             outcome.did(_SKILL, "The skill is added. New sessions are offered it.")
 
 
-def _record_and_copy(seen: Facts, others: list[Facts], outcome: Outcome) -> None:
+def _record_and_copy(seen: Facts, others: list[Facts], outcome: SetUpOutcome) -> None:
     folder = seen.folder.reopened()
     for each in [seen, *others]:
         with outcome.attempt(HISTORY):
@@ -226,4 +240,32 @@ def _record_and_copy(seen: Facts, others: list[Facts], outcome: Outcome) -> None
     if folder.config.copy_recent:
         steps.make_copies(folder, seen.where, outcome)
     else:
-        outcome.warnings += sharing.keep_for_recovery(folder, seen.where.archive).problems
+        outcome.warnings += bookkeeping.keep_for_recovery(folder, seen.where.archive).problems
+
+
+# The offer to free space on a nearly full disk, before anything is copied.
+
+
+def offer(folder: AgentFolder, where: Destination, window: str | None, outcome: SetUpOutcome) -> None:
+    """`window` is one that the configuration may have had no room for."""
+    free = room.free_at(folder.tree.projects)
+    wanted = copying.spare_at(folder.tree.projects)
+    if where.same_volume:
+        wanted += copying.most_room_for(copying.lacking(folder, folder.survey(), where), where)
+    if free >= wanted:
+        return
+    with outcome.attempt(_STEP):
+        flags = where.allow_same_volume, where.allow_volatile, where.allow_write_back
+        selection = Selection(older_than=window, own_windows=True, copy_recent=False)
+        proposal = apply.prepare(folder, selection, ArchiveChoice(where.archive.root, where.compress, *flags))
+        if not proposal.work.moves:
+            return
+        page = Page.under("This disk is nearly full")
+        page.say(f"It has {units.size(free)} free. Moving the old sessions first makes room for the rest.")
+        page.say(f"To move: {plan_view.amount(proposal.work.moves)}. {plan_view.frees(proposal)}")
+        page.show()
+        if consent.agrees(question := "Move them to the archive now?", default=True):
+            applied = apply_command.carry_out(proposal, consent.TERMINAL, f"{page.text.strip()}\n{question}")
+            apply_command.show_result(proposal, applied)
+            if applied.state == "interrupted":
+                raise StoppedError("To go on:\n  retain init")

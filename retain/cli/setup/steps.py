@@ -7,17 +7,16 @@ from typing import NamedTuple
 
 from retain.archive import destination
 from retain.archive.copies import copying
-from retain.archive.destination import Choice, Destination
+from retain.archive.destination import ArchiveChoice, Destination
 from retain.base import units
 from retain.base.errors import RetainError, StoppedError, cause
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import RED, Page, tell
 from retain.cli.views import hook_view, protection_view, schedule_view
 from retain.hooks import install as hook_install
-from retain.hooks import settings_file
-from retain.housekeeping import sharing
-from retain.protect import checklist, facts, other_agents, session_checks
-from retain.protect.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, init_command
+from retain.housekeeping import bookkeeping
+from retain.protect import checklist, session_checks
+from retain.protect.check import COPIES, HOOKS, REPLICA, SCHEDULE, Check, gather_facts, init_command
 from retain.replica import push
 from retain.schedule import install as schedule_install
 from retain.schedule import installed
@@ -30,7 +29,7 @@ Ask = Callable[[Page, str], str | None]
 
 
 @dataclass
-class Outcome:
+class SetUpOutcome:
     """What the steps have done so far."""
 
     quiet: bool = False  # with --json, nothing is told along the way
@@ -75,7 +74,7 @@ class Wanted(NamedTuple):
 
 
 def named(
-    folder: AgentFolder, where: Destination, wanted: Wanted, outcome: Outcome, *, yes: bool, as_json: bool
+    folder: AgentFolder, where: Destination, wanted: Wanted, outcome: SetUpOutcome, *, yes: bool, as_json: bool
 ) -> None:
     """These come after a first question, which has shown that there is --yes, or someone to ask."""
 
@@ -105,7 +104,7 @@ def describe_raise(change: LongerPeriod) -> str:
     return f"{setting.name} goes from {was} to {change.days} in {setting.file}"
 
 
-def install_schedule(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
+def install_schedule(folder: AgentFolder, ask: Ask, outcome: SetUpOutcome) -> None:
     with outcome.attempt(SCHEDULE):
         job = installed.job_for(None, None, None)
         schedule_install.require_scheduler(job)
@@ -118,29 +117,29 @@ def install_schedule(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
             outcome.did(SCHEDULE, f"The schedule is installed, and runs {job.timing}.")
 
 
-def install_hooks(folder: AgentFolder, ask: Ask, outcome: Outcome) -> None:
+def install_hooks(folder: AgentFolder, ask: Ask, outcome: SetUpOutcome) -> None:
     """In the user's settings, with the options that they have."""
     with outcome.attempt(HOOKS):
-        present = settings_file.read_scope(folder.root, project=False)
+        present = hook_install.read_scope(folder.root, project=False)
         wanted = hook_install.wanted(present, {})
         if sorted(wanted.hooks) == sorted(present.hooks):
-            settings_file.begin_record(present)
+            hook_install.begin_record(present)
         elif ask(hook_view.terms(wanted), hook_view.QUESTION):
-            outcome.warnings += settings_file.write(present.file, wanted.hooks)
+            outcome.warnings += hook_install.write_hooks(present.file, wanted.hooks)
             outcome.did(HOOKS, "The hooks are installed. New sessions use them.")
 
 
-def make_copies(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
+def make_copies(folder: AgentFolder, where: Destination, outcome: SetUpOutcome) -> None:
     """Copy all that the archive lacks, of each agent, and the history of the stores."""
     folders = installed_agents.every(folder)
     for each in folders:
         with outcome.attempt(COPIES):
-            its_archive = where if each is folder else destination.choose(each, Choice(), ["init"])
+            its_archive = where if each is folder else destination.choose(each, ArchiveChoice(), ["init"])
             assert its_archive
             _copy_from(each, its_archive, outcome, f" of {each.agent.title}" if len(folders) > 1 else "")
 
 
-def _copy_from(folder: AgentFolder, where: Destination, outcome: Outcome, whose: str) -> None:
+def _copy_from(folder: AgentFolder, where: Destination, outcome: SetUpOutcome, whose: str) -> None:
     wanted = copying.lacking(folder, folder.survey(), where)
     with progress.working("Copying", sum(item.new_bytes for item in wanted)) as (stop, advance):
         copied = copying.copy_all(folder, where, wanted, stop, advance)
@@ -155,12 +154,12 @@ def _copy_from(folder: AgentFolder, where: Destination, outcome: Outcome, whose:
     elif copied.files:
         what = f"{session_checks.describe(wanted)}{whose} ({units.size(copied.bytes)})"
         outcome.did(COPIES, f"Copied {what}, and read them back.")
-    outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
+    outcome.warnings += bookkeeping.keep_for_recovery(folder, where.archive).problems
 
 
-def fill_replica(folder: AgentFolder, where: Destination, outcome: Outcome) -> None:
+def fill_replica(folder: AgentFolder, where: Destination, outcome: SetUpOutcome) -> None:
     with outcome.attempt(REPLICA), progress.waiting("Sending, and checking by download"):
-        outcome.warnings += sharing.keep_for_recovery(folder, where.archive).problems
+        outcome.warnings += bookkeeping.keep_for_recovery(folder, where.archive).problems
         pushed = push.push(folder)
         if pushed.problems:
             raise RetainError(" ".join(pushed.problems))
@@ -170,11 +169,11 @@ def fill_replica(folder: AgentFolder, where: Destination, outcome: Outcome) -> N
 
 
 def verdict(folder: AgentFolder) -> list[Check]:
-    seen = facts.gather(folder.reopened())
-    return checklist.judge(seen) + [other.line for other in other_agents.beside(seen)]
+    seen = gather_facts(folder.reopened())
+    return checklist.judge(seen) + [other.line for other in checklist.agents_beside(seen)]
 
 
-def show_ending(checks: list[Check], outcome: Outcome) -> None:
+def show_ending(checks: list[Check], outcome: SetUpOutcome) -> None:
     page = Page()
     page.warnings(list(dict.fromkeys(outcome.warnings)))
     for step, why in outcome.failed.items():

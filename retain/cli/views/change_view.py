@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import typer
 
-from retain.base import units
+from retain.base import line_diff, units
 from retain.base.errors import PARTIAL
+from retain.base.printable import printable
 from retain.cli.ui import consent
-from retain.cli.ui.page import Page, tell
-from retain.cli.views import diff_view, gauge_view
+from retain.cli.ui.page import GREEN, RED, Page, tell
+from retain.cli.views import gauge_view
 from retain.memory.change.change import Change
 from retain.memory.change.writing import write_change
 from retain.memory.history import losses
@@ -24,6 +25,8 @@ from retain.memory.stores import Stores, open_stores_in_any_case
 
 _MOST_NAMES = 12
 _MOST_RESTORED_LINES = 12
+
+_COLOURS = {"+": GREEN, "-": RED}
 
 
 class ChangeResult(NamedTuple):
@@ -80,12 +83,12 @@ def carry_out(
 def whole_diff(change: Change) -> Iterator[str]:
     page = Page()
     for name in sorted(change.effective, key=lambda name: (name != change.base.index_name, name)):
-        diff_view.show(page, _diff_of(change, name))
+        show(page, _diff_of(change, name))
         yield page.take()
 
 
 def _diff_of(change: Change, name: str) -> list[str]:
-    return diff_view.lines(name, change.base.files.get(name, b""), change.effective[name] or b"")
+    return lines(name, change.base.files.get(name, b""), change.effective[name] or b"")
 
 
 def _names_by_kind(change: Change) -> dict[str, list[str]]:
@@ -121,12 +124,12 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
     changed = sorted(({*by_kind["changed"], *index} & edits.keys()) - set(regrown))
     diff = [line for name in changed if not name.startswith(GENERATED) for line in ("", *_diff_of(change, name))]
     if most_lines is None and change.reason in (RESTORE, RESCUE) and len(diff) > 2 * _MOST_RESTORED_LINES:
-        diff_view.show(page, diff[:_MOST_RESTORED_LINES], cut=True)
+        show(page, diff[:_MOST_RESTORED_LINES], cut=True)
         page.say(f"and {len(diff) - _MOST_RESTORED_LINES:,} more lines; afterwards, `retain memory diff` shows all")
     elif most_lines is None:
-        diff_view.show(page, diff)
+        show(page, diff)
     elif most_lines:
-        diff_view.show(page, diff[: most_lines + 1], cut=True)
+        show(page, diff[: most_lines + 1], cut=True)
         if len(diff) > most_lines + 1:
             page.say(f"and {len(diff) - most_lines - 1:,} more lines; --diff shows all")
     if not base.has_an_index:
@@ -136,3 +139,20 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
     if not afterwards.loaded.is_whole:
         cut = units.some(afterwards.not_loaded)
         page.warnings([f"It is over the cap, so these do not load: {cut}. `retain memory check` says what to do."])
+
+
+# The difference between two versions of a file, line by line.
+
+
+def lines(name: str, old: bytes, new: bytes) -> list[str]:
+    label = printable(name)
+    if b"\0" in old or b"\0" in new:
+        return [f"{label} is not text, and differs"]
+    before, after = (data.decode("utf-8-sig", errors="replace").splitlines() for data in (old, new))
+    hunks = list(line_diff.hunks(before, after))
+    return [f"--- {label}", f"+++ {label}", *hunks] if hunks else [f"{label}: only line ends differ"]
+
+
+def show(page: Page, diff: list[str], *, cut: bool = False) -> None:
+    for line in diff:
+        (page.cut if cut else page.raw)(line, _COLOURS.get(line[:1], ""))

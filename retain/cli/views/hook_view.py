@@ -2,8 +2,8 @@
 
 from retain.agents.claude import hooks
 from retain.cli.ui.page import Page
-from retain.hooks import settings_file
-from retain.hooks.settings_file import Installed
+from retain.hooks import install
+from retain.hooks.install import Installed
 from retain.hooks.skill_file import Skill
 
 QUESTION = "Install them?"
@@ -34,5 +34,5 @@ def describe_skill(page: Page, skill: Skill) -> None:
 def describe_hooks(page: Page, installed: Installed) -> None:
     for hook in installed.hooks:
         page.say(f"{hook.event}: {_DOES.get(hook.event, hook.command)}", indent="  ", hanging="  ")
-    if settings_file.MEND in installed.options:
+    if install.MEND in installed.options:
         page.say("SessionStart and PostToolUse also mend the index, without asking.", indent="  ")

@@ -8,6 +8,7 @@ from retain.archive.destination import Destination
 from retain.base import config, units
 from retain.cli.ui.page import Page
 from retain.cli.views import agents_view
+from retain.housekeeping.apply import Applied
 from retain.housekeeping.plan import Proposal
 from retain.sessions.retention import projects
 from retain.sessions.retention.copying import SWEPT, ToCopy
@@ -218,3 +219,39 @@ def _breakdown(page: Page, sessions: Sequence[Session | ToCopy], every_file: boo
     if every_file:
         page.gap()
         page.table([(units.size(f.size), f.rule, f.path) for session in sessions for f in session.files], "rll")
+
+
+# The result of an apply or of a scheduled run, as JSON.
+
+
+def apply_json(proposal: Proposal, applied: Applied | None) -> dict[str, object]:
+    """`applied` is None if there was nothing to do."""
+    as_if_empty: dict[str, object] = {
+        **agents_view.as_json(proposal.folder),
+        "run": None,
+        "manifest": None,
+        "state": "empty",
+        "cutoff": proposal.plan.terms.cutoff,
+        "moved_files": 0,
+        "moved_bytes": 0,
+        "copied_files": 0,
+        "copied_bytes": 0,
+        "freed_bytes": 0,
+        "skipped": proposal.work.skipped,
+        "next_eligible": proposal.next_eligible,
+        "warnings": proposal.warnings,
+    }
+    if not applied:
+        return as_if_empty
+    return as_if_empty | {
+        "run": applied.manifest.run if applied.manifest else None,
+        "manifest": applied.path,
+        "state": applied.state,
+        "moved_files": len(applied.moved),
+        "moved_bytes": sum(entry.size for entry in applied.moved),
+        "copied_files": applied.copied_files,
+        "copied_bytes": applied.copied.bytes,
+        "freed_bytes": applied.freed_bytes,
+        "skipped": applied.skipped,
+        "warnings": proposal.warnings + applied.warnings,
+    }

@@ -6,14 +6,14 @@ from typing import NoReturn
 
 import typer
 
-from retain.archive.restore import Result
+from retain.archive.restore import RestoreResult
 from retain.archive.runs import Run
 from retain.base import shell, units
 from retain.base.errors import INTERRUPTED
 from retain.cli.ui import consent, progress
 from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view
-from retain.housekeeping.restored_times import Times
+from retain.housekeeping.after_restore import Times
 from retain.housekeeping.undo import Restoration, RestoreOutcome, carry_out
 
 _MOST_FAULTS = 20
@@ -138,7 +138,7 @@ def show_faults(page: Page, job: Restoration, done: RestoreOutcome) -> None:
 def _way_on(job: Restoration, done: RestoreOutcome) -> str:
     if any(fault.why == os.strerror(errno.ENOSPC) for fault in done.faults):
         return f"Make room in {job.target.root}, and run this again."
-    if conflicts := done.those(Result.CONFLICT):
+    if conflicts := done.those(RestoreResult.CONFLICT):
         words = ["archive", "restore", conflicts[0].entry.key, "--to", "archived", *job.folder.flags]
         return f"To look at the archive's version, restore it into another folder:\n  {shell.command('retain', *words)}"
     return "The archive keeps what it has, and `retain archive verify` checks that."

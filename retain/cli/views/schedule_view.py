@@ -6,7 +6,7 @@ from retain.base import machine, units
 from retain.cli.ui.page import Page
 from retain.schedule.install import Installation
 from retain.sessions.policy import BYPRODUCT
-from retain.sessions.retention.standing_approval import Scope, Standing
+from retain.sessions.retention.standing_approval import Scope, StandingApproval
 
 
 def question(plan: Installation) -> str:
@@ -19,10 +19,12 @@ def question(plan: Installation) -> str:
     return f"Let {job.backend} {work} {job.timing}, without asking again?"
 
 
-def approval(plan: Installation, shown: Page, how: str) -> Standing:
+def approval(plan: Installation, shown: Page, how: str) -> StandingApproval:
     """The record of a yes to `question`, under the page that was shown."""
     asked = f"{shown.text}\n{question(plan)}"
-    return Standing(machine.user_at_host(), units.now(), how, asked, plan.scope, plan.scopes[1:] or msgspec.UNSET)
+    return StandingApproval(
+        machine.user_at_host(), units.now(), how, asked, plan.scope, plan.scopes[1:] or msgspec.UNSET
+    )
 
 
 def terms(plan: Installation, *, with_patterns: bool = True) -> Page:

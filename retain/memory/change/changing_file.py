@@ -16,6 +16,7 @@ content waits under one, and its old content ends up under either.
 So after a kill, what the three names hold tells how far the file has come.
 """
 
+import ctypes
 import errno
 import os
 import stat
@@ -24,7 +25,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
-from retain.base import exchange, fs, units
+from retain.base import fs, units
 from retain.memory.change.intent import PlannedFile
 from retain.memory.history.repository import blob_id
 from retain.memory.history.snapshots import from_record
@@ -33,12 +34,17 @@ LARGEST = 128 * fs.MIB
 _FOREIGN = "foreign"  # in place of an id, for what cannot be a content of ours: a folder, a broken link, a huge file
 _NOT_A_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EINVAL, errno.EFBIG, errno.ELOOP)
 
+_CURRENT_FOLDER = -100  # AT_FDCWD
+_EXCHANGE = 2  # RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
+# The system or the volume cannot exchange two names. A container's filter of system calls says so with EPERM.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM)
+
 
 class ChangedMeanwhileError(Exception):
     """Another program wrote to the file after the change was worked out."""
 
 
-class Progress(Enum):
+class FileState(Enum):
     WAITING = auto()  # the file is as it was, and its new content is ready
     WRITTEN = auto()
     EDITED_SINCE = auto()  # we wrote it, and then another program did
@@ -99,25 +105,25 @@ class ChangingFile:
             elif self.after is None:
                 fs.rename(self.path, self._old)
             else:
-                exchange.displace(self._new, self.path, self._old)
+                displace(self._new, self.path, self._old)
         except (FileExistsError, FileNotFoundError):
             raise ChangedMeanwhileError from None
         if self._displaced_has_changed(self._spares()):
             raise ChangedMeanwhileError
 
-    def progress(self) -> Progress:
+    def progress(self) -> FileState:
         """How far this file has come, from the disk alone."""
         current, spares = content_id(self.path), self._spares()
         if self._displaced_has_changed(spares):
-            return Progress.BLOCKED
+            return FileState.BLOCKED
         if current == self.after:
-            return Progress.WRITTEN
+            return FileState.WRITTEN
         is_staged = self._new in spares and spares[self._new] == self.after
         if current == self.before:
-            return Progress.WAITING if is_staged or self.after is None else Progress.BLOCKED
+            return FileState.WAITING if is_staged or self.after is None else FileState.BLOCKED
         # The file holds another program's text. It came after ours if our own step was through by then.
         old_content_has_left = self.before is None or self.before in spares.values()
-        return Progress.EDITED_SINCE if old_content_has_left and not is_staged else Progress.BLOCKED
+        return FileState.EDITED_SINCE if old_content_has_left and not is_staged else FileState.BLOCKED
 
     @property
     def lacks_its_original(self) -> bool:
@@ -158,7 +164,7 @@ class ChangingFile:
             if other in spares:
                 self._clear(other, {self.after})
             with suppress(FileExistsError):
-                exchange.displace(original, self.path, other)
+                displace(original, self.path, other)
 
     def clear_spares(self, *, completed: bool) -> list[Path]:
         """Returns the copies that were kept beside the file, since they hold text that is nowhere else."""
@@ -218,3 +224,35 @@ def _unlink_and_read(path: Path) -> bytes:
     with fs.open_regular(path) as file:
         fs.unlink(path)
         return file.read()
+
+
+# Replacing a file so that the one which was there is kept, whatever was written to it at the last moment.
+
+
+def displace(replacement: Path, target: Path, free_name: Path) -> None:
+    """Give `replacement` the name `target`. The file that had it is afterwards at `replacement` or at `free_name`.
+
+    Where two names cannot be exchanged in one step, as on Windows, the target is missing for an instant. If another
+    program creates it just then, this raises FileExistsError, and all three files are kept.
+    """
+    if not exchange(replacement, target):
+        fs.rename(target, free_name)
+        fs.publish(replacement, target)
+
+
+def exchange(one: Path, other: Path) -> bool:
+    """Swap the names of two files in one step. Returns False, with nothing done, where that is not possible."""
+    if sys.platform == "win32":
+        return False
+    library = ctypes.CDLL(None, use_errno=True)
+    first, second = os.fsencode(one), os.fsencode(other)
+    if hasattr(library, "renameat2"):
+        failed = library.renameat2(_CURRENT_FOLDER, first, _CURRENT_FOLDER, second, _EXCHANGE)
+    elif hasattr(library, "renamex_np"):
+        failed = library.renamex_np(first, second, _EXCHANGE)
+    else:
+        return False
+    code = ctypes.get_errno()
+    if failed and code not in _UNSUPPORTED:
+        raise OSError(code, os.strerror(code), str(other))
+    return not failed

@@ -20,5 +20,5 @@ def repair_interrupted(*, wait: bool = True, repeat: bool = True) -> list[str]:
 
     notices: list[str] = []
     with closing(History(own_folders.history_dir())) as history:
-        locking.settle_what_was_left(history, notices.append, locking.WAIT if wait else 0, repeat=repeat)
+        locking.repair_interrupted(history, notices.append, locking.WAIT if wait else 0, repeat=repeat)
     return notices

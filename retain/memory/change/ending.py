@@ -14,7 +14,7 @@ from dulwich.objects import ObjectID
 from retain.base import fs, units
 from retain.base.errors import RetainError
 from retain.base.printable import printable
-from retain.memory.change.changing_file import ChangedMeanwhileError, ChangingFile, Progress, content_id
+from retain.memory.change.changing_file import ChangedMeanwhileError, ChangingFile, FileState, content_id
 from retain.memory.change.intent import Intent, Phase
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import from_record
@@ -49,7 +49,7 @@ class Ending(NamedTuple):
         return "It was taken back, and each file reads back as it was before."
 
 
-class Settlement:
+class ChangeEnder:
     def __init__(self, history: History, intent: Intent) -> None:
         self._history, self._intent, self._plan = history, intent, intent.plan
         self.files = [ChangingFile(planned) for planned in intent.plan.files]
@@ -57,12 +57,12 @@ class Settlement:
         self._unwanted_folders = [fs.extended(Path(from_record(folder))) for folder in intent.plan.unwanted_folders]
 
     def resume(self) -> Ending:
-        """Settle a change that a kill, or a fault that lasted, has left."""
+        """Repair a change that a kill, or a fault that lasted, has left."""
         self._require_its_drives()
         if self._intent.phase is Phase.WRITING and self._is_better_completed():
             with suppress(ChangedMeanwhileError):
                 for file in self.files:
-                    if file.progress() is Progress.WAITING:
+                    if file.progress() is FileState.WAITING:
                         file.write()
                 return self.complete()
         return self.abandon()
@@ -70,7 +70,7 @@ class Settlement:
     def complete(self) -> Ending:
         """All files are written. The change counts from the moment that its branch points to its snapshot."""
         self.sync_folders()
-        if any(file.progress() in (Progress.WAITING, Progress.BLOCKED) for file in self.files):
+        if any(file.progress() in (FileState.WAITING, FileState.BLOCKED) for file in self.files):
             raise ChangedMeanwhileError
         return self._make_it_count()
 
@@ -133,10 +133,10 @@ class Settlement:
             return False
         progress = {file.progress() for file in self.files}
         branch_has_moved = self._head() != self._plan.parent
-        if Progress.BLOCKED in progress or branch_has_moved:
+        if FileState.BLOCKED in progress or branch_has_moved:
             return False
-        all_are_written = Progress.WAITING not in progress
-        return all_are_written or Progress.EDITED_SINCE in progress
+        all_are_written = FileState.WAITING not in progress
+        return all_are_written or FileState.EDITED_SINCE in progress
 
     def _take_back(self, file: ChangingFile) -> None:
         if file.before and file.lacks_its_original:

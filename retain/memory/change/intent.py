@@ -71,7 +71,7 @@ class Intent:
 
 
 def folder() -> Path:
-    """It exists only while a change is under way or unsettled, so one look tells that there is nothing to do."""
+    """It exists only while a change is under way or was cut short, so one look tells that there is nothing to do."""
     return Path(own_folders.changes_dir())
 
 

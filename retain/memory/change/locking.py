@@ -1,4 +1,4 @@
-"""The lock that every writer of knowledge or of its history holds. Whoever takes it first settles what was left."""
+"""The lock that every writer of knowledge or of its history holds. Whoever takes it first repairs what was left."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from retain.base import fs, locks
 from retain.base.errors import LockedError, RetainError, cause
 from retain.base.printable import printable
 from retain.memory.change import intent as intents
-from retain.memory.change.ending import Settlement
+from retain.memory.change.ending import ChangeEnder
 from retain.memory.change.intent import Intent, Phase
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import from_record
@@ -25,22 +25,22 @@ _STATES = {
 
 @contextmanager
 def locked(history: History, notify: Notify, wait: float = WAIT, *, repeat: bool = True) -> Iterator[None]:
-    """Without `repeat`, nothing is said of a change that still cannot be settled."""
+    """Without `repeat`, nothing is said of a change that still cannot be repaired."""
     with locks.hold(locks.own("history"), wait=wait):
         history.discard_temporary()
         fs.discard_temporary(intents.folder())
         for path in intents.on_file():
-            notice, is_settled = _settle(history, path)
-            if is_settled or repeat:
+            notice, has_ended = _repair(history, path)
+            if has_ended or repeat:
                 notify(notice)
         try:
             yield
         finally:
-            with suppress(OSError):  # it is not there, or holds a change that is still unsettled
+            with suppress(OSError):  # it is not there, or holds a change that has not ended
                 os.rmdir(intents.folder())
 
 
-def settle_what_was_left(history: History, notify: Notify, wait: float, *, repeat: bool) -> None:
+def repair_interrupted(history: History, notify: Notify, wait: float, *, repeat: bool) -> None:
     """For a command that would not otherwise take the lock. If another holds it, that one has done the work."""
     try:
         with suppress(LockedError), locked(history, notify, wait, repeat=repeat):
@@ -62,7 +62,7 @@ def unsettled(intent: Intent, error: Exception) -> str:
     )
 
 
-def _settle(history: History, path: Path) -> tuple[str, bool]:
+def _repair(history: History, path: Path) -> tuple[str, bool]:
     """What to tell the user, and whether the change is settled now."""
     try:
         intent = Intent.read(path)
@@ -70,6 +70,6 @@ def _settle(history: History, path: Path) -> tuple[str, bool]:
         return str(error), False
     opening = f"Earlier, {name_of(intent)} was cut short."
     try:
-        return f"{opening} {Settlement(history, intent).resume().account}", True
+        return f"{opening} {ChangeEnder(history, intent).resume().account}", True
     except (OSError, RetainError) as error:
         return f"{opening} {unsettled(intent, error)}", False

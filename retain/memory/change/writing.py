@@ -10,7 +10,7 @@ from retain.memory.change.change import Change
 from retain.memory.change.locking import Notify
 from retain.memory.change.transaction import Written
 from retain.memory.history import recorder as recording
-from retain.memory.history.losses import Ours
+from retain.memory.history.losses import OwnEdits
 from retain.memory.history.recorder import Recorder
 from retain.memory.index.parsed import Index
 from retain.memory.stores import Stores
@@ -24,12 +24,12 @@ def write_change(stores: Stores, change: Change, notify: Notify) -> Written:
             locking.locked(recorder.history, notify),
         ):
             instructions = _instructions_among(stores, change)
-            _record_instructions(recorder, instructions, f"before {change.reason}", Ours())
+            _record_instructions(recorder, instructions, f"before {change.reason}", OwnEdits())
             # The question may have waited for hours, so the store is read again.
             written = transaction.carry_out(recorder, change, Index(stores.read(change.base.path)))
             if stores.agent and (head := recorder.head(change.base.path)):
                 recorder.record_project(change.base.path, head.meta.project)
-            _record_instructions(recorder, instructions, f"{change.reason}, by retain", Ours(instructions))
+            _record_instructions(recorder, instructions, f"{change.reason}, by retain", OwnEdits(instructions))
     except KeyboardInterrupt:
         if written is None:
             raise
@@ -44,7 +44,7 @@ def _instructions_among(stores: Stores, change: Change) -> list[str]:
     return list(filter(instruction_files.is_one, names))
 
 
-def _record_instructions(recorder: Recorder, touched: list[str], reason: str, ours: Ours) -> None:
+def _record_instructions(recorder: Recorder, touched: list[str], reason: str, ours: OwnEdits) -> None:
     """So that what we do to them raises no alarm. A fault costs no more than that."""
     if touched:
         with suppress(OSError, RetainError):

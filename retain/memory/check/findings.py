@@ -57,10 +57,8 @@ def run_checks(
         found += note_rules.in_notes(index, names, selection, today)
         found += note_rules.sync_conflicts(store)
     if selection.has_an_opt_in_rule and store.has_an_index:
-        from retain.memory.check import opt_in_rules  # late, so that the hooks need not load it
-
-        found += opt_in_rules.in_notes(index, names, settings.required_fields)
-        found += opt_in_rules.in_index(index)
+        found += note_rules.opted_in_for_notes(index, names, settings.required_fields)
+        found += note_rules.opted_in_for_index(index)
     rank = {rule: position for position, rule in enumerate(RULES)}
     kept = [finding for finding in dict.fromkeys(found) if selection.keeps(finding)]
     return Report(index, gauge, sorted(kept, key=lambda finding: rank[finding.rule]))
@@ -81,8 +79,6 @@ def _about_the_index(index: Index, gauge: Gauge, settings: Memory, selection: Ru
     yield from index_rules.tiers(index, gauge, settings)
     # These two read every line closely, so they are loaded and run only if they are wanted. No hook wants them.
     if "stated-limit" in selection.rules:
-        from retain.memory.check import stated_limits
-
-        yield from stated_limits.wrong_ones(index, gauge.cap)
+        yield from index_rules.wrong_stated_limits(index, gauge.cap)
     if "index-only-fact" in selection.rules:
         yield from index_rules.facts_in_no_note(index)

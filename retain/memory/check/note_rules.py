@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 
-from retain.memory.check import review_dates
+from retain.base.markdown import front_matter, lines, links
 from retain.memory.check.rules import Finding, RuleSelection
+from retain.memory.index.index_only_facts import TRIGGER, cue_of
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import INDEX, Note, Store, is_conflict_copy
 
@@ -17,6 +19,34 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # In UTF-16 with no mark, every other byte of English is 0. One stray NUL does no harm.
 _BYTES_SAMPLED = 100
 _MOST_NULS = 10
+
+NEVER = ("", "never", "none", "null", "~", "n/a")
+
+# What is no part of the day: the "st" of "31st", the time of "2026-01-31T09:00", or a remark such as " # ask Bo".
+_NOT_THE_DAY = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|[T ]\d\d?:\d\d.*|\s[#(].*")
+# What stands between the parts of "2026-01-31", "Jan 31, 2026" or "2026年1月31日".
+_SEPARATOR = re.compile(r"[\s,./年月日\"'-]+")
+
+_YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
+_DAY_OR_NAME_FIRST = ("%d %m %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_MONTH_FIRST = "%m %d %Y"
+_MONTH_ALONE = "%Y %m"
+
+# Each part that a note should have, as in "**Why:** it broke" or "## How to apply".
+_EXPLANATIONS = {
+    label: re.compile(rf"\b{label}[*_]*+:|^#++ *+{label}\b", re.IGNORECASE | re.MULTILINE)
+    for label in ("Why", "How to apply")
+}
+# "12 notes", "Total: 40" or "## Feedback (7)".
+_COUNT = re.compile(
+    r"\b\d[\d,]{0,20}+\s++(?:notes|entries|memories|files|items|pointers)\b|\btotal\b\W{0,3}\d|^#.*\(\d++\)",
+    re.IGNORECASE,
+)
+# "## Superseded" or "# Deprecated steps".
+_SUPERSEDED = re.compile(r"supersede|obsolete|deprecated", re.IGNORECASE)
+# The start of "<!-- secret -->", but not of the empty "<!-- -->".
+_COMMENT_WITH_TEXT = re.compile(r"<!--(?!\s*+-->)")
+_HUGE_LINE = 2000  # In characters.
 
 
 def saving_fault(data: bytes) -> str | None:
@@ -61,9 +91,9 @@ def _why_unreadable(store: Store, name: str) -> str | None:
 
 def _review(note: Note, today: date) -> Iterator[Finding]:
     due = note.fields.get("review_due", "")
-    if due.lower() in review_dates.NEVER:
+    if due.lower() in NEVER:
         return
-    days = review_dates.days_meant(due)
+    days = days_meant(due)
     if days and max(days) < today:
         yield Finding("review-overdue", note.name, f"due {due}")
     elif not days or min(days) < today:
@@ -80,3 +110,72 @@ def _dead_links(index: Index, note: Note) -> Iterator[Finding]:
             likely = index.names.likely(link.target)
             guess = f". Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= MOST_GUESSES else ""
             yield Finding("dead-link", note.name, f"to {link.target}{guess}", lines_above_body + link.line)
+
+
+# Reading a note's `review_due`, however its date is spelled.
+
+
+def days_meant(text: str) -> set[date]:
+    """Each day that a date may mean. "01/02/2026" may mean two, and "soon" means none."""
+    text = _NOT_THE_DAY.sub("", text.strip("\"' "))
+    parts = _SEPARATOR.sub(" ", text).strip()
+    if days := _read(parts, _YEAR_FIRST):
+        return days
+    spellings = [*_DAY_OR_NAME_FIRST, _MONTH_ALONE]
+    if "." not in text:  # Those who write dots always put the day first.
+        spellings.append(_MONTH_FIRST)
+    return _read(parts, tuple(spellings))
+
+
+def _read(parts: str, spellings: tuple[str, ...]) -> set[date]:
+    days = set()
+    for spelling in spellings:
+        with suppress(ValueError):
+            days.add(datetime.strptime(parts, spelling).date())  # noqa: DTZ007
+    return days
+
+
+# Findings about how notes and cues are written. These rules hold only where the user turns them on.
+
+
+def opted_in_for_index(index: Index) -> Iterator[Finding]:
+    for number, line in enumerate(index.lines, 1):
+        listed = [pointer for pointer in index.listed(number) if pointer.notes]
+        cue = cue_of(line, listed)
+        if listed and not TRIGGER.search(cue):
+            yield Finding("missing-trigger", listed[0].notes[0], line=number)
+        if count := _COUNT.search(cue):
+            yield Finding("index-count", INDEX, count[0], number)
+    yield from _in_text(INDEX, index.text)
+
+
+def opted_in_for_notes(index: Index, names: list[str], required_fields: tuple[str, ...]) -> Iterator[Finding]:
+    for name in names:
+        if note := index.store.notes.get(name):
+            lacking = list(_lacking_parts(note, required_fields))
+            if lacking and not index.is_catalog(name):
+                yield from lacking
+            yield from _in_text(name, note.text)
+
+
+def _lacking_parts(note: Note, required_fields: tuple[str, ...]) -> Iterator[Finding]:
+    if fields := [field for field in required_fields if not note.fields.get(front_matter.field_name(field))]:
+        yield Finding("required-field", note.name, ", ".join(fields))
+    if labels := [label for label, pattern in _EXPLANATIONS.items() if not pattern.search(note.body)]:
+        yield Finding("missing-why", note.name, ", ".join(labels))
+
+
+def _in_text(name: str, text: str) -> Iterator[Finding]:
+    superseded_level = 0  # While the lines are under a heading that says "superseded", the level of that heading.
+    for number, line in lines.prose_lines(text):
+        if level := lines.heading_level(line):
+            is_inside_superseded = superseded_level and level > superseded_level
+            if not is_inside_superseded:
+                superseded_level = level if _SUPERSEDED.search(line) else 0
+        elif TODO.match(line):
+            remark = " (under a superseded heading)" if superseded_level else ""
+            yield Finding("open-todo", name, line.strip() + remark, number)
+        if "<!--" in line and (comment := _COMMENT_WITH_TEXT.search(links.without_code(line))):
+            yield Finding("hidden-comment", name, line[comment.start() :], number)
+        if len(line) > _HUGE_LINE:
+            yield Finding("huge-line", name, f"{len(line):,} characters", number)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from retain.base.markdown import plain_text, strip
+from retain.base.markdown import plain_text
 from retain.memory.index import index_only_facts, pointers
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import FILE, LINK, STEM, WIKI, Pointer
@@ -80,7 +80,7 @@ def _leads_to(note: Note, text: str, names: Names) -> bool:
 
 def link(note: Note, folder: str = "") -> str:
     """A titled link that is sound whatever the note's name."""
-    return f"[{title(note)}]({folder}{plain_text.target(note.name)})"
+    return f"[{title(note)}]({folder}{plain_text.escape_target(note.name)})"
 
 
 def title(note: Note) -> str:
@@ -104,12 +104,12 @@ def cue_for(note: Note) -> str:
 
 def label(text: str, longest: int) -> str:
     """Short text on one line, which cannot turn into a pointer, a comment, a table cell or a span of code."""
-    text = strip.to_words(text)
+    text = plain_text.to_words(text)
     if len(text) > longest:
         start = text[:longest]
         whole_words = start.rpartition(" ")[0] or start
         text = whole_words.rstrip(",;:") + " …"
-    return strip.unpaired_backticks(text)
+    return plain_text.without_unpaired_backticks(text)
 
 
 def style_of(index: Index) -> Style:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from retain.base.markdown import lines as fences
+from retain.base.markdown import lines as markdown_lines
 from retain.base.markdown import links, plain_text
 from retain.memory.notes.resolve import Names
 
@@ -23,7 +23,7 @@ def relinked(text: str, names: Names, moved: Mapping[str, str], source: str, tar
         return text
     move = _Move(names, moved, posixpath.dirname(source), posixpath.dirname(target or source))
     lines = text.split("\n")
-    for number, line in fences.prose_lines(text):
+    for number, line in markdown_lines.prose_lines(text):
         if "]" in line:
             lines[number - 1] = move.relinked_line(lines[number - 1])
     return "\n".join(lines)
@@ -45,7 +45,7 @@ class _Move:
             is_in_angle_brackets = line[link.target_start - 1] == "<"
             may_be_code = bool(_RARE_IN_A_PATH.search(written)) and not is_in_angle_brackets
             if new_path := self._new_path(written, may_be_code):
-                parts += [line[position : link.target_start], plain_text.target(new_path)]
+                parts += [line[position : link.target_start], plain_text.escape_target(new_path)]
                 position = link.target_start + len(written)
         return "".join(parts) + line[position:]
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.base import line_merge
+from retain.base import line_diff
 from retain.base.errors import RetainError
-from retain.base.line_diff import LineMatcher
-from retain.base.line_merge import Lines
+from retain.base.line_diff import LineMatcher, Lines
 from retain.base.markdown import links
 from retain.base.printable import printable
 from retain.memory.change.change import Change
@@ -123,7 +122,7 @@ def _reverse_in_note(before: bytes, after: bytes, now: bytes) -> tuple[bytes, bo
 
     original, undone, edited = (_LINE.findall(decode(data)) for data in (after, before, now))
     _take_over_moved_links(original, undone, edited)
-    *lines, last = line_merge.merge(original, undone, edited, decide) or [""]
+    *lines, last = line_diff.merge(original, undone, edited, decide) or [""]
     # What was the last line of one version may have no line end.
     ended = [line if line.endswith("\n") else f"{line}\n" for line in lines]
     return encode("".join(ended) + last), bool(clashes)

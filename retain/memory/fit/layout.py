@@ -6,15 +6,14 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from retain.base.markdown import plain_text, strip
+from retain.base.markdown import plain_text
 from retain.memory.edit.entry_format import Style
 from retain.memory.fit import moved_notes
 from retain.memory.fit.moved_notes import MovedNotes
-from retain.memory.index.blocks import Block, Kind, Section
-from retain.memory.index.index_builder import share_lines
+from retain.memory.index.blocks import Block, BlockKind, Section
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import FILE, WILDCARD
-from retain.memory.index.rebuild import TIER_PREFACE
+from retain.memory.index.rebuild import TIER_PREFACE, share_lines
 
 OUR_HEADING = "More, in notes"
 _LONGEST_CUE, _LONGEST_FOLDED_CUE, _LONGEST_TITLE = 100, 50, 70  # characters
@@ -28,7 +27,7 @@ class Form(NamedTuple):
     has_names: bool  # whether the moved pointers still load; if not, the catalog has them
 
 
-class Move(NamedTuple):
+class SectionMove(NamedTuple):
     sections: list[Section]  # the first gives the note its name
     blocks: list[Block]  # with their headings and labels
     cue: str
@@ -39,7 +38,7 @@ class Move(NamedTuple):
 class Layout:
     lines: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)  # those of the lines that are ours
-    moves: list[Move] = field(default_factory=list)
+    moves: list[SectionMove] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
 
 
@@ -83,7 +82,7 @@ class Renderer:
         for position, section in reversed(list(enumerate(self.sections))):
             texts = self.texts[section]
             is_title = position == 1 and not self.sections[0].texts
-            has_hidden = not form.sections_to_a_line and any(block.kind is Kind.HIDDEN for block in section.blocks)
+            has_hidden = not form.sections_to_a_line and any(block.kind is BlockKind.HIDDEN for block in section.blocks)
             was_bare = not section.texts and (section not in parents or form.sections_to_a_line <= 1)
             keeps_its_heading = bool(texts) and (not form.sections_to_a_line or is_title)
             has_content = has_hidden or not staying.isdisjoint(texts)
@@ -98,18 +97,18 @@ class Renderer:
         if section.heading:
             result.lines += section.heading.lines + section.heading.gap
         closing: list[Block] = []
-        while shown and shown[-1].kind is Kind.RULE:
+        while shown and shown[-1].kind is BlockKind.RULE:
             closing.insert(0, shown.pop())
         for position, block in enumerate(shown):
             # A rule whose text has gone could make a heading of the line above it, or begin front matter.
             follows_a_blank_line = position > 0 and bool(shown[position - 1].gap)
-            is_stray = block.kind is Kind.RULE and bool(moved) and not follows_a_blank_line
+            is_stray = block.kind is BlockKind.RULE and bool(moved) and not follows_a_blank_line
             if not is_stray:
                 result.lines += block.lines + block.gap
         if moved:
             cue = self._cue(tuple(moved[:_MOST_BLOCKS_FOR_A_CUE]), _LONGEST_CUE)
             is_whole = len(moved) == len(self.texts[section])
-            result.moves.append(Move([section], _with_labels(section, moved), cue, is_whole))
+            result.moves.append(SectionMove([section], _with_labels(section, moved), cue, is_whole))
             while shown and result.lines and not result.lines[-1].strip():
                 result.lines.pop()
             is_after_a_list = not shown or not shown[-1].lines or shown[-1].lines[0].lstrip().startswith(("-", "*"))
@@ -131,7 +130,7 @@ class Renderer:
                 cue = self._cue(tuple(self.texts[part[0]][:12]), _LONGEST_FOLDED_CUE)
             else:
                 cue = self._cue(tuple(filter(None, (each.heading for each in part[1:13]))), 2 * _LONGEST_CUE)
-            result.moves.append(Move(part, blocks, cue, is_whole=True))
+            result.moves.append(SectionMove(part, blocks, cue, is_whole=True))
             ours += self._stub(result, part[0], title, cue)
         ours += self._names_in(result, (block for each in run for block in _with_labels(each, self.texts[each])), form)
         if ours:
@@ -144,7 +143,7 @@ class Renderer:
         if name in result.named:  # from an earlier fit
             return []
         result.named.add(name)
-        return [f"- [{title}]({plain_text.target(name)}) — {cue}"]
+        return [f"- [{title}]({plain_text.escape_target(name)}) — {cue}"]
 
     def _names_in(self, result: Layout, blocks: Iterable[Block], form: Form) -> list[str]:
         return self._names(result, (name for block in blocks for name in _targets(block)), form)
@@ -161,7 +160,7 @@ class Renderer:
         note = self._index.store.notes.get(name)
         if note:
             return Style(form=FILE).pointer(note, self._index.names)
-        return name if "*" in name else f"[{strip.to_words(name)}]({plain_text.target(name)})"
+        return name if "*" in name else f"[{plain_text.to_words(name)}]({plain_text.escape_target(name)})"
 
     def _add_ours(self, result: Layout, lines: list[str]) -> None:
         for line in lines:
@@ -175,11 +174,11 @@ def _cue_of(blocks: tuple[Block, ...], longest: int) -> str:
 
 
 def _is_fixed(block: Block) -> bool:
-    return block.kind in (Kind.HIDDEN, Kind.RULE)
+    return block.kind in (BlockKind.HIDDEN, BlockKind.RULE)
 
 
 def _comments_in(section: Section) -> list[Block]:
-    return [block for block in section.blocks if block.kind is Kind.HIDDEN]
+    return [block for block in section.blocks if block.kind is BlockKind.HIDDEN]
 
 
 def _targets(block: Block) -> list[str]:

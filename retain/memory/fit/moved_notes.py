@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator
 
-from retain.base.markdown import front_matter, strip
-from retain.memory.edit import added_blocks, entry_format
+from retain.base.markdown import front_matter, plain_text
+from retain.memory.edit import entry_format, line_editor
 from retain.memory.edit.note_entries import MOVED_FIELD, moved_sections
-from retain.memory.fit import parts
-from retain.memory.index import pointers
-from retain.memory.index.blocks import Block, Section
+from retain.memory.index import blocks, pointers
+from retain.memory.index.blocks import Block, BlockKind, Section
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import decode, encode
 from retain.memory.split.successor_names import SuccessorNames
@@ -17,6 +17,11 @@ _UNTITLED = "From the top of the index"
 _WORDS_IN_A_NAME, _WORDS_IN_A_LEAD = 5, 5
 # What a block begins with, if that is set off: `**Deploys**` or `[Deploys](deploy.md)`.
 _OWN_LEAD = re.compile(r"[^*\[]{0,12}?(?:\*\*([^*]{3,200})\*\*|\[([^\]]{3,200})\]\()")
+
+_MOST_LINES = 20  # a longer block may be divided
+_CHILD_ITEM = re.compile(r"(\s+)(?:[-*+•]|\d{1,9}[.)])\s")
+_TABLE_RULE = re.compile(r"\|[\s:|-]++")
+_ENDS_A_SENTENCE = re.compile(r"[.!?。][*_`)\s]*+$")
 
 
 class MovedNotes:
@@ -33,7 +38,7 @@ class MovedNotes:
             key = " > ".join(title_of(each, 100) for each in (section.parent, section) if each)
             seen[key] += 1
             self._keys[section] = key = key if seen[key] == 1 else f"{key} ({seen[key]})"
-            start = " ".join(strip.links(section.title).split()[:_WORDS_IN_A_NAME])
+            start = " ".join(plain_text.without_links(section.title).split()[:_WORDS_IN_A_NAME])
             self.names[section] = earlier.get(key) or names.for_heading("more", start or "entries")
 
     def content(self, section: Section, blocks: list[Block], cue: str) -> bytes:
@@ -43,8 +48,8 @@ class MovedNotes:
         if not text:
             fields = {"name": title_of(section, 100), "description": cue, MOVED_FIELD: self._keys[section]}
             text = front_matter.with_fields(newline, fields)
-        present = parts.sections_of(Index(self._store.edited({self._store.index_name: encode(text)})))
-        lines = added_blocks.lines_to_add(blocks, added_blocks.all_in(present))
+        present = sections_of(Index(self._store.edited({self._store.index_name: encode(text)})))
+        lines = line_editor.lines_to_add(blocks, line_editor.blocks_in(present))
         if lines and not text.endswith(newline * 2):
             text += newline if text.endswith("\n") else newline * 2
         while lines and not lines[-1].strip():
@@ -65,5 +70,78 @@ def cue_of(texts: list[str], longest: int) -> str:
 def _lead(text: str) -> str:
     start = text[len(pointers.bullet_of(text)) :][:400]
     own = _OWN_LEAD.match(start)
-    words = strip.to_words(own[1] or own[2] if own else start).replace("*", "").replace("`", "").split()
+    words = plain_text.to_words(own[1] or own[2] if own else start).replace("*", "").replace("`", "").split()
     return " ".join(words[:_WORDS_IN_A_LEAD]).strip("#>:;,—–- ")
+
+
+# The parts in which a section may move. They are its blocks, except where those are too large, or belong together.
+
+
+def sections_of(index: Index) -> list[Section]:
+    sections = blocks.sections_of(index)
+    for section in sections:
+        divided = [part for block in section.blocks for part in _divided(block)]
+        section.blocks = list(_with_details_whole(divided))
+    return sections
+
+
+def _divided(block: Block) -> list[Block]:
+    """A long table has rows, a long list item has children, and a long paragraph has lines that end a sentence."""
+    lines = block.lines
+    has_code = any(line.lstrip().startswith(("```", "~~~")) for line in lines)
+    if block.kind is not BlockKind.TEXT or len(lines) <= _MOST_LINES or has_code:
+        return [block]
+    if _TABLE_RULE.fullmatch(lines[1]):
+        return _under_a_head(block, _cut(block, lambda position: position > 1))
+    if child := next(filter(None, map(_CHILD_ITEM.match, lines[1:])), None):
+
+        def begins_a_child(position: int) -> bool:
+            item = _CHILD_ITEM.match(lines[position])
+            return item is not None and item[1] == child[1]
+
+        return _under_a_head(block, _cut(block, begins_a_child))
+    return _cut(block, lambda at: bool(_ENDS_A_SENTENCE.search(lines[at - 1][-20:]) and lines[at][:1].strip()))
+
+
+def _cut(block: Block, begins_a_part: Callable[[int], bool]) -> list[Block]:
+    parts: list[Block] = []
+    part_on_line = {}
+    for position, line in enumerate(block.lines):
+        if not position or begins_a_part(position):
+            parts.append(Block(BlockKind.TEXT, block.number + position, [], label=block.label))
+        parts[-1].lines.append(line)
+        part_on_line[block.number + position] = parts[-1]
+    for pointer in block.pointers:
+        part_on_line[pointer.line].pointers.append(pointer)
+    parts[-1].gap = block.gap
+    return parts
+
+
+def _under_a_head(block: Block, parts: list[Block]) -> list[Block]:
+    """The first part labels the others, so it is repeated wherever they go."""
+    head, *others = parts
+    if head.pointers or not others:
+        return [block]
+    head.kind = BlockKind.LABEL
+    for part in others:
+        part.label = head
+    return parts
+
+
+def _with_details_whole(parts: list[Block]) -> Iterator[Block]:
+    """All from `<details>` to `</details>` is one part."""
+    inside: list[Block] = []
+    depth = 0
+    for part in parts:
+        depth += part.text.count("<details") - part.text.count("</details>")
+        inside.append(part)
+        if depth <= 0:
+            yield _joined(inside) if len(inside) > 1 else part
+            inside, depth = [], 0
+    yield from inside
+
+
+def _joined(parts: list[Block]) -> Block:
+    lines = [line for part in parts[:-1] for line in (*part.lines, *part.gap)] + parts[-1].lines
+    pointers = [pointer for part in parts if part.kind is not BlockKind.HIDDEN for pointer in part.pointers]
+    return Block(BlockKind.TEXT, parts[0].number, lines, parts[-1].gap, pointers, parts[0].label)

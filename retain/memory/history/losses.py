@@ -1,15 +1,17 @@
 """What a store has lost since its last snapshot, on top of what it had lost by then."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from dulwich.objects import ObjectID
 
+from retain.base import words
 from retain.base.markdown import front_matter
-from retain.memory.history import moved_text
 from retain.memory.history.repository import DamagedHistoryError, History, blob_id
 from retain.memory.history.snapshots import Files, Meta, Snapshot
 from retain.memory.index.parsed import Index
@@ -26,6 +28,13 @@ _ENTRY = re.compile(r".{0,60}?(?:\[\[|\[[^\]]{0,300}+\]\([^)]{0,300}\.md)|\W{0,2
 EMPTY = blob_id(b"")
 
 Since = dict[str, datetime]  # for each file, when its loss was first seen
+
+Pair = tuple[str, str]
+
+_LEAST_KEPT = 0.3  # of its pairs; a merge that says it all again in other words keeps about this many
+_MOST = 0.6  # a note that has this share of its earlier pairs has its text back
+_LEAST_PAIRS = 3  # fewer may be found by chance
+_AN_HEIRS_SHARE = 0.15
 
 
 class Losses(NamedTuple):
@@ -44,7 +53,7 @@ class Losses(NamedTuple):
 NONE = Losses({}, {}, {}, [], False, [])
 
 
-class Ours(NamedTuple):
+class OwnEdits(NamedTuple):
     """The files that one of our own commands is changing. It loses no text, since the user has seen what it does."""
 
     names: Collection[str] = ()
@@ -68,16 +77,18 @@ def has_text(files: Files, name: str) -> bool:
     return files.get(name, EMPTY) != EMPTY
 
 
-def assess(history: History, head: Snapshot, index: Index, after: Files, now: datetime, ours: Ours) -> Losses:
+def assess(history: History, head: Snapshot, index: Index, after: Files, now: datetime, own_edits: OwnEdits) -> Losses:
     """The losses of the store that `index` belongs to."""
     store, before = index.store, history.files(head)
     earlier = recorded(head.meta, now)
     # A file is no loss any more once our own command has restored it, or has removed it on purpose.
-    still_gutted = set() if ours.are_restored else earlier.gutted.keys() & after.keys()
-    settled = set(ours.names) - still_gutted
-    watched = {name: since for name, since in (earlier.trimmed | earlier.lost).items() if name not in settled}
+    still_gutted = set() if own_edits.are_restored else earlier.gutted.keys() & after.keys()
+    answered = set(own_edits.names) - still_gutted
+    watched = {name: since for name, since in (earlier.trimmed | earlier.lost).items() if name not in answered}
     changed = {name for name, _ in before.items() ^ after.items()}
-    touched = [name for name in changed if store.is_watched(name) and has_text(before, name) and name not in ours.names]
+    touched = [
+        name for name in changed if store.is_watched(name) and has_text(before, name) and name not in own_edits.names
+    ]
     watched = dict.fromkeys(touched, now) | watched
     watched |= dict.fromkeys(_lost_again(history, head, store, watched, touched), now)
     lost = _judge(history, head, store, after, watched, changed) if changed and watched else earlier._replace(moved=[])
@@ -90,7 +101,7 @@ def assess(history: History, head: Snapshot, index: Index, after: Files, now: da
 
     dropped = set(head.meta.dropped)
     index_was_edited = before.get(store.index_name) != after.get(store.index_name)
-    if not store.agent and index_was_edited and store.index_name not in ours.names:
+    if not store.agent and index_was_edited and store.index_name not in own_edits.names:
         dropped |= _earlier_index(history, before, store).standing
     if dropped:
         without_entry = dropped - index.standing
@@ -137,7 +148,7 @@ def is_most_of_it_cut(old: str, new: str) -> bool:
 
 
 def has_gained_text(old: str, new: str) -> bool:
-    return len(moved_text.pairs(new) - moved_text.pairs(old)) >= _LEAST_NEW_PAIRS
+    return len(word_pairs(new) - word_pairs(old)) >= _LEAST_NEW_PAIRS
 
 
 def _lost_again(history: History, head: Snapshot, store: Store, watched: Since, touched: list[str]) -> list[str]:
@@ -203,14 +214,14 @@ def _survivors(store: Store, suspects: dict[str, str], judged_before: set[str], 
     def texts(names: Collection[str]) -> dict[str, str]:
         return {name: decode(store.files[name]) for name in names if name in store.files and store.holds_text(name)}
 
-    earlier = {name: moved_text.pairs(text) for name, text in suspects.items()}
+    earlier = {name: word_pairs(text) for name, text in suspects.items()}
     if not earlier:
         return set()
     if earlier.keys() <= judged_before:
-        new = {pair for text in texts(changed).values() for pair in moved_text.pairs(text)}
-        if not any(moved_text.may_hold_some(old, new) for old in earlier.values()):
+        new = {pair for text in texts(changed).values() for pair in word_pairs(text)}
+        if not any(may_hold_some(old, new) for old in earlier.values()):
             return set()
-    return moved_text.survivors(earlier, texts(store.files))
+    return survivors(earlier, texts(store.files))
 
 
 def _most_are_gone(store: Store, before: Files, gone: Collection[str]) -> bool:
@@ -230,3 +241,54 @@ def _earlier_index(history: History, before: Files, store: Store) -> Index:
     with suppress(DamagedHistoryError):
         files[store.index_name] = history.blob(before.get(name))
     return Index(Store(store.path, files))
+
+
+# Whether the text that a note has lost is still in the store, word for word or in much the same words.
+#
+# Texts are compared by their pairs of neighbouring words, less the very common words. Single words would not do: a
+# large store has nearly every word of any of its notes.
+
+
+def word_pairs(text: str) -> set[Pair]:
+    return set(pairwise(word for word in words.split(text) if word not in words.COMMON))
+
+
+def may_hold_some(old: set[Pair], new: set[Pair]) -> bool:
+    return len(old & new) > _AN_HEIRS_SHARE * len(old)
+
+
+def survivors(earlier: Mapping[str, set[Pair]], present: Mapping[str, str]) -> set[str]:
+    """Those of the earlier texts that live on in the present ones. Both are given by their file's name."""
+    return {name for name, share in kept_shares(earlier, present).items() if share >= _LEAST_KEPT}
+
+
+def kept_shares(earlier: Mapping[str, set[Pair]], present: Mapping[str, str]) -> dict[str, float]:
+    sought = set[Pair]().union(*earlier.values())
+    holders: dict[Pair, set[str]] = defaultdict(set)
+    sizes = {}
+    for name, text in present.items():
+        its_pairs = word_pairs(text)
+        sizes[name] = len(its_pairs)
+        for pair in its_pairs & sought:
+            holders[pair].add(name)
+    former = Counter(pair for name, old in earlier.items() for pair in old if name not in holders[pair])
+    shares = {}
+    for name, old in earlier.items():
+        # What two other notes have as well, such as a template's words, says nothing about this one.
+        telling = {pair for pair in old if len(holders[pair]) + former[pair] <= 2}
+        still_there = {pair for pair in old if name in holders[pair]}
+        is_back = len(still_there) > _MOST * len(old) and len(still_there & telling) >= _MOST * len(telling)
+        shares[name] = 1 if is_back else _kept_share(telling - still_there, holders, sizes)
+    return shares
+
+
+def _kept_share(telling: set[Pair], holders: Mapping[Pair, set[str]], sizes: Mapping[str, int]) -> float:
+    """Notes on one subject share a few pairs by chance. An heir has much of the text, or has little else."""
+    counts = Counter(holder for pair in telling for holder in holders[pair])
+    heirs = {
+        holder
+        for holder, count in counts.items()
+        if count >= _LEAST_PAIRS and (count >= _AN_HEIRS_SHARE * len(telling) or count >= _LEAST_KEPT * sizes[holder])
+    }
+    kept = sum(1 for pair in telling if holders[pair] & heirs)
+    return kept / len(telling) if kept >= _LEAST_PAIRS else 0

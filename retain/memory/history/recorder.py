@@ -11,7 +11,7 @@ import msgspec
 from retain.base import formats, own_folders, units
 from retain.memory.history import branches, losses
 from retain.memory.history.branches import branch_of
-from retain.memory.history.losses import Losses, Ours, Since
+from retain.memory.history.losses import Losses, OwnEdits, Since
 from retain.memory.history.objects import BLOB, item
 from retain.memory.history.repository import History
 from retain.memory.history.snapshots import Files, Meta, Snapshot, as_utf8
@@ -63,7 +63,7 @@ class Recorder(NamedTuple):
         if not head:
             return losses.NONE
         after = losses.ids(index.store, self.history.files(head))
-        return losses.assess(self.history, head, index, after, units.now(), Ours())
+        return losses.assess(self.history, head, index, after, units.now(), OwnEdits())
 
     def first_lost_in(self, snapshot: Snapshot) -> list[str]:
         """The files that this snapshot gives as lost, and the one before it does not."""
@@ -88,7 +88,9 @@ class Recorder(NamedTuple):
         is_unchanged = all(fresh.files.get(name) == store.files.get(name) for name in differing)
         return index if is_unchanged else Index(fresh)
 
-    def record(self, index: Index, reason: str, *, accept: bool = False, ours: Ours | None = None) -> Snapshot | None:
+    def record(
+        self, index: Index, reason: str, *, accept: bool = False, ours: OwnEdits | None = None
+    ) -> Snapshot | None:
         """Take a snapshot, unless nothing has changed. The caller holds the lock. `accept` forgets all losses."""
         store = index.store
         head = self.head(store.path, search=bool(store.files))
@@ -100,7 +102,7 @@ class Recorder(NamedTuple):
             self.mend([store], deep=True)
         if after == before and not has_losses_to_accept:
             return None
-        meta = self.describe(None if accept else head, index, after, reason, ours or Ours())
+        meta = self.describe(None if accept else head, index, after, reason, ours or OwnEdits())
         snapshot = self.history.prepare(after, new_contents(store, before, after), head, meta)
         self.history.point(branch_of(store.path), snapshot.id)
         return snapshot
@@ -134,7 +136,7 @@ class Recorder(NamedTuple):
             with suppress(OSError):
                 self.agent.record_project(str(store.parent), project)
 
-    def describe(self, head: Snapshot | None, index: Index, after: Files, reason: str, ours: Ours) -> Meta:
+    def describe(self, head: Snapshot | None, index: Index, after: Files, reason: str, ours: OwnEdits) -> Meta:
         """The description of a snapshot that follows `head`."""
         now = units.now()
         lost = losses.assess(self.history, head, index, after, now, ours) if head else losses.NONE

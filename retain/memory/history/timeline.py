@@ -1,11 +1,14 @@
 """Reading a store's history: what changed, when, and what a file was before."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 from dulwich.objects import ObjectID
 
@@ -25,8 +28,7 @@ from retain.memory.history.snapshots import (
     from_record,
 )
 from retain.memory.index.parsed import Index
-from retain.memory.notes.lookup import find_file, refuse_if_unread
-from retain.memory.notes.resolve import Names, loose
+from retain.memory.notes.resolve import Names, find_file, loose, refuse_if_unread
 from retain.memory.notes.store import INDEX, RETIRED, Store
 
 _SNAPSHOT_ID = re.compile(r"[0-9a-f]{4,40}")  # the start of one, such as `3fa9c01b2e`
@@ -258,3 +260,41 @@ def _parse_moment(text: str) -> datetime:
             f"'{printable(text)}' is not a snapshot of this store, a date or an age. "
             "`retain memory log` lists the snapshots."
         ) from None
+
+
+# Reading what a snapshot holds of the files that its change touched outside the store.
+
+
+class RecordedEdit(NamedTuple):
+    """None stands for a file that was not there.
+
+    A history can be edited, so the path is not trusted. An undo removes a file there only if it still has that digest.
+    """
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    mode: int | None
+    digest: str  # of what the change left
+
+
+def outside_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def outside_edits_of(history: History, snapshot: Snapshot) -> list[RecordedEdit]:
+    ids = history.outside_ids(snapshot)
+
+    def content(name: str) -> bytes | None:
+        return history.blob(ids[name]) if name in ids else None
+
+    edits = []
+    for number, file in enumerate(snapshot.meta.outside or []):
+        before, after = content(f"{number}.before"), content(f"{number}.after")
+        left = file.digest or outside_digest(after or b"")
+        edits.append(RecordedEdit(Path(from_record(file.path)), before, after, file.mode, left))
+    return edits
+
+
+def new_folders_of(snapshot: Snapshot) -> list[Path]:
+    return [Path(from_record(folder)) for folder in snapshot.meta.new_folders or []]

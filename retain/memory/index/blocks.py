@@ -6,8 +6,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from retain.agents.claude import loader
-from retain.base.markdown import headings
-from retain.base.markdown import lines as fences
+from retain.base.markdown import lines as markdown_lines
 from retain.memory.index.index_only_facts import GENERATED_LINE
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer, first_word_at
@@ -20,7 +19,7 @@ _UNDERLINE = re.compile(r" {0,3}(?:=+|-{2,})\s*+")
 _LABEL = re.compile(r".{1,150}[:：][*_]*+\s*+|\W{0,4}?\*\*[^*]{1,150}\*\*\s*+")
 
 
-class Kind(Enum):
+class BlockKind(Enum):
     HEADING = auto()
     TEXT = auto()
     LABEL = auto()  # it says nothing without the blocks below it
@@ -30,7 +29,7 @@ class Kind(Enum):
 
 @dataclass(eq=False)
 class Block:
-    kind: Kind
+    kind: BlockKind
     number: int  # of its first line
     lines: list[str]  # each still has its CR
     gap: list[str] = field(default_factory=list)  # the blank lines below it
@@ -63,7 +62,7 @@ class Section:
 
     @property
     def texts(self) -> list[Block]:
-        return [block for block in self.blocks if block.kind is Kind.TEXT]
+        return [block for block in self.blocks if block.kind is BlockKind.TEXT]
 
     def is_within(self, other: "Section") -> bool:
         return self is other or (self.parent is not None and self.parent.is_within(other))
@@ -72,11 +71,11 @@ class Section:
 def sections_of(index: Index) -> list[Section]:
     sections = [Section(None, 0, "", None)]
     for block in _blocks(index):
-        if block.kind is not Kind.HEADING:
+        if block.kind is not BlockKind.HEADING:
             sections[-1].blocks.append(block)
             continue
         first = block.lines[0]
-        level = headings.level(first) or (1 if "=" in block.lines[-1] else 2)
+        level = markdown_lines.heading_level(first) or (1 if "=" in block.lines[-1] else 2)
         parent: Section | None = sections[-1]
         while parent and (parent.level >= level or not parent.heading):
             parent = parent.parent
@@ -87,9 +86,9 @@ def sections_of(index: Index) -> list[Section]:
 
 
 def _blocks(index: Index) -> list[Block]:
-    outside_code = {number for number, _ in fences.prose_lines(index.text)}
+    outside_code = {number for number, _ in markdown_lines.prose_lines(index.text)}
     visible = {line.number for line in loader.visible(index.text)}
-    found = [Block(Kind.HIDDEN, 1, [])]  # it takes any blank lines at the top
+    found = [Block(BlockKind.HIDDEN, 1, [])]  # it takes any blank lines at the top
     lines = index.lines[:-1] if not index.lines[-1] else index.lines
     for number, line in enumerate(lines, 1):
         last, is_code = found[-1], number not in outside_code
@@ -97,12 +96,12 @@ def _blocks(index: Index) -> list[Block]:
         if not line.strip("\ufeff \t\r") and not goes_on_in_code:
             last.gap.append(line)
             continue
-        kind = Kind.TEXT if is_code else _kind_of(line)
-        kind = kind if number in visible or not line.strip() else Kind.HIDDEN
+        kind = BlockKind.TEXT if is_code else _kind_of(line)
+        kind = kind if number in visible or not line.strip() else BlockKind.HIDDEN
         is_an_entry = any(pointer.start <= first_word_at(line) for pointer in index.listed(number))
         if _underlines(line, last) and not is_code and number in visible:
-            last.kind = Kind.HEADING
-        elif kind is Kind.TEXT and line.startswith(("  ", "\t")) and _ends_with_a_comment_in_a_block(found):
+            last.kind = BlockKind.HEADING
+        elif kind is BlockKind.TEXT and line.startswith(("  ", "\t")) and _ends_with_a_comment_in_a_block(found):
             comment, last = found.pop(), found[-1]
             last.lines += comment.lines
         elif not goes_on_in_code and not _continues(last, kind, line, is_an_entry):
@@ -114,25 +113,25 @@ def _blocks(index: Index) -> list[Block]:
 
 
 def _ends_with_a_comment_in_a_block(found: list[Block]) -> bool:
-    is_a_plain_comment = len(found) > 2 and found[-1].kind is Kind.HIDDEN and not found[-1].pointers
-    return is_a_plain_comment and found[-2].kind is Kind.TEXT and not (found[-2].gap or found[-1].gap)
+    is_a_plain_comment = len(found) > 2 and found[-1].kind is BlockKind.HIDDEN and not found[-1].pointers
+    return is_a_plain_comment and found[-2].kind is BlockKind.TEXT and not (found[-2].gap or found[-1].gap)
 
 
-def _kind_of(line: str) -> Kind:
-    if headings.is_heading(line):
-        return Kind.HEADING
-    return Kind.RULE if _RULE.fullmatch(line) else Kind.TEXT
+def _kind_of(line: str) -> BlockKind:
+    if markdown_lines.is_heading(line):
+        return BlockKind.HEADING
+    return BlockKind.RULE if _RULE.fullmatch(line) else BlockKind.TEXT
 
 
 def _underlines(line: str, last: Block) -> bool:
-    is_one_plain_line = last.kind is Kind.TEXT and len(last.lines) == 1 and not _ITEM.match(last.lines[0])
+    is_one_plain_line = last.kind is BlockKind.TEXT and len(last.lines) == 1 and not _ITEM.match(last.lines[0])
     return is_one_plain_line and not last.gap and _UNDERLINE.fullmatch(line) is not None
 
 
-def _continues(last: Block, kind: Kind, line: str, is_an_entry: bool) -> bool:
-    if kind is Kind.HIDDEN or last.kind is Kind.HIDDEN:
+def _continues(last: Block, kind: BlockKind, line: str, is_an_entry: bool) -> bool:
+    if kind is BlockKind.HIDDEN or last.kind is BlockKind.HIDDEN:
         return kind is last.kind and bool(last.lines)
-    if kind is not Kind.TEXT or last.kind is not Kind.TEXT:
+    if kind is not BlockKind.TEXT or last.kind is not BlockKind.TEXT:
         return False
     if line.startswith(("  ", "\t")):
         return True
@@ -150,21 +149,21 @@ def _join_labels(blocks: list[Block]) -> None:
     label = None
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         is_in_a_list = _ITEM.match(block.lines[0]) if block.lines else None
-        is_labelled = following is not None and following.kind is Kind.TEXT and not _is_a_label(following)
+        is_labelled = following is not None and following.kind is BlockKind.TEXT and not _is_a_label(following)
         if _is_a_label(block) and is_labelled:
-            block.kind, label = Kind.LABEL, block
-        elif block.kind is Kind.TEXT:
+            block.kind, label = BlockKind.LABEL, block
+        elif block.kind is BlockKind.TEXT:
             block.label = label
             goes_on = following and (not block.gap or (is_in_a_list and _ITEM.match(following.lines[0])))
             label = label if goes_on else None
         else:
             label = None
     for block, following in pairwise(blocks):
-        if following.kind is Kind.LABEL and _is_a_label(block):
-            block.kind, following.label = Kind.LABEL, block
+        if following.kind is BlockKind.LABEL and _is_a_label(block):
+            block.kind, following.label = BlockKind.LABEL, block
 
 
 def _is_a_label(block: Block) -> bool:
-    if block.kind is not Kind.TEXT or block.pointers or _ITEM.match(block.lines[0]):
+    if block.kind is not BlockKind.TEXT or block.pointers or _ITEM.match(block.lines[0]):
         return False
     return _LABEL.fullmatch(block.lines[-1]) is not None and (len(block.lines) == 1 or "**" not in block.lines[-1][:2])

@@ -13,7 +13,7 @@ from retain.base.printable import printable
 from retain.memory.change import locking, transaction
 from retain.memory.change.change import Change, StaleError
 from retain.memory.change.locking import Notify
-from retain.memory.edit import catalog, dead_lines, mend, reversal
+from retain.memory.edit import mend, note_entries, reversal
 from retain.memory.edit.mend import Mended
 from retain.memory.fit import fitting
 from retain.memory.fit.fitting import Fitted
@@ -156,7 +156,7 @@ def _fitted(
     percent = stores.settings.warn_percent - _BELOW_THE_WARNING
     room = rebuild.share_of(stores.cap, max(1, min(percent, stores.settings.tier_percent)))
     fitted = fitting.fit(mended.index, room, keep, unlisted)
-    result = _with_whole_catalog(Index(dead_lines.with_all_lines_of(before.store.index, fitted.store)), in_a_hook=False)
+    result = _with_whole_catalog(Index(mend.with_all_lines_of(before.store.index, fitted.store)), in_a_hook=False)
     _verify(before, result)
     return Indexing(
         Change(before.store, _differences(before.store, result.store), _reason(FIT)), mended, result, fitted
@@ -171,7 +171,15 @@ def _with_whole_catalog(index: Index, in_a_hook: bool) -> Index:
     lacking = store.notes.keys() - index.in_catalog
     if not lacking:
         return index
-    return Index(store.edited({CATALOG: catalog.extended(index, lacking) if in_a_hook else catalog.generate(index)}))
+    return Index(
+        store.edited(
+            {
+                CATALOG: note_entries.extended_catalog(index, lacking)
+                if in_a_hook
+                else note_entries.generate_catalog(index)
+            }
+        )
+    )
 
 
 def _generator(stores: Stores, mode: str) -> Callable[[Store], Store]:

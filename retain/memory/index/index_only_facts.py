@@ -3,14 +3,18 @@
 This goes by words, not meaning. A cue may be a rewording of its note, so in doubt a cue is not reported.
 """
 
+import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from retain.base import words
 from retain.memory.index import pointers
-from retain.memory.index.note_texts import MOST_WORDS, HeldText, is_negated
 from retain.memory.index.parsed import Index
 from retain.memory.index.pointers import Pointer
+from retain.memory.notes.store import Note
 
 GENERATED_LINE = "Not every note is listed here."  # How the preface of a tiered index begins.
 
@@ -48,6 +52,38 @@ _SHORTEST_WITH_A_TERM = 2  # "Port 6543" is a fact.
 _SHORTEST_SENTENCE = 3  # "Never deploy Friday releases" is one, and "Misc things" is none.
 _NEW_WORDS_IN_A_SUMMARY = 8  # A cue's first clause, or its trigger, rewords the note, so it may have many new words.
 _NEW_WORDS_IN_AN_ADDITION = 4  # A further clause needs fewer to be a fact.
+
+MOST_WORDS = 0.7  # A note that has 7 of a sentence's 10 uncommon words is taken to say the same.
+
+# What a rewording would have kept. Each alternative starts only at the start of a run, which keeps the search linear.
+_EXACT_TERM = re.compile(
+    r"""
+    `(?P<code>[^`]++)`                                  # `npm ci`
+    | (?<!\w) \w++://[^\s)>]+                           # https://example.org/a
+    | (?<![\w.-]) [\w.-]++@[\w.-]+\w                    # bo@example.org
+    | --[a-z][\w-]+                                     # --dry-run
+    | [A-Z][A-Z0-9]{0,60}+_[A-Z0-9_]+                   # MAX_RETRIES
+    | (?<![\w.~/)-]) (?:[\w.~-]*+/){2,}[\w.-]*\w         # src/audio/mixer.py
+    | (?<![\w.]) [A-Za-z#$-]{0,20}+\d(?:[\w.:-]*\w)?    # 6543, v2.3, PROJ-12 or 30s
+    """,
+    re.VERBOSE,
+)
+# The "30" of "30s", or the "2.3" of "v2.3".
+_NUMBER_IN_TERM = re.compile(r"[#$v]?(\d[\d.]*+)-?[a-z]*")
+# What makes a path of words with slashes: its start, a scheme, a space as in a command, or a file's ending.
+_PATH = re.compile(r"^[/.~]|^(?:src|lib|docs|tests?|scripts|app)/|://| |\w\.[a-z]{1,5}$")
+_DATE = re.compile(r"20\d\d-\d\d-\d\d")
+_RANGE = re.compile(r"#?(\d+(?:\.\d+)?)(?:-|\.\.)(\d+(?:\.\d+)?)")
+_PART_OF_A_TERM = re.compile(r"[^\W\d_]++|\d++(?:\.\d++)*+")
+_MOST_SEARCHED = 1000  # notes, for the parts of one term
+# "never", "no" or "don't".
+_NEGATION = re.compile(r"\b(?:never|not|no|avoid|without)\b|n['’]t\b", re.IGNORECASE)
+_DIGITS_IN_WORDS = dict(
+    zip("123456789", ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True)
+)
+
+_SEARCHES_WITHOUT_TABLES = 200  # To build the tables costs about as much as this many searches through everything.
+_PIECE = 3  # Words are looked up by pieces of this many characters: "dep", "epl", "plo" and "loy" for "deploy".
 
 
 class Fact(NamedTuple):
@@ -87,16 +123,136 @@ def _without(line: str, found: list[Pointer]) -> str:
     return " ".join(parts).strip().lstrip("*_|:-–—→·, ").strip("| \r")
 
 
-class Facts:
+class TextSearch:
+    """`"some words" in search` is true if one of the texts holds exactly those characters."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.texts = list(texts)
+        self._answers: dict[str, bool] = {}
+
+    def __contains__(self, wanted: str) -> bool:
+        if wanted not in self._answers:
+            self._answers[wanted] = any(wanted in text for text in self._worth_reading(wanted))
+        return self._answers[wanted]
+
+    def _worth_reading(self, wanted: str) -> Iterable[str]:
+        if len(self._answers) < _SEARCHES_WITHOUT_TABLES:
+            return self.texts
+        words = wanted.split()
+        # The first and the last word may be parts of longer ones in a text. Those between are whole words there.
+        if whole_words := words[1:-1]:
+            return min((self._texts_by_word.get(word, []) for word in whole_words), key=len)
+        longest = max(words, key=len, default="")
+        if len(longest) < _PIECE:
+            return self.texts
+        similar = min((self._words_by_piece.get(piece, []) for piece in _pieces(longest)), key=len)
+        if words == [wanted]:
+            return similar
+        return (text for word in similar if longest in word for text in self._texts_by_word[word])
+
+    @cached_property
+    def _texts_by_word(self) -> dict[str, list[str]]:
+        by_word = defaultdict(list)
+        for text in self.texts:
+            for word in set(text.split()):
+                by_word[word].append(text)
+        return dict(by_word)
+
+    @cached_property
+    def _words_by_piece(self) -> dict[str, list[str]]:
+        by_piece = defaultdict(list)
+        for word in self._texts_by_word:
+            for piece in _pieces(word):
+                by_piece[piece].append(word)
+        return dict(by_piece)
+
+
+class NoteTexts:
+    """The names and the texts of some notes. Letter case is ignored."""
+
+    def __init__(self, notes: Iterable[Note]) -> None:
+        self.notes = list(notes)
+
+    def quotes(self, text: str) -> bool:
+        return text.lower() in self._search
+
+    def missing_terms(self, text: str) -> list[str]:
+        """The numbers, paths and identifiers of a text that none of the notes has, in lower case."""
+        terms = ((match["code"] or match[0]).lower() for match in _EXACT_TERM.finditer(text))
+        parts = (part for term in terms for part in _alternatives(term))
+        return [term for term in parts if not self._has_term(term) and not self._has_its_parts(term)]
+
+    def _has_its_parts(self, term: str) -> bool:
+        """A note may write "cp117 and cp118" for "cp117-118", or `TIME_LIMIT` and "600" for `TIME_LIMIT=600`."""
+        parts = _PART_OF_A_TERM.findall(term)
+        is_a_path_or_number = term.startswith(("/", ".", "~")) or not any(map(str.isalpha, term))
+        if is_a_path_or_number or parts == [term]:
+            return False
+        return any(all(part in text for part in parts) for text in self._texts_with(max(parts, key=len, default="")))
+
+    def _texts_with(self, word: str) -> list[str]:
+        if word not in self._search:
+            return []
+        return [text for text in self._search.texts[:_MOST_SEARCHED] if word in text]
+
+    def _has_term(self, term: str) -> bool:
+        """A note may write "30 seconds" for "30s", "5,000" for "5000", and "three" for "3"."""
+        if term in self._search:
+            return True
+        number = _NUMBER_IN_TERM.fullmatch(term)
+        if number and number[1] in self._search_without_commas:
+            return True
+        return term in _DIGITS_IN_WORDS and _DIGITS_IN_WORDS[term] in self._search
+
+    @cached_property
+    def gist(self) -> set[str]:
+        """The uncommon words of all the notes together."""
+        return words.gist("\n".join(self._search.texts))
+
+    def one_note_says(self, gist: set[str], *, negated: bool = False) -> bool:
+        """Whether a single note has most of these words. For a `negated` sentence it must have a negation too."""
+        needed = math.ceil(MOST_WORDS * len(gist))
+        holders = sorted((self._notes_by_word.get(word, set()) for word in gist), key=len)
+        # A note that has enough of the words must have one of the rarest few, so no other note need be looked at.
+        rarest = holders[: len(gist) - needed + 1]
+        for notes in rarest:
+            for note in notes:
+                has_enough = len(gist & self._gists[note]) >= needed
+                if has_enough and (not negated or is_negated(note.text)):
+                    return True
+        return False
+
+    @cached_property
+    def _search(self) -> TextSearch:
+        return TextSearch(f"{note.name}\n{note.text}".lower() for note in self.notes)
+
+    @cached_property
+    def _search_without_commas(self) -> TextSearch:
+        return TextSearch(text.replace(",", "") for text in self._search.texts)
+
+    @cached_property
+    def _gists(self) -> dict[Note, set[str]]:
+        return {note: words.gist(note.text) for note in self.notes}
+
+    @cached_property
+    def _notes_by_word(self) -> dict[str, set[Note]]:
+        by_word = defaultdict(set)
+        for note, gist in self._gists.items():
+            for word in gist:
+                by_word[word].add(note)
+        return dict(by_word)
+
+
+class IndexOnlyFacts:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._notes = {**index.store.retired, **index.store.notes}
-        self._all_notes = HeldText(self._notes.values())
+        self._all_notes = NoteTexts(self._notes.values())
         self._first_entry = min(index.entry_of, default=len(index.lines))
 
     def only_in_index(self) -> list[Fact]:
         index, found = self._index, []
-        own_notes = HeldText([])  # Those of the entry that the line belongs to.
+        own_notes = NoteTexts([])  # Those of the entry that the line belongs to.
         for number, line in enumerate(index.lines, 1):
             if listed := index.listed(number):
                 own_notes = self._notes_of(listed)
@@ -106,11 +262,11 @@ class Facts:
                 found.append(Fact(number, line.strip()))
         return found
 
-    def _notes_of(self, listed: list[Pointer]) -> HeldText:
+    def _notes_of(self, listed: list[Pointer]) -> NoteTexts:
         names = dict.fromkeys(name for pointer in listed for name in pointer.notes)
-        return HeldText(self._notes[name] for name in names if name in self._notes)
+        return NoteTexts(self._notes[name] for name in names if name in self._notes)
 
-    def _is_fact(self, number: int, line: str, own_notes: HeldText) -> bool:
+    def _is_fact(self, number: int, line: str, own_notes: NoteTexts) -> bool:
         index = self._index
         text = _without(line, index.by_line.get(number, []))
         if text.startswith(GENERATED_LINE):
@@ -127,7 +283,7 @@ class Facts:
         next_line = index.lines[number] if number < len(index.lines) else ""
         return self._prose_has_a_fact(text, line, next_line)
 
-    def _cue_has_a_fact(self, cue: str, listed: list[Pointer], own_notes: HeldText) -> bool:
+    def _cue_has_a_fact(self, cue: str, listed: list[Pointer], own_notes: NoteTexts) -> bool:
         if not own_notes.notes:  # A dangling pointer is a finding of its own.
             return False
         titles = [pointer.title for pointer in listed]
@@ -146,7 +302,7 @@ class Facts:
                 return True
         return False
 
-    def _is_new(self, clause: str, own_notes: HeldText, fewest_new_words: int) -> bool:
+    def _is_new(self, clause: str, own_notes: NoteTexts, fewest_new_words: int) -> bool:
         """Whether most words of a clause are not in its entry's note, and no other note says it either."""
         gist = words.gist(clause)
         if len(gist) < fewest_new_words:
@@ -173,3 +329,30 @@ def _is_label(text: str, line: str, next_line: str) -> bool:
     if text.startswith("#") or text.rstrip("*").endswith(":"):
         return True
     return bool(_ALL_BOLD.fullmatch(line.strip()) or _UNDERLINE.fullmatch(next_line))
+
+
+# Whether some notes hold what a line of the index says: its exact terms, or most of its words.
+
+
+def _alternatives(term: str) -> list[str]:
+    """`commits/issues/PRs` is a list of words, and no path. Of such a list, only what has a digit must be exact."""
+    if _DATE.fullmatch(term):  # it says when the line was written
+        return []
+    if ends := _RANGE.fullmatch(term):  # a note may have an en dash, or "to"
+        return list(ends.groups())
+    if term.startswith("~/"):  # a note may spell the home folder out
+        return [term.removeprefix("~")]
+    if "/" not in term or _PATH.search(term):
+        return [term]
+    return [part for part in term.split("/") if any(map(str.isdigit, part))]
+
+
+def is_negated(text: str) -> bool:
+    return _NEGATION.search(text) is not None
+
+
+# Looking for many strings in many texts, without reading all the texts for each string.
+
+
+def _pieces(word: str) -> set[str]:
+    return {word[start : start + _PIECE] for start in range(len(word) - _PIECE + 1)}

@@ -27,7 +27,7 @@ def appended(data: bytes, heading: str, lines: Iterable[str]) -> bytes:
 def lift(index: Index) -> Edits:
     """A fact in an entry goes to that entry's note. Prose goes to `LIFTED`, in whole blocks and under its heading."""
     store = index.store
-    fact_lines = {fact.line for fact in index_only_facts.Facts(index).only_in_index()}
+    fact_lines = {fact.line for fact in index_only_facts.IndexOnlyFacts(index).only_in_index()}
     new_lines: dict[str, list[str]] = defaultdict(list)
     for section in blocks.sections_of(index):
         prose: list[Block] = []

@@ -2,16 +2,17 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from urllib.parse import unquote
 
 from retain.base.markdown import front_matter
-from retain.base.markdown import lines as fences
-from retain.memory.index import mentions, pointers
+from retain.base.markdown import lines as markdown_lines
+from retain.memory.index import pointers
 from retain.memory.index.pointers import FILE, STEM, WILDCARD, Pointer
-from retain.memory.notes.resolve import Names
-from retain.memory.notes.store import GENERATED, Store, decode
+from retain.memory.notes.resolve import Names, loose
+from retain.memory.notes.store import GENERATED, Note, Store, decode
 
 CATALOG = f"{GENERATED}CATALOG.md"
 
@@ -26,6 +27,13 @@ _CATALOG_NAME = re.compile(
 )
 # Two notes that only link to each other are both lost. So a list shorter than this needs a pointer of its own.
 _SHORTEST_CATALOG = 3
+
+# The star of "feedback_*" or "*_old.md", but not those of "**bold**" or the bullet "* ".
+_WILDCARD_STAR = re.compile(r"\*(?<!\*\*)(?!\*)(?:(?<=\S\*)|\S)")
+# "mixer" and "bus2" in "mixer-bus2".
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_ANY_TEXT = ""  # Stands for a word that every text has.
+_FEW_NAMES = 50  # To look for this many names in a text is still quicker than to parse it.
 
 
 class Index:
@@ -79,7 +87,7 @@ class Index:
     def _dangling_stems(self, taken: set[int]) -> list[Pointer]:
         """In an index of bare stems, a stem that leads a list item is an entry even if its note is gone."""
         found = []
-        for number, line in fences.prose_lines(self.text):
+        for number, line in markdown_lines.prose_lines(self.text):
             entry = None if number in taken else _STEM_ENTRY.match(line)
             if entry:
                 found.append(Pointer(number, *entry.span(1), STEM, entry[1], notes=(), listed=True))
@@ -171,7 +179,7 @@ class Index:
     def _reads_as_a_catalog(self, name: str) -> bool:
         if _CATALOG_NAME.fullmatch(posixpath.basename(name)):
             return any(pointer.listed and pointer.notes for pointer in self.in_file(name))
-        prose = fences.prose_lines(self._body(name))
+        prose = markdown_lines.prose_lines(self._body(name))
         lines = [line for _, line in prose if line.strip() and not line.startswith("#")]
         # A third of its lines may be something else. Most notes have used that up long before their end.
         others_allowed = len(lines) // 3
@@ -198,7 +206,7 @@ class Index:
         wanted = notes.keys() & names
         if not wanted:
             return set()
-        sieve = mentions.Sieve(notes[name] for name in wanted)
+        sieve = PointerFilter(notes[name] for name in wanted)
         files = [name for name, note in notes.items() if sieve.lets_through(note.text)]
         if CATALOG in self.store.files:
             files.append(CATALOG)
@@ -226,7 +234,7 @@ class Index:
     def _reached_among(self, unlisted: set[str]) -> set[str]:
         """Those unlisted notes that are catalogs, or that a chain of pointers reaches from a catalog or listed note."""
         notes = self.store.notes
-        sieve = mentions.Sieve(notes[name] for name in unlisted)
+        sieve = PointerFilter(notes[name] for name in unlisted)
         reached = set(filter(self.is_catalog, unlisted))
         waiting = [name for name in notes if name not in unlisted or name in reached]
         followed_wildcards = set()
@@ -266,3 +274,44 @@ def _notes_of(found: list[Pointer]) -> set[str]:
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" \t"))
+
+
+# A quick test of whether a text may point to some notes, so that few texts need be parsed for their pointers.
+
+
+class PointerFilter:
+    """It lets through every text that points to one of the notes, and some that do not."""
+
+    def __init__(self, notes: Iterable[Note]) -> None:
+        # Every pointer but a wildcard spells out the note's stem, or the `name` in its front matter.
+        names = set()
+        for note in notes:
+            names.add(loose(Names.bare_stem(note.name)))
+            if alias := note.fields.get("name"):
+                names.add(loose(alias))
+        self._by_word = _by_rarest_word(names) if len(names) > _FEW_NAMES else {_ANY_TEXT: list(names)}
+
+    def lets_through(self, text: str) -> bool:
+        if _WILDCARD_STAR.search(text):
+            return True
+        if "%" in text:
+            text = f"{text}\n{unquote(text)}"
+        text = loose(f"{text}\n")
+        words = {_ANY_TEXT}
+        if self._by_word.keys() != words:
+            words.update(_ASCII_WORD.findall(text))
+        for word in words:
+            names = self._by_word.get(word)
+            if names and (len(names) > _FEW_NAMES or any(name in text for name in names)):
+                return True
+        return False
+
+
+def _by_rarest_word(names: set[str]) -> dict[str, list[str]]:
+    """Each name under the word that it shares with the fewest others. Only a text with that word can hold the name."""
+    words_of = {name: _ASCII_WORD.findall(name) for name in names}
+    counts = Counter(word for words in words_of.values() for word in words)
+    by_word = defaultdict(list)
+    for name, words in words_of.items():
+        by_word[min(words, key=counts.__getitem__, default=_ANY_TEXT)].append(name)
+    return dict(by_word)

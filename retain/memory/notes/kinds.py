@@ -52,19 +52,19 @@ _FEWEST_STEPS = 3  # Two numbered lines are a list, and three a procedure.
 _FEWEST_CODE_REFERENCES = 2  # Any note may name one source file in passing.
 
 
-class Kind(NamedTuple):
+class NoteKind(NamedTuple):
     name: str
     is_guess: bool
 
 
-def of(note: Note) -> Kind:
+def of(note: Note) -> NoteKind:
     stated = _stated(note)
     # A rule stays in force, whatever its status says of the work that led to it.
     if stated != RULE and _DONE.match(note.fields.get("status", "")):
-        return Kind(FINISHED, is_guess=False)
+        return NoteKind(FINISHED, is_guess=False)
     if stated:
-        return Kind(stated, is_guess=False)
-    return Kind(_guess(note), is_guess=True)
+        return NoteKind(stated, is_guess=False)
+    return NoteKind(_guess(note), is_guess=True)
 
 
 def _stated(note: Note) -> str | None:

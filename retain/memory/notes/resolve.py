@@ -7,7 +7,9 @@ from bisect import bisect_left
 from collections.abc import Container, Iterable
 from functools import cached_property
 
+from retain.base.errors import RetainError
 from retain.base.names import fold_case
+from retain.base.printable import printable
 from retain.memory.notes.store import RETIRED, Store
 
 # How a path that is not relative to the store begins: "https:", "C:", "/", "~" or "../".
@@ -165,3 +167,21 @@ class _PrefixTable:
                 break
             found.append(note)
         return found
+
+
+# From what the user typed to the file of a store that it means.
+
+
+def find_file(names: Names, text: str) -> str | None:
+    """The file that the user means by a name, a stem or a path."""
+    path = names.inside(text) or text
+    return names.file(path) or names.stem(path)
+
+
+def refuse_if_unread(store: Store, text: str) -> None:
+    """Raises if the name stands for a file that is there and cannot be read, such as one that is too large."""
+    if name := find_file(Names(Store(store.path, {}, store.unread)), text):
+        raise RetainError(
+            f"Cannot read {printable(store.path / name)}: {store.unread[name]}. Nothing was changed. "
+            "Mend that, or move the file by hand."
+        )

@@ -20,8 +20,7 @@ from retain.memory.notes import store as storage
 from retain.memory.notes.store import INDEX, Store
 from retain.memory.reading import open_timeline
 from retain.memory.restore import edits as restore_edits
-from retain.memory.restore import take_back
-from retain.memory.restore.edits import Restoration
+from retain.memory.restore.edits import RestoreEdits
 from retain.memory.stores import Stores
 
 SESSION_STANDS_ALONE = "--session takes back all of one session's changes, and takes no note, time or archive."
@@ -34,20 +33,20 @@ class RestoreRequest(NamedTuple):
     session: str | None = None
 
 
-class Prepared(NamedTuple):
+class PreparedRestore(NamedTuple):
     change: Change
     remarks: list[str]  # about what stays as it is
     problems: list[str]  # about what cannot come back
 
 
-def prepare(stores: Stores, path: Path, request: RestoreRequest) -> Prepared:
+def prepare(stores: Stores, path: Path, request: RestoreRequest) -> PreparedRestore:
     require_a_folder(path)
     if request.session and (request.note or request.at):
         raise UsageError(SESSION_STANDS_ALONE)
     with open_timeline(stores, path) as timeline, recording.opened(stores.claude_dir, agent=stores.agent) as recorder:
         if request.session:
-            reverse = take_back.of_session(timeline, request.session)
-            return Prepared(Change(timeline.store, reverse.edits, RESTORE), reverse.warnings(path), [])
+            reverse = restore_edits.of_session(timeline, request.session)
+            return PreparedRestore(Change(timeline.store, reverse.edits, RESTORE), reverse.warnings(path), [])
         lost = recorder.losses(Index(timeline.store))
         return from_timeline(stores, timeline, request, list(lost.gone), lost.gutted)
 
@@ -66,7 +65,7 @@ def mend_the_history_first(stores: Stores, path: Path) -> list[str]:
         return upkeep.look_after(recorder, [path], deep=False, found=head).remarks if head else []
 
 
-def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepared:
+def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> PreparedRestore:
     """The reverse of the last restore or rescue that has not been undone."""
     if any(request):
         raise UsageError("--undo reverses the last restore, and takes no note or time.")
@@ -74,17 +73,17 @@ def prepare_undo(stores: Stores, path: Path, request: RestoreRequest) -> Prepare
         undo = reversal.undo_last(timeline, lambda step: step.reason in (RESTORE, RESCUE), UNDO_RESTORE)
     if not undo:
         raise RetainError(f"There is no restore of {printable(path)} to undo.")
-    return Prepared(*undo, problems=[])
+    return PreparedRestore(*undo, problems=[])
 
 
 def from_timeline(
     stores: Stores, timeline: Timeline, request: RestoreRequest, gone: list[str], gutted: Since
-) -> Prepared:
+) -> PreparedRestore:
     note, at = request.note, request.at
     if note and not at and _names_a_snapshot(timeline, note):
         note, at = None, note
     version = timeline.at(at) if at else None
-    store, result = timeline.store, Restoration(timeline)
+    store, result = timeline.store, RestoreEdits(timeline)
     if note:
         name = timeline.name(note)
         try:
@@ -102,7 +101,7 @@ def from_timeline(
     # Where the volume ignores letter case, an old version of a file takes the name that the file has today.
     change = Change(store, {storage.spelling(store.path, name): data for name, data in result.edits.items()}, RESTORE)
     if not result.damaged:
-        return Prepared(change, [], [])
+        return PreparedRestore(change, [], [])
     rescue = stores.rescue_advice(" Transcripts may have it", store.path, result.damaged[:5])
     problem = (
         f"The history's text of {printable(units.some(result.damaged))} is damaged. `retain memory log NOTE` lists the "
@@ -110,7 +109,7 @@ def from_timeline(
     )
     if not change.effective:
         raise RetainError(f"Nothing was restored. {problem}")
-    return Prepared(change, [], [problem])
+    return PreparedRestore(change, [], [problem])
 
 
 def _names_a_snapshot(timeline: Timeline, word: str) -> bool:

@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from retain.base import fs, shell
+from retain.base import fs, shell, units
 from retain.base.errors import RetainError
 from retain.base.printable import printable
-from retain.memory.edit import mend
+from retain.memory.edit import mend, reversal
 from retain.memory.edit.line_editor import LineEditor, bare_line
+from retain.memory.edit.reversal import Reversal
 from retain.memory.history.losses import Since, before_the_loss, has_gained_text, has_text, wording
 from retain.memory.history.repository import DamagedHistoryError
-from retain.memory.history.snapshots import ACCEPT, Snapshot
-from retain.memory.history.timeline import Timeline, Version
+from retain.memory.history.snapshots import ACCEPT, SESSION_START, Snapshot
+from retain.memory.history.timeline import Step, Timeline, Version
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import INDEX, PASSED_OVER, Edits, Store, decode, is_note
 
 
-class Restoration:
+class RestoreEdits:
     """Edits in the making. A file whose text is damaged in the history costs only that file."""
 
     def __init__(self, timeline: Timeline) -> None:
@@ -37,12 +38,12 @@ class Restoration:
         return any(unread.get(place) == PASSED_OVER for place in (name, *(f"{top}/" for top in fs.folders_of(name))))
 
 
-def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
+def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> RestoreEdits:
     """The files that vanished or were gutted, each as it last was whole, and all else that went with them.
 
     If none is named, these are the files that vanished last, however long ago.
     """
-    result, store = Restoration(timeline), timeline.store
+    result, store = RestoreEdits(timeline), timeline.store
     wanted = set(gone) if gone or gutted else _vanished_last(timeline)
     oldest = None  # of the versions that gave a file
     for name, version in _whole_versions(timeline, timeline.head, gutted).items():
@@ -75,9 +76,9 @@ def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> Restoration:
     return result
 
 
-def whole(timeline: Timeline, version: Version) -> Restoration:
+def whole(timeline: Timeline, version: Version) -> RestoreEdits:
     """Every file as it was in a version."""
-    result = Restoration(timeline)
+    result = RestoreEdits(timeline)
     result.take(version, version.files)
     if INDEX in result.edits and timeline.store.has_an_index:
         with_todays_index = timeline.store.edited({**result.edits, INDEX: timeline.store.index})
@@ -181,3 +182,45 @@ def _notes_of_entry(index: Index, number: int) -> tuple[str, ...]:
     """The notes of the entry that a line is, or is indented under."""
     entry = index.entry_of.get(number, 0)
     return tuple(note for pointer in index.listed(entry) for note in pointer.notes)
+
+
+# The edits that take back what one session did to a store, and keep what was done since.
+
+
+def of_session(timeline: Timeline, start_of_id: str) -> Reversal:
+    store, result = timeline.store, Reversal({}, [], [])
+    for step in _steps_of(timeline, start_of_id.strip().lower()):
+        before, after = (reversal.contents(timeline, version, step.touched) for version in (step.old, step.new))
+        # A note that this session removed, and that another has written anew, stays as it is now.
+        anew = [name for name in step.removed if store.files.get(name) not in (None, before[name])]
+        reverse = reversal.reverse(store, {name: before[name] for name in before if name not in anew}, after)
+        store = store.edited(reverse.edits)
+        result.edits.update(reverse.edits)
+        result.kept.extend(name for name in reverse.kept + anew if name not in result.kept)
+        result.contested.extend(name for name in reverse.contested if name not in result.contested)
+    if store.index_name in result.edits:  # a note that stays keeps its line
+        index = Index(store)
+        result.edits[store.index_name], _ = mend.bring_back(
+            index, set(result.kept) - index.indexed, [Index(timeline.store)]
+        )
+    return result
+
+
+def _steps_of(timeline: Timeline, start_of_id: str) -> list[Step]:
+    """Newest first. What a session finds at its start was done before it."""
+    by_session: dict[str, list[Step]] = {}
+    for step in timeline.steps():
+        session = (step.new.snapshot.meta.session or "").lower() if step.new.snapshot else ""
+        is_its_own = step.reason != SESSION_START and step.old.snapshot is not None
+        if start_of_id and session.startswith(start_of_id) and is_its_own:
+            by_session.setdefault(session, []).append(step)
+    if start_of_id in by_session:
+        return by_session[start_of_id]
+    if len(by_session) > 1:
+        raise RetainError(f"That fits the sessions {printable(units.some(list(by_session), 3))}. Give more of the id.")
+    if not by_session:
+        raise RetainError(
+            f"No change to {printable(timeline.store.path)} was recorded in a session '{printable(start_of_id)}'. "
+            "`retain memory log` names the sessions."
+        )
+    return next(iter(by_session.values()))

@@ -11,12 +11,11 @@ from retain.base.printable import printable
 from retain.memory.change.change import Change, FileEdit
 from retain.memory.history.snapshots import RETIRE, Retirement
 from retain.memory.index.parsed import Index
-from retain.memory.notes.lookup import find_file, refuse_if_unread
+from retain.memory.notes.resolve import find_file, refuse_if_unread
 from retain.memory.notes.store import RETIRED
 from retain.memory.reading import read_existing_store
 from retain.memory.retire import edits as retire_edits
-from retain.memory.retire import export, open_items
-from retain.memory.retire.open_items import OpenItem
+from retain.memory.retire.edits import OpenItem
 from retain.memory.stores import Stores
 
 _LONGEST_SKILL_NAME = 64  # the client's limit
@@ -67,10 +66,11 @@ def prepare(stores: Stores, path: Path, request: RetireRequest) -> Retiring:
         lift_into=lift_into,
         exports={name: str(target) for name, target in targets.items()},
     )
-    live = open_items.find(index, notes)
+    live = retire_edits.open_items_in(index, notes)
     edits = retire_edits.edits(index, retirement, live, stores.cap)
     outside = [
-        FileEdit(target, None, export.text_for(index.store.notes[name], target)) for name, target in targets.items()
+        FileEdit(target, None, retire_edits.exported_text(index.store.notes[name], target))
+        for name, target in targets.items()
     ]
     change = Change(index.store, edits, RETIRE, notes, outside, retirement=retirement)
     return Retiring(change, live, list(targets.values()), [])

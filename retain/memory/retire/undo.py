@@ -8,22 +8,24 @@ from msgspec.structs import replace
 
 from retain.base import fs, units
 from retain.base.errors import RetainError
+from retain.base.markdown import front_matter
 from retain.base.printable import printable
 from retain.memory.change.change import Change, FileEdit
 from retain.memory.change.changing_file import content_of
-from retain.memory.edit import reversal
+from retain.memory.edit import relink, reversal
 from retain.memory.edit.reversal import Reversal
-from retain.memory.history import outside
 from retain.memory.history.snapshots import RETIRE, UNDO_RETIRE, Retirement, Snapshot, from_record
-from retain.memory.history.timeline import Step, Timeline
+from retain.memory.history.timeline import Step, Timeline, new_folders_of, outside_edits_of
 from retain.memory.index.parsed import Index
-from retain.memory.notes.store import RETIRED, RETIRED_INDEX, Edits, Note, Store
+from retain.memory.notes.resolve import Names
+from retain.memory.notes.store import RETIRED, RETIRED_INDEX, Edits, Note, Store, decode, encode
 from retain.memory.reading import open_timeline
 from retain.memory.retire import edits as retire_edits
-from retain.memory.retire import export, open_items, unretire
 from retain.memory.retire.command import Retiring
 from retain.memory.retire.edits import RETIRED_TITLE
 from retain.memory.stores import Stores
+
+_SOURCES = "merged_from"
 
 
 class _PastRetirement(NamedTuple):
@@ -48,16 +50,16 @@ def prepare(stores: Stores, path: Path, given: list[str]) -> Retiring:
             if not returning:
                 continue
             staying = [name for name in past.standing if name not in wanted]
-            undone = unretire.reverse(store, *_states(stores, timeline, past, staying), returning)
+            undone = reverse(store, *_states(stores, timeline, past, staying), returning)
             store = store.edited(undone.edits)
             notes += returning
             reversals.append(undone)
             exports |= _exports(timeline, past, returning)
-            folders += outside.new_folders_of(past.snapshot)
+            folders += new_folders_of(past.snapshot)
             wanted -= set(returning)
             if not wanted:
-                exact = unretire.rewound(timeline, notes)
-                store = store.edited(unretire.relinked(store, notes)).edited(exact)
+                exact = rewound(timeline, notes)
+                store = store.edited(relinked(store, notes)).edited(exact)
                 warnings = _warnings(path, reversals, exact)
                 return _as_change(timeline.store, store, notes, exports, folders, warnings)
     raise RetainError(
@@ -81,7 +83,7 @@ def _standing_retirements(timeline: Timeline) -> Iterator[_PastRetirement]:
         if not snapshot or step.reason != RETIRE:
             continue
         asked = snapshot.meta.retirement.respelled(from_record) if snapshot.meta.retirement else None
-        notes = unretire.notes_of(snapshot)
+        notes = notes_of(snapshot)
         standing = [name for name in notes if RETIRED + name in timeline.store.files and name not in seen]
         seen.update(notes)
         if standing:
@@ -113,7 +115,9 @@ def _states(stores: Stores, timeline: Timeline, past: _PastRetirement, staying: 
             return {}
         if notes == asked.notes:
             return recorded
-        return retire_edits.edits(index, replace(asked, notes=notes), open_items.find(index, notes), stores.cap)
+        return retire_edits.edits(
+            index, replace(asked, notes=notes), retire_edits.open_items_in(index, notes), stores.cap
+        )
 
     wanted, present = edits_for(staying), edits_for(past.standing)
     unedited = {name: files.get(name) for name in (*wanted, *present)}
@@ -124,14 +128,14 @@ def _exports(timeline: Timeline, past: _PastRetirement, notes: list[str]) -> dic
     """The skills or files that these notes became, as they were written."""
     if past.asked:
         paths = {Path(past.asked.exports[name]) for name in notes if name in past.asked.exports}
-        edits = outside.edits_of(timeline.history, past.snapshot)
+        edits = outside_edits_of(timeline.history, past.snapshot)
         return {edit.path: edit.after or b"" for edit in edits if edit.path in paths}
     # An old snapshot lacks the file, but the retired note names it, and it can be made again.
     (name,) = notes
     successor = Path(Note(name, timeline.data(past.step.new, RETIRED + name)).fields.get("successor", ""))
     if not successor.is_absolute():
         return {}
-    return {successor: export.text_for(Note(name, timeline.data(past.step.old, name)), successor)}
+    return {successor: retire_edits.exported_text(Note(name, timeline.data(past.step.old, name)), successor)}
 
 
 def _as_change(
@@ -149,7 +153,86 @@ def _as_change(
         elif fs.exists(target):
             edited.append(target)
     made_for_them = {folder for removal in removals for folder in removal.path.parents if folder in folders}
-    skill_folders = {removal.path.parent for removal in removals if export.is_skill(removal.path)}
+    skill_folders = {removal.path.parent for removal in removals if retire_edits.is_skill(removal.path)}
     change = Change(base, edits, UNDO_RETIRE, notes, removals, sorted(made_for_them | skill_folders))
     staying = [f"{printable(path)} was edited since, so it stays." for path in edited]
     return Retiring(change, [], list(exports), warnings + staying)
+
+
+# The edits that bring retired notes back, whatever was retired or written since.
+
+
+def notes_of(retirement: Snapshot) -> list[str]:
+    """The notes that one snapshot retired. retain 0.1.0 took a snapshot for each note, and listed that one first."""
+    asked = retirement.meta.retirement
+    return [from_record(name) for name in asked.notes] if asked else retirement.meta.subjects[:1]
+
+
+def reverse(store: Store, before: Edits, after: Edits, notes: list[str]) -> Reversal:
+    """Take back the retirement of `notes`, which led from `before` to `after`."""
+    before, after = dict(before), dict(after)
+    for name, written in after.items():
+        now, earlier = store.files.get(name), before[name]
+        if now is None or written is None or now == written:
+            continue
+        if earlier is None and reversal.differ_only_in_links(now, written):
+            after[name] = now  # other retirements have moved its links, and that is no edit to keep
+        elif earlier is not None and name in store.notes and _sources(written) != _sources(earlier):
+            before[name], after[name] = _with_later_merges(earlier, written, now, notes)
+    return reversal.reverse(store, before, after)
+
+
+def _sources(note: bytes) -> list[str]:
+    listed = front_matter.fields(decode(note)).get(_SOURCES, "")
+    return listed.split(", ") if listed else []
+
+
+def _with_later_merges(earlier: bytes, written: bytes, now: bytes, returning: list[str]) -> tuple[bytes, bytes]:
+    """A note before and after a merge into it, as if each had known of the merges that came later or were undone."""
+    if _sources(now) == _sources(written):
+        return earlier, written
+
+    def naming(note: bytes, sources: list[str]) -> bytes:
+        return encode(front_matter.with_fields(decode(note), {_SOURCES: ", ".join(sources) or None}))
+
+    staying = [name for name in _sources(now) if name not in returning]
+    return naming(earlier, staying), naming(written, _sources(now))
+
+
+def relinked(store: Store, returned: list[str]) -> Edits:
+    """Sets right the links to these notes and from them, which other commands or sessions may have written since."""
+    vacated = {RETIRED + name: name for name in store.notes if RETIRED + name not in store.files}
+    names = Names(store.edited(dict.fromkeys(vacated, b"")))
+    to_the_returned = {RETIRED + name: name for name in returned if RETIRED + name in vacated}
+    edits: Edits = {}
+    for name in (*store.notes, *store.retired, store.index_name):
+        data = store.files.get(name, b"")
+        moved = vacated if name in returned else to_the_returned
+        if name.startswith(RETIRED) or RETIRED.encode() in data:
+            edits[name] = encode(relink.relinked(decode(data), names, moved, name))
+    return {name: data for name, data in edits.items() if data != store.files.get(name)}
+
+
+def rewound(timeline: Timeline, returned: list[str]) -> Edits:
+    """The files that can go back to their very bytes, even if retirements were undone out of order.
+
+    That is so if no retirement still stands since these notes left, and nothing else has touched the file.
+    """
+    waiting = set(returned)  # the notes whose retirement lies further back
+    by_retirements: set[str] = set()
+    by_others: set[str] = set()
+    for step in timeline.steps():
+        snapshot = step.new.snapshot
+        if not snapshot or step.reason not in (RETIRE, UNDO_RETIRE):
+            by_others.update(step.touched)
+            continue
+        by_retirements.update(step.touched)
+        if step.reason == UNDO_RETIRE:
+            waiting.update(snapshot.meta.subjects)
+            continue
+        if not waiting.issuperset(notes_of(snapshot)):
+            break
+        waiting.difference_update(notes_of(snapshot))
+        if not waiting:
+            return reversal.contents(timeline, step.old, sorted(by_retirements - by_others))
+    return {}

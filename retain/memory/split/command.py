@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from retain.agents.claude import placement
 from retain.base import fs, shell, units
-from retain.base.errors import RetainError
+from retain.base.errors import RetainError, cause
 from retain.base.markdown.outline import LimitError, Outline
 from retain.base.printable import printable
 from retain.memory.change.change import Change, FileEdit
@@ -15,15 +15,17 @@ from retain.memory.change.locking import Notify
 from retain.memory.history import recorder as recording
 from retain.memory.history.snapshots import SPLIT
 from retain.memory.notes import store as storage
-from retain.memory.notes.store import LARGEST_FILE, Store
-from retain.memory.split import grouping, in_store, locations, old_records, past_splits
-from retain.memory.split.compose import Composer, Layout
+from retain.memory.notes.store import INDEX, LARGEST_FILE, Store
+from retain.memory.split import grouping, in_store, past_splits
+from retain.memory.split.compose import Composer, SplitLayout
+from retain.memory.split.grouping import SplitSection, default_level, sections_at_level
 from retain.memory.split.past_splits import PastSplit
-from retain.memory.split.sections import Section, at_level, default_level
 from retain.memory.stores import Stores, identity
 
 _MOST_SUCCESSORS = 1000  # Without --groups. A table of more rows would itself be an oversized file.
 _DEEPEST_HEADING = 6
+
+_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt")
 
 
 class Target(NamedTuple):
@@ -41,9 +43,9 @@ class Split(NamedTuple):
     target: Target
     original: bytes
     level: int
-    groups: dict[Path, list[Section]]  # the sections of each successor
-    staying: list[Section]
-    layout: Layout
+    groups: dict[Path, list[SplitSection]]  # the sections of each successor
+    staying: list[SplitSection]
+    layout: SplitLayout
     change: Change
     warnings: list[str]
 
@@ -63,12 +65,12 @@ def last_split(stores: Stores, target: Target) -> PastSplit | None:
 
 def migrate_old_records(stores: Stores, given: Path, notify: Notify) -> None:
     """A record that cannot move into the history stops the command only if it holds this file's last split."""
-    if not fs.exists(old_records.folder()):
+    if not fs.exists(past_splits.old_records_folder()):
         return
     target = locate(stores, given)
     with recording.opened(stores.claude_dir) as recorder:
-        problems = old_records.migrate(recorder, target.file, notify)
-    own = problems.get(old_records.folder_of(target.file))
+        problems = past_splits.migrate_old_records(recorder, target.file, notify)
+    own = problems.get(past_splits.folder_of(target.file))
     if own and not last_split(stores, target):
         raise RetainError(f"{own} Nothing was changed.")
     for problem in problems.values():
@@ -114,12 +116,12 @@ def prepare(stores: Stores, given: Path, level: int | None, groups_file: Path | 
 
 def _read(file: Path) -> Outline:
     try:
-        return Outline(locations.read_original(file))
+        return Outline(read_original(file))
     except LimitError as error:
         raise RetainError(f"{printable(file)} {error}") from None
 
 
-def _refuse_if_unsound(file: Path, original: bytes, layout: Layout) -> None:
+def _refuse_if_unsound(file: Path, original: bytes, layout: SplitLayout) -> None:
     if layout.rejoined() != original:
         raise RetainError(f"The sections of {printable(file)} would not join up again, so nothing was written.")
     for path, content in layout.files.items():
@@ -140,13 +142,13 @@ def _refuse_if_half_done(stores: Stores, target: Target, original: bytes) -> Non
         )
 
 
-def _sections(stores: Stores, target: Target, outline: Outline, level: int) -> list[Section]:
-    sections = at_level(outline, level)
+def _sections(stores: Stores, target: Target, outline: Outline, level: int) -> list[SplitSection]:
+    sections = sections_at_level(outline, level)
     if len(sections) > 1:
         return sections
     file = printable(target.file)
     for deeper in range(level + 1, _DEEPEST_HEADING + 1):
-        if len(at_level(outline, deeper)) > 1:
+        if len(sections_at_level(outline, deeper)) > 1:
             raise RetainError(f"{file} has fewer than two sections at level {level}. Try --level {deeper}.")
     if last_split(stores, target):
         raise RetainError(f"{file} is split already. To split it another way, first run:\n  {target.undo_command}")
@@ -173,8 +175,8 @@ def _successors_folder(stores: Stores, target: Target, folder_as_given: Path, in
 
 
 def _groups(
-    file: Path, folder: Path, outline: Outline, sections: list[Section], groups_file: Path | None
-) -> dict[Path, list[Section]]:
+    file: Path, folder: Path, outline: Outline, sections: list[SplitSection], groups_file: Path | None
+) -> dict[Path, list[SplitSection]]:
     existing = os.listdir(fs.extended(folder)) if fs.is_folder(folder) else []
     if groups_file:
         named = grouping.from_file(groups_file, outline, sections, existing)
@@ -195,15 +197,41 @@ def _groups(
     return {folder / name: group for name, group in named.items()}
 
 
-def _change_in_store(store: Store, file: Path, original: bytes, layout: Layout) -> Change:
+def _change_in_store(store: Store, file: Path, original: bytes, layout: SplitLayout) -> Change:
     # The note and the names that are free were read before the store was, and the change rests on that reading.
     as_read = in_store.edits_in(store.path, {**dict.fromkeys(layout.files), file: original})
     edits = in_store.edits_in(store.path, layout.files)
     return Change(store.edited(as_read), edits, SPLIT, [past_splits.subject(file, store.path)])
 
 
-def _change_outside(file: Path, original: bytes, layout: Layout) -> Change:
+def _change_outside(file: Path, original: bytes, layout: SplitLayout) -> Change:
     mode = stat.S_IMODE(fs.extended(file).stat().st_mode)
     successors = [FileEdit(path, None, data, mode) for path, data in layout.files.items() if path != file]
     router = FileEdit(file, original, layout.files[file], mode)
     return Change(Store(file, {}), {}, SPLIT, [past_splits.subject(file, None)], [*successors, router])
+
+
+# What may be split, and where successors can lie without being loaded.
+
+
+def read_original(file: Path) -> str:
+    if INDEX.lower() in (file.name.lower(), fs.real(file).name.lower()):
+        raise RetainError(
+            f"{file} is an index, and a session would not see what moved out of it. "
+            "To make it smaller, use `retain memory index --fit`."
+        )
+    if os.path.isdir(file):
+        raise RetainError(f"{file} is a folder. Name one Markdown file in it, such as its SKILL.md.")
+    try:
+        text = fs.read_bytes(fs.extended(file), LARGEST_FILE).decode()
+    except UnicodeDecodeError:
+        raise RetainError(f"{file} is not UTF-8 text. Save it as UTF-8, and try again.") from None
+    except OSError as error:
+        step = f"Name a regular Markdown file of at most {LARGEST_FILE // fs.MIB} MiB that you can read."
+        raise RetainError(f"Cannot read {file}: {cause(error)}. {step}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise RetainError(f"{file} has a NUL on line {line}, as UTF-16 has. Save it as UTF-8, or remove the NUL.")
+    if file.suffix.lower() not in _SUFFIXES:
+        raise RetainError(f"{file} is not named as Markdown, so a `#` may be a comment. If it is, end its name in .md.")
+    return text

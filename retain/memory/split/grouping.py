@@ -5,29 +5,43 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from retain.base import formats
 from retain.base.errors import RetainError
 from retain.base.markdown.outline import Heading, Outline
 from retain.base.names import fold_case
-from retain.memory.split.sections import Section
 from retain.memory.split.successor_names import SuccessorNames
-
-Groups = dict[str, list[Section]]  # By the successor's file name.
 
 # The "## " of a heading that was pasted whole.
 _HEADING_MARK = re.compile(r"^\s*+#++\s")
 
+# A line that holds only `<a name="old"></a>` or `<a id="old">`.
+_LONE_ANCHOR = re.compile(r"<a\s++(?:id|name)=[^<>]*+>(?:</a>)?\s*+", re.IGNORECASE)
+# A section of up to this many characters, or about 6,000 tokens, is never a reason to cut at a deeper level.
+_SMALL_ENOUGH = 25_000
 
-def by_heading(sections: list[Section], stem: str, existing: Iterable[str]) -> Groups:
+
+class SplitSection(NamedTuple):
+    """A heading with the lines below it, up to the next cut."""
+
+    start: int
+    end: int
+    heading: Heading
+
+
+Groups = dict[str, list[SplitSection]]  # By the successor's file name.
+
+
+def by_heading(sections: list[SplitSection], stem: str, existing: Iterable[str]) -> Groups:
     """A successor for each section. `existing` has the names that are in the successors' folder."""
     names = SuccessorNames(existing)
     return {names.for_heading(stem, section.heading.title): [section] for section in sections}
 
 
-def from_file(path: Path, outline: Outline, sections: list[Section], existing: Iterable[str]) -> Groups:
+def from_file(path: Path, outline: Outline, sections: list[SplitSection], existing: Iterable[str]) -> Groups:
     """The groups that a --groups file asks for, with lines such as `deploy = ["Deploy", "Rollback *"]`."""
     patterns_by_key = _read(path)
     owners = _owners(path, patterns_by_key, outline, sections)
@@ -68,7 +82,7 @@ def _read(path: Path) -> dict[str, list[str]]:
 
 
 def _owners(
-    path: Path, patterns_by_key: dict[str, list[str]], outline: Outline, sections: list[Section]
+    path: Path, patterns_by_key: dict[str, list[str]], outline: Outline, sections: list[SplitSection]
 ) -> dict[Heading, str]:
     """The key that gets each section. A heading that is spelled out comes first. Of two wildcards, the first wins."""
     finder = _HeadingFinder(section.heading for section in sections)
@@ -118,7 +132,7 @@ def _comparable(text: str) -> str:
     return " ".join(fold_case(_HEADING_MARK.sub("", text)).split())
 
 
-def _why_unmatched(pattern: str, outline: Outline, sections: list[Section]) -> str:
+def _why_unmatched(pattern: str, outline: Outline, sections: list[SplitSection]) -> str:
     deepest = max(section.heading.level for section in sections)
     inner = _HeadingFinder(heading for heading in outline.headings if heading.level > deepest and not heading.is_nested)
     if found := inner.spelled_as(pattern) + inner.fitting(pattern):
@@ -131,3 +145,50 @@ def _why_unmatched(pattern: str, outline: Outline, sections: list[Section]) -> s
 
 def _fault(path: Path, key: str, what: str) -> RetainError:
     return RetainError(f"{path}: the key `{key}` {what}. Correct it, and try again.")
+
+
+# Where a file is cut.
+
+
+def sections_at_level(outline: Outline, level: int) -> list[SplitSection]:
+    """The sections from cutting at each heading down to a level. What is above the first is the preamble."""
+    cuts = [heading for heading in outline.headings if heading.level <= level and not heading.is_nested]
+    if _begins_with_a_title(cuts):
+        del cuts[0]
+    starts = [_first_line(outline.lines, heading) for heading in cuts]
+    bounds = pairwise([*starts, len(outline.lines)])
+    return [SplitSection(start, end, heading) for (start, end), heading in zip(bounds, cuts, strict=True)]
+
+
+def default_level(outline: Outline) -> int:
+    """The first level that gives two sections, or a deeper one while a single section would be most of the file."""
+    levels = sorted({heading.level for heading in outline.headings if not heading.is_nested})
+    characters_above = [0, *accumulate(map(len, outline.lines))]  # By line.
+    largest_section: dict[int, int] = {}  # By level.
+    for level in levels:
+        sizes = [characters_above[end] - characters_above[start] for start, end, _ in sections_at_level(outline, level)]
+        if len(sizes) > 1:
+            largest_section[level] = max(sizes)
+    if not largest_section:
+        return max(levels, default=1)
+
+    half_the_file = characters_above[-1] / 2
+    best_possible = min(largest_section.values())
+    acceptable = max(_SMALL_ENOUGH, half_the_file, best_possible)
+    return min(level for level, size in largest_section.items() if size <= acceptable)
+
+
+def _begins_with_a_title(headings: list[Heading]) -> bool:
+    """A first heading that outranks all the others is the file's title, and belongs to the preamble."""
+    return len(headings) > 1 and all(heading.level > headings[0].level for heading in headings[1:])
+
+
+def _first_line(lines: list[str], heading: Heading) -> int:
+    """An anchor that is a paragraph by itself goes with the heading below it."""
+    above = heading.line - 1
+    while above >= 0 and not lines[above].strip():
+        above -= 1
+    if above < 0 or not _LONE_ANCHOR.fullmatch(lines[above]):
+        return heading.line
+    begins_a_paragraph = above == 0 or not lines[above - 1].strip()
+    return above if begins_a_paragraph else heading.line

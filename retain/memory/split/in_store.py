@@ -6,13 +6,13 @@ from pathlib import Path
 from retain.base import fs, units
 from retain.base.config import Memory
 from retain.base.errors import RetainError
-from retain.base.markdown import front_matter, strip
-from retain.memory.check import findings as run
+from retain.base.markdown import front_matter, plain_text
+from retain.memory.check import findings as checking
 from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.parsed import Index
 from retain.memory.notes.store import Edits, Note, Store, is_note
-from retain.memory.split.compose import Composer, Layout, relative
+from retain.memory.split.compose import Composer, SplitLayout, relative
 
 
 def name_in(store: Path, file: Path) -> str:
@@ -23,7 +23,7 @@ def edits_in(store: Path, files: Mapping[Path, bytes | None]) -> Edits:
     return {name_in(store, file): data for file, data in files.items()}
 
 
-def layout(composer: Composer, store: Store, file: Path, settings: Memory) -> Layout:
+def layout(composer: Composer, store: Store, file: Path, settings: Memory) -> SplitLayout:
     """The note's router and successors. Raises RetainError if they would give the store a new finding."""
     name = name_in(store.path, file)
     if name not in store.notes:
@@ -67,7 +67,7 @@ def _successors_fields(store: Store, note: Note, settings: Memory) -> dict[str, 
 
 
 def _as_remark(index_line: str) -> str:
-    without_bullet = strip.links(index_line).lstrip("-*+| ")
+    without_bullet = plain_text.without_links(index_line).lstrip("-*+| ")
     return f"As the index has it: {without_bullet}"
 
 
@@ -81,7 +81,7 @@ def new_findings(store: Store, edits: Edits, name: str, settings: Memory) -> lis
 def _findings(store: Store, settings: Memory) -> list[Finding]:
     selection = RuleSelection(settings, store.path)
     today = units.now().astimezone().date()
-    return run.run_checks(Index(store), settings, selection, today, known=[]).findings
+    return checking.run_checks(Index(store), settings, selection, today, known=[]).findings
 
 
 def _identity(finding: Finding, edits: Edits, name: str) -> tuple[str, str, str]:

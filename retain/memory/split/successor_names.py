@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from retain.agents.claude import placement
-from retain.base.markdown.anchors import is_part_of_a_word
+from retain.base.markdown.outline import is_part_of_a_word
 from retain.base.names import collision_key, is_forbidden_on_windows
 
 # In bytes, of which most volumes allow a name 255. A Chinese character takes three.

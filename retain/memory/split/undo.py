@@ -8,8 +8,8 @@ from retain.base.errors import RetainError
 from retain.base.printable import printable
 from retain.memory.change.change import Change, FileEdit
 from retain.memory.change.changing_file import content_of
-from retain.memory.history.outside import digest
 from retain.memory.history.snapshots import UNDO_SPLIT
+from retain.memory.history.timeline import outside_digest
 from retain.memory.notes import store as storage
 from retain.memory.notes.store import RETIRED, Store
 from retain.memory.split import in_store, past_splits
@@ -36,7 +36,7 @@ def prepare(stores: Stores, given: Path) -> SplitUndo:
         )
     _refuse_if_retired(stores, target)
     router = content_of(file)
-    is_unedited = router is not None and (digest(router) == split.router or router == split.original)
+    is_unedited = router is not None and (outside_digest(router) == split.router or router == split.original)
     if fs.exists(file) and not is_unedited:
         raise RetainError(
             f"{printable(file)} was edited since the split, and an undo would discard that. Nothing was changed.\n"
@@ -48,7 +48,7 @@ def prepare(stores: Stores, given: Path) -> SplitUndo:
         data = content_of(successor)
         if not fs.exists(successor):
             edits.append(FileEdit(successor, None, None))  # naming it tells the history that it is no loss
-        elif data is not None and digest(data) == known_digest and not fs.is_link_at(successor):
+        elif data is not None and outside_digest(data) == known_digest and not fs.is_link_at(successor):
             edits.append(FileEdit(successor, data, None))
             removed.append(successor)
         else:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from retain.agents.messages import AGENT, OUTPUT, USER, Change, Message
+from retain.agents.messages import AGENT, OUTPUT, USER, Message, TextChange
 from retain.agents.protocol import SUBAGENT
 from retain.base import line_diff, units
 from retain.base.printable import printable_lines
-from retain.search.conversation import Conversation, Step, Summary
+from retain.search.conversation import Conversation, Summary, Turn
 
 BRIEF = 1500  # characters of one text
 _LONGEST_COMPARED = 2000  # lines
@@ -19,7 +19,7 @@ class Document(NamedTuple):
     place: str  # where it lies, in words
     to_resume: list[str]  # commands
     conversation: Conversation
-    part: list[Step] | None  # the steps around `at`, or None for all
+    part: list[Turn] | None  # the steps around `at`, or None for all
     at: int | None
     unfold_all: bool
     is_brief: bool
@@ -41,10 +41,10 @@ class Document(NamedTuple):
         ]
         return [(name, value) for name, value in facts if value]
 
-    def steps(self) -> Iterable[Step]:
+    def steps(self) -> Iterable[Turn]:
         return self.conversation.steps() if self.part is None else self.part
 
-    def is_unfolded(self, step: Step) -> bool:
+    def is_unfolded(self, step: Turn) -> bool:
         return self.unfold_all or (self.at is not None and step.has(self.at))
 
     def text_of(self, message: Message) -> str:
@@ -55,13 +55,13 @@ class Document(NamedTuple):
             return text
         return f"{text[:BRIEF]}\n[{len(text) - BRIEF:,} more characters]"
 
-    def input_of(self, step: Step) -> str:
+    def input_of(self, step: Turn) -> str:
         """The whole of a call, less its changes."""
         call = step.message.call
         assert call
         return self.cut("\n".join(filter(None, [call.subject, call.details])))
 
-    def diff(self, change: Change) -> list[str]:
+    def diff(self, change: TextChange) -> list[str]:
         new = printable_lines(self.cut(change.new))
         old = printable_lines(self.cut(change.old)) if change.old else []
         if not old or max(len(old), len(new)) > _LONGEST_COMPARED:
@@ -69,11 +69,11 @@ class Document(NamedTuple):
         return list(line_diff.whole(old, new))
 
 
-def is_speech(step: Step) -> bool:
+def is_speech(step: Turn) -> bool:
     return step.message.kind in (USER, AGENT)
 
 
-def speaker(step: Step) -> str:
+def speaker(step: Turn) -> str:
     if step.message.kind == USER:
         return "You"
     if step.log and step.log_heading == SUBAGENT:
@@ -81,7 +81,7 @@ def speaker(step: Step) -> str:
     return "Agent"
 
 
-def in_one_line(step: Step) -> tuple[str, str]:
+def in_one_line(step: Turn) -> tuple[str, str]:
     """The name of a call's tool and what it works on, or the start of an output that has no call."""
     message = step.message
     if message.kind == OUTPUT or not message.call:
@@ -89,7 +89,7 @@ def in_one_line(step: Step) -> tuple[str, str]:
     return on_one_line(message.call.tool), on_one_line(message.call.subject or message.call.details)
 
 
-def outcome(step: Step) -> str:
+def outcome(step: Turn) -> str:
     if step.output and step.output.message.refused:
         return "rejected"
     return "failed" if step.failed else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from retain.base import units
 from retain.base.markdown import parser
 from retain.base.printable import printable, printable_lines
-from retain.search.conversation import Step
+from retain.search.conversation import Turn
 from retain.search.export import document
 from retain.search.export.document import Document
 
@@ -31,7 +31,7 @@ def pieces(shown: Document) -> Iterator[str]:
         yield f"\n## To resume it\n\n{_fenced(shown.to_resume, 'sh')}"
 
 
-def _speech(shown: Document, step: Step) -> Iterator[str]:
+def _speech(shown: Document, step: Turn) -> Iterator[str]:
     time = f", {units.when(step.message.at)}" if step.message.at else ""
     yield f"\n### {step.n}. {document.speaker(step)}{time}\n\n"
     lines = printable_lines(shown.text_of(step.message))
@@ -41,7 +41,7 @@ def _speech(shown: Document, step: Step) -> Iterator[str]:
     yield quoted if is_harmless else _fenced(lines)
 
 
-def _call(shown: Document, step: Step) -> Iterator[str]:
+def _call(shown: Document, step: Turn) -> Iterator[str]:
     tool, subject = document.in_one_line(step)
     outcome = f" ({document.outcome(step)})" if document.outcome(step) else ""
     yield f"\n- \\#{step.n} {_literal(tool)} {_code(subject)}{outcome}\n"

@@ -17,7 +17,7 @@ AND NOT EXISTS (SELECT 1 FROM places JOIN sources ON sources.id = source WHERE t
 """
 
 
-class Scope(NamedTuple):
+class SearchScope(NamedTuple):
     """What there is to search."""
 
     folders: list[str]  # the keys of the agents' folders
@@ -28,14 +28,14 @@ class Scope(NamedTuple):
     passed_over: list[str]  # known archives that this search is not about
 
 
-def refresh(database: sqlite3.Connection, scope: Scope, problem: Report, progress: "Progress") -> None:
+def refresh(database: sqlite3.Connection, scope: SearchScope, problem: Report, progress: "Progress") -> None:
     _drop_forgotten(database, scope.forgotten)
     if _update(database, scope, problem, progress) and _drop_too_long(database, scope):
         _update(database, scope, problem, progress)
     _drop_forgotten(database, scope.forgotten)  # an old subagent's log names its session only inside
 
 
-def _update(database: sqlite3.Connection, scope: Scope, problem: Report, progress: "Progress") -> bool:
+def _update(database: sqlite3.Connection, scope: SearchScope, problem: Report, progress: "Progress") -> bool:
     """Returns whether anything had changed."""
     rows = database.execute("SELECT key, id, stamp, archive FROM sources").fetchall()
     stamps = {key: stamp for key, _, stamp, _ in rows}
@@ -55,7 +55,7 @@ def _update(database: sqlite3.Connection, scope: Scope, problem: Report, progres
     return True
 
 
-def _may_still_exist(scope: Scope, key: str, archive: str | None) -> bool:
+def _may_still_exist(scope: SearchScope, key: str, archive: str | None) -> bool:
     """The folder of another agent or account stays in the index for as long as it is there."""
     return os.path.isdir(key) if archive is None else archive in scope.away or archive in scope.passed_over
 
@@ -66,9 +66,9 @@ def _id_of(database: sqlite3.Connection, key: str, archive: str | None, run: str
     return int(database.execute("SELECT id FROM sources WHERE key = ?", (key,)).fetchone()[0])
 
 
-def _drop_too_long(database: sqlite3.Connection, scope: Scope) -> bool:
+def _drop_too_long(database: sqlite3.Connection, scope: SearchScope) -> bool:
     """Returns whether any source must be read again. A text whose place is out of reach stays as it is."""
-    from retain.search.index import removal
+    from retain.search.index import passages
 
     listed = {source.key for source in scope.sources}
     query = "SELECT key FROM places JOIN sources ON id = source WHERE text = ?"
@@ -80,7 +80,7 @@ def _drop_too_long(database: sqlite3.Connection, scope: Scope) -> bool:
         database.execute("BEGIN")
         keys = [(key,) for keys in within_reach.values() for key in keys]
         database.executemany("UPDATE sources SET stamp = NULL WHERE key = ?", keys)
-        removal.remove(database, within_reach)
+        passages.remove_texts(database, within_reach)
         database.execute("COMMIT")
     return bool(within_reach)
 
@@ -88,7 +88,7 @@ def _drop_too_long(database: sqlite3.Connection, scope: Scope) -> bool:
 def _drop_forgotten(database: sqlite3.Connection, forgotten: set[str]) -> None:
     """As when another machine has had a session forgotten in a shared archive."""
     if forgotten:
-        from retain.search.index import removal
+        from retain.search.index import passages
 
-        if texts := removal.texts_of(database, forgotten):
-            removal.scrub(database, texts)
+        if texts := passages.texts_of(database, forgotten):
+            passages.scrub(database, texts)

@@ -13,8 +13,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 
 from retain.base import fs
-from retain.search.index.likeness import Trail
-from retain.search.index.texts import Intake, Text
+from retain.search.index.texts import RunningChecksum, Text, TextIndexer
 from retain.search.index.writer import Rows
 from retain.search.sources import File
 
@@ -89,7 +88,7 @@ def _read(task: Task) -> list[Result]:
     for text, file in task:
         rows = Rows()
         try:
-            Intake(rows, text, file, Trail(), None).run(lambda size: None)
+            TextIndexer(rows, text, file, RunningChecksum(), None).run(lambda size: None)
         except OSError:
             found.append(None)
         else:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from retain.base import derived_database, fs, own_folders
-from retain.base.derived_database import Layout
+from retain.base.derived_database import Schema
 from retain.base.errors import RetainError, cause
 from retain.search import terms
 
@@ -21,7 +21,7 @@ _POLL = 0.02  # seconds
 _PATIENCE = 2  # seconds, after which a search says that it waits
 _T = TypeVar("_T")
 
-LAYOUT = Layout(
+LAYOUT = Schema(
     version=3,
     is_synced=True,
     schema=[

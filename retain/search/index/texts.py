@@ -1,6 +1,7 @@
 """Reading one file into the index, or on from where its text ends."""
 
 import codecs
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
@@ -9,7 +10,6 @@ from retain.agents.messages import OUTPUT
 from retain.agents.reading import Reading
 from retain.search import terms
 from retain.search.index import passages
-from retain.search.index.likeness import Trail
 from retain.search.index.passages import Passage
 from retain.search.index.tables import NUMBER_BITS
 from retain.search.index.writer import Rows
@@ -17,6 +17,8 @@ from retain.search.sources import SPILL, File
 
 _BUNDLE = 128 * 1024  # characters that are compressed together
 _SPILL_PASSAGE = 32 * 1024  # characters
+
+_EDGE = 4096  # bytes
 
 
 class Text(msgspec.Struct):
@@ -38,9 +40,33 @@ class Text(msgspec.Struct):
     traits: bytes = b""
 
 
-class Intake:
-    def __init__(self, writer: Rows, text: Text, file: File, trail: Trail, bookmark: bytes | None) -> None:
-        self._writer, self._text, self._file, self._trail = writer, text, file, trail
+class RunningChecksum:
+    """Follows the bytes of a file as they are read."""
+
+    def __init__(self, size: int = 0, checksum: int = 0, head: bytes = b"", tail: bytes = b"") -> None:
+        self.size, self.checksum = size, checksum
+        self._head, self._tail = head, tail
+
+    @property
+    def edges(self) -> int:
+        """A checksum of the first and the last bytes."""
+        return zlib.crc32(self._head) << 31 ^ zlib.crc32(self._tail)
+
+    def follow(self, chunks: Iterable[bytes], start: int) -> Iterator[bytes]:
+        """Pass on chunks that begin at `start`, which may lie before the end of what was followed so far."""
+        for chunk in chunks:
+            new = chunk[max(0, self.size - start) :]
+            start += len(chunk)
+            self.size += len(new)
+            self.checksum = zlib.crc32(new, self.checksum)
+            self._head += new[: _EDGE - len(self._head)]
+            self._tail = (self._tail + new[-_EDGE:])[-_EDGE:]
+            yield chunk
+
+
+class TextIndexer:
+    def __init__(self, writer: Rows, text: Text, file: File, running: RunningChecksum, bookmark: bytes | None) -> None:
+        self._writer, self._text, self._file, self._running = writer, text, file, running
         self._reading = Reading(file.agent, file.as_transcript, bookmark)
         self._traits = bytearray(text.traits)
         self._bundle: list[Passage] = []
@@ -62,27 +88,27 @@ class Intake:
 
     def _take_messages(self) -> Iterator[int]:
         reading, text = self._reading, self._text
-        if self._file.is_packed and self._trail.size:
+        if self._file.is_packed and self._running.size:
             return
         start = counted = reading.progress.offset
-        for block in reading.blocks(self._trail.follow(self._file.read(start), start)):
+        for block in reading.blocks(self._running.follow(self._file.read(start), start)):
             first = reading.progress.count
             for number, message in enumerate(reading.messages_in(block), first):
                 for passage, trait in passages.of(message, number):
                     self._add(passage, trait)
                 if message.spilled_to:
                     self._writer.add("INSERT OR IGNORE INTO spills", (text.id, message.spilled_to, number))
-            yield self._trail.size - counted
-            counted = self._trail.size
+            yield self._running.size - counted
+            counted = self._running.size
 
     def _take_spill(self) -> Iterator[int]:
         """It is one message, in as many passages as it takes."""
-        start = self._trail.size
-        for part in _spilled_text(self._file, self._trail.follow(self._file.read(start), start)):
+        start = self._running.size
+        for part in _spilled_text(self._file, self._running.follow(self._file.read(start), start)):
             for piece in _pieces(part):
                 self._add(Passage(0, OUTPUT, piece), passages.trait(passages.RESULT, piece))
-            yield self._trail.size - start
-            start = self._trail.size
+            yield self._running.size - start
+            start = self._running.size
 
     def _add(self, passage: Passage, trait: int) -> None:
         if len(self._traits) >> NUMBER_BITS:
@@ -103,7 +129,7 @@ class Intake:
 
     def _save(self) -> None:
         self._close_bundle()
-        text, reading, trail = self._text, self._reading, self._trail
+        text, reading, running = self._text, self._reading, self._running
         progress = reading.progress
         text.session = text.session or (reading.parser.session or "").lower() or None
         text.cwd, text.title, text.messages = reading.parser.cwd or self._file.cwd, reading.title, progress.count
@@ -111,9 +137,9 @@ class Intake:
             text.began, text.ended = progress.began.timestamp(), progress.ended.timestamp()
         elif progress.count:
             text.began = text.ended = self._file.mtime_ns / 1e9
-        text.size, text.traits = trail.size, bytes(self._traits)
+        text.size, text.traits = running.size, bytes(self._traits)
         self._writer.add("REPLACE INTO texts", msgspec.structs.astuple(text))
-        self._writer.add("REPLACE INTO bookmarks", (text.id, trail.checksum, trail.edges, reading.saved()))
+        self._writer.add("REPLACE INTO bookmarks", (text.id, running.checksum, running.edges, reading.saved()))
 
 
 def _spilled_text(file: File, chunks: Iterable[bytes]) -> Iterator[str]:
@@ -138,3 +164,29 @@ def _word_end(text: str, limit: int) -> int:
     """The last line end or space shortly before `limit`, or else `limit`."""
     nearby = max(0, limit - 1000)
     return text.rfind("\n", nearby, limit) + 1 or text.rfind(" ", nearby, limit) + 1 or limit
+
+
+# Knowing a text again in another file, without reading all of that.
+
+
+def checksum_if_it_begins_with(file: File, size: int, checksum: int, edges: int) -> RunningChecksum | None:
+    """A longer file is judged by the edges of that start. One of the same size may have been edited, and is read."""
+    if file.size < size:
+        return None
+    if file.size == size:
+        running = RunningChecksum()
+        for _ in running.follow(file.read(0), 0):
+            pass
+    else:
+        edge = min(size, _EDGE)
+        running = RunningChecksum(size, checksum, _bytes_at(file, 0, edge), _bytes_at(file, size - edge, edge))
+    return running if (running.checksum, running.edges) == (checksum, edges) else None
+
+
+def _bytes_at(file: File, start: int, length: int) -> bytes:
+    data = b""
+    for chunk in file.read(start):
+        data += chunk[: length - len(data)]
+        if len(data) >= length:
+            break
+    return data

@@ -7,17 +7,17 @@ from contextlib import AbstractContextManager, closing
 from typing import NamedTuple
 
 from retain.base.errors import RetainError, cause
-from retain.search.index import leads, likeness, read_ahead, removal
-from retain.search.index.likeness import Trail
-from retain.search.index.texts import Intake, Text
-from retain.search.index.writer import Writer
+from retain.search.index import passages, read_ahead, texts
+from retain.search.index.texts import RunningChecksum, Text, TextIndexer
+from retain.search.index.writer import IndexWriter
 from retain.search.sources import SPILL, File, Report, Source
+from retain.sessions.policy import LOG, TRANSCRIPT
 
 # Given the bytes to read, it yields the function that counts them.
 Progress = Callable[[int], AbstractContextManager[Callable[[int], object]]]
 
 
-class Place(NamedTuple):
+class PlaceInSource(NamedTuple):
     source: int
     slot: str
     size: int
@@ -32,9 +32,9 @@ class Update:
     def __init__(self, database: sqlite3.Connection, forgotten: set[str], problem: Report, progress: Progress) -> None:
         self._database, self._forgotten = database, forgotten
         self._problem, self._progress = problem, progress
-        self._places: dict[int, dict[str, Place]] = defaultdict(dict)  # by source and slot
+        self._places: dict[int, dict[str, PlaceInSource]] = defaultdict(dict)  # by source and slot
         self._states: dict[int, set[tuple[int, int]]] = defaultdict(set)  # the sizes and times of each text's places
-        for place in map(Place._make, database.execute("SELECT * FROM places")):
+        for place in map(PlaceInSource._make, database.execute("SELECT * FROM places")):
             self._places[place.source][place.slot] = place
             self._states[place.text].add((place.size, place.mtime_ns))
         self._by_name: dict[str, list[Text]] = defaultdict(list)
@@ -43,7 +43,7 @@ class Update:
         last_id = database.execute("SELECT seq FROM sqlite_sequence WHERE name = 'texts'").fetchone()
         self._last_id: int = last_id[0] if last_id else 0
         self._in_folder: set[int] = set()  # the source that is the agent's folder, if it has changed
-        self._left: list[Place] = []
+        self._left: list[PlaceInSource] = []
         self._unread: set[int] = set()  # sources with a fault, which the next search tries again
 
     def run(self, changed: dict[int, Source], gone: list[int], may_hold_them: int | None) -> None:
@@ -60,8 +60,8 @@ class Update:
         stamps = [(source.stamp, id) for id, source in changed.items() if id not in self._unread]
         self._database.executemany("UPDATE sources SET stamp = ? WHERE id = ?", stamps)
         placeless = self._database.execute("SELECT id FROM texts WHERE id NOT IN (SELECT text FROM places)").fetchall()
-        removal.remove(self._database, [id for (id,) in placeless])
-        leads.renew(self._database)
+        passages.remove_texts(self._database, [id for (id,) in placeless])
+        renew_leads(self._database)
         self._database.execute("COMMIT")
 
     def _new_files(self, id: int, source: Source) -> list[File]:
@@ -86,7 +86,7 @@ class Update:
     def _read(self, new: list[tuple[File, int]]) -> None:
         ahead = self._to_read_ahead(new)
         with (
-            closing(Writer(self._database)) as writer,
+            closing(IndexWriter(self._database)) as writer,
             closing(read_ahead.results([(text, new[position][0]) for position, text in ahead.items()])) as results,
             self._progress(self._bytes_to_read(new)) as advance,
         ):
@@ -122,7 +122,7 @@ class Update:
             earlier.add(file.session)
         return found
 
-    def _add_place(self, writer: Writer, source: int, file: File, text: Text) -> None:
+    def _add_place(self, writer: IndexWriter, source: int, file: File, text: Text) -> None:
         self._states[text.id].add((file.size, file.mtime_ns))
         writer.add("REPLACE INTO places", (source, file.slot, file.size, file.mtime_ns, file.earlier, text.id))
         if writer.is_full:
@@ -154,7 +154,7 @@ class Update:
             (text for text in self._namesakes(file) if (file.size, file.mtime_ns) in self._states[text.id]), None
         )
 
-    def _take_in(self, file: File, writer: Writer, advance: Callable[[int], object]) -> Text:
+    def _take_in(self, file: File, writer: IndexWriter, advance: Callable[[int], object]) -> Text:
         for text in self._namesakes(file):
             if text.size > file.size or (file.is_packed and text.size != file.size):
                 continue
@@ -162,12 +162,12 @@ class Update:
             writer.wait()
             query = "SELECT checksum, edges, reading FROM bookmarks WHERE text = ?"
             checksum, edges, bookmark = self._database.execute(query, (text.id,)).fetchone()
-            if trail := likeness.trail_if_it_begins_with(file, text.size, checksum, edges):
-                Intake(writer, text, file, trail, bookmark).run(advance)
+            if running := texts.checksum_if_it_begins_with(file, text.size, checksum, edges):
+                TextIndexer(writer, text, file, running, bookmark).run(advance)
                 return text
         text = self._new_text(file)
         self._by_name[file.name].append(text)
-        Intake(writer, text, file, Trail(), None).run(advance)
+        TextIndexer(writer, text, file, RunningChecksum(), None).run(advance)
         return text
 
     def _new_text(self, file: File) -> Text:
@@ -175,8 +175,59 @@ class Update:
         session = file.session or (file.path if file.role == SPILL else None)
         return Text(self._last_id, None, file.agent.name, session, file.role, file.name, file.project)
 
-    def _leave(self, place: Place, may_hold_it: int | None) -> None:
+    def _leave(self, place: PlaceInSource, may_hold_it: int | None) -> None:
         self._database.execute("DELETE FROM places WHERE source = ? AND slot = ?", (place.source, place.slot))
         is_elsewhere = self._database.execute("SELECT 1 FROM places WHERE text = ?", (place.text,)).fetchone()
         if may_hold_it and not is_elsewhere:
             self._database.execute("REPLACE INTO places VALUES (?, ?, ?, ?, ?, ?)", place._replace(source=may_hold_it))
+
+
+# Which texts make one session. An id can be used again, and a transcript can be rewritten, so it may have several.
+
+
+class _Row(NamedTuple):
+    id: int
+    lead: int | None
+    role: str
+    name: str
+    began: float
+    ended: float
+
+
+def renew_leads(database: sqlite3.Connection) -> None:
+    """A transcript leads itself. Another text goes with the latest transcript that lies beside it, or else of all."""
+    by_session: dict[tuple[str, str], list[_Row]] = defaultdict(list)
+    query = """
+    SELECT agent, coalesce(session, name), id, lead, role, name, coalesce(began, 0), coalesce(ended, 0) FROM texts
+    """
+    for agent, session, *row in database.execute(query):
+        by_session[agent, session].append(_Row(*row))
+    changes = []
+    for rows in by_session.values():
+        transcripts = [row for row in rows if row.role == TRANSCRIPT]
+        for row in rows:
+            lead = _lead_of(database, row, transcripts) if transcripts else _stand_in(rows)
+            if lead.id != row.lead:
+                changes.append((lead.id, row.id))
+    database.executemany("UPDATE texts SET lead = ? WHERE id = ?", changes)
+
+
+def _lead_of(database: sqlite3.Connection, row: _Row, transcripts: list[_Row]) -> _Row:
+    if row.role == TRANSCRIPT:
+        return row
+    if len(transcripts) == 1:
+        return transcripts[0]
+    own = _sources_of(database, row)
+    beside = [transcript for transcript in transcripts if own & _sources_of(database, transcript)]
+    # A log belongs to no transcript that began after it had ended.
+    begun = [transcript for transcript in beside or transcripts if transcript.began <= row.ended]
+    return max(begun or beside or transcripts, key=lambda transcript: (transcript.ended, transcript.id))
+
+
+def _stand_in(rows: list[_Row]) -> _Row:
+    """For a session whose transcript is gone."""
+    return min(rows, key=lambda row: (row.role != LOG, not row.ended, row.name))
+
+
+def _sources_of(database: sqlite3.Connection, row: _Row) -> set[int]:
+    return {source for (source,) in database.execute("SELECT source FROM places WHERE text = ?", (row.id,))}

@@ -34,7 +34,7 @@ class Rows:
         """Only a `Writer` has somewhere to send them."""
 
 
-class Writer(Rows):
+class IndexWriter(Rows):
     """Each batch is one transaction, so an update that is cut short keeps all batches but the last."""
 
     def __init__(self, database: sqlite3.Connection) -> None:

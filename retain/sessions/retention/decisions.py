@@ -1,5 +1,7 @@
 """Whether a session moves, and why not."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
@@ -7,9 +9,8 @@ from typing import NamedTuple
 from retain.agents.protocol import Liveness
 from retain.sessions import dependencies
 from retain.sessions.policy import RUNTIME, Policy
-from retain.sessions.retention import newest, projects
-from retain.sessions.retention.cutoffs import Cutoffs
-from retain.sessions.retention.terms import Terms
+from retain.sessions.retention import projects
+from retain.sessions.retention.terms import Cutoffs, Terms
 from retain.sessions.session import Session
 
 
@@ -69,7 +70,7 @@ WHY = {
 }
 
 
-class Holds(NamedTuple):
+class ReasonsToStay(NamedTuple):
     """All that keeps a session whatever its age, at one moment."""
 
     now: datetime
@@ -106,9 +107,9 @@ class Decision(NamedTuple):
     eligible_at: datetime | None = None  # where only time is in the way
 
 
-def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: Holds) -> list[Decision]:
+def decide(sessions: list[Session], policy: Policy, terms: Terms, holds: ReasonsToStay) -> list[Decision]:
     cutoffs = Cutoffs(policy, terms, holds.now)
-    newest_keys = newest.to_keep(sessions, terms.keep_last)
+    newest_keys = newest_to_keep(sessions, terms.keep_last)
 
     def one(session: Session) -> Decision:
         cutoff, held = cutoffs.cutoff(session), holds.reason(session)
@@ -187,3 +188,43 @@ def _last_needed(sessions: list[Session]) -> dict[str, datetime]:
             found.setdefault(key, session.last_active)
             needs.pop(key, None)  # all that it leads to has its time now
     return found
+
+
+# Each project's newest sessions: first those that its client would go on with.
+
+
+def newest_to_keep(sessions: Iterable[Session], count: int | None) -> set[str]:
+    """The keys of `count` in each project. None stands for those that can be continued in a project that exists."""
+    kept: list[Session] = []
+    for conversations in newest_by_project(sessions).values() if count != 0 else []:
+        picks = continued(conversations)
+        if count is None:
+            kept += [session for session in picks if not session.is_project_gone]
+            continue
+        others = [session for session in conversations if session not in picks]
+        others.sort(key=lambda session: session.last_active, reverse=True)
+        kept += picks + others[: max(0, count - len(picks))]
+    return {session.key for session in kept}
+
+
+def newest_by_project(sessions: Iterable[Session]) -> dict[str, list[Session]]:
+    """Only the conversations."""
+    found = defaultdict(list)
+    for session in sessions:
+        if session.is_conversation and session.places:
+            found[projects.label(session.places)].append(session)
+    return found
+
+
+def continued(conversations: list[Session]) -> list[Session]:
+    """What `--continue` may pick in one project: the newest of all, and the newest that it never passes over."""
+    newest = max(conversations, key=_rank)
+    ordinary = [session for session in conversations if not (session.is_headless or session.is_background)]
+    newest_ordinary = max(ordinary, key=_rank, default=newest)
+    return [newest] if newest_ordinary is newest else [newest, newest_ordinary]
+
+
+def _rank(session: Session) -> tuple[float, datetime]:
+    """After a bulk copy many files have one mtime, and then the last message decides."""
+    moment = session.ranked_at.timestamp() if session.ranked_at else session.lead.mtime_ns / 1e9
+    return moment, session.last_active

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from retain.agents.protocol import Agent
 from retain.base.names import fold_case
-from retain.base.recorded_paths import lineage, parsed, rebased
+from retain.base.recorded_paths import itself_and_parents, parsed, rebased
 from retain.sessions.policy import Policy
 from retain.sessions.relocation import Relocations
 from retain.sessions.session import Place
@@ -28,7 +28,7 @@ def closeness(name: str, place: Place, agent: Agent) -> int:
         return _SAME_FOLDER
     if not place.cwd:
         return _NO_FIT
-    at_or_above = {_comparable(folder) for folder in lineage(place.cwd)}
+    at_or_above = {_comparable(folder) for folder in itself_and_parents(place.cwd)}
     if any(_comparable(spelling) in at_or_above for spelling in spellings):
         return len(path)
     last_part = _comparable(place.cwd).rpartition("/")[2]

@@ -10,8 +10,8 @@ import msgspec
 from retain.base import units
 from retain.base.state import Instant
 from retain.sessions.policy import BYPRODUCT, Policy
-from retain.sessions.retention.cutoffs import ProjectWindows
 from retain.sessions.retention.decisions import COPIED, Decision, Reason, keep_needed, moving
+from retain.sessions.retention.terms import ProjectWindows
 from retain.sessions.session import Place
 
 
@@ -29,7 +29,7 @@ class Scope(msgspec.Struct, frozen=True):
     allow_unencrypted: bool | msgspec.UnsetType = msgspec.UNSET
 
 
-class Standing(msgspec.Struct, frozen=True):
+class StandingApproval(msgspec.Struct, frozen=True):
     by: str
     at: Instant
     how: str

@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from retain.agents import jsonl, lines
+from retain.agents import jsonl
 from retain.agents.claude import paths
 from retain.agents.jsonl import Record
 
@@ -23,7 +23,7 @@ _NOTE = re.compile(r"(?<![\w.-])[\w.-]++(?<=\.md)")
 _MAY_WRITE = re.compile(r"(?<![2&])>(?!\s*/dev/null)|\b(?:sed|tee|mv|cp|rm|perl|python3?|node|patch|\w+-Content)\b")
 
 
-class Kind(Enum):
+class Access(Enum):
     WRITTEN = auto()  # `text` is the whole file
     READ = auto()  # the same, with CRLF made LF
     LOADED = auto()  # less its front matter and comments
@@ -40,20 +40,20 @@ class Replacement(NamedTuple):
     everywhere: bool
 
 
-class Sighting(NamedTuple):
+class FileInTranscript(NamedTuple):
     path: str  # as the transcript has it, with `/`. It is data, and may lead anywhere.
     at: datetime
     session: str
-    kind: Kind
+    kind: Access
     text: str = ""
     replacements: tuple[Replacement, ...] = ()
     added_lines: tuple[str, ...] = ()  # by the client's own diff of the edit
 
 
-def in_transcript(chunks: Iterable[bytes], session: str | None, folders: Iterable[str]) -> Iterator[Sighting]:
+def in_transcript(chunks: Iterable[bytes], session: str | None, folders: Iterable[str]) -> Iterator[FileInTranscript]:
     """Of files below a folder with one of these names. Other lines, which are nearly all, are not parsed."""
     marks, calls = {folder.encode(errors="replace") for folder in folders}, dict[str, Record]()
-    for block in lines.blocks(chunks):
+    for block in jsonl.line_blocks(chunks):
         if len(block.lines) != block.length:  # a very long line was cut short, and so would its texts be
             continue
         for line in _lines_with(marks, block.lines):
@@ -73,15 +73,15 @@ def _lines_with(marks: set[bytes], data: bytes) -> Iterator[bytes]:
     return (data[start:end] for start, end in sorted(spans))
 
 
-def _in_record(record: Record, session: str, calls: dict[str, Record]) -> Iterator[Sighting]:
+def _in_record(record: Record, session: str, calls: dict[str, Record]) -> Iterator[FileInTranscript]:
     for path, backup in _backups(record):
         name, at = _text(backup, "backupFileName"), jsonl.parse_time(backup.get("backupTime"))
         if at and _BACKUP_NAME.fullmatch(name):
-            yield Sighting(_slashed(path), at, session, Kind.BACKED_UP, f"file-history/{session}/{name}")
+            yield FileInTranscript(_slashed(path), at, session, Access.BACKED_UP, f"file-history/{session}/{name}")
     at = jsonl.parse_time(record.get("timestamp"))
     if not at:
         return
-    here = Sighting("", at, session, Kind.READ)
+    here = FileInTranscript("", at, session, Access.READ)
     yield from _in_attachment(here, _table(record, "attachment"))
     for block in _tables(_table(record, "message"), "content"):
         if block.get("type") == "tool_use" and block.get("name") in _WRITERS:
@@ -101,17 +101,17 @@ def _backups(record: Record) -> list[tuple[str, Record]]:
     return [(path, _table(tracked, path)) for path in tracked if path.lower().endswith(".md")]
 
 
-def _in_attachment(here: Sighting, attachment: Record) -> Iterator[Sighting]:
+def _in_attachment(here: FileInTranscript, attachment: Record) -> Iterator[FileInTranscript]:
     if attachment.get("type") == "instructions":
         for file in _tables(attachment, "files") or [attachment]:
             text, notice, _ = _text(file, "content").partition(_CUT_NOTICE)
-            kind = Kind.LOADED_IN_PART if notice else Kind.LOADED
+            kind = Access.LOADED_IN_PART if notice else Access.LOADED
             yield here._replace(path=_slashed(_text(file, "path")), kind=kind, text=text)
     elif attachment.get("type") == "file":  # the user has named it with `@`
         yield from _read(here, _table(_table(attachment, "content"), "file"), is_cut=bool(attachment.get("truncated")))
 
 
-def _in_command(here: Sighting, command: str, cwd: str) -> Iterator[Sighting]:
+def _in_command(here: FileInTranscript, command: str, cwd: str) -> Iterator[FileInTranscript]:
     if not _MAY_WRITE.search(command):
         return
     for store in set(_STORE.findall(command)):
@@ -119,17 +119,17 @@ def _in_command(here: Sighting, command: str, cwd: str) -> Iterator[Sighting]:
             path = re.sub(r"[/\\]+", "/", f".claude/{store}/{name}")
             if "*" in store:  # it stands for the session's own project, at least
                 path = f".claude/projects/{paths.slug(cwd)}/memory/{name}"
-            yield here._replace(path=path, kind=Kind.NAMED_IN_A_COMMAND)
+            yield here._replace(path=path, kind=Access.NAMED_IN_A_COMMAND)
 
 
-def _in_result(here: Sighting, result: Record, given: Record) -> Iterator[Sighting]:
+def _in_result(here: FileInTranscript, result: Record, given: Record) -> Iterator[FileInTranscript]:
     """A subagent's log often has no `result`, and then what was `given` to the tool must do."""
     yield from _read(here, _table(result, "file"), is_cut=False)
     here = here._replace(path=_slashed(_text(result, "filePath") or _text(given, "file_path")))
     if not here.path:
         return
     if original := _text(result, "originalFile") or _text(result, "originalFileContents"):
-        yield here._replace(kind=Kind.READ, text=original)
+        yield here._replace(kind=Access.READ, text=original)
     if "oldString" in result:
         everywhere = result.get("replaceAll") is True
         replacements = [Replacement(_text(result, "oldString"), _text(result, "newString"), everywhere)]
@@ -143,18 +143,18 @@ def _in_result(here: Sighting, result: Record, given: Record) -> Iterator[Sighti
     if replacements:
         diff = (line for hunk in _tables(result, "structuredPatch") for line in _list(hunk, "lines"))
         added = tuple(jsonl.clean(line[1:]) for line in diff if isinstance(line, str) and line.startswith("+"))
-        yield here._replace(kind=Kind.EDITED, replacements=tuple(replacements), added_lines=added)
+        yield here._replace(kind=Access.EDITED, replacements=tuple(replacements), added_lines=added)
     elif "content" in result or "content" in given:
-        yield here._replace(kind=Kind.WRITTEN, text=_text(result, "content") or _text(given, "content"))
+        yield here._replace(kind=Access.WRITTEN, text=_text(result, "content") or _text(given, "content"))
 
 
-def _read(here: Sighting, file: Record, *, is_cut: bool) -> Iterator[Sighting]:
+def _read(here: FileInTranscript, file: Record, *, is_cut: bool) -> Iterator[FileInTranscript]:
     text, total = _text(file, "content"), file.get("totalLines")
     has_every_line = file.get("startLine", 1) in (0, 1) and file.get("numLines") == total
     has_as_many = total in (text.count("\n"), text.count("\n") + 1)
     is_cut = is_cut or any(value for key, value in file.items() if key.startswith("truncated"))
     if text:
-        kind = Kind.READ if has_every_line and has_as_many and not is_cut else Kind.READ_IN_PART
+        kind = Access.READ if has_every_line and has_as_many and not is_cut else Access.READ_IN_PART
         yield here._replace(path=_slashed(_text(file, "filePath")), kind=kind, text=text)
 
 

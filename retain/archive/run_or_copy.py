@@ -11,7 +11,7 @@ from retain.archive.runs import Archive
 from retain.sessions.policy import Policy
 
 
-class Holder(Protocol):
+class RunOrCopy(Protocol):
     """A run, or the copy of one session."""
 
     folder: Path
@@ -67,10 +67,10 @@ class Holder(Protocol):
     def holds_copy_of(self, entry: Entry) -> bool: ...
 
 
-class Stored(NamedTuple):
+class ArchivedFile(NamedTuple):
     """One file in the archive."""
 
-    holder: Holder
+    holder: RunOrCopy
     entry: Entry
     longer: Entry | None = None  # where `entry` is only the start of what the holder has
 

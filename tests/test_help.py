@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from retain.cli.app import COMMANDS, SUPERSEDED
+from retain.cli.app import COMMANDS
 from retain.cli.ui import progress
 from world import retain
 
@@ -21,7 +21,7 @@ def test_the_help_lists_every_command_once_and_the_everyday_ones_first():
     shown = [name for name in listed() if name not in groups] + [
         f"{each} {name}" for each in groups for name in listed(each)
     ]
-    assert sorted(shown) == sorted(COMMANDS.keys() - set(SUPERSEDED))
+    assert sorted(shown) == sorted(COMMANDS)
 
 
 @pytest.mark.parametrize(("command", "flag"), [("plan", "--as-of"), ("apply", "--own-windows")])

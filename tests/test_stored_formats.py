@@ -13,10 +13,9 @@ from histories import history, log
 from notes import line, note, prose
 from retain.archive import machines, trash
 from retain.archive.runs import Archive
-from retain.base import own_folders, state, units
+from retain.base import own_folders, state, told, units
 from retain.hooks import absent_sessions, traces
 from retain.housekeeping import plan
-from retain.memory import told
 from retain.memory.check import likely_moves
 from retain.memory.history import repair
 from retain.memory.history.branches import branch_of
@@ -198,7 +197,7 @@ def test_a_history_with_lost_text_and_the_record_of_what_was_told(memory):
     assert memory.files()["a.md"] == note(body=prose("a", 6)).encode()
     placed("gutted/told-losses.json", own_folders.data_dir())
     since = {"a.md": datetime.fromisoformat("2026-01-02T00:00Z")}
-    assert told.news(Path("/work/claude"), {"/work/store": since}) == {}
+    assert told.untold(Path("/work/claude"), "/work/store", since) == []
     assert repair.given_up_in(History(history())) == {b"0" * 40}
 
 
@@ -249,9 +248,9 @@ def test_a_configuration_a_plan_and_a_schedule_for_several_agents(codex, home):
 
 
 @posix
-def test_the_record_of_the_projects_that_have_heard_of_their_archived_sessions(claude, archive):
+def test_the_record_of_the_runs_that_have_nothing_of_a_project(claude, archive):
     claude.session(40), claude.session(40, cwd="/work/shop"), apply()
-    path = placed("told-archived.json", own_folders.data_dir())
+    path = placed("runs-looked-at.json", own_folders.data_dir())
     path.write_text(path.read_text().replace("/home/user/.claude", str(claude.root)))
     assert [len(absent_sessions.about_archived(claude.root, Path(cwd))) for cwd in ("/work/app", "/work/shop")] == [
         0,

@@ -46,6 +46,7 @@ def publish(archive: Archive, record: Machine) -> None:
                 return
     for made in fs.make_folders(fs.extended(archive.root), FOLDER):
         fs.sync_folder(made.parent)
+    formats.refuse_if_newer(path)
     formats.write_json(path, record)
 
 

@@ -17,6 +17,10 @@ class DamagedFileError(RetainError):
     """One of our own files was read, and does not hold what its format says."""
 
 
+class NewerFormatError(RetainError):
+    """A later release wrote the file, so this one neither reads nor replaces it."""
+
+
 class ArchiveAbsentError(RetainError):
     exit_code = 10
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from retain.base import fs
-from retain.base.errors import DamagedFileError, RetainError, cause
+from retain.base.errors import DamagedFileError, NewerFormatError, RetainError, cause
 
 VERSION = 1
 LARGEST_JSON = 256 * fs.MIB
@@ -30,7 +30,7 @@ class _Versioned(msgspec.Struct):
 
 def check_version(version: object, path: fs.AnyPath) -> None:
     if isinstance(version, int) and version > VERSION:
-        raise RetainError(f"{fs.plain(path)} has format version {version}, from a newer retain. Upgrade retain.")
+        raise NewerFormatError(f"{fs.plain(path)} has format version {version}, from a newer retain. Upgrade retain.")
 
 
 def read_json(path: Path, kind: type[T], advice: str, limit: int = LARGEST_JSON) -> T:
@@ -42,6 +42,16 @@ def read_json(path: Path, kind: type[T], advice: str, limit: int = LARGEST_JSON)
         raise RetainError(f"Cannot read {fs.plain(path)}: {cause(error)}. {advice}") from None
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise DamagedFileError(f"{fs.plain(path)} is damaged ({error}). {advice}") from None
+
+
+def refuse_if_newer(path: Path) -> None:
+    """Before a file is replaced unread."""
+    try:
+        read_json(path, _Versioned, advice="")
+    except NewerFormatError:
+        raise
+    except RetainError:
+        pass  # it is missing or damaged, and may be replaced
 
 
 def write_json(path: Path, value: object) -> None:

@@ -1,15 +1,14 @@
 """What retain remembers between commands: pins, holds, and places that it has seen."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
-from retain.base import formats, locks, own_folders
+from retain.base import formats, own_folders
+from retain.base.state_file import OnDamage, StateFile
 
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -46,21 +45,20 @@ class State(msgspec.Struct):
         return self.folders.setdefault(str(claude_dir), Remembered())
 
 
-def _path() -> Path:
-    return own_folders.data_dir() / "state.json"
+def _file() -> StateFile[State]:
+    return StateFile(
+        own_folders.data_dir() / "state.json",
+        State,
+        lambda: State(formats.VERSION),
+        lock="state",
+        on_damage=OnDamage.STOP,
+        advice="It holds your pins and holds. Mend it, or delete it and pin again.",
+    )
 
 
 def load() -> State:
-    if not os.path.lexists(_path()):
-        return State(formats.VERSION)
-    return formats.read_json(_path(), State, "It holds your pins and holds. Mend it, or delete it and pin again.")
+    return _file().load()
 
 
-@contextmanager
-def editing() -> Iterator[State]:
-    with locks.hold(locks.own("state"), wait=10):
-        state = load()
-        before = formats.digest(state)
-        yield state
-        if formats.digest(state) != before:
-            formats.write_json(_path(), state)
+def editing() -> AbstractContextManager[State]:
+    return _file().editing()

@@ -66,7 +66,6 @@ GROUPS = {
     "hooks": "Have each session check and record its memory.",
     "memory": "Check, restore and tidy the agent's notes.",
 }
-SUPERSEDED = ("archive search",)  # these work, and the help leaves them out
 
 # For `retain` itself and for `retain memory`. The other groups are short.
 JOBS = {
@@ -136,7 +135,7 @@ def build(arguments: list[str]) -> typer.Typer:
             callback = _repair_interrupted if group == "memory" else None
             app.add_typer(groups[group], name=group, no_args_is_help=True, callback=callback)
         module = import_module("retain.cli." + words.replace(" ", "."))
-        groups[group].command(name, epilog=_example(words), hidden=words in SUPERSEDED)(module.command)
+        groups[group].command(name, epilog=_example(words))(module.command)
     return app
 
 

@@ -9,14 +9,22 @@ import msgspec
 from retain.agents import session_ids
 from retain.agents.claude import hook_call, paths, transcript_files
 from retain.archive import layout
-from retain.base import formats, fs, locks, own_folders, state, units
-from retain.base.errors import DamagedFileError, RetainError, cause
+from retain.base import formats, fs, own_folders, state, told, units
+from retain.base.errors import RetainError, cause
+from retain.base.state_file import OnDamage, StateFile
 from retain.sessions import last_seen
 from retain.sessions.last_seen import LastSeen, SeenTranscript
 
 _MOST_SHRUNK = 3  # `status` has the others
-
 _LOCK_WAIT = 3  # seconds
+_VANISHED, _SHRUNK = "vanished sessions", "shrunk sessions"  # topics
+
+
+class _RunsLookedAt(msgspec.Struct):
+    """Reading the runs is slow, so those that have nothing of a project are not read for it again."""
+
+    version: int
+    folders: dict[str, str] = {}  # the newest such run, by the path of the project's folder among the transcripts
 
 
 def about_vanished(root: Path) -> list[str]:
@@ -26,32 +34,33 @@ def about_vanished(root: Path) -> list[str]:
             known.take(
                 {id: SeenTranscript(path, status.st_size, mtime_ns=status.st_mtime_ns) for id, path, status in listed}
             )
-            has_news = any(not seen.told for seen in known.missing.values())
-            return (_tell(known) if has_news else []) + _tell_of_shrunk(known)
+            return _tell_of_missing(root, known) + _tell_of_shrunk(root, known)
     except (OSError, RetainError) as error:
         return [f"It could not look for sessions that have disappeared: {cause(error)}"]
 
 
-def _tell_of_shrunk(known: LastSeen) -> list[str]:
-    lines = []
-    for id, seen in known.sessions.items():
-        if seen.shrunk and not seen.shrunk.told and not seen.noticed:
-            from retain.archive import vanished
+def _tell_of_shrunk(root: Path, known: LastSeen) -> list[str]:
+    in_place = {id: seen for id, seen in known.sessions.items() if not seen.noticed}
+    shrunk = {id: seen.shrunk.noticed for id, seen in in_place.items() if seen.shrunk and not seen.shrunk.told}
+    news = told.untold(root, _SHRUNK, shrunk)
+    if not news:
+        return []
+    from retain.archive import vanished  # late, since it is slow to load
 
-            seen.shrunk.told = True
-            lines.append(vanished.about_shrunk(id, seen, []))
-    return lines[:_MOST_SHRUNK]
+    return [vanished.about_shrunk(id, in_place[id], []) for id in news[:_MOST_SHRUNK]]
 
 
-def _tell(known: LastSeen) -> list[str]:
-    """Its imports are slow, and are needed only once a session is missing."""
+def _tell_of_missing(root: Path, known: LastSeen) -> list[str]:
+    missing = {id: seen.noticed for id, seen in known.sessions.items() if seen.noticed and not seen.told}
+    if not told.peek(root, _VANISHED, missing):
+        return []
+    # These are slow to load, and are needed only once a session is missing.
     from retain.archive import vanished
     from retain.sessions.agent_folder import open_claude_folder
 
     found = vanished.examine(open_claude_folder(), known)
-    untold = [session for session in found if not known.sessions[session.session].told]
-    for session in untold:
-        known.sessions[session.session].told = True
+    news = set(told.untold(root, _VANISHED, missing))
+    untold = [session for session in found if session.session in news]
     if not untold:
         return []
     text = vanished.summary(untold)
@@ -62,39 +71,34 @@ def _tell(known: LastSeen) -> list[str]:
     return [f"{text}\n`retain status` lists them, and says whether the client's own sweep is set to take more."]
 
 
-# Telling the user, once in each project, that it has sessions which the client no longer lists.
-
-
-class _Project(msgspec.Struct, omit_defaults=True):
-    told: bool = False
-    last_run: str = ""  # the newest that was looked at, and found to have none of its sessions
-
-
-class _Projects(msgspec.Struct):
-    version: int
-    folders: dict[str, _Project] = {}  # by the path of the project's folder among the transcripts
-
-
 def about_archived(root: Path, project: Path) -> list[str]:
-    """A headless session shows the user nothing, and so must not use up the one telling."""
+    """That this project has sessions which the client no longer lists."""
+    # A headless session shows the user nothing, and so must not use up the one telling.
     if hook_call.is_headless(os.environ.get(hook_call.ENTRYPOINT_VARIABLE, "")):
         return []
     name = os.environ.get(hook_call.PROJECT_NAME_VARIABLE) or paths.slug(fs.real(project))
-    key = str(root / "projects" / name)
+    topic, once = f"archived sessions of {name}", {"any": units.instant(0)}
     with suppress(OSError, RetainError):  # this is only a hint, and other checks report the cause
-        known = _load().folders.get(key, _Project())
-        if known.told or (last_run := _last_run()) <= known.last_run:
-            return []
-        count = _count_archived(name, since=known.last_run)
-        with locks.hold(locks.own("told-archived"), wait=_LOCK_WAIT):
-            stored = _load()
-            if stored.folders.get(key, known).told:  # by a session that began at the same moment
-                return []
-            stored.folders[key] = _Project(told=True) if count else _Project(last_run=last_run)
-            formats.write_json(_path(), stored)
-        if count:
+        count = _newly_archived(root, name) if told.peek(root, topic, once) else 0
+        if count and told.untold(root, topic, once):
             return [f"This project has {units.count(count, 'archived session')}. To go on with one: retain resume"]
     return []
+
+
+def _newly_archived(root: Path, project_folder: str) -> int:
+    key = str(root / "projects" / project_folder)
+    since, last_run = _runs_looked_at().load().folders.get(key, ""), _last_run()
+    if last_run <= since:
+        return 0
+    # These are slow to load, and are needed only after a new run.
+    from retain.archive import contents
+    from retain.sessions.agent_folder import open_claude_folder
+
+    count = contents.only_archived_count(open_claude_folder(), project_folder, since)
+    if not count:
+        with _runs_looked_at().editing() as looked_at:
+            looked_at.folders[key] = last_run
+    return count
 
 
 def _last_run() -> str:
@@ -106,21 +110,6 @@ def _last_run() -> str:
     return max(names)
 
 
-def _count_archived(project_folder: str, since: str) -> int:
-    """Its imports are slow, and are needed only after a new run."""
-    from retain.archive import contents
-    from retain.sessions.agent_folder import open_claude_folder
-
-    return contents.only_archived_count(open_claude_folder(), project_folder, since)
-
-
-def _path() -> Path:
-    return own_folders.data_dir() / "told-archived.json"
-
-
-def _load() -> _Projects:
-    """If the record is missing or damaged, each project is told once more."""
-    if os.path.lexists(_path()):
-        with suppress(DamagedFileError):
-            return formats.read_json(_path(), _Projects, advice="")
-    return _Projects(formats.VERSION)
+def _runs_looked_at() -> StateFile[_RunsLookedAt]:
+    path, empty = own_folders.data_dir() / "runs-looked-at.json", lambda: _RunsLookedAt(formats.VERSION)
+    return StateFile(path, _RunsLookedAt, empty, lock="state", on_damage=OnDamage.BEGIN_ANEW, wait=_LOCK_WAIT)

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from retain.agents.claude.loader import Cap
-from retain.base import shell, units
+from retain.base import shell, told, units
 from retain.base.printable import printable
-from retain.memory import told
 from retain.memory.check.findings import Report
 from retain.memory.check.rules import RULES, Finding, RuleSelection
 from retain.memory.history import losses
@@ -138,13 +137,11 @@ def losses_at_session_start(stores: Stores, own: Path) -> list[str]:
     alarmed = [path for path, found in lost.items() if found.alarm and path != own]
     lines = [_about_an_emptied(stores, path) for path in alarmed[:_MOST_STORES]]
     worth_telling = {path: _losses_worth_telling(stores, path, found) for path, found in lost.items() if found.lost}
-    news = told.news(stores.claude_dir, {str(path): files for path, files in worth_telling.items() if files})
-    paths = sorted(map(Path, news), key=lambda path: path != own)
+    news = {path: told.untold(stores.claude_dir, str(path), files) for path, files in worth_telling.items()}
+    paths = sorted((path for path in news if news[path]), key=lambda path: path != own)
     for path in paths[:_MOST_STORES]:
         whose = "This project's memory" if path == own else stores.title(path)
-        lines.append(
-            f"{whose} lost text. {_what(lost[path], news[str(path)])} To bring it back: {way_back(stores, path)}"
-        )
+        lines.append(f"{whose} lost text. {_what(lost[path], news[path])} To bring it back: {way_back(stores, path)}")
     if len(paths) > _MOST_STORES:
         more = units.count(len(paths) - _MOST_STORES, "more store")
         lines.append(f"{more} lost text too. `retain memory check --all` names the notes.")

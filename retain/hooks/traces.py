@@ -1,16 +1,16 @@
 """The record of when the hooks were installed, and of the sessions in which they ran."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from retain.base import formats, fs, locks, own_folders, units
+from retain.base import formats, fs, own_folders, units
 from retain.base.errors import RetainError
 from retain.base.state import Instant
+from retain.base.state_file import OnDamage, StateFile
 
 MOST_SESSIONS = 100  # for each Claude folder
 _MOST_FOLDERS = 20
@@ -36,28 +36,28 @@ class _Stored(msgspec.Struct):
 
 
 def of(claude_dir: Path) -> list[Trace]:
-    return _load().traces.get(str(fs.real(claude_dir)), [])
+    return _file().load_if_readable().traces.get(str(fs.real(claude_dir)), [])
 
 
 def installed_at(settings_file: Path) -> datetime | None:
-    return _load().installed.get(str(fs.real(settings_file)))
+    return _file().load_if_readable().installed.get(str(fs.real(settings_file)))
 
 
 def settings_files() -> list[Path]:
     """Those into which the hooks were ever installed."""
-    return list(map(Path, _load().installed))
+    return list(map(Path, _file().load_if_readable().installed))
 
 
 def leave(claude_dir: Path, session: str | None) -> None:
     folder = str(fs.real(claude_dir))
     trace = Trace((session or "").lower()[:_LONGEST_ID], units.now())
-    with suppress(OSError, RetainError), _editing() as stored:  # a full disk must not stop the hook
+    with suppress(OSError, RetainError), _file().editing() as stored:  # a full disk must not stop the hook
         others = [earlier for earlier in stored.traces.get(folder, []) if earlier.session != trace.session]
         _put_last(stored.traces, folder, [*others, trace][-MOST_SESSIONS:], _MOST_FOLDERS)
 
 
 def note_install(settings_file: Path) -> None:
-    with suppress(OSError, RetainError), _editing() as stored:
+    with suppress(OSError, RetainError), _file().editing() as stored:
         _put_last(stored.installed, str(fs.real(settings_file)), units.now(), _MOST_FILES)
 
 
@@ -69,21 +69,7 @@ def _put_last(table: dict[str, _T], key: str, value: _T, most: int) -> None:
         del table[oldest]
 
 
-def _path() -> Path:
-    return own_folders.data_dir() / "hook-traces.json"
-
-
-def _load() -> _Stored:
-    """A record that is missing or damaged begins again: one more session says all that it said."""
-    try:
-        return formats.read_json(_path(), _Stored, advice="")
-    except RetainError:
-        return _Stored(formats.VERSION)
-
-
-@contextmanager
-def _editing() -> Iterator[_Stored]:
-    with locks.hold(locks.own("hook-traces"), wait=_LOCK_WAIT):
-        stored = _load()
-        yield stored
-        formats.write_json(_path(), stored)
+def _file() -> StateFile[_Stored]:
+    """One that is damaged begins again, since one more session says all that it said."""
+    path, empty = own_folders.data_dir() / "hook-traces.json", lambda: _Stored(formats.VERSION)
+    return StateFile(path, _Stored, empty, lock="hook-traces", on_damage=OnDamage.BEGIN_ANEW, wait=_LOCK_WAIT)

@@ -1,15 +1,14 @@
 """What the replica is known to hold, and what it has yet to give up. Both files are in the data folder."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
-from retain.base import formats, fs, locks, own_folders
-from retain.base.errors import DamagedFileError
+from retain.base import formats, own_folders
 from retain.base.state import Instant
+from retain.base.state_file import OnDamage, StateFile
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -48,41 +47,31 @@ class _Removals(msgspec.Struct):
 
 def load(remote: str, archive: Path) -> Ledger:
     """One that is damaged, or is for another pair, is begun anew. The next push then checks every file."""
-    with suppress(DamagedFileError):
-        if os.path.lexists(_ledger_path()):
-            found = formats.read_json(_ledger_path(), Ledger, "Delete it.")
-            if (found.remote, found.archive) == (remote, str(archive)):
-                return found
-    return Ledger(formats.VERSION, remote, str(archive))
+    found = _ledger_file().load()
+    is_for_this_pair = (found.remote, found.archive) == (remote, str(archive))
+    return found if is_for_this_pair else Ledger(formats.VERSION, remote, str(archive))
 
 
 def save(ledger: Ledger) -> None:
-    with locks.hold(locks.own("state"), wait=10):
-        fs.write_atomic(_ledger_path(), msgspec.json.encode(ledger))
+    _ledger_file().save(ledger)
 
 
 def waiting(remote: str) -> list[Removal]:
-    return [removal for removal in _removals().waiting if removal.remote == remote]
+    return [removal for removal in _removals_file().load().waiting if removal.remote == remote]
 
 
 @contextmanager
 def editing_removals() -> Iterator[list[Removal]]:
-    with locks.hold(locks.own("state"), wait=10):
-        removals = _removals()
+    with _removals_file().editing() as removals:
         yield removals.waiting
-        formats.write_json(_removals_path(), removals)
 
 
-def _removals() -> _Removals:
-    if not os.path.lexists(_removals_path()):
-        return _Removals(formats.VERSION)
+def _ledger_file() -> StateFile[Ledger]:
+    path, empty = own_folders.data_dir() / "replica.json", lambda: Ledger(formats.VERSION, remote="", archive="")
+    return StateFile(path, Ledger, empty, lock="state", on_damage=OnDamage.BEGIN_ANEW)
+
+
+def _removals_file() -> StateFile[_Removals]:
+    path, empty = own_folders.data_dir() / "replica-removals.json", lambda: _Removals(formats.VERSION)
     advice = "It lists what the replica has yet to give up. Delete it, and forget those sessions again."
-    return formats.read_json(_removals_path(), _Removals, advice)
-
-
-def _ledger_path() -> Path:
-    return own_folders.data_dir() / "replica.json"
-
-
-def _removals_path() -> Path:
-    return own_folders.data_dir() / "replica-removals.json"
+    return StateFile(path, _Removals, empty, lock="state", on_damage=OnDamage.STOP, advice=advice)

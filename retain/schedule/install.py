@@ -9,7 +9,17 @@ from retain.base import config, formats, locks
 from retain.base.errors import RetainError
 from retain.housekeeping.plan import Selection, propose
 from retain.schedule import backends
-from retain.schedule.installed import Schedule, about, differences, folder_of, job_for, load_if_sound, path, scope_of
+from retain.schedule.installed import (
+    Schedule,
+    about,
+    differences,
+    file,
+    folder_of,
+    job_for,
+    load_if_sound,
+    path,
+    scope_of,
+)
 from retain.schedule.job import Job
 from retain.sessions import installed_agents
 from retain.sessions.agent_folder import AgentFolder
@@ -101,8 +111,9 @@ def install(plan: Installation, approval: StandingApproval) -> list[str]:
     """Returns warnings."""
     scheduler, warnings = backends.scheduler(plan.job.backend), []
     with locks.hold(locks.own("state"), wait=10):
+        formats.refuse_if_newer(path())
         scheduler.install(plan.job)
-        formats.write_json(path(), Schedule(formats.VERSION, plan.job, approval))
+        file().save(Schedule(formats.VERSION, plan.job, approval))
     if plan.earlier and plan.earlier.job.backend != plan.job.backend:
         try:
             backends.scheduler(plan.earlier.job.backend).remove()

@@ -1,6 +1,5 @@
 """The schedule that is on file: its job, and its standing approval."""
 
-import os
 import re
 from collections.abc import Container
 from contextlib import suppress
@@ -9,8 +8,9 @@ from pathlib import Path
 import msgspec
 
 from retain.archive import destination
-from retain.base import config, formats, fs, own_folders, shell
+from retain.base import config, own_folders, shell
 from retain.base.errors import RetainError
+from retain.base.state_file import OnDamage, StateFile
 from retain.schedule import backends
 from retain.schedule import job as jobs
 from retain.schedule.job import Job
@@ -31,16 +31,18 @@ def path() -> Path:
     return own_folders.data_dir() / "schedule.json"
 
 
-def load() -> Schedule | None:
+def file() -> StateFile[Schedule | None]:
+    """Whoever writes it holds the lock `state`, so that the scheduler's job and the approval change together."""
     advice = "Approve again with `retain schedule install`."
-    return formats.read_json(path(), Schedule, advice, 16 * fs.MIB) if os.path.lexists(path()) else None
+    return StateFile(path(), Schedule, lambda: None, lock=None, on_damage=OnDamage.STOP, advice=advice)
+
+
+def load() -> Schedule | None:
+    return file().load()
 
 
 def load_if_sound() -> Schedule | None:
-    try:
-        return load()
-    except RetainError:
-        return None
+    return file().load_if_readable()
 
 
 def in_force(approval: StandingApproval) -> list[Scope]:

@@ -83,7 +83,7 @@ def _logged_run(record: LoggedRun, stop: threading.Event, advance: Callable[[int
 
 
 def _note(record: LoggedRun) -> None:
-    with suppress(OSError, LockedError):  # a full disk must not stop the run that would free it
+    with suppress(OSError, RetainError):  # a full disk must not stop the run that would free it
         run_log.add(record)
 
 

@@ -1,7 +1,6 @@
 """The record that each scheduled run leaves, and what the records say of the schedule's health."""
 
 import errno
-import os
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -10,9 +9,9 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from retain.base import formats, fs, locks, own_folders, units
-from retain.base.errors import RetainError
+from retain.base import formats, fs, own_folders, units
 from retain.base.state import Instant
+from retain.base.state_file import OnDamage, StateFile
 from retain.schedule.job import Job
 
 # The states of the schedule.
@@ -60,7 +59,7 @@ def _mark() -> Path:
 
 def records() -> list[LoggedRun]:
     """Oldest first."""
-    runs = _stored()
+    runs = _file().load().runs
     with suppress(FileNotFoundError):
         at = units.instant(_mark().stat().st_mtime)
         detail = f"It ran, but the disk had no room for its record in {_path().parent}. `retain apply` frees some."
@@ -68,25 +67,22 @@ def records() -> list[LoggedRun]:
     return runs
 
 
-def _stored() -> list[LoggedRun]:
-    return formats.read_json(_path(), _Log, "The next run starts it anew.").runs if os.path.lexists(_path()) else []
+def _file() -> StateFile[_Log]:
+    empty, advice = lambda: _Log(formats.VERSION, []), "The next run starts it anew."
+    return StateFile(_path(), _Log, empty, lock="state", on_damage=OnDamage.SET_ASIDE, advice=advice)
 
 
 def add(record: LoggedRun) -> None:
     """Replaces the record of the same run's start."""
-    with locks.hold(locks.own("state"), wait=10):
-        try:
-            earlier = [other for other in _stored() if other.at != record.at]
-        except RetainError:
-            fs.patiently(lambda: os.replace(_path(), _path().with_suffix(".unreadable")))
-            earlier = []
-        try:
-            formats.write_json(_path(), _Log(formats.VERSION, [*earlier, record][-_KEPT:]))
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                _mark().touch(0o600)
-            raise
-        fs.discard(_mark())
+    try:
+        with _file().editing() as log:
+            earlier = [other for other in log.runs if other.at != record.at]
+            log.runs = [*earlier, record][-_KEPT:]
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _mark().touch(0o600)
+        raise
+    fs.discard(_mark())
 
 
 def judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -> tuple[str, str]:

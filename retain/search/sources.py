@@ -13,8 +13,8 @@ from retain.agents.protocol import Agent, TranscriptFile
 from retain.archive import layout
 from retain.base import formats, fs
 from retain.base.errors import cause
-from retain.sessions.policy import BYPRODUCT, LOG, TRANSCRIPT, Policy
-from retain.sessions.scan import Classifier
+from retain.sessions.policy import LOG, TRANSCRIPT, Policy
+from retain.sessions.scan import Byproduct, Classifier, classified
 from retain.sessions.tree import Tree
 
 if TYPE_CHECKING:
@@ -83,20 +83,20 @@ def in_folder(tree: Tree, policy: Policy, problem: Report) -> Source:
 
     tops = [tree.prefix] if os.path.isdir(tree.projects) else []
     tops += [f"{name}/" for name in tree.agent.other_session_folders if tree.is_direct(name)]
-    walked = (file for top in tops for file in tree.walk(failed, top))
+    walked = [file for top in tops for file in tree.walk(failed, top)]
     listed = [(path, status.st_size, status.st_mtime_ns) for path, status in walked if stat.S_ISREG(status.st_mode)]
     checksum = zlib.crc32(repr(listed).encode(errors="replace"))
 
     def files(known: set[tuple[str, int, int]]) -> tuple[list[File], set[str]]:
-        classifier, found = Classifier(policy), []
-        for path, size, mtime_ns in (file for file in listed if file not in known):
-            verdict, rule, session = classifier.classify(path)
-            role = _role(policy, path, policy.rules[rule].role) if verdict == BYPRODUCT else None
-            if role and path.encode(errors="replace").decode() == path:
-                read = partial(_read_plain, tree.at(path), size)
-                project = tree.project_of(path)
+        new = ((path, status) for path, status in walked if (path, status.st_size, status.st_mtime_ns) not in known)
+        found = []
+        for file in classified(new, Classifier(policy)):
+            if isinstance(file, Byproduct) and (role := _role(policy, file.path, file.role)):
+                read = partial(_read_plain, tree.at(file.path), file.size)
+                project = tree.project_of(file.path)
                 cwd = tree.recorded_project(project) if project else None
-                found.append(File(path, path, size, mtime_ns, role, session, policy, read, cwd=cwd))
+                facts = file.path, file.size, file.mtime_ns, role, file.session
+                found.append(File(file.path, *facts, policy, read, cwd=cwd))
         return found, {path for path, _, _ in known.intersection(listed)}
 
     return Source(str(tree.root), f"{len(listed)} {checksum} {formats.digest(policy)}", None, None, files)

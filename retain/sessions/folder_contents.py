@@ -16,7 +16,7 @@ from retain.sessions import dependencies, floor
 from retain.sessions import session as sessions
 from retain.sessions.policy import KNOWLEDGE, UNKNOWN, Policy
 from retain.sessions.relocation import Relocations
-from retain.sessions.scan import Classifier, Other, Scan, is_utf8
+from retain.sessions.scan import Classifier, Other, Scan, classified, is_utf8
 from retain.sessions.session import Session
 from retain.sessions.tree import Tree
 
@@ -90,12 +90,8 @@ def _with_gone_projects(found: list[Session], relocations: Relocations) -> list[
 
 
 def knowledge_now(tree: Tree, classifier: Classifier) -> list[Other]:
-    files = []
-    for path, status in tree.walk(lambda path, error: None):
-        verdict, rule, _ = classifier.classify(path)
-        if verdict == KNOWLEDGE:
-            files.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
-    return files
+    files = classified(tree.walk(lambda path, error: None), classifier)
+    return [file for file in files if isinstance(file, Other) and file.verdict == KNOWLEDGE]
 
 
 def fingerprint(knowledge: list[Other]) -> str:

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,9 @@ import msgspec
 from msgspec.structs import replace
 
 from retain.base import formats, fs, locks, own_folders, units
-from retain.base.errors import DamagedFileError, RetainError
+from retain.base.errors import RetainError
 from retain.base.state import Instant
+from retain.base.state_file import OnDamage, StateFile
 
 if TYPE_CHECKING:
     from retain.sessions.folder_contents import FolderContents
@@ -32,7 +34,7 @@ class Shrunk(msgspec.Struct, omit_defaults=True):
 
     size: int  # before
     noticed: Instant
-    told: bool = False
+    told: bool = False  # as in `SeenTranscript`
 
 
 class SeenTranscript(msgspec.Struct, omit_defaults=True):
@@ -41,7 +43,7 @@ class SeenTranscript(msgspec.Struct, omit_defaults=True):
     cwd: str | None = None
     copied: int | None = None  # the size of its copy, for when the archive's drive is away
     noticed: Instant | None = None  # when it was first found to be missing
-    told: bool = False  # whether a session start has said so
+    told: bool = False  # only 0.2.0 wrote this, once a session start had said so
     mtime_ns: int = 0  # tells this transcript from an earlier one with the same id
     shrunk: Shrunk | None = None
 
@@ -128,29 +130,28 @@ def exists(root: Path) -> bool:
 def editing(root: Path) -> Iterator[LastSeen]:
     """On a full disk the changes are not saved, and the next look finds them again."""
     with locks.hold(locks.own(LOCK), _LOCK_WAIT, if_writable=True):
-        census = _load(root)
-        before = msgspec.json.encode(census) if exists(root) else None
-        yield census
-        if msgspec.json.encode(census) != before:
+        known = _file(root).load()
+        before = msgspec.json.encode(known) if exists(root) else None
+        yield known
+        if msgspec.json.encode(known) != before:
             with suppress(OSError):
-                folder().mkdir(0o700, exist_ok=True)
                 fs.discard_temporary(folder(), deep=False)
-                formats.write_json(_path(root), census)
+                _file(root).save(known)
 
 
 def forget(root: Path, ids: Iterable[str]) -> None:
     """For the sessions that retain itself has taken."""
     if exists(root):
-        with suppress(OSError, RetainError), editing(root) as census:
-            census.forget(ids)
+        with suppress(OSError, RetainError), editing(root) as known:
+            known.forget(ids)
 
 
 def damaged_copies(root: Path) -> set[str]:
-    return set(_load(root).damaged)
+    return set(_file(root).load().damaged)
 
 
 def shrunk_sessions(root: Path) -> dict[str, SeenTranscript]:
-    return {id: seen for id, seen in _load(root).sessions.items() if seen.shrunk and not seen.noticed}
+    return {id: seen for id, seen in _file(root).load().sessions.items() if seen.shrunk and not seen.noticed}
 
 
 def folder() -> Path:
@@ -161,9 +162,7 @@ def _path(root: Path) -> Path:
     return folder() / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.json"
 
 
-def _load(root: Path) -> LastSeen:
-    """A damaged one is begun anew, since the next look at the folder fills it."""
-    if exists(root):
-        with suppress(DamagedFileError):
-            return formats.read_json(_path(root), LastSeen, "Delete it, and retain begins it anew.")
-    return LastSeen(formats.VERSION, str(root))
+def _file(root: Path) -> StateFile[LastSeen]:
+    """`editing` takes the lock itself, since it must also work where the disk has no room for one."""
+    empty = partial(LastSeen, formats.VERSION, str(root))
+    return StateFile(_path(root), LastSeen, empty, lock=None, on_damage=OnDamage.BEGIN_ANEW)

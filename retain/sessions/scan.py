@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from retain.sessions.policy import BYPRODUCT, KNOWLEDGE, SIDECAR, UNKNOWN, Match
 from retain.sessions.tree import Tree
 
 LINK = "link"  # the rule that a link is listed under
-
+_NOT_REGULAR, _NOT_UTF8, _OUR_TEMPORARY = "not-a-regular-file", "name-not-utf-8", "retain:temporary"
 NO_RULE = "no-rule"
 USER_COPIES = "user-copies"  # the rule of each built-in policy for backups and sync conflicts
 
@@ -41,6 +42,31 @@ class Other(NamedTuple):
     mtime_ns: int
     verdict: str
     rule: str
+    is_link: bool = False
+
+
+def classified(walked: Iterable[tuple[str, os.stat_result]], classifier: "Classifier") -> Iterator[Byproduct | Other]:
+    """The files of `Tree.walk`, or some of them, each with its verdict."""
+    for path, status in walked:
+        verdict, rule, session = classifier.classify(path)
+        if verdict != KNOWLEDGE and (oddity := _oddity_of(path, status)):
+            verdict, rule = UNKNOWN, oddity
+        if verdict == BYPRODUCT:
+            role, mode = classifier.policy.rules[rule].role or SIDECAR, stat.S_IMODE(status.st_mode)
+            yield Byproduct(path, status.st_size, status.st_mtime_ns, mode, status.st_nlink, rule, role, session)
+        else:
+            yield Other(path, status.st_size, status.st_mtime_ns, verdict, rule, fs.is_link(status))
+
+
+def _oddity_of(path: str, status: os.stat_result) -> str | None:
+    """What keeps a file in place, whichever rule names it."""
+    if fs.is_link(status):
+        return LINK
+    if not stat.S_ISREG(status.st_mode):
+        return _NOT_REGULAR
+    if not is_utf8(path):
+        return _NOT_UTF8
+    return _OUR_TEMPORARY if _is_our_temporary(path) else None
 
 
 class Scan:
@@ -51,39 +77,33 @@ class Scan:
         self.temporary: list[str] = []  # ours, from a restore that was killed
         self.unreadable: list[str] = []
         self.problems: list[str] = []
-        self._tree, self._policy = tree, policy
+        self._tree = tree
         self._linked: list[tuple[Path, str]] = []
-        for path, status in tree.walk(self.failed):
-            self._add(path, status)
+        for file in classified(tree.walk(self.failed), self.classifier):
+            self._add(file)
 
     def failed(self, path: str, error: OSError) -> None:
         self.unreadable.append(path)
         self.problems.append(f"Cannot read {path or self._tree.root}: {cause(error)}. It stays, with its session.")
 
-    def _add(self, path: str, status: os.stat_result) -> None:
-        verdict, rule, session = self.classifier.classify(path)
-        if fs.is_link(status):
-            if verdict == KNOWLEDGE:
-                self._linked.append((Path(self._tree.at(path)), rule))
-            else:
-                verdict, rule = UNKNOWN, LINK
-                self._note_unfollowed_link(path)
-        elif verdict != KNOWLEDGE and not stat.S_ISREG(status.st_mode):
-            verdict, rule = UNKNOWN, "not-a-regular-file"
-            self.problems.append(f"{path} is not a regular file. It stays.")
-        elif verdict != KNOWLEDGE and not is_utf8(path):
-            verdict, rule = UNKNOWN, "name-not-utf-8"
-            self.problems.append(f"The name of {path} is not UTF-8. It stays; rename it to have it archived.")
-        elif verdict != KNOWLEDGE and _is_our_temporary(path):
-            self.temporary.append(path)
-            return
-        if verdict == BYPRODUCT:
-            role, mode = self._policy.rules[rule].role or SIDECAR, stat.S_IMODE(status.st_mode)
-            self.byproducts.append(
-                Byproduct(path, status.st_size, status.st_mtime_ns, mode, status.st_nlink, rule, role, session)
-            )
+    def _add(self, file: Byproduct | Other) -> None:
+        if isinstance(file, Byproduct):
+            self.byproducts.append(file)
+        elif file.rule == _OUR_TEMPORARY:
+            self.temporary.append(file.path)
         else:
-            self.others.append(Other(path, status.st_size, status.st_mtime_ns, verdict, rule))
+            self.others.append(file)
+            self._note_oddity(file)
+
+    def _note_oddity(self, file: Other) -> None:
+        if file.is_link and file.verdict == KNOWLEDGE:
+            self._linked.append((Path(self._tree.at(file.path)), file.rule))
+        elif file.is_link:
+            self._note_unfollowed_link(file.path)
+        elif file.rule == _NOT_REGULAR:
+            self.problems.append(f"{file.path} is not a regular file. It stays.")
+        elif file.rule == _NOT_UTF8:
+            self.problems.append(f"The name of {file.path} is not UTF-8. It stays; rename it to have it archived.")
 
     def _note_unfollowed_link(self, path: str) -> None:
         link = Path(self._tree.at(path))
@@ -139,7 +159,7 @@ class Verdict(NamedTuple):
 
 class Classifier:
     def __init__(self, policy: Policy, places: floor.Places | None = None) -> None:
-        self.places = places
+        self.policy, self.places = policy, places
         self._floor = floor.Floor(policy.client)
         # In order of precedence: a rule that keeps a file beats one that moves it.
         self._matchers = [(verdict, _matcher(policy, verdict)) for verdict in (KNOWLEDGE, UNKNOWN, BYPRODUCT)]

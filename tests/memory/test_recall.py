@@ -176,7 +176,7 @@ def test_the_hook_follows_the_index_the_configuration_and_the_settings(memory, c
 def test_edits_additions_and_removals_are_noticed_and_nothing_else_is_indexed(memory, monkeypatch):
     assert found("twice") == ["ticket.md"]
     indexed, original = [], recall_query.terms_of
-    monkeypatch.setattr(recall_query, "of", lambda text: indexed.append(text) or original(text))
+    monkeypatch.setattr(recall_query, "terms_of", lambda text: indexed.append(text) or original(text))
     memory.write("ticket.md", NOTES["ticket"].replace("twice", "early"))
     assert (found("twice"), found("early")) == ([], ["ticket.md"])
     memory.write("team/new.md", note("Sent early too"))

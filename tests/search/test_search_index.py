@@ -214,7 +214,7 @@ def test_a_large_first_index_is_the_same_from_other_processes(claude, archive, m
     tables.path().unlink()
     monkeypatch.setattr(read_ahead, "_LEAST_WORTH_IT", 0), monkeypatch.setattr(os, "cpu_count", lambda: 2)
     if can_start_processes:
-        monkeypatch.setattr(update, "Intake", None)  # so that this process can read nothing
+        monkeypatch.setattr(update, "TextIndexer", None)  # so that this process can read nothing
     else:
         monkeypatch.setattr("concurrent.futures.ProcessPoolExecutor.submit", mock.Mock(side_effect=PermissionError))
     assert results("first") == expected

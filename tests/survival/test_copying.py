@@ -102,8 +102,8 @@ def test_each_copy_is_synced_before_its_record_lists_it(scene):
 
 def test_the_audit_finds_a_copy_that_goes_before_its_run_is_made(scene):
     too_early = (
-        "import shutil; from retain.workflows import apply\n"
-        f"apply._settle_copies = lambda _, archive: shutil.rmtree(next(archive.root.glob('copies/*/{scene.moving}')))"
+        "import shutil; from retain.housekeeping import apply\n"
+        f"apply._repair_copies = lambda _, archive: shutil.rmtree(next(archive.root.glob('copies/*/{scene.moving}')))"
     )
     scene.run("SIGKILL", on=f"write {COPY}", sabotage=too_early)
     with pytest.raises(AssertionError, match="earlier copy is lost"):

@@ -40,12 +40,12 @@ def test_the_hardest_steps(driver, trial, step):
     [
         ("copier.Copier._write = lambda self, job, _: [os.unlink(self.tree.at(f.path)) for f in job.session.files]",
          "lost"),
-        ("journal.Journal.add = lambda *_, **__: None", "unlisted"),
+        ("manifest.Journal.add = lambda *_, **__: None", "unlisted"),
         ("fs.temporary_beside = lambda path: path.with_name('.retain-' + os.urandom(4).hex())", "temporary"),
     ],
 )  # fmt: skip
 def test_the_audit_catches_a_broken_mover(driver, scene, sabotage, complaint):
-    imports = "import os; from retain.system import fs; from retain.archive import copier, journal; "
+    imports = "import os; from retain.base import fs; from retain.archive import copier, manifest; "
     outcome = driver.run(APPLY, "SIGKILL", on="unlink .claude/*", at=3, sabotage=imports + sabotage)
     assert outcome.code == KILLED
     retain(*APPLY)
@@ -55,7 +55,7 @@ def test_the_audit_catches_a_broken_mover(driver, scene, sabotage, complaint):
 
 def test_the_audit_catches_a_torn_session(driver, scene):
     driver.run(APPLY, "SIGKILL", on=f"unlink .claude/{scene.transcript()}")
-    driver.run(["undo"], sabotage="from retain.archive import settle; settle.TRANSCRIPT = None")
+    driver.run(["undo"], sabotage="from retain.archive import interrupted; interrupted.TRANSCRIPT = None")
     with pytest.raises(AssertionError, match="torn"):
         scene.check()
 

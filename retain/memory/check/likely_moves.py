@@ -13,12 +13,14 @@ from pathlib import Path
 import msgspec
 
 from retain.agents.claude import paths
-from retain.base import formats, fs, locks, own_folders, recorded_paths
+from retain.base import formats, fs, own_folders, recorded_paths
 from retain.base.errors import RetainError
 from retain.base.printable import printable
+from retain.base.state_file import OnDamage, StateFile
 from retain.memory.check.rules import Finding
 from retain.memory.stores import Stores
 
+_LOCK_WAIT = 2  # seconds
 _ORIGIN = "origin:"  # begins the mark of the address that a repository was cloned from
 _REMOTE = re.compile(rb'\[remote "origin"\][^[]*?url\s*=\s*(\S+)')
 
@@ -29,11 +31,7 @@ class Projects(msgspec.Struct):
 
 
 def seen_projects() -> dict[str, list[str]]:
-    """A damaged file is begun anew, since each session fills it."""
-    if os.path.exists(_path()):
-        with suppress(RetainError):
-            return formats.read_json(_path(), Projects, "Delete it.").marks
-    return {}
+    return _file().load_if_readable().marks
 
 
 def note(projects: Iterable[str]) -> None:
@@ -41,8 +39,8 @@ def note(projects: Iterable[str]) -> None:
     now = {str(root): _marks_of(root) for root in roots}
     seen = seen_projects()
     if any(seen.get(path) != marks for path, marks in now.items()):
-        with suppress(OSError, RetainError, UnicodeError), locks.hold(locks.own("state"), wait=2):
-            formats.write_json(_path(), Projects(formats.VERSION, seen_projects() | now))
+        with suppress(OSError, RetainError, UnicodeError), _file().editing() as known:
+            known.marks |= now
 
 
 def findings(stores: Stores, store: Path) -> Iterator[Finding]:
@@ -101,5 +99,7 @@ def _digest(fact: bytes) -> str:
     return hashlib.sha256(fact).hexdigest()[:16]
 
 
-def _path() -> Path:
-    return own_folders.data_dir() / "projects.json"
+def _file() -> StateFile[Projects]:
+    """One that is damaged is begun anew, since each session fills it."""
+    path, empty = own_folders.data_dir() / "projects.json", lambda: Projects(formats.VERSION)
+    return StateFile(path, Projects, empty, lock="state", on_damage=OnDamage.BEGIN_ANEW, wait=_LOCK_WAIT)

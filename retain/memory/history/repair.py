@@ -15,6 +15,7 @@ from dulwich.objects import ObjectID
 from retain.base import formats, fs, units
 from retain.base.errors import RetainError
 from retain.base.printable import printable
+from retain.base.state_file import OnDamage, StateFile
 from retain.memory.history.branches import may_have_lost_some
 from retain.memory.history.objects import BLOB, DAMAGE, Item, Objects, item
 from retain.memory.history.repository import History, blob_id
@@ -53,18 +54,18 @@ def repair(history: History, contents: Iterable[bytes], given_up: set[ObjectID],
 
 
 def given_up_in(history: History) -> set[ObjectID]:
-    with suppress(RetainError):  # there is no such file; if it is damaged, the losses are reported again
-        return {ObjectID(id.encode()) for id in formats.read_json(_list_of(history), _GivenUp, "").objects}
-    return set()
+    return {ObjectID(id.encode()) for id in _list_of(history).load_if_readable().objects}
 
 
 def give_up(history: History, ids: Iterable[ObjectID]) -> None:
-    every = sorted(id.decode() for id in {*given_up_in(history), *ids})
-    formats.write_json(_list_of(history), _GivenUp(formats.VERSION, every))
+    with _list_of(history).editing() as given_up:
+        given_up.objects = sorted({*given_up.objects, *(id.decode() for id in ids)})
 
 
-def _list_of(history: History) -> Path:
-    return history.path / "retain-given-up.json"
+def _list_of(history: History) -> StateFile[_GivenUp]:
+    """The history's lock covers it. If it is damaged, the losses are reported again."""
+    path, empty = history.path / "retain-given-up.json", lambda: _GivenUp(formats.VERSION, [])
+    return StateFile(path, _GivenUp, empty, lock=None, on_damage=OnDamage.BEGIN_ANEW)
 
 
 def _readable(history: History, ids: Iterable[ObjectID]) -> Iterator[Item]:

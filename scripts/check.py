@@ -1,5 +1,6 @@
 """Run every check: python3 scripts/check.py [arguments for pytest]"""
 
+import os
 import subprocess
 import sys
 
@@ -20,7 +21,11 @@ def passes(command: list[str]) -> bool:
 
 def main(pytest_arguments: list[str]) -> int:
     environment.prepare(dev=True)
-    commands = [*CHECKS, ["pytest", "-n", "auto", *pytest_arguments]]
+    # The tests start many processes. Where Python may write no bytecode, each would compile the source again.
+    compile_source = ["python", "-m", "compileall", "-q", "retain"]
+    # One more worker than cores, since a test often waits for the disk or for a process.
+    workers = str((os.cpu_count() or 1) + 1)
+    commands = [*CHECKS, compile_source, ["pytest", "-n", workers, "--dist", "worksteal", *pytest_arguments]]
     failed = [" ".join(command) for command in commands if not passes(command)]
     if failed:
         print("\nFailed:", "; ".join(failed), file=sys.stderr)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from retain.agents import session_ids
 from retain.archive import blobs
 from retain.archive.copies.stored import Copy
@@ -90,6 +92,13 @@ class ArchivedState:
         return min(written, self.record.last_active) if self.earlier else self.record.last_active
 
     @property
+    def described(self) -> SessionRecord | None:
+        """Its record. A copy keeps that only of its newest version, so an earlier one has no title."""
+        if not self.record or not self.earlier:
+            return self.record
+        return replace(self.record, size=self.size, last_active=self.last_active, title=None)
+
+    @property
     def has_messages(self) -> bool:
         return self.record is None or self.record.dated_by == BY_MESSAGE or self.earlier > 0
 
@@ -153,11 +162,9 @@ class Catalogue:
         return standing(every)
 
     def sessions(self) -> list[ArchivedState]:
-        """Each archived session once, or once for each run or copy in which its states have parted."""
-        found = []
-        for key in self._archived:
-            by_holder = {state.holder: state for state in reversed(self.archived(key))}
-            found += [state for state in by_holder.values() if state.is_transcript and state.record]
+        """Each archived session once, or once for each of its states that have parted."""
+        every = (state for key in self._archived for state in self.archived(key))
+        found = [state for state in every if state.is_transcript and state.record]
         return sorted(found, key=lambda state: state.last_active, reverse=True)
 
     def title(self, key: str) -> str | None:
@@ -194,6 +201,13 @@ def standing(states: Sequence[_State]) -> list[_State]:
             replaced_by |= dict.fromkeys([state, *_starts_of(state, shorter)], state)
     ranked = list(dict.fromkeys(replaced_by[state] for state in states))
     return [state for place, state in enumerate(ranked) if not any(_is_rewritten(state, by) for by in ranked[:place])]
+
+
+def flags_for(holder: RunOrCopy, entry: Entry) -> list[str]:
+    """As `ArchivedState.flags`, for any file of a run or copy."""
+    versions = holder.versions if isinstance(holder, Copy) else []
+    earlier = next((back for version, back in versions if version.stored == entry.stored), 0)
+    return ArchivedState([], holder, None, earlier).flags
 
 
 def same_session(one: SessionState, other: SessionState) -> bool:
@@ -289,7 +303,11 @@ def about_parted(folder: AgentFolder, known: Catalogue, coming: list[ArchivedFil
     lines = []
     for other in known.archived(key):
         if other.is_transcript and other.has_messages and other.lead.sha256 not in digests:
-            command = shell.command("retain", "archive", "restore", key, *other.flags, "--to", "other", *folder.flags)
+            completes_it = other is known.newest_archived(key) and any(
+                known.standing_for(state) is other for state in known.held(key) if state.lead.sha256 in digests
+            )
+            which = [] if completes_it else [*other.flags, "--to", "other"]
+            command = shell.command("retain", "archive", "restore", key, *which, *folder.flags)
             lines.append(
                 f"The archive has another transcript of {session_ids.short(key)}, from {units.day(other.last_active)}, "
                 f"with text that this one lacks:\n  {command}"

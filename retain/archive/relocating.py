@@ -8,6 +8,7 @@ from retain.base import units
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.relocation import Relocations
 from retain.sessions.session import Place
+from retain.sessions.tree import Tree
 
 
 class Relocator:
@@ -29,9 +30,7 @@ class Relocator:
         new_name, cwd = self.place_of(stored, name)
         if cwd:
             new_name = self._tree.agent.folder_for_return(self._tree.root, new_name, cwd)
-        if new_name == name:
-            return stored
-        return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))
+        return in_project(self._tree, stored, new_name)
 
     def place_of(self, stored: ArchivedFile, name: str) -> Place:
         """Where the project is now whose folder had this name."""
@@ -49,3 +48,11 @@ class Relocator:
             found = self._recorded.from_folder(holder.claude_dir)
             self._by_origin[holder.claude_dir] = found if is_this_agents else found._replace(moves=[])
         return self._by_origin[holder.claude_dir]
+
+
+def in_project(tree: Tree, stored: ArchivedFile, new_name: str | None) -> ArchivedFile:
+    """With its path in the project folder of this name. A file that lies in none keeps its own."""
+    entry, name = stored.entry, tree.project_of(stored.entry.path)
+    if not name or new_name in (None, name):
+        return stored
+    return stored._replace(entry=replace(entry, path=entry.path.replace(f"/{name}/", f"/{new_name}/", 1)))

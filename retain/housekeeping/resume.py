@@ -43,6 +43,7 @@ class Candidate(NamedTuple):
     in_place: Session | None
     known: Catalogue
     is_conversation: bool
+    matched_in: tuple[str | None, int] | None = None  # the run or copy that has the words, and how far back
 
     @property
     def title(self) -> str | None:
@@ -149,8 +150,10 @@ def _by_words(
     )
     by_id = {(each.folder.agent.name, each.id): each for each in every}
     whole = [result for result in answer.results if not result.lacking]
-    matches = dict.fromkeys((result.lead.agent, result.lead.session) for result in whole or answer.results)
-    candidates = [by_id[key] for key in matches if key in by_id]
+    matches: dict[tuple[str, str], tuple[str | None, int]] = {}
+    for result in whole or answer.results:
+        matches.setdefault((result.lead.agent, result.lead.session), (result.location.run, result.location.earlier))
+    candidates = [by_id[key]._replace(matched_in=place) for key, place in matches.items() if key in by_id]
     return Candidates(candidates[:MOST_OFFERED], bool(whole) and len(matches) == 1, answer.problems)
 
 
@@ -165,6 +168,9 @@ def prepare(chosen: Candidate) -> tuple[Restoration | None, Launch, list[str]]:
             launch,
             [_about(other, folder) for other in parted if isinstance(other, ArchivedState) and other.has_messages],
         )
+    for other in parted:  # of states that have parted, the one with the words is meant
+        if isinstance(other, ArchivedState) and (other.holder.id, other.earlier) == chosen.matched_in:
+            newest = other
     if usual := destination.configured(folder):
         usual.require()  # it may have a later state, from which this one would then part
     warnings = undo.repair_interrupted_runs(folder, lookup.reachable(folder))

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from retain.agents import registry
 from retain.archive import catalogue, contents, dependencies, interrupted, lookup, manifest, mover, restore
-from retain.archive.catalogue import Catalogue
+from retain.archive.catalogue import ArchivedState, Catalogue, LiveState
 from retain.archive.copies.stored import Copies
 from retain.archive.locking import exclusive
 from retain.archive.manifest import Entry
-from retain.archive.relocating import Relocator
+from retain.archive.relocating import Relocator, in_project
 from retain.archive.restore import Restored, RestoreResult
 from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
 from retain.archive.runs import Archive, Run
@@ -212,7 +212,7 @@ def for_files(
     # The client may have renamed a file since. Under both names, it would have the session twice.
     in_place: dict[str, str] = {}
     if not to:
-        files = list(map(Relocator(folder).file, files))
+        files = _beside_those_in_place(found, list(map(Relocator(folder).file, files)))
         files, about_stubs = after_restore.stubs_left_out(folder, found, files)
         warnings += about_stubs
         paths = (file.path for session in found.sessions for file in session.files)
@@ -234,6 +234,19 @@ def for_files(
     to_freshen = after_restore.to_freshen(folder, found, target, [file.entry for file in allowed], times)
     to_complete = frozenset(file.entry.path for file in allowed if restore.lacks_its_end(file, target))
     return Restoration(folder, found, source, target, allowed, refused, times, to_freshen, to_complete, warnings)
+
+
+def _beside_those_in_place(found: FolderContents, files: list[ArchivedFile]) -> list[ArchivedFile]:
+    """A session that is in place under another project is restored there, so that the client does not have it twice."""
+    tree, projects = found.tree, {}
+    in_place = {session.key: session.lead for session in found.sessions if session.has_transcript}
+    for file in files:
+        key, lead = file.entry.key, in_place.get(file.entry.key)
+        if lead and file.entry.role == TRANSCRIPT and not os.path.lexists(tree.at(file.entry.path)):
+            live = LiveState.at(tree, key, lead.path, lead.size, lead.mtime_ns)
+            if lead.size and catalogue.same_session(live, ArchivedState([file], file.holder, None)):
+                projects[key] = tree.project_of(lead.path)
+    return [in_project(tree, file, projects.get(file.entry.key)) for file in files]
 
 
 def _about_their_origin(folder: AgentFolder, holders: list[RunOrCopy]) -> list[str]:

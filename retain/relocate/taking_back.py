@@ -4,10 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from retain.archive import contents, lookup
 from retain.archive.locking import exclusive
-from retain.base import config, fs, shell, state
+from retain.base import config, fs, shell, state, units
 from retain.base.errors import LockedError, RetainError, cause
 from retain.base.printable import printable
+from retain.base.state import Move
 from retain.memory.change import locking
 from retain.memory.edit import reversal
 from retain.memory.edit.line_editor import LineEditor
@@ -61,14 +63,25 @@ def take_back(folder: AgentFolder, begun: MoveRecord) -> list[str]:
         fs.remove_if_empty(store.parent)
     for renames in begun.renames:
         fs.remove_if_empty(projects / renames.target)
+    way_back = _way_back(folder, begun)
     with state.editing() as known:
         remembered = known.of(folder.root)
-        remembered.set_moves([move for move in remembered.moves or [] if move != begun.move])
+        staying = [move for move in remembered.moves or [] if move != begun.move]
+        remembered.set_moves(staying + way_back if begun.move in (remembered.moves or []) else staying)
         remembered.projects = [path for path in remembered.projects if path not in begun.new_projects]
     renew_last_seen(folder)
     fs.unlink(record.under_way())
     fs.sync_folder(record.under_way().parent)
     return warnings
+
+
+def _way_back(folder: AgentFolder, begun: MoveRecord) -> list[Move]:
+    """What was archived under the new name belongs under the old one again, unless the new one was a project before."""
+    move = begun.move
+    if move.new not in begun.new_projects:
+        return []
+    held = contents.of_archives(lookup.reachable(folder), [])
+    return [Move(move.new, move.old, units.now())] if any(each.made > move.at for each in held.holders) else []
 
 
 def renew_last_seen(folder: AgentFolder) -> None:

@@ -3,8 +3,10 @@
 import shutil
 
 import pytest
+from moves import move, project, sessions_of
 
 from copies import add_line, bytes_of, copy, transcript
+from retain.agents.claude.paths import slug
 from transcripts import results, run_printed
 from world import apply, message, retain
 
@@ -88,8 +90,11 @@ def test_a_run_that_is_named_gives_its_own_state_and_names_the_whole_one(claude,
     start = bytes_of(claude)[transcript(id)]
     an_earlier_state_in_a_later_run(claude, id, start)
     last_run = max(archive.glob("runs/*")).name
-    assert "with text that this one lacks" in retain("undo", last_run, "--yes").out
+    (warning,) = (each for each in retain("undo", last_run, "--yes", "--json").json["warnings"] if "lacks" in each)
+    assert "with text that this one lacks" in warning
     assert bytes_of(claude) == {transcript(id): start}
+    run_printed(warning.splitlines()[-1], "--yes")
+    assert b"the last word" in bytes_of(claude)[transcript(id)]
 
 
 @pytest.mark.parametrize("words", [("archive", "restore", "ID"), ("resume", "ID"), ("undo",), ("undo", "--all")])
@@ -115,3 +120,57 @@ def test_an_earlier_version_has_the_same_number_everywhere_also_after_its_sessio
         assert f"--earlier {back}" in results(f'"{text}"')[0]["command"]
         retain("archive", "restore", id, "--earlier", back, "--to", home / text, "--yes")
         assert text.encode() in (home / text / transcript(id)).read_bytes()
+
+
+def parted_in_two_runs(claude):
+    id = claude.session(60, "the long beginning", sidecars=False)
+    first_run = apply().parent.name
+    claude.write(transcript(id), message(40, "a fragment"), days=40), apply()
+    return id, first_run
+
+
+def test_resume_by_words_brings_the_state_that_has_them(claude, archive):
+    id, _ = parted_in_two_runs(claude)
+    retain("resume", "long", "beginning", "--yes", "--json")
+    assert b"the long beginning" in bytes_of(claude)[transcript(id)]
+
+
+def test_the_advice_after_a_conflict_gives_the_state_that_was_asked_for(claude, archive, home):
+    id, first_run = parted_in_two_runs(claude)
+    retain("archive", "restore", id, "--yes")
+    said = retain("undo", first_run, "--yes", code=3).out
+    run_printed(next(line for line in said.splitlines() if "--to archived" in line), "--yes")
+    assert b"the long beginning" in (home / "archived" / transcript(id)).read_bytes()
+
+
+def test_a_list_has_a_row_for_the_earlier_version_in_a_copy(claude, archive):
+    id = claude.session(2, "the long beginning", sidecars=False)
+    copy(), (first := len(bytes_of(claude)[transcript(id)])), claude.write(transcript(id), message(1, "new")), copy()
+    assert [row["size"] for row in retain("archive", "list", "--json").json["sessions"]].count(first) == 1
+    assert "--earlier 1" in retain("archive", "list", "--sessions").out
+
+
+@pytest.mark.parametrize("is_in_place", [True, False])
+def test_a_session_that_was_archived_under_a_name_since_undone_is_there_once(claude, archive, home, is_in_place):
+    old, new = home / "app", home / "shop"
+    project(claude, old, ["a"])
+    id = claude.session(40, cwd=str(old), sidecars=False)
+    old.rename(new), move(old, new), apply("--keep-last", "0")
+    if is_in_place:
+        retain("undo", "--yes")
+    retain("move", "--undo", "--yes"), new.rename(old)
+    retain("archive", "restore", id, "--yes")
+    assert (sessions_of(claude, old), sessions_of(claude, new)) == ({id}, set())
+
+
+def test_a_message_that_was_added_after_a_restore_survives_a_move_and_a_loss(claude, archive, home):
+    old, new = home / "app", home / "shop"
+    project(claude, old, ["a"])
+    id = claude.session(40, cwd=str(old))
+    apply("--keep-last", "0"), retain("archive", "restore", id, "--yes")
+    with (claude / f"projects/{slug(old)}/{id}.jsonl").open("ab") as file:
+        file.write(message(0, "the last word", cwd=str(old)))
+    copy(), old.rename(new), move(old, new)
+    (place := claude / f"projects/{slug(new)}/{id}.jsonl").unlink()
+    copy(), retain("archive", "restore", id, "--yes")
+    assert b"the last word" in place.read_bytes()

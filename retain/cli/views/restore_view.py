@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import typer
 
+from retain.archive.catalogue import flags_for
 from retain.archive.restore import RestoreResult
 from retain.archive.runs import Run
 from retain.base import shell, units
@@ -139,6 +140,8 @@ def _way_on(job: Restoration, done: RestoreOutcome) -> str:
     if any(fault.why == os.strerror(errno.ENOSPC) for fault in done.faults):
         return f"Make room in {job.target.root}, and run this again."
     if conflicts := done.those(RestoreResult.CONFLICT):
-        words = ["archive", "restore", conflicts[0].entry.key, "--to", "archived", *job.folder.flags]
+        entry = conflicts[0].entry
+        holder = next((file.holder for file in job.files if file.entry == entry), job.source)
+        words = ["archive", "restore", entry.key, *flags_for(holder, entry), "--to", "archived", *job.folder.flags]
         return f"To look at the archive's version, restore it into another folder:\n  {shell.command('retain', *words)}"
     return "The archive keeps what it has, and `retain archive verify` checks that."

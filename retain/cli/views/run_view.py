@@ -28,25 +28,24 @@ def run_json(run: Run) -> dict[str, object]:
 
 
 class SessionRow(NamedTuple):
-    run: str  # as `--run` takes it
+    flags: list[str]  # by which `show` takes this very state
     record: SessionRecord
 
 
 def as_they_are_now(states: list[ArchivedState], relocator: Relocator) -> list[SessionRow]:
     """Under the names that their projects have now."""
-    return [
-        SessionRow(state.holder.id, relocator.record(state.holder, state.record)) for state in states if state.record
-    ]
+    described = ((state, state.described) for state in states)
+    return [SessionRow(state.flags, relocator.record(state.holder, record)) for state, record in described if record]
 
 
 def session_table(page: Page, sessions: list[SessionRow]) -> None:
     """On a narrow terminal each session takes two lines, so that its title can be read."""
     ids = Counter(row.record.id for row in sessions)
     rows = []
-    for run, record in sorted(sessions, key=lambda row: row.record.last_active, reverse=True):
+    for flags, record in sorted(sessions, key=lambda row: row.record.last_active, reverse=True):
         project = projects.label(lookup.places(record))
         if ids[record.id] > 1:
-            project += f" (--run {run})"
+            project += f" ({' '.join(flags)})"
         day, size = units.day(record.last_active), units.size(record.size)
         rows.append((session_ids.short(record.id), day, size, project, record.title or ""))
     if not page.is_narrow:

@@ -132,6 +132,14 @@ class SweepSetting(NamedTuple):
     write: Callable[[int], None]  # sets it to this many days, and keeps the rest of the file
 
 
+class NotCovered(NamedTuple):
+    """A place with sessions or notes, of which retain makes no copy and keeps no history."""
+
+    kind: str
+    path: Path
+    why: str  # in whole sentences
+
+
 class Agent(Protocol):
     """One client. An implementation holds no state, and inherits the answers that say "it has no such thing"."""
 
@@ -192,6 +200,10 @@ class Agent(Protocol):
     def is_among_sessions(self, path: str) -> bool:
         """Whether only a transcript is expected at this path. If no rule names it, the layout has changed."""
         return False
+
+    def not_covered(self, root: Path, paths: Sequence[str]) -> list[NotCovered]:
+        """Its sessions that no rule names, in its folder or outside. `paths` are the files that are no byproducts."""
+        return []
 
     def lasting_name(self, path: str) -> str:
         """What stays the same of a path, when the client itself moves or compresses the file."""

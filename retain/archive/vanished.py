@@ -1,12 +1,14 @@
 """The sessions that have disappeared other than by a run, and whether the archive has them."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from retain.agents import session_ids
 from retain.archive import catalogue, lookup
-from retain.archive.catalogue import Catalogue
-from retain.archive.copies.stored import Copies
+from retain.archive.catalogue import ArchivedState, Catalogue
+from retain.archive.copies.stored import Copies, Copy
 from retain.archive.manifest import Entry
 from retain.archive.run_or_copy import RunOrCopy
 from retain.archive.runs import Archive, Run
@@ -15,17 +17,33 @@ from retain.base.errors import RetainError
 from retain.sessions import last_seen
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.folder_contents import FolderContents
-from retain.sessions.last_seen import LastSeen, SeenTranscript
+from retain.sessions.last_seen import LastSeen, SeenTranscript, Shrunk
 from retain.sessions.policy import TRANSCRIPT
+
+_MOST_TO_FORGET = 3
 
 
 class Vanished(NamedTuple):
     session: str
     copied: bool
-    whole: bool  # the archive has all that the transcript held when it was last seen
+    whole: bool  # the archive has every message that the transcript held when it was last seen
     cwd: str | None
     title: str | None
     noticed: datetime
+    had_messages: bool = True
+
+
+class Gutted(NamedTuple):
+    """A transcript that has shrunk, or was overwritten with zeros."""
+
+    session: str
+    loss: Shrunk
+    copied: int | None  # how much of its earlier text the archive has
+    flags: list[str] | None  # the options by which `archive restore` gives that; None while its drive is away
+
+    @property
+    def whole(self) -> bool:
+        return self.copied is not None and self.copied >= (self.loss.said or self.loss.size)
 
 
 def look(folder: AgentFolder, found: FolderContents) -> list[Vanished]:
@@ -69,10 +87,11 @@ def examine(folder: AgentFolder, known: LastSeen) -> list[Vanished]:
             Vanished(
                 session=id,
                 copied=seen.copied is not None,
-                whole=seen.copied is not None and seen.copied >= seen.size,
+                whole=seen.copied is not None and seen.copied >= seen.worth,
                 cwd=seen.cwd,
                 title=next(filter(None, titles), None),
                 noticed=seen.noticed,
+                had_messages=seen.worth > 0,
             )
         )
     return sorted(found, key=lambda vanished: vanished.noticed, reverse=True)
@@ -89,15 +108,78 @@ def about_older_copies(vanished: list[Vanished]) -> str | None:
     )
 
 
-def about_shrunk(id: str, seen: SeenTranscript, flags: list[str]) -> str:
-    assert seen.shrunk
-    sizes = f"from {units.size(seen.shrunk.size)} on {units.day(seen.shrunk.noticed)}"
-    what = f"The transcript of {session_ids.short(id)} shrank {sizes}, as happens when one is deleted while it is open."
-    if seen.copied is None:
-        return f"{what} It has no copy."
-    # The copy gets a new version only with the next write. Until then, its newest is the long one.
-    which = ["--earlier", "1"] if seen.copied <= seen.size else []
-    command = shell.command("retain", "archive", "restore", id, *which, "--to", "earlier", *flags)
+def forget_command(session: str, flags: list[str]) -> str:
+    return shell.command("retain", "archive", "forget", session, *flags)
+
+
+def about_forgetting(vanished: list[Vanished], flags: list[str], *, every: bool = False) -> str:
+    shown = vanished if every else vanished[:_MOST_TO_FORGET]
+    lines = ["If you deleted them on purpose, as `claude purge` does, forget each, with any copy of it:"]
+    if len(vanished) == 1:
+        lines = ["If you deleted it on purpose, as `claude purge` does, forget it, with any copy of it:"]
+    lines += [f"  {forget_command(session.session, flags)}" for session in shown]
+    if len(shown) < len(vanished):
+        in_full = shell.command("retain", "status", *flags, "--all")
+        lines.append(f"`{in_full}` has the commands for {len(vanished) - len(shown):,} more.")
+    return "\n".join(lines)
+
+
+def gutted(folder: AgentFolder, sessions: Mapping[str, SeenTranscript]) -> list[Gutted]:
+    """What the archives have of these sessions from before their loss."""
+    if not sessions:
+        return []
+    archives, forgotten = lookup.reachable(folder), folder.forgotten()
+    copies = [copy for id in sessions for copy in _copies_of(archives, id)]
+    known = Catalogue([*lookup.all_runs(archives, lambda problem: None), *copies])
+    found = []
+    for id, seen in sessions.items():
+        if not seen.shrunk or id in forgotten:
+            continue
+        if state := _before(seen.shrunk, known.held(id)):
+            found.append(Gutted(id, seen.shrunk, state.size, _flags_for(state, known)))
+        else:
+            copied = None if lookup.usual_is_among(folder, archives) else seen.shrunk.copied
+            found.append(Gutted(id, seen.shrunk, copied, None))
+    return found
+
+
+def _flags_for(state: ArchivedState, known: Catalogue) -> list[str]:
+    return [] if state is known.newest_archived(state.key) else state.flags
+
+
+def _before(loss: Shrunk, held: list[ArchivedState]) -> ArchivedState | None:
+    """The longest state from before the loss. What was left may have been copied since, and more than once."""
+
+    def is_from_before(state: ArchivedState) -> bool:
+        is_what_was_left = state.size == loss.left and not loss.is_zeroed
+        is_older = state.mtime_ns <= loss.mtime_ns or (not loss.mtime_ns and state.size <= loss.size)
+        is_another = catalogue.is_of_an_earlier_session(state, loss.mtime_ns)
+        return (is_older or state.size == loss.copied) and not is_what_was_left and not is_another
+
+    fitting = [state for state in held if state.is_transcript and is_from_before(state)]
+    ranked = sorted(fitting, key=lambda state: (state.size, state.earlier), reverse=True)
+    return next(filter(_has_text, ranked), None)
+
+
+def _has_text(state: ArchivedState) -> bool:
+    with suppress(OSError):
+        start = next(state.read(), b"")
+        return any(start) and last_seen.ZEROS not in start and state.holder.holds_copy_of(state.lead)
+    return False
+
+
+def about_gutted(session: Gutted, flags: list[str]) -> str:
+    name, size, day = session_ids.short(session.session), units.size(session.loss.size), units.day(session.loss.noticed)
+    what = f"The transcript of {name} shrank from {size} on {day}, as happens when one is deleted while it is open."
+    if session.loss.is_zeroed:
+        what = f"The transcript of {name} ({size}) was found overwritten with zeros on {day}."
+    if session.copied is None:
+        return f"{what} It has no copy from before that."
+    if not session.whole:
+        what += " Its last lines were written after the last copy, and are lost."
+    if session.flags is None:
+        return f"{what} Connect the archive's drive, and `retain status` says how to get what its copy held."
+    command = shell.command("retain", "archive", "restore", session.session, *session.flags, "--to", "earlier", *flags)
     return f"{what} To get what its copy held:\n  {command}"
 
 
@@ -131,13 +213,18 @@ def _was_moved(folder: AgentFolder, seen: SeenTranscript, in_runs: list[tuple[Ru
 
 
 def _in_copies(archives: list[Archive], id: str) -> list[tuple[RunOrCopy, Entry]]:
+    copies = (copy for copy in _copies_of(archives, id) if not copy.record.moved)
+    return [(copy, entry) for copy in copies for entry in copy.entries if entry.role == TRANSCRIPT]
+
+
+def _copies_of(archives: list[Archive], id: str) -> list[Copy]:
     """Those of any machine, since this one passes for another once its name has changed."""
-    found: list[tuple[RunOrCopy, Entry]] = []
+    found = []
     for copies in (copies for archive in archives for copies in Copies.all_in(archive)):
         try:
             copy = copies.open(copies.folder_for(id))
         except RetainError:  # `archive verify` reports it
             continue
-        if copy and not copy.record.moved:
-            found += [(copy, entry) for entry in copy.entries if entry.role == TRANSCRIPT]
+        if copy:
+            found.append(copy)
     return found

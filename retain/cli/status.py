@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from retain.agents import session_ids
-from retain.agents.protocol import Sweep
+from retain.agents.protocol import NotCovered, Sweep
 from retain.archive import vanished as vanishing
 from retain.archive.vanished import Vanished
 from retain.base import shell, units
 from retain.base.errors import FAILED
+from retain.base.printable import printable
 from retain.cli.ui import options, progress
 from retain.cli.ui.page import RED, YELLOW, Page, bar, emit
 from retain.cli.views import gauge_view, plan_view, protection_view
@@ -52,6 +53,7 @@ def command(
         if not seen.folder.agent.has_managed_stores and not seen.folder.is_alone:
             page.say(f"These checks are of {seen.folder.agent.title}.")
         protection_view.show(page, seen.checks)
+        _not_covered(page, seen.not_covered, every=every)
         show(page, seen.vanished, seen.folder.flags, every=every)
         if every:
             _in_full(page, seen)
@@ -67,7 +69,8 @@ def _emit(seen: Overview) -> None:
     emit(
         protected=checklist.all_fine(seen.checks),
         protection=protection_view.as_json(seen.checks),
-        vanished=as_json(seen.vanished),
+        vanished=as_json(seen.vanished, seen.folder.flags),
+        not_covered=[place._asdict() for place in seen.not_covered],
         agent=seen.folder.agent.name,
         agents=list(map(_agent_json, seen.agents)),
         database_bytes=seen.agents[0].database_bytes,
@@ -95,8 +98,20 @@ def _agent_json(summary: OtherAgent) -> dict[str, object]:
         "byproduct_bytes": summary.byproduct_bytes,
         "database_bytes": summary.database_bytes,
         "protection": protection_view.as_json(summary.checks),
-        "vanished": as_json(summary.vanished),
+        "vanished": as_json(summary.vanished, summary.folder.flags),
     }
+
+
+def _not_covered(page: Page, places: list[NotCovered], *, every: bool) -> None:
+    if not places:
+        return
+    page.gap()
+    page.say("Not covered by these checks:", YELLOW)
+    shown = places if every else places[:_MOST_ROWS]
+    for place in shown:
+        page.say(f"{printable(place.path)}: {place.why}", indent="  ", hanging="  ")
+    if len(shown) < len(places):
+        page.say(f"{len(places) - len(shown):,} more (--all lists them)", indent="  ")
 
 
 def _in_short(page: Page, seen: Overview) -> None:
@@ -221,8 +236,8 @@ def _losses(sweep: Sweep, forecast: Forecast) -> str:
 # The sessions that have disappeared other than by a run.
 
 
-def as_json(vanished: list[Vanished]) -> list[dict[str, object]]:
-    return [session._asdict() for session in vanished]
+def as_json(vanished: list[Vanished], flags: list[str]) -> list[dict[str, object]]:
+    return [{**each._asdict(), "forget": vanishing.forget_command(each.session, flags)} for each in vanished]
 
 
 def show(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool = False) -> None:
@@ -238,6 +253,7 @@ def show(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool 
         page.say(f"{len(ranked) - len(shown):,} more (--all lists them)", indent="  ")
     if any(session.copied for session in vanished):
         page.say(f"To bring back what has a copy:\n  {vanishing.restore_command(flags)}")
+    page.say(vanishing.about_forgetting(ranked, flags, every=every))
 
 
 def _row(session: Vanished) -> tuple[str, ...]:

@@ -30,10 +30,11 @@ class _RunsLookedAt(msgspec.Struct):
 def about_vanished(root: Path) -> list[str]:
     try:
         with last_seen.editing(root) as known:
-            listed = transcript_files.in_folder(root)
-            known.take(
-                {id: SeenTranscript(path, status.st_size, mtime_ns=status.st_mtime_ns) for id, path, status in listed}
-            )
+            listed = {
+                id: SeenTranscript(path, status.st_size, mtime_ns=status.st_mtime_ns, ctime_ns=status.st_ctime_ns)
+                for id, path, status in transcript_files.in_folder(root)
+            }
+            known.take(listed, quick=True)
             return _tell_of_missing(root, known) + _tell_of_shrunk(root, known)
     except (OSError, RetainError) as error:
         return [f"It could not look for sessions that have disappeared: {cause(error)}"]
@@ -45,9 +46,12 @@ def _tell_of_shrunk(root: Path, known: LastSeen) -> list[str]:
     news = told.untold(root, _SHRUNK, shrunk)
     if not news:
         return []
-    from retain.archive import vanished  # late, since it is slow to load
+    # These are slow to load, and are needed only after a loss.
+    from retain.archive import vanished
+    from retain.sessions.agent_folder import open_claude_folder
 
-    return [vanished.about_shrunk(id, in_place[id], []) for id in news[:_MOST_SHRUNK]]
+    found = vanished.gutted(open_claude_folder(), {id: in_place[id] for id in news[:_MOST_SHRUNK]})
+    return [vanished.about_gutted(session, []) for session in found]
 
 
 def _tell_of_missing(root: Path, known: LastSeen) -> list[str]:
@@ -68,6 +72,7 @@ def _tell_of_missing(root: Path, known: LastSeen) -> list[str]:
         text += f" Without a copy: {units.some(lost)}."
     if any(session.copied for session in untold):
         text += f" To bring back what has one: {vanished.restore_command([])}"
+    text += f"\n{vanished.about_forgetting(untold, [])}"
     return [f"{text}\n`retain status` lists them, and says whether the client's own sweep is set to take more."]
 
 

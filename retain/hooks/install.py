@@ -21,11 +21,12 @@ class Installed(NamedTuple):
     file: Path
     hooks: list[Hook]
     moved_programs: list[str]  # those that the hooks run, and that are not there
+    claude_dir: Path | None = None  # None for the one that the client would use
 
     @property
     def obstacles(self) -> list[str]:
         """What in the settings keeps these hooks from running."""
-        own, *managed = settings.load_layer([self.file, *settings.managed_files()])
+        own, *managed = settings.load_layer([self.file, *settings.managed_files(self.claude_dir)])
         ignored = [own.fault] if own.fault and self.hooks else []
         return ignored + hooks.obstacles([own, *managed])
 
@@ -58,7 +59,7 @@ def wanted(present: Installed, choices: dict[str, bool | None]) -> Installed:
     events.update((event, []) for name, event in OPTIONAL_EVENTS.items() if name in options)
     commands = {event: shell.own_command("hook", event, *flags) for event, flags in events.items()}
     chosen = [Hook(event, hooks.command_line(words, sys.platform == "win32")) for event, words in commands.items()]
-    return Installed(present.file, chosen, [])
+    return Installed(present.file, chosen, [], present.claude_dir)
 
 
 def remove(present: Installed, skill: Skill) -> None:
@@ -83,14 +84,15 @@ def file_for(claude_dir: Path, project: bool) -> Path:
     return here
 
 
-def read_hooks(file: Path) -> Installed:
+def read_hooks(file: Path, claude_dir: Path | None = None) -> Installed:
     values = settings.read(file)
     try:
         found = hooks.installed(values)
         moved = sorted({hook.program for hook in found if not os.path.exists(hook.program)})
     except ValueError as error:
         raise RetainError(f"In {file}, {error}. Correct it, and try again.") from None
-    return Installed(file, found, moved)
+    is_in_a_claude_folder = os.path.exists(settings_places.remote(str(file.parent)))
+    return Installed(file, found, moved, claude_dir or (file.parent if is_in_a_claude_folder else None))
 
 
 def write_hooks(file: Path, chosen: list[Hook]) -> list[str]:
@@ -110,4 +112,4 @@ def begin_record(present: Installed) -> None:
 
 def read_scope(claude_dir: Path | None, project: bool) -> Installed:
     root = stores.claude_folder(claude_dir)
-    return read_hooks(file_for(root, project))
+    return read_hooks(file_for(root, project), root)

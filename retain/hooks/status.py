@@ -91,7 +91,7 @@ def evidence_of(root: Path, sessions: list[Session]) -> Evidence:
 
 def _scopes_with_hooks(root: Path, sessions: list[Session]) -> list[Installed]:
     """The user's settings if the hooks are there, since they serve every project. Otherwise those of projects."""
-    user = install.read_hooks(settings.user_file(root))
+    user = install.read_hooks(settings.user_file(root), root)
     if user.hooks:
         return [user]
     projects = set(filter(None, map(_project_of, sessions)))
@@ -100,7 +100,7 @@ def _scopes_with_hooks(root: Path, sessions: list[Session]) -> list[Installed]:
     scopes = []
     for file in settings.existing_files(root, sorted(projects)):
         with suppress(RetainError):  # a project's broken file is named with the client's sweep
-            scopes.append(install.read_hooks(file))
+            scopes.append(install.read_hooks(file, root))
     return [scope for scope in scopes if scope.hooks]
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from retain.base import fs, own_folders, shell, units
 from retain.base.errors import RetainError
-from retain.memory.check.command import ONLY_URGENT
+from retain.memory.check.command import ONLY_URGENT, switched_off
 from retain.memory.check.findings import Report
-from retain.memory.check.rules import LOSSES, RULES
+from retain.memory.check.rules import LOSSES, RULES, RuleSelection
 from retain.memory.notes.store import Store
 from retain.memory.stores import Stores, open_stores
 from retain.protect.check import HISTORY, MEMORY, Check, Facts, folder_flags
@@ -24,6 +24,8 @@ def judge_stores(facts: Facts) -> Check:
     failing = [report for report in facts.reports if report.fails(strict=False) or _loss_in(report)]
     if not facts.reports:
         return Check(MEMORY, True, "There are no notes yet.")
+    if not any(map(_loss_in, failing)) and (off := _why_no_note_loads(facts)):
+        return Check(MEMORY, False, off)
     if not failing:
         return Check(MEMORY, True, f"No error in {units.count(len(facts.reports), 'store')}.")
     from retain.memory.check import advice  # late, like all that only a store with an error needs
@@ -38,6 +40,20 @@ def judge_stores(facts: Facts) -> Check:
         return Check(MEMORY, False, why, shell.command(*mendable.fix))
     check = shell.command("retain", "memory", "check", "--all", *folder_flags(facts.folder))
     return Check(MEMORY, False, f"{why} `{check}` says what to do.")
+
+
+def _why_no_note_loads(facts: Facts) -> str | None:
+    stores = _stores(facts)
+    found = [
+        finding
+        for store in (report.index.store for report in facts.reports)
+        for finding in switched_off(stores, store)
+        if RuleSelection(stores.settings, store.path).keeps(finding)
+    ]
+    if not found:
+        return None
+    rule = RULES[found[0].rule]
+    return f"{rule.what}, in {units.count(len(found), 'store')}: {found[0].message} {rule.step}"
 
 
 def _loss_in(report: Report) -> str | None:

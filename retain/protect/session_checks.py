@@ -3,13 +3,15 @@
 import math
 from datetime import datetime, timedelta
 
+from retain.agents import session_ids
 from retain.agents.protocol import Sweep
+from retain.archive import vanished
 from retain.archive.copies import copying
 from retain.base import units
-from retain.protect import archive_checks
+from retain.protect import archive_checks, coverage
 from retain.protect.check import CLIENT_SWEEP, COPIES, Check, Facts, init_command
 from retain.schedule import run_log
-from retain.sessions import client_sweep
+from retain.sessions import client_sweep, last_seen
 from retain.sessions.client_sweep import LONG_ENOUGH_DAYS, SUGGESTED_DAYS
 from retain.sessions.retention import sweep_risk
 from retain.sessions.retention.copying import ToCopy
@@ -22,6 +24,40 @@ _SESSION_ENDS_WITHIN = timedelta(hours=12)  # with no schedule, the next copy co
 
 
 def judge_copies(facts: Facts) -> Check:
+    """What can still be saved comes before what is lost."""
+    in_place = _judge_what_is_in_place(facts)
+    return (_judge_losses(facts) or in_place) if in_place.ok else in_place
+
+
+def _judge_losses(facts: Facts) -> Check | None:
+    """None unless a loss is being reported, of messages that the archive does not have."""
+    folder = facts.folder
+    gone = [session for session in vanished.look(folder, facts.found) if session.had_messages and not session.whole]
+    if uncopied := [session.session for session in gone if not session.copied]:
+        why = f"The archive has no copy of what has disappeared: {_named(uncopied)}. Put each back, or forget it."
+        return Check(COPIES, False, why, vanished.forget_command(uncopied[0], folder.flags))
+    if gone:
+        older = _named([session.session for session in gone])
+        why = f"The archive lacks the last messages of what has disappeared: {older}. The rest can come back."
+        return Check(COPIES, False, why, vanished.restore_command(folder.flags))
+    gutted = [each for each in vanished.gutted(folder, last_seen.shrunk_sessions(folder.root)) if not each.whole]
+    if not gutted:
+        return None
+    # Forgetting costs a session that is still in use its copies, so it is not given as the next step.
+    until = units.day(max(each.loss.noticed for each in gutted) + last_seen.SHRUNK_REPORTED_FOR)
+    why = (
+        f"No copy has all the messages that were lost from {_named([each.session for each in gutted])}. "
+        f"This is reported until {until}, unless you put the transcript back, or give up the session and all copies "
+        f"of it with `{vanished.forget_command(gutted[0].session, folder.flags)}`."
+    )
+    return Check(COPIES, False, why)
+
+
+def _named(sessions: list[str]) -> str:
+    return units.some(list(map(session_ids.short, sessions)), 3)
+
+
+def _judge_what_is_in_place(facts: Facts) -> Check:
     folder = facts.folder
     if not folder.config.archive:
         return Check(COPIES, False, "What the client deletes is gone for good.", init_command(folder))
@@ -42,8 +78,12 @@ def judge_copies(facts: Facts) -> Check:
     if left_out := copying.left_out(facts.found):
         why = "retain follows no link, and records no name that is not UTF-8."
         return Check(COPIES, False, f"No copy is made of {units.some(left_out, 2)}: {why}")
+    is_all = not coverage.not_covered(folder, facts.found)
     if facts.lacking:
-        return Check(COPIES, True, f"All is copied but {describe(facts.lacking)}, for which the next copy is due.")
+        why = f"All {'' if is_all else 'that is covered '}is copied but {describe(facts.lacking)}"
+        return Check(COPIES, True, f"{why}, for which the next copy is due.")
+    if not is_all:
+        return Check(COPIES, True, "The archive holds the sessions that are covered, as they are now. Some are not.")
     return Check(COPIES, True, "The archive holds every session as it is now.")
 
 
@@ -109,6 +149,8 @@ def _last_good_run(facts: Facts) -> datetime | None:
 
 def judge_sweep(facts: Facts, copied: Check) -> Check:
     sweep = facts.sweep
+    if copied.ok is False:  # a loss in the past gives the sweep nothing more to take
+        copied = _judge_what_is_in_place(facts)
     if not sweep:
         if copied.ok:
             return Check(CLIENT_SWEEP, True, "Whatever this client deletes has a copy.")

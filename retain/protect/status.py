@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.protocol import Sweep
+from retain.agents.protocol import NotCovered, Sweep
 from retain.archive import vanished
 from retain.archive.destination import Destination
 from retain.archive.vanished import Vanished
@@ -15,7 +15,7 @@ from retain.base.errors import RetainError
 from retain.housekeeping import folder_warnings, space, windows
 from retain.housekeeping.windows import Window
 from retain.memory.check.findings import Report
-from retain.protect import check, checklist
+from retain.protect import check, checklist, coverage
 from retain.protect.check import Check, Facts
 from retain.protect.checklist import OtherAgent
 from retain.relocate.repair import repair_interrupted
@@ -57,6 +57,7 @@ class Overview(NamedTuple):
     unknown: list[UnknownFolder]  # largest first
     agents: list[OtherAgent]  # this one first
     vanished: list[Vanished]
+    not_covered: list[NotCovered]
     warnings: list[str]
     told_by_checks: list[str]  # warnings for the JSON alone: a person reads the same in the checklist
 
@@ -89,9 +90,8 @@ def overview(folder: AgentFolder) -> Overview:
     if seen.sweep:
         warnings += seen.sweep.problems
     gone = vanished.look(folder, found)
-    warnings += [
-        vanished.about_shrunk(id, was, folder.flags) for id, was in last_seen.shrunk_sessions(folder.root).items()
-    ]
+    gutted = vanished.gutted(folder, last_seen.shrunk_sessions(folder.root))
+    warnings[:0] = [vanished.about_gutted(session, folder.flags) for session in gutted]  # only the first few are shown
     projects, total = _by_project(found)
     return Overview(
         folder=folder,
@@ -107,6 +107,7 @@ def overview(folder: AgentFolder) -> Overview:
         unknown=folder_contents.largest_unknown_folders(found.unknown),
         agents=[checklist.other_agent(seen, checklist.judge(seen), gone), *checklist.agents_beside(seen)],
         vanished=gone,
+        not_covered=coverage.not_covered(folder, found),
         warnings=warnings,
         told_by_checks=_told_by_checks(seen),
     )

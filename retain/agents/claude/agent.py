@@ -7,11 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.agents.claude import hook_call, live, paths, settings, tool_results, transcript
+from retain.agents.claude import elsewhere, hook_call, live, paths, settings, tool_results, transcript
 from retain.agents.claude.settings import Layer
 from retain.agents.folders import ClientCommand, Home
 from retain.agents.messages import Parser
-from retain.agents.protocol import Activity, Agent, Beginning, Liveness, Resumable, Sweep, SweepSetting, TranscriptFile
+from retain.agents.protocol import (
+    Activity,
+    Agent,
+    Beginning,
+    Liveness,
+    NotCovered,
+    Resumable,
+    Sweep,
+    SweepSetting,
+    TranscriptFile,
+)
 from retain.base import fs
 
 _HOME = Home("~/.claude", hook_call.FOLDER_VARIABLE)
@@ -19,6 +29,7 @@ PROTECTED_FILES = {
     "claude.md": "instructions",
     "claude.local.md": "instructions",
     "settings.local.json": "settings",
+    "remote-settings.json": "settings",
     ".claude.json": "settings",
     ".mcp.json": "settings",
     ".credentials.json": "credentials",
@@ -62,6 +73,9 @@ class ClaudeCode(Agent):
 
     def holds_transcript(self, project_folder: str, session: str) -> bool:
         return os.path.exists(os.path.join(project_folder, f"{session}.jsonl"))
+
+    def not_covered(self, root: Path, paths: Sequence[str]) -> list[NotCovered]:
+        return list(elsewhere.not_covered(root, paths))
 
     def is_named_by_forks(self, path: str) -> bool:
         return tool_results.is_one(path)
@@ -119,7 +133,7 @@ class _Period(NamedTuple):
 def read_sweep(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> Sweep:
     """A session sweeps all projects by its own settings, so the shortest period of any project is the one to fear."""
     user = settings.load_layer([settings.user_file(claude_dir)])
-    managed = settings.load_layer(settings.managed_files())
+    managed = settings.load_layer(settings.managed_files(claude_dir))
     # The first stands for a session in a folder that has no settings of its own.
     of_projects = [[], *(settings.load_layer(settings.project_files(project)) for project in projects)]
     sessions = [[*user, *own, *managed] for own in of_projects]

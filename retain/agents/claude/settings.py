@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from retain.agents.claude import settings_places
+from retain.agents.claude import hook_call, settings_places
 from retain.base import fs
 from retain.base.errors import RetainError
 
@@ -17,6 +17,7 @@ DOCTOR = "claude doctor"  # the client's own command that names what is wrong in
 _MEMORY_SETTING = re.compile(rb'"autoMemoryDirectory"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 DAYS, DESKTOP_DAYS = "cleanupPeriodDays", "desktopSessionCleanupPeriodDays"
+_SOURCES = "managedSourcesBehavior"
 MOST_DAYS = 1e9  # a longer period, such as 1e400, would overflow a date
 _LEAST_DAYS = {DAYS: 1, DESKTOP_DAYS: 0}
 _TYPES = {"model": (str, "a name in quotes"), "env": (dict, "an object"), "permissions": (dict, "an object")}
@@ -32,15 +33,16 @@ def project_files(project: fs.AnyPath) -> list[Path]:
     return [Path(file) for file in settings_places.of_project(str(project))]
 
 
-def managed_files() -> list[Path]:
-    """In rising order of precedence. They override all others."""
-    return [Path(file) for file in settings_places.managed()]
+def managed_files(claude_dir: Path | None = None) -> list[Path]:
+    """In rising order of precedence. They override all others. The default is the folder that the client would use."""
+    remote = settings_places.remote(str(claude_dir or fs.real(hook_call.claude_folder())))
+    return [Path(file) for file in (*settings_places.managed(), remote)]
 
 
 def existing_files(claude_dir: Path, projects: Iterable[fs.AnyPath]) -> list[Path]:
     """For one project, they are in rising order of precedence."""
     of_projects = [file for project in projects for file in project_files(project)]
-    files = [user_file(claude_dir), *of_projects, *managed_files()]
+    files = [user_file(claude_dir), *of_projects, *managed_files(claude_dir)]
     return [file for file in dict.fromkeys(files) if os.path.exists(file)]
 
 
@@ -118,8 +120,19 @@ def layers_of_session(claude_dir: Path, project: str | Path | None) -> list[Laye
 
 
 def load_layer(files: Iterable[Path]) -> list[Layer]:
-    managed = managed_files()
-    return [_managed_layer(file) if file in managed else _ordinary_layer(file) for file in files]
+    """Managed settings from a server put the administrator's files out of force, unless they ask to be merged."""
+    on_machine = list(map(Path, settings_places.managed()))
+    layers = [
+        _managed_layer(file) if file in on_machine or _is_remote(file) else _ordinary_layer(file) for file in files
+    ]
+    sent = next((layer.values for layer in layers if _is_remote(layer.file)), {})
+    if sent.keys() - {_SOURCES} and sent.get(_SOURCES) != "merge":
+        return [Layer(layer.file, {}, is_managed=True) if layer.file in on_machine else layer for layer in layers]
+    return layers
+
+
+def _is_remote(file: Path) -> bool:
+    return file.name == settings_places.REMOTE
 
 
 def winner(layers: list[Layer], key: str) -> Layer | None:

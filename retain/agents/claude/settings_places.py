@@ -7,6 +7,7 @@ import os
 import sys
 
 MANAGED_VARIABLE = "RETAIN_MANAGED_SETTINGS_DIR"
+REMOTE = "remote-settings.json"
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:\\Program Files\\ClaudeCode"}
 _MANAGED_FOLDER_ELSEWHERE = "/etc/claude-code"
 _LONGEST_GIT_FILE = 65_536  # bytes; such a file holds one path
@@ -14,7 +15,7 @@ _LONGEST_GIT_FILE = 65_536  # bytes; such a file holds one path
 
 def of_session(claude_dir: str, project: str) -> list[str]:
     """All that a session reads if it begins in `project`."""
-    return [of_user(claude_dir), *of_project(project), *managed()]
+    return [of_user(claude_dir), *of_project(project), *managed(), remote(claude_dir)]
 
 
 def of_user(claude_dir: str) -> str:
@@ -46,6 +47,11 @@ def managed() -> list[str]:
         names = []
     read = [name for name in names if name.endswith(".json") and not name.startswith(".")]
     return [os.path.join(folder, "managed-settings.json"), *(os.path.join(drop_ins, name) for name in read)]
+
+
+def remote(claude_dir: str) -> str:
+    """Where the client keeps the managed settings that an organisation's server has sent."""
+    return os.path.join(claude_dir, REMOTE)
 
 
 def main_root(start: str) -> str:

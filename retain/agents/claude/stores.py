@@ -23,11 +23,12 @@ def claude_folder(given: Path | None = None) -> Path:
     return fs.real(given or hook_call.claude_folder())
 
 
-def settings_for(claude_dir: Path, cwd: Path) -> dict[str, Any]:
-    """All that a session in `cwd` reads, merged at the top level."""
+def settings_for(claude_dir: Path, cwd: Path | None) -> dict[str, Any]:
+    """All that a session in `cwd` reads, merged at the top level. Only `env` is merged by its own keys."""
     merged: dict[str, Any] = {}
     for layer in settings.layers_of_session(claude_dir, cwd):
-        merged |= layer.values
+        variables = merged.get("env", {}) | (layer.values.get("env") or {})
+        merged |= layer.values | {"env": variables}
     return merged
 
 
@@ -41,6 +42,19 @@ def why_off(values: dict[str, Any]) -> str | None:
     if switch not in ("0", "false", "no", "off") and values.get("autoMemoryEnabled") is False:
         return "autoMemoryEnabled is false"
     return None
+
+
+def why_none_loads(claude_dir: Path, cwd: Path | None) -> str | None:
+    """As `why_off`, with the place that says so. With no `cwd`, it is for a project with no settings of its own."""
+    why = why_off(settings_for(claude_dir, cwd))
+    if not why:
+        return None
+    layers, variable = settings.layers_of_session(claude_dir, cwd), hook_call.MEMORY_OFF_VARIABLE
+    if why.startswith(variable):
+        source = next((layer for layer in reversed(layers) if variable in (layer.values.get("env") or {})), None)
+    else:
+        source = settings.winner(layers, "autoMemoryEnabled")
+    return f"{why} in {source.file if source else 'the environment'}"
 
 
 def of_project(claude_dir: Path, cwd: Path, *, as_usual: bool = False) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from retain.agents.claude import stores as client_stores
 from retain.base import fs, own_folders, units
 from retain.base.config import Checks
 from retain.base.errors import RetainError, UsageError
@@ -99,6 +100,8 @@ def check_index(
         known, advice = loss_findings(stores, recorder, index)
     if "store-never-loaded" in selection.rules and not stores.agent:
         known += _never_loaded(stores, index.store)
+    if "memory-off" in selection.rules:
+        known += switched_off(stores, index.store)
     if "project-moved" in selection.rules and index.store.has_an_index and not index.store.notes:
         known += likely_moves.findings(stores, index.store.path)
     if "store-stranded" in selection.rules and not stores.agent:
@@ -118,6 +121,24 @@ def _broken(stores: Stores, path: Path, rules: Checks, why: str) -> Report:
 def _never_loaded(stores: Stores, store: Store) -> Iterator[Finding]:
     if (store.notes or store.index) and (loaded := stores.loaded_instead_of(store.path)):
         yield Finding("store-never-loaded", str(store.path), f"Sessions there load {printable(loaded)} instead.")
+
+
+def switched_off(stores: Stores, store: Store) -> Iterator[Finding]:
+    """If memory is off in each folder that is known to use this store.
+
+    It is not among the urgent rules, since a session that was begun without memory should hear nothing of it.
+    """
+    if stores.agent or store.are_instructions or not (store.notes or store.index):
+        return
+    folders: list[Path | None] = [Path(path) for path in stores.project_paths(store.path)]
+    with suppress(RetainError):  # the current folder has been deleted
+        if stores.own_store() == store.path:
+            folders.append(fs.current_folder())
+    if store.path.parent.parent.name == ".claude" and not store.path.is_relative_to(stores.claude_dir):
+        folders.append(store.path.parents[2])  # a subagent's store lies in its project
+    reasons = [client_stores.why_none_loads(stores.claude_dir, folder) for folder in folders or [None]]
+    if all(reasons):
+        yield Finding("memory-off", str(store.path), f"{printable(str(reasons[0]))}.")
 
 
 def _stranded(stores: Stores, store: Store) -> Iterator[Finding]:

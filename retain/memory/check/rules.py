@@ -30,6 +30,11 @@ LOSSES = ("store-emptied", "note-vanished", "note-gutted")
 RULES = {
     "store-emptied": CheckRule(ERROR, "The store has lost most of its notes"),
     "store-broken": CheckRule(ERROR, "The store cannot be read"),
+    "memory-off": CheckRule(
+        ERROR,
+        "Memory is switched off, so no note loads",
+        "Take that setting out. If it is meant, add `memory-off` to `disable` under `[memory]` in config.toml.",
+    ),
     "index-unreadable": CheckRule(ERROR, "The client cannot load the index as it is saved"),
     "index-over-cap": CheckRule(
         ERROR, "The index is too long to load whole", "`retain memory index --fit` says what is in the way."

@@ -1,0 +1,25 @@
+"""What `status` can see, and no check covers."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from retain.agents import registry
+from retain.agents.protocol import NotCovered
+from retain.base import config, fs
+from retain.sessions.agent_folder import AgentFolder
+from retain.sessions.folder_contents import FolderContents
+
+
+def not_covered(folder: AgentFolder, found: FolderContents) -> list[NotCovered]:
+    paths = [file.path for file in found.unknown + found.knowledge]
+    return [*folder.agent.not_covered(folder.root, paths), *_ignored_agents(folder)]
+
+
+def _ignored_agents(folder: AgentFolder) -> Iterator[NotCovered]:
+    for agent in () if folder.is_alone else registry.AGENTS.values():
+        if agent is not folder.agent and folder.config.of_agent(agent.name).ignore:
+            root = agent.usual_folder()
+            with suppress(OSError):
+                if os.listdir(fs.extended(root)):
+                    yield NotCovered("ignored-agent", root, f"{agent.title} is ignored in {config.path()}.")

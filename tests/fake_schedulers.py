@@ -19,7 +19,9 @@ def write(folder):
             command = " ".join(f'"{word}"' for word in words)
             (folder / f"{name}.cmd").write_text(f"@{command} %*\n@exit /b %errorlevel%\n", encoding="oem")
         else:
-            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+            # Each `status` lists the crontab, and need not wait for Python to do so.
+            listing = '[ "$1" = -l ] && [ -f "$0.state" ] && exec /bin/cat "$0.state"'
+            (folder / name).write_text(f'#!/bin/sh\n{listing}\nexec {shlex.join(words)} "$@"\n')
             (folder / name).chmod(0o755)
 
 

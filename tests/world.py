@@ -34,6 +34,8 @@ def environment(home):
     folders = {
         "HOME": "",
         "USERPROFILE": "",
+        "APPDATA": "AppData/Roaming",
+        "LOCALAPPDATA": "AppData/Local",
         "CLAUDE_CONFIG_DIR": ".claude",
         "XDG_CONFIG_HOME": ".config",
         "XDG_DATA_HOME": ".local/share",

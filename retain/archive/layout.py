@@ -3,3 +3,5 @@
 MARKER = "retain-archive.json"
 RUNS, MANIFEST, JOURNAL = "runs", "manifest.json", "journal.jsonl"
 COPIES, RECORD = "copies", "record.json"
+HISTORY, PRUNED = "history", "pruned"
+SET_ASIDE = "set-aside"  # what had to give way to a whole or a later file

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from retain.archive import expected
 from retain.archive.runs import Archive, went_away
 from retain.base import fs, locks, own_folders
 from retain.base.errors import ArchiveAbsentError, LockedError, RetainError
@@ -39,6 +40,7 @@ def _discard_leftovers() -> None:
         "state": [own_folders.data_dir()],
         "history": [history, history / "refs/heads"],
         last_seen.LOCK: [last_seen.folder()],
+        expected.LOCK: [expected.folder()],
     }
     for lock, folders in folders_by_lock.items():
         with suppress(OSError, LockedError), locks.hold(locks.own(lock)):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from retain.archive import destination, manifest, names
+from retain.archive import destination, expected, manifest, names
 from retain.archive.manifest import SessionRecord
 from retain.archive.runs import Archive, Run, newest_first
 from retain.base import fs, state, units
@@ -18,7 +18,8 @@ Report = Callable[[str], object]
 def known_roots(folder: AgentFolder) -> list[Path]:
     """Of all archives that runs have used, the last first, and of the configured one."""
     usual = destination.configured(folder)
-    return list(dict.fromkeys([*map(Path, reversed(state.load().archives)), *([usual.root] if usual else [])]))
+    used = [*map(Path, reversed(state.load().archives)), *([usual.root] if usual else [])]
+    return expected.with_other_archives(dict.fromkeys(used))
 
 
 def archives(folder: AgentFolder, chosen: Path | None, problem: Report) -> list[Archive]:

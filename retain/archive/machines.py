@@ -13,14 +13,11 @@ from retain.archive.runs import Archive
 from retain.base import formats, fs, machine
 from retain.base.errors import DamagedFileError, RetainError
 from retain.base.state import Move
+from retain.sessions import pins as pinning
+from retain.sessions.pins import Pins
 
 FOLDER = "machines"
 _ADVICE = "The next copy from its machine writes it anew. If that machine is gone, delete it."
-
-PINS_FOLDER = "pins"
-_PINS_ADVICE = (
-    "It holds the pins of one machine. The next apply there writes it anew; if that machine is gone, delete it."
-)
 
 
 class Machine(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,45 +58,35 @@ def all_in(archive: Archive, problem: Callable[[str], object]) -> Iterator[Machi
 # The pins of each machine, kept in the archive so that a prune on another machine honours them.
 
 
-class Pins(msgspec.Struct, frozen=True):
-    version: int
-    host: str  # for people, as `user@host`
-    sessions: list[str]
-
-
 def publish_pins(archive: Archive, sessions: set[str]) -> None:
     """Say which sessions this machine has pinned. The caller holds the archive's lock."""
-    folder = fs.extended(archive.root / PINS_FOLDER)
-    path, pins = (
-        folder / f"{machine.machine_id()}.json",
-        Pins(formats.VERSION, machine.user_at_host(), sorted(sessions)),
-    )
-    fs.discard_temporary(folder, deep=False)
+    path, pins = pinning.own_file(archive.root), Pins(formats.VERSION, machine.user_at_host(), sorted(sessions))
+    fs.discard_temporary(path.parent, deep=False)
     if _says(path, pins):
         return
     archive.require()
-    for made in fs.make_folders(fs.extended(archive.root), PINS_FOLDER):
+    for made in fs.make_folders(fs.extended(archive.root), pinning.FOLDER):
         fs.sync_folder(made.parent)
     formats.write_json(path, pins)
 
 
 def pins_of_other_machines(archive: Archive) -> set[str]:
     """Raises RetainError if a machine's pins cannot be read, since anything may then be pinned."""
-    paths = fs.extended(archive.root / PINS_FOLDER).glob("????????.json")
+    paths = fs.extended(archive.root / pinning.FOLDER).glob("????????.json")
     others = [path for path in paths if path.stem != machine.machine_id() and not path.name.startswith(".")]
-    return {session for path in others for session in formats.read_json(path, Pins, _PINS_ADVICE).sessions}
+    return {session for path in others for session in formats.read_json(path, Pins, pinning.ADVICE).sessions}
 
 
 def pins_of_machine(archive: Archive, id: str) -> set[str]:
     """Raises RetainError."""
-    paths = (path for path in fs.extended(archive.root / PINS_FOLDER).glob("*.json") if path.stem == id)
-    return {session for path in paths for session in formats.read_json(path, Pins, _PINS_ADVICE).sessions}
+    paths = (path for path in fs.extended(archive.root / pinning.FOLDER).glob("*.json") if path.stem == id)
+    return {session for path in paths for session in formats.read_json(path, Pins, pinning.ADVICE).sessions}
 
 
 def _says(path: Path, pins: Pins) -> bool:
     if not os.path.lexists(path):
         return not pins.sessions
     try:
-        return formats.read_json(path, Pins, _PINS_ADVICE) == pins
+        return formats.read_json(path, Pins, pinning.ADVICE) == pins
     except DamagedFileError:
         return False

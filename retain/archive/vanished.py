@@ -136,15 +136,11 @@ def gutted(folder: AgentFolder, sessions: Mapping[str, SeenTranscript]) -> list[
         if not seen.shrunk or id in forgotten:
             continue
         if state := _before(seen.shrunk, known.held(id)):
-            found.append(Gutted(id, seen.shrunk, state.size, _flags_for(state, known)))
+            found.append(Gutted(id, seen.shrunk, state.size, ["--sha256", state.lead.sha256[:12]]))
         else:
             copied = None if lookup.usual_is_among(folder, archives) else seen.shrunk.copied
             found.append(Gutted(id, seen.shrunk, copied, None))
     return found
-
-
-def _flags_for(state: ArchivedState, known: Catalogue) -> list[str]:
-    return [] if state is known.newest_archived(state.key) else state.flags
 
 
 def _before(loss: Shrunk, held: list[ArchivedState]) -> ArchivedState | None:

@@ -4,31 +4,24 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 from retain.archive import manifest, names
 from retain.archive.copies.stored import RECORD, Copies, Copy
+from retain.archive.expected import DAMAGED, MISSING, STRAY, Fault
 from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
 from retain.base import fs
 from retain.base.errors import RetainError, cause
 from retain.base.names import fold_widely
 
-DAMAGED, MISSING, STRAY = "damaged", "missing", "stray"
 _CHECKERS = 4  # threads
 # What a file manager leaves in any folder that it shows, such as `.DS_Store` or `._manifest.json`.
-_FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
-
-
-class Fault(NamedTuple):
-    kind: str
-    path: str
-    why: str
+FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 
 
 def check(run: Run, advance: Callable[[int], object], stopped: Callable[[], bool]) -> list[Fault]:
     def one(entry: Entry) -> Fault | None:
-        return None if stopped() else _fault_in(run.read(entry), run.files / entry.stored, "manifest", advance)
+        return None if stopped() else fault_in(run.read(entry), run.files / entry.stored, "manifest", advance)
 
     with ThreadPoolExecutor(_CHECKERS) as pool:
         faults = list(filter(None, pool.map(one, run.manifest.files)))
@@ -70,7 +63,7 @@ def _faults_of(copy: Copy, advance: Callable[[int], object]) -> Iterator[Fault]:
     in_progress = [*(entry.stored for entry in record.coming), *record.leaving]
     for entry in record.files:
         place = copy.folder / entry.stored
-        if fault := _fault_in(copy.read(entry), place, "record", advance):
+        if fault := fault_in(copy.read(entry), place, "record", advance):
             yield fault
         elif entry.stored not in in_progress and place.stat().st_size != entry.stored_size:
             yield Fault(DAMAGED, fs.plain(place), "it has more bytes than recorded; those before them are whole")
@@ -79,7 +72,7 @@ def _faults_of(copy: Copy, advance: Callable[[int], object]) -> Iterator[Fault]:
     yield from _strays(copy.folder, [RECORD, *(entry.stored for entry in record.files), *in_progress], "record")
 
 
-def _fault_in(data: Iterator[bytes], place: Path, lister: str, advance: Callable[[int], object]) -> Fault | None:
+def fault_in(data: Iterator[bytes], place: Path, lister: str, advance: Callable[[int], object]) -> Fault | None:
     try:
         for chunk in data:
             advance(len(chunk))
@@ -93,7 +86,7 @@ def _fault_in(data: Iterator[bytes], place: Path, lister: str, advance: Callable
 def _strays(folder: Path, names: list[str], lister: str) -> Iterator[Fault]:
     listed = set(map(fold_widely, names))
     for top, files in fs.walk(folder):
-        for path in (Path(top, name) for name in sorted(files) if not _FILE_MANAGERS.fullmatch(name)):
+        for path in (Path(top, name) for name in sorted(files) if not FILE_MANAGERS.fullmatch(name)):
             # A record that is being replaced, or was when its writer was killed. The next apply clears it away.
             is_a_new_record = path.parent == folder and fs.TEMPORARY.fullmatch(path.name)
             if not is_a_new_record and fold_widely(path.relative_to(folder).as_posix()) not in listed:
@@ -104,12 +97,12 @@ def without_record(copies: Copies) -> list[Fault]:
     """The files of each copy whose record is gone."""
     folders = [folder for folder in copies.folders() if not fs.exists(folder / RECORD)]
     strays = (fault for folder in folders for fault in _strays(folder, [], "record"))
-    return [fault._replace(why="its copy has no record") for fault in strays]
+    return [fault._replace(kind=MISSING, why="its copy has no record") for fault in strays]
 
 
 def outside_runs(archive: Archive) -> list[Fault]:
     return [
         Fault(STRAY, fs.plain(path), "it is not a run")
         for path in sorted(archive.runs_folder.glob("*"))
-        if not names.RUN_ID.fullmatch(path.name) and not _FILE_MANAGERS.fullmatch(path.name)
+        if not names.RUN_ID.fullmatch(path.name) and not FILE_MANAGERS.fullmatch(path.name)
     ]

@@ -87,6 +87,7 @@ class Config(msgspec.Struct, frozen=True):
     allow_same_volume: bool = False
     allow_volatile: bool = False
     allow_write_back: bool = False
+    accept_one_disk: bool = False
     copy_recent: bool = False
     replica: str | None = None
     allow_unencrypted: bool = False

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,7 +67,7 @@ def read_toml(path: Path, kind: type[T]) -> T:
     """A file that people edit. Keys may be in any letter case, and have `-` for `_`."""
     text = fs.read_text(path, fs.MIB)
     try:
-        table = tomllib.loads(text)
+        table = _parsed_toml(text)
     except (ValueError, RecursionError) as error:
         hint = next((f" {hint}" for sign, hint in _SLIPS.items() if re.search(sign, text)), "")
         raise RetainError(f"{path} is not valid TOML: {error}.{hint} Correct it, and try again.") from None
@@ -75,6 +76,12 @@ def read_toml(path: Path, kind: type[T]) -> T:
         return msgspec.convert(_known_keys(table, kind, ""), kind, strict=False)
     except (msgspec.ValidationError, KeyError) as error:
         raise RetainError(f"{path}: {error.args[0].replace('`$.', '`')}. Correct it, and try again.") from None
+
+
+@lru_cache(maxsize=16)
+def _parsed_toml(text: str) -> dict[str, Any]:
+    """One command opens a policy many times. Do not change the result."""
+    return tomllib.loads(text)
 
 
 def _known_keys(value: Any, kind: Any, where: str) -> Any:

@@ -31,6 +31,7 @@ class Remembered(msgspec.Struct):
     projects: list[str] = []  # a project's last transcript is archived too, and its path with it
     stores: list[str] = []
     moves: list[Move] | msgspec.UnsetType = msgspec.UNSET  # in the order in which they apply
+    recovered_from: list[str] | msgspec.UnsetType = msgspec.UNSET  # the ids of machines
 
     def set_moves(self, moves: list[Move]) -> None:
         self.moves = moves or msgspec.UNSET

@@ -1,5 +1,6 @@
 """`retain apply`."""
 
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from retain.cli.ui.page import Page, emit
 from retain.cli.views import agents_view, plan_view
 from retain.cli.views.plan_view import apply_json
 from retain.housekeeping import apply as workflow
-from retain.housekeeping import plan
+from retain.housekeeping import plan, read_back
 from retain.housekeeping.apply import Applied
 from retain.housekeeping.plan import Proposal, Selection
 from retain.sessions.agent_folder import open_folder
@@ -60,7 +61,7 @@ def command(
     page = plan_view.render(proposal, files)
     agents_view.mention_others(page, proposal.folder)
     if proposal.is_empty:
-        problems = workflow.keep_the_mirror_current(proposal)
+        problems = _look_after_the_archive(proposal)
         proposal.warnings.extend(problems)
         page.warnings(problems)
         if as_json:
@@ -72,12 +73,17 @@ def command(
     how = consent.require(page, question, yes=yes, as_json=as_json)
     applied = carry_out(proposal, how, f"{page.text}\n{question}")
     if applied.state != "interrupted":
-        applied.warnings.extend(workflow.keep_the_mirror_current(proposal))
+        applied.warnings.extend(_look_after_the_archive(proposal))
     if as_json:
         emit(**apply_json(proposal, applied))
     else:
         show_result(proposal, applied)
     raise typer.Exit(applied.exit_code)
+
+
+def _look_after_the_archive(proposal: Proposal) -> list[str]:
+    with progress.waiting("Reading a part of the archive back"):
+        return workflow.keep_the_mirror_current(proposal) + read_back.look_after(proposal.folder, threading.Event())
 
 
 def carry_out(proposal: Proposal, how: str, asked: str) -> Applied:

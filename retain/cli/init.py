@@ -36,6 +36,9 @@ def command(
     replica: options.Replica = None,
     allow_unencrypted: options.AllowUnencrypted = False,
     no_replica: Annotated[bool, typer.Option("--no-replica", help="Send no more. The remote keeps its files.")] = False,
+    accept_one_disk: Annotated[
+        bool, typer.Option("--accept-one-disk", help="Let `status --check` pass with the archive on this disk.")
+    ] = False,
     agent: options.Agent = None,
     claude_dir: options.ClaudeDir = None,
     policy: options.Policy = None,
@@ -48,7 +51,7 @@ def command(
     """
     folder = installed_agents.open_first(claude_dir, policy, agent)
     choice = ArchiveChoice(archive, compress, allow_same_volume, allow_volatile, allow_write_back)
-    names_a_step = copy_recent is not None or schedule or hooks or replica is not None or no_replica
+    names_a_step = copy_recent is not None or schedule or hooks or replica is not None or no_replica or accept_one_disk
     if (replica is not None and no_replica) or (allow_unencrypted and replica is None):
         raise UsageError("--allow-unencrypted goes with --replica REMOTE, and --no-replica with neither.")
     is_bare = choice == ArchiveChoice() and older_than is None and not (client_days or names_a_step or yes)
@@ -61,9 +64,13 @@ def command(
     setup = workflow.prepare(folder, choice, older_than, copy_recent)
     chosen = None if replica is None else workflow.choose_replica(setup, replica, allow_unencrypted)
     if chosen:
+        if chosen.remote.spec != folder.config.replica:
+            replica_settings.refuse_if_in_use(chosen.remote, setup.destination.archive)
         setup.values.update(chosen.values)
     elif no_replica:
         setup.values["replica"] = ""
+    if accept_one_disk:
+        setup.values["accept_one_disk"] = True
     outcome = SetUpOutcome(quiet=as_json, warnings=list(setup.warnings) if as_json else [])
     change = _requested_raise(folder, client_days, outcome if names_a_step else None)
     if chosen and as_json:
@@ -114,6 +121,8 @@ def _terms(setup: Setup, change: LongerPeriod | None, replica: ChosenReplica | N
         facts.append(("Replica", f"{replica.description}. It gets the archive now, and loses any forgotten session."))
     elif "replica" in setup.values:
         facts.append(("Replica", "off; the remote keeps what it has"))
+    if "accept_one_disk" in setup.values:
+        facts.append(("One disk", "accepted: if it fails, the archive is lost with it"))
     facts.append(("Saved in", str(config.path())))
     if change:
         facts.append(("Client", describe_raise(change)))

@@ -70,13 +70,17 @@ def command(
         units.parse_age(older_than)  # which refuses a bad one
     is_remote = looks_remote(source) and not fs.exists(source)
     problems: list[str] = []
+    remarks: list[str] = []
     if is_remote:
         old = Archive(fs.real(archive or folder.config.archive or Path.home() / "retain-archive"))
-        problems += _fetch(folder, Remote(source), old, yes=yes, as_json=as_json)
+        remarks, problems = _fetch(folder, Remote(source), old, yes=yes, as_json=as_json)
     else:
         old = _archive_at(source)
     found = origins.all_in(old, problems.append)
-    origin = _choose(origins.first_of_each_machine(found), machine, may_ask=consent.can_ask(as_json) and not yes)
+    offered = origins.first_of_each_machine(found)
+    if not machine:
+        offered = [each for each in offered if each.machine in (folder.remembered().recovered_from or [])] or offered
+    origin = _choose(offered, machine, may_ask=consent.can_ask(as_json) and not yes)
     jobs = [
         workflow.prepare(installed_agents.folder_of(registry.AGENTS[each.agent], folder), old, each, mapped)
         for each in [origin, *origins.beside(origin, found)]
@@ -87,7 +91,7 @@ def command(
         job.problems.extend(other.problems)
     job.problems.extend(dict.fromkeys(problems))
     if is_remote:
-        job.remarks.extend(fetch.about_replaced(Remote(source)))
+        job.remarks.extend(remarks + fetch.about_replaced(Remote(source)))
     own = fs.real(archive or folder.config.archive or old.root)
     if is_remote and not (replica or folder.config.replica):
         if allow_unencrypted or Remote(source).kind().is_encrypted:
@@ -95,7 +99,7 @@ def command(
         else:
             job.remarks.append(f"{source} is not encrypted, so it stays the replica only with --allow-unencrypted.")
     page = terms(jobs, own, replica)
-    consent.require(page, "Bring these here? Nothing is overwritten.", yes=yes, as_json=as_json)
+    consent.require(page, "Bring these here? Nothing that was written here is overwritten.", yes=yes, as_json=as_json)
     done, faults = [], []
     for each in jobs:
         with progress.waiting("Bringing the notes back"):
@@ -145,7 +149,9 @@ def _archive_at(source: str) -> Archive:
     return archive.require()
 
 
-def _fetch(folder: AgentFolder, remote: Remote, archive: Archive, *, yes: bool, as_json: bool) -> list[str]:
+def _fetch(
+    folder: AgentFolder, remote: Remote, archive: Archive, *, yes: bool, as_json: bool
+) -> tuple[list[str], list[str]]:
     if archive.root.is_relative_to(folder.root):
         raise RetainError(f"The archive {archive.root} is inside {folder.root}. Choose a folder outside it.")
     if folder.config.archive and archive.root == fs.real(folder.config.archive):
@@ -154,6 +160,8 @@ def _fetch(folder: AgentFolder, remote: Remote, archive: Archive, *, yes: bool, 
     fetch.require_a_replica(remote)
     page = Page()
     page.facts([("Replica", remote.spec), ("Fetch to", str(archive.root))])
+    if archive.exists:
+        page.say("The archive gains what is new. A session that another machine has forgotten leaves it too.")
     consent.require(page, "Fetch it? You then see what it has, and are asked again.", yes=yes, as_json=as_json)
     with progress.waiting("Fetching, and checking every file"):
         return fetch.fetch(remote, archive)

@@ -11,7 +11,7 @@ from retain.base import fs, own_folders
 from retain.base.config import Checks
 from retain.base.errors import RetainError, cause
 from retain.base.printable import printable
-from retain.hooks import absent_sessions, messages, traces
+from retain.hooks import absent_sessions, archive_losses, messages, traces
 from retain.memory.check import command as check
 from retain.memory.check import likely_moves
 from retain.memory.check.findings import Report
@@ -87,6 +87,7 @@ def _session_start(call: _Call, *, is_amid_work: bool) -> Answer:
     lines += _record_the_rest(call)[:_MOST_FAULTS]
     lines += messages.losses_at_session_start(stores, own)
     lines += absent_sessions.about_vanished(stores.claude_dir)
+    lines += archive_losses.news(stores.claude_dir)
     lines += _about_the_schedule()
     for_the_user = lines + ([] if is_amid_work else absent_sessions.about_archived(stores.claude_dir, call.project))
     answer: Answer = {"systemMessage": _as_ours(for_the_user)} if for_the_user else {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from retain.archive import destination, interrupted, mover, names
+from retain.archive import destination, interrupted, mover, names, stocktaking
 from retain.archive.copies import commit, copying, writer
 from retain.archive.copies.copying import Copied
 from retain.archive.copies.stored import Copies
@@ -196,9 +196,9 @@ def _make_run(
     after = _tally(folder_contents.knowledge_now(folder.tree, proposal.survey.classifier))
     # The manifest is closed at once, while the room that was set aside for it is free.
     left_open = not _close(run, replace(closing, knowledge_after=after), where, warnings)
-    bookkeeping.remember(
-        folder, proposal.survey, where.archive.root
-    )  # again, since the disk may have had no room for it before
+    stocktaking.note(where.archive, [run])
+    # Again, since the disk may have had no room for it before.
+    bookkeeping.remember(folder, proposal.survey, where.archive.root)
     released = 0 if left_open else writer.remove_moved_copies(Copies.own(where.archive, folder.root), run, folder.tree)
     copied = copying.copy_all(folder, where, proposal.work.copies, controls.stop, controls.advance)
     final = _with_copies(run.manifest, proposal.work, copied, released, controls.stop)

@@ -5,11 +5,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retain.archive import lookup, machines
+from retain.archive import lookup, machines, stocktaking
 from retain.archive.locking import exclusive
 from retain.archive.runs import Archive
 from retain.base import formats, machine, state, units
 from retain.base.errors import RetainError, cause
+from retain.sessions import pins
 from retain.sessions.agent_folder import AgentFolder, note_sessions
 from retain.sessions.folder_contents import FolderContents
 from retain.sessions.relocation import own_home
@@ -60,13 +61,14 @@ def shorten_impossible_holds(folder: AgentFolder) -> None:
 # What the machines that share an archive must know of each other.
 
 
-def own_pins() -> set[str]:
-    return {id for remembered in state.load().folders.values() for id in remembered.pins}
+def own_pins(archive: Archive) -> set[str]:
+    known = state.load()
+    return {id for remembered in known.folders.values() for id in remembered.pins} | pins.lost_from(known, archive.root)
 
 
 def all_pins(archive: Archive) -> set[str]:
     """Raises RetainError if those of another machine cannot be read."""
-    return own_pins() | machines.pins_of_other_machines(archive)
+    return own_pins(archive) | machines.pins_of_other_machines(archive)
 
 
 def announce_pins(folder: AgentFolder) -> list[str]:
@@ -81,7 +83,7 @@ def announce_pins(folder: AgentFolder) -> list[str]:
 def publish_pins(archive: Archive) -> list[str]:
     """The caller holds the archive's lock. Returns a warning if that fails."""
     try:
-        machines.publish_pins(archive, own_pins())
+        machines.publish_pins(archive, own_pins(archive))
     except (OSError, RetainError) as error:
         return [f"The archive does not have this machine's pins yet, so another machine may prune them: {cause(error)}"]
     return []
@@ -93,6 +95,8 @@ def keep_for_recovery(folder: AgentFolder, archive: Archive, *, deep: bool = Fal
     from retain.memory.history import upkeep  # late, since dulwich is slow to load
 
     done = upkeep.mirror_history(folder.root, archive.root, deep=deep)
+    with suppress(OSError, RetainError):  # so that the mirror is expected from now on
+        stocktaking.take([archive], look_inside=False)
     if not folder.agent.has_managed_stores:
         return done
     try:

@@ -35,9 +35,10 @@ def pin(folder: AgentFolder, prefix: str) -> tuple[str, bool, list[str]]:
 
 def unpin(folder: AgentFolder, prefix: str) -> str:
     """Take away a session's pin, or its hold after a restore. Returns its id."""
+    pinned = folder.remembered().pins
     with state.editing() as known:
         remembered = known.of(folder.root)
-        ids = [*remembered.pins, *remembered.holds, *remembered.released]
+        ids = [*pinned, *remembered.holds, *remembered.released]
         id = typed_ids.one_id(
             prefix, ids, "Only a pinned or held one can be unpinned; `retain plan --json` lists them."
         )

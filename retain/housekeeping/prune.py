@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import contents, dependencies, destination, lookup, reserve, trash, volumes
+from retain.archive import contents, dependencies, destination, lookup, pruned, reserve, trash, volumes
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.locking import exclusive
 from retain.archive.manifest import Entry
@@ -148,7 +148,7 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
             try:
                 if run.folder not in still:
                     raise OSError("it was pinned or restored from since the question")
-                trash.send(run.folder)
+                _send_to_trash(job.archive, run)
                 gone.append(run.id)
             except OSError as error:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
@@ -156,6 +156,15 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
     if job.in_replica:
         problems += push.take_from_replica(job.folder, job.in_replica)
     return gone, copies_gone, problems + copy_problems
+
+
+def _send_to_trash(archive: Archive, holder: RunOrCopy) -> None:
+    record = pruned.record(archive, holder)
+    try:
+        trash.send(holder.folder)
+    except OSError:
+        fs.discard(record)
+        raise
 
 
 def all_copies_in(archive: Archive, problems: list[str]) -> list[Copy]:
@@ -191,7 +200,7 @@ def send_copy_to_trash(folder: AgentFolder, archive: Archive, copies: list[Copy]
                 now = copy.owner.open(copy.folder)
                 if not now or now.record != copy.record or _why_it_stays(folder, copy, pins):
                     raise OSError("it was pinned, restored or written to since the question")
-                trash.send(copy.folder)
+                _send_to_trash(archive, copy)
             gone.append(copy.record.key)
         except (OSError, RetainError) as error:
             problems.append(f"{fs.plain(copy.folder)} stays: {cause(error)}.")

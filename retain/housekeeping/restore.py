@@ -33,6 +33,7 @@ class RestoreOptions(NamedTuple):
     run: str | None
     to: Path | None
     earlier: int  # how many versions back
+    sha256: str | None = None  # the start of a version's hash, which no later copy changes
 
 
 def prepare(folder: AgentFolder, name: str, request: RestoreOptions) -> tuple[Restoration, str | None]:
@@ -45,9 +46,11 @@ def prepare(folder: AgentFolder, name: str, request: RestoreOptions) -> tuple[Re
     held, newest = known.held(key), known.newest_archived(key)
     folder = installed_agents.with_layout_of(newest.holder.policy, folder)
     chosen = _earlier_version(held, request.earlier) if request.earlier else newest
+    if request.sha256:
+        chosen = _version_with_hash(held, request.sha256)
     files = catalogue.files_of(folder, known, chosen)
     warnings += _about_other_runs(folder, key, held, files)
-    if not request.earlier:
+    if not request.earlier and not request.sha256:
         warnings += _about_earlier_versions(folder, known, chosen) + _about_parted_runs(folder, known, files)
     if len(held) > 1:
         warnings += lookup.wrong_clocks([each.holder.folder for each in held if isinstance(each.holder, Run)])
@@ -89,6 +92,8 @@ def prepare_vanished(folder: AgentFolder, request: RestoreOptions) -> tuple[Rest
     gone = vanished.look(folder, survey)
     noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
+    if request.run:
+        copied -= _moved_since(folder, found.copies)
     files: list[ArchivedFile] = []
     known = found.catalogue()
     for key in known.archived_keys:
@@ -112,6 +117,19 @@ def prepare_vanished(folder: AgentFolder, request: RestoreOptions) -> tuple[Rest
     source = next((file.holder for file in files if isinstance(file.holder, Copy)), files[0].holder)
     warnings += filter(None, [vanished.about_older_copies(gone)])
     return for_files(folder, source, files, request.to, Times.FRESH, warnings + found.problems), []
+
+
+def _moved_since(folder: AgentFolder, copies: list[Copy]) -> set[str]:
+    """An archive that was fetched from a replica may still have the copy that a session had before it moved."""
+    by_key = {copy.record.key: copy for copy in copies}
+    return {
+        entry.key
+        for run in lookup.all_runs(lookup.reachable(folder), lambda problem: None)
+        for entry in run.manifest.moved
+        if (copy := by_key.get(entry.key))
+        and run.made >= copy.made
+        and (run.manifest.machine, run.claude_dir) == (copy.owner.origin.machine, copy.claude_dir)
+    }
 
 
 def _copies_from_elsewhere(folder: AgentFolder, found: Contents, own: set[str]) -> list[str]:
@@ -166,6 +184,12 @@ def _earlier_version(held: list[ArchivedState], back: int) -> ArchivedState:
         return wanted[0]
     count = units.count(max(state.earlier for state in held), "earlier version")
     raise RetainError(f"The archive has {count} of {printable(held[0].key)}.")
+
+
+def _version_with_hash(held: list[ArchivedState], start: str) -> ArchivedState:
+    if wanted := [state for state in held if state.lead.sha256.startswith(start.lower())]:
+        return wanted[0]
+    raise RetainError(f"No version of {printable(held[0].key)} in the archive has the hash {printable(start)}.")
 
 
 def _about_earlier_versions(folder: AgentFolder, known: Catalogue, chosen: ArchivedState) -> list[str]:

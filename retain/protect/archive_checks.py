@@ -56,6 +56,8 @@ def judge_disk(facts: Facts) -> Check:
         return Check(SECOND_DISK, False, f"{why} The replica counts only if it is recent, and on another disk.")
     if not drive:
         step = f"Connect a drive and run `{init_command(folder)}`, or give that an rclone remote with --replica."
+        if not where.volume.volatile:
+            step += f" `{init_command(folder, '--accept-one-disk')}` accepts the risk."
         return Check(SECOND_DISK, False, f"{why} {step}")
     if drive.needs_a_choice:
         return Check(SECOND_DISK, False, f"{why} `{init_command(folder)}` offers {drive.mount}. {drive.caveat}")
@@ -113,6 +115,8 @@ def judge_replica(facts: Facts) -> tuple[Check, bool] | None:
     why = f"{spec} was brought up to date {_ago(age)}.{failure}"
     is_recent = age <= max(_OLDEST, 2 * (facts.period or timedelta()))
     counts = is_recent and bool(known.is_apart)
+    if known.is_apart is None:
+        why += " Whether it is on another disk is unknown."
     if waiting:
         return Check(REPLICA, False, f"{why} It still has what you pruned or forgot.", _PUSH), counts
     if facts.schedule and facts.schedule.approval.scope.replica != spec:

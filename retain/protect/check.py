@@ -21,6 +21,7 @@ from retain.sessions.retention.copying import ToCopy
 from retain.sessions.retention.decisions import ReasonsToStay
 
 ARCHIVE = "archive"
+STORED = "stored"
 SECOND_DISK = "second-disk"
 REPLICA = "replica"
 COPIES = "copies"
@@ -36,6 +37,7 @@ class Check(NamedTuple):
     ok: bool | None  # None where it cannot be known
     why: str  # in whole sentences
     fix: str | None = None  # a command to paste; None where no command mends it, and `why` says what does
+    accepted: bool = False  # it is fine only because the user has accepted the risk
 
 
 def init_command(folder: AgentFolder, *flags: str) -> str:

@@ -12,13 +12,14 @@ from retain.base import shell, units
 from retain.base.errors import RetainError, cause
 from retain.hooks import status
 from retain.memory.stores import open_stores
-from retain.protect import archive_checks, memory_checks, session_checks
+from retain.protect import archive_checks, memory_checks, session_checks, stored_check
 from retain.protect.check import (
     ARCHIVE,
     HOOKS,
     REPLICA,
     SCHEDULE,
     SECOND_DISK,
+    STORED,
     Check,
     Facts,
     gather_facts,
@@ -28,7 +29,7 @@ from retain.schedule import install, installed, run_log
 from retain.sessions import agent_folder, installed_agents, last_seen
 from retain.sessions.agent_folder import AgentFolder
 
-_SHARED = (ARCHIVE, SECOND_DISK, REPLICA)
+_SHARED = (ARCHIVE, STORED, SECOND_DISK, REPLICA)
 
 _INSTALL = "retain schedule install"
 _RUN = "retain schedule run"
@@ -42,8 +43,11 @@ def judge(facts: Facts) -> list[Check]:
     disk = archive_checks.judge_disk(facts)
     if is_a_second_disk and not disk.ok:
         disk = Check(SECOND_DISK, True, "The replica would outlive this disk.")
+    elif not disk.ok and facts.folder.config.accept_one_disk and facts.where and not facts.where.volume.volatile:
+        disk = Check(SECOND_DISK, True, "All may be on one disk, as you have accepted.", accepted=True)
     checks = [
         archive_checks.judge_archive(facts),
+        stored_check.judge(facts),
         disk,
         *([replicated] if replicated else []),
         copied,

@@ -8,6 +8,7 @@ from retain.agents.protocol import Sweep
 from retain.archive import vanished
 from retain.archive.copies import copying
 from retain.base import units
+from retain.housekeeping import mending
 from retain.protect import archive_checks, coverage
 from retain.protect.check import CLIENT_SWEEP, COPIES, Check, Facts, init_command
 from retain.schedule import run_log
@@ -34,8 +35,8 @@ def _judge_losses(facts: Facts) -> Check | None:
     folder = facts.folder
     gone = [session for session in vanished.look(folder, facts.found) if session.had_messages and not session.whole]
     if uncopied := [session.session for session in gone if not session.copied]:
-        why = f"The archive has no copy of what has disappeared: {_named(uncopied)}. Put each back, or forget it."
-        return Check(COPIES, False, why, vanished.forget_command(uncopied[0], folder.flags))
+        why = f"The archive has no copy of what has disappeared: {_named(uncopied)}. Put it back, or accept that."
+        return Check(COPIES, False, why, mending.ACCEPT)
     if gone:
         older = _named([session.session for session in gone])
         why = f"The archive lacks the last messages of what has disappeared: {older}. The rest can come back."
@@ -43,14 +44,9 @@ def _judge_losses(facts: Facts) -> Check | None:
     gutted = [each for each in vanished.gutted(folder, last_seen.shrunk_sessions(folder.root)) if not each.whole]
     if not gutted:
         return None
-    # Forgetting costs a session that is still in use its copies, so it is not given as the next step.
-    until = units.day(max(each.loss.noticed for each in gutted) + last_seen.SHRUNK_REPORTED_FOR)
-    why = (
-        f"No copy has all the messages that were lost from {_named([each.session for each in gutted])}. "
-        f"This is reported until {until}, unless you put the transcript back, or give up the session and all copies "
-        f"of it with `{vanished.forget_command(gutted[0].session, folder.flags)}`."
-    )
-    return Check(COPIES, False, why)
+    named = _named([each.session for each in gutted])
+    why = f"No copy has all the messages that were lost from {named}. Put the transcript back, or accept the loss."
+    return Check(COPIES, False, why, mending.ACCEPT)
 
 
 def _named(sessions: list[str]) -> str:

@@ -1,7 +1,7 @@
 """Notes and their history arriving in a store, by a move or a recovery. The caller holds the history's lock."""
 
 import posixpath
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,25 +26,38 @@ _LISTS = (RETIRED_INDEX, DISPLACED)  # each gains the lines that it lacks
 _HEADING = "## From the earlier store"  # for lines that had none
 
 
+Updates = dict[str, tuple[bytes, bytes]]  # for a file that has not changed here: its text, and the later one
+
+
 class Merged(NamedTuple):
     edits: Edits
     renamed: dict[str, str]  # the new name of each file whose own was taken
 
 
-def edits_for(store: Store, incoming: Store) -> Merged:
+def edits_for(store: Store, incoming: Store, updates: Updates | None = None) -> Merged:
     """With no index, a store gains only the files that it lacks. A second CLAUDE.md, renamed, would not load."""
+    later: Edits = {name: new for name, (old, new) in (updates or {}).items() if store.files.get(name) == old}
     if store.has_an_index:
-        return merge(store, incoming)
+        merged = merge(store.edited(later) if later else store, incoming)
+        return merged._replace(edits=later | merged.edits)
     lacking: Edits = {name: data for name, data in incoming.files.items() if name not in (*store.files, *store.unread)}
-    return Merged(lacking, {})
+    return Merged(later | lacking, {})
 
 
-def arrive(recorder: Recorder, target: Path, incoming: Store, head: Snapshot | None, reason: str, id: str) -> list[str]:
+def arrive(
+    recorder: Recorder,
+    target: Path,
+    incoming: Store,
+    head: Snapshot | None,
+    reason: str,
+    id: str,
+    updates: Updates | None = None,
+) -> list[str]:
     """`head` is the newest snapshot of what comes in. Returns warnings."""
     if head:
         graft(recorder, target, head)
     store = recorder.read(target)
-    return write(recorder, Change(store, edits_for(store, incoming).edits, reason, [id]))
+    return write(recorder, Change(store, edits_for(store, incoming, updates).edits, reason, [id]))
 
 
 def write(recorder: Recorder, change: Change) -> list[str]:
@@ -100,7 +113,7 @@ def merge(store: Store, incoming: Store) -> Merged:
         edits[store.index_name] = _with_index(store, _repointed(incoming, renamed))
     if CATALOG in incoming.files and not store.files:
         edits[CATALOG] = incoming.files[CATALOG]
-    elif CATALOG in incoming.files or CATALOG in store.files:
+    elif CATALOG in incoming.files or (CATALOG in store.files and store.edited(edits).files != store.files):
         edits[CATALOG] = note_entries.generate_catalog(Index(store.edited(edits)))
     return Merged(edits, renamed)
 
@@ -151,21 +164,42 @@ def _repointed(incoming: Store, renamed: dict[str, str]) -> bytes:
 def _with_index(store: Store, incoming: bytes) -> bytes:
     if not store.index.strip():
         return incoming
+    if all(map(LineEditor(store.index).has, filter(str.strip, decode(incoming).split("\n")))):
+        return store.index
     editor, other = LineEditor(store.index), Index(store.edited({store.index_name: incoming}))
     present = line_editor.blocks_in(blocks.sections_of(Index(store)))
-    wanted = [
-        block
-        for block in line_editor.blocks_in(blocks.sections_of(other))
-        if block.number > other.front_matter_lines
-        and not (block.kind is BlockKind.TEXT and block.pointers and all(map(editor.has, block.lines)))
+    below_the_top = [
+        block for block in line_editor.blocks_in(blocks.sections_of(other)) if block.number > other.front_matter_lines
     ]
+    wanted = _less_bare_headings(
+        [
+            block
+            for block in below_the_top
+            if not (block.kind is BlockKind.TEXT and block.pointers and all(map(editor.has, block.lines)))
+        ],
+        editor,
+    )
     lines = line_editor.lines_to_add(wanted, present)
     while lines and not lines[-1].strip():
         lines.pop()
+    had_a_heading = next((block.kind is BlockKind.HEADING for block in wanted if block.lines), False)
     if lines and markdown_lines.is_heading(lines[0]):
         lines = ["", *lines]
-    elif lines and any(block.kind is BlockKind.HEADING for block in present):
+    elif lines and not had_a_heading and any(block.kind is BlockKind.HEADING for block in present):
         lines = ["", _HEADING, *lines]
     for line in lines:
         editor.append(line)
     return editor.data()
+
+
+def _less_bare_headings(wanted: list[blocks.Block], editor: LineEditor) -> list[blocks.Block]:
+    """A heading that is here already comes again only for the sake of what stands under it."""
+    filled = [block for block in wanted if block.lines]
+    bare = {
+        block.number
+        for block, following in zip_longest(filled, filled[1:])
+        if block.kind is BlockKind.HEADING
+        and (following is None or following.kind is BlockKind.HEADING)
+        and all(map(editor.has, block.lines))
+    }
+    return [block for block in wanted if not (block.kind is BlockKind.HEADING and block.number in bare)]

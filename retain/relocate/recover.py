@@ -20,7 +20,8 @@ from retain.memory.history.repository import DamagedHistoryError, History
 from retain.memory.history.snapshots import RECOVER, Snapshot
 from retain.memory.notes.store import Store
 from retain.memory.stores import Stores, open_stores
-from retain.relocate import arrival, origins
+from retain.relocate import arrival, origins, what_is_new
+from retain.relocate.arrival import Updates
 from retain.relocate.origins import Origin
 from retain.sessions.agent_folder import AgentFolder
 from retain.sessions.relocation import Relocations, own_home
@@ -33,6 +34,7 @@ class Returning(NamedTuple):
     incoming: Store  # at the path that it gets here
     written: int  # files
     renamed: dict[str, str]
+    updates: Updates
 
 
 class Recovery(NamedTuple):
@@ -110,8 +112,9 @@ def _returning(
     for target in (target for target in targets if not _has_come_already(recorder, target, head)):
         job.remarks.extend(_about_an_earlier_copy(job, stores, recorder, head, targets))
         store = stores.read(target)
-        incoming = Store(target, files, are_instructions=store.are_instructions, agent=store.agent)
-        merged = arrival.edits_for(store, incoming)
+        new, updates = what_is_new.of(store, files, recorder, mirrored, head)
+        incoming = Store(target, new, are_instructions=store.are_instructions, agent=store.agent)
+        merged = arrival.edits_for(store, incoming, updates)
         if not store.has_an_index:
             job.remarks.extend(_about_differing(stores, store, incoming, head))
         if lost := sorted({*head.meta.gone, *(head.meta.gutted or {})}):
@@ -120,7 +123,7 @@ def _returning(
                 f"{old} had lately lost text of {units.some(lost, 3)}. To get that back too:\n  {restore}"
             )
         written = sum(data != store.files.get(name) for name, data in merged.edits.items())
-        yield Returning(head, incoming, written, merged.renamed)
+        yield Returning(head, incoming, written, merged.renamed, updates)
 
 
 def _about_an_earlier_copy(
@@ -162,7 +165,9 @@ def carry_out(job: Recovery) -> tuple[list[Returning], list[str]]:
             head, incoming = returning.head, returning.incoming
             try:
                 mirror.fetch(recorder.history, mirrored, head, held)
-                problems += arrival.arrive(recorder, incoming.path, incoming, head, RECOVER, head.short)
+                problems += arrival.arrive(
+                    recorder, incoming.path, incoming, head, RECOVER, head.short, returning.updates
+                )
                 recorder.record_project(incoming.path, origins.project_of(head, job.mapping))
                 done.append(returning)
             except StoppedError:
@@ -191,5 +196,6 @@ def _adopt(job: Recovery) -> list[str]:
             [*brought, *(move for move in remembered.moves or [] if (move.old, move.new) not in names)]
         )
         remembered.projects = sorted({*remembered.projects, *job.projects.values()})
+        remembered.recovered_from = sorted({*(remembered.recovered_from or []), job.origin.machine})
         remembered.pins = sorted({*remembered.pins, *pinned} - set(remembered.released))
     return problems

@@ -13,17 +13,18 @@ from pathlib import Path
 
 import msgspec
 
-from retain.archive import layout, machines, verify
+from retain.archive import layout, machines, manifest, names, verify
 from retain.archive.copies.stored import opened_at
+from retain.archive.pruned import Prunings
 from retain.archive.runs import Archive, Run
-from retain.base import formats, fs, own_folders
+from retain.base import formats, fs, machine, own_folders
 from retain.base.errors import RetainError, cause
 from retain.replica.ledger import Ledger, Sent
-from retain.sessions import forgotten
+from retain.sessions import forgotten, pins
 
-HISTORY = "history"
+HISTORY = layout.HISTORY
 REPLACED = "replaced"  # in the replica alone: each file that had to give way, under the time at which it did
-_SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, machines.PINS_FOLDER, machines.FOLDER)
+SENT_FOLDERS = (layout.RUNS, layout.COPIES, HISTORY, pins.FOLDER, machines.FOLDER)
 _STAGING = "replica-staging-"  # begins the name of a temporary folder in the data folder
 _LONGEST_NAME = 140  # bytes; `crypt` makes a name longer, and most servers take 255
 _KEPT_OF_A_NAME = 60
@@ -39,12 +40,35 @@ def listed(archive: Archive) -> dict[str, Stamp]:
     """By their paths in the archive. No link is followed."""
     top = os.fspath(fs.extended(archive.root))
     records = Path(top, forgotten.FOLDER).glob("*.json")  # its subfolders are on their way to the trash
-    paths = [layout.MARKER, *(f"{forgotten.FOLDER}/{file.name}" for file in records)]
-    for name in _SENT_FOLDERS:
-        for folder, names in fs.walk(archive.root / name):
+    paths = [layout.MARKER, *(f"{forgotten.FOLDER}/{file.name}" for file in records), *Prunings(archive).files]
+    for name in SENT_FOLDERS:
+        for folder, inside in fs.walk(archive.root / name):
             prefix = folder[len(top) :].replace(os.sep, "/").lstrip("/")
-            paths += [f"{prefix}/{each}" for each in names if not fs.TEMPORARY.fullmatch(each)]
+            paths += [f"{prefix}/{each}" for each in inside if _is_ours(f"{prefix}/{each}")]
     return {path: stamp for path in paths if (stamp := stamp_of(top, path))}
+
+
+def _is_ours(path: str) -> bool:
+    """Not a temporary file, nor what a file manager or a person has left beside the runs and copies."""
+    name, unit = path.rpartition("/")[2], unit_of(path)
+    is_a_stored_file = not is_a_record(path) and not path.startswith(HISTORY)
+    if fs.TEMPORARY.fullmatch(name) or (verify.FILE_MANAGERS.fullmatch(name) and not is_a_stored_file):
+        return False
+    if path.startswith(f"{layout.RUNS}/"):
+        return names.RUN_ID.fullmatch(unit.rpartition("/")[2]) is not None
+    return unit != path or name.endswith(".json")
+
+
+def is_own(archive: Archive, unit: str) -> bool:
+    """Whether this machine writes it. The marker, and the records of what is gone for good, are never replaced."""
+    top, _, rest = unit.partition("/")
+    if top != layout.RUNS:
+        return top in SENT_FOLDERS and rest.startswith(machine.machine_id())
+    if not names.possibly_from_here([Path(rest)]):
+        return False
+    with suppress(OSError, RetainError):
+        return manifest.read(fs.extended(archive.root / unit / layout.MANIFEST)).machine == machine.machine_id()
+    return True  # it is then found to be damaged, and replaces nothing
 
 
 def stamp_of(top: fs.AnyPath, path: str) -> Stamp | None:
@@ -82,10 +106,15 @@ def _fit(name: str) -> str:
 def discard_staged() -> None:
     """Clear what a push that was killed has left. The caller holds the replica's lock."""
     for folder in own_folders.data_dir().glob(f"{_STAGING}*"):
-        for top, names in reversed(list(fs.walk(folder))):
-            for name in names:
-                fs.discard(os.path.join(top, name))
-            fs.remove_if_empty(Path(top))
+        clear_away(folder)
+
+
+def clear_away(folder: Path) -> None:
+    """For a folder of ours, all of whose files are held elsewhere."""
+    for top, inside in reversed(list(fs.walk(folder))):
+        for name in inside:
+            fs.discard(os.path.join(top, name))
+        fs.remove_if_empty(Path(top))
 
 
 @contextmanager
@@ -106,7 +135,7 @@ def as_named_in_replica(archive: Archive, paths: list[str]) -> Iterator[list[tup
                 staged = fs.extended(Path(scratch, name))
                 staged.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(fs.extended(archive.root / path), staged)
-        yield [(root, names) for root, names in ((archive.root, plain), (Path(scratch), renamed)) if names]
+        yield [(root, held) for root, held in ((archive.root, plain), (Path(scratch), renamed)) if held]
 
 
 # Whether a file of the archive may replace the replica's. Damage or a loss here must never spread there.
@@ -167,13 +196,13 @@ class SoundnessCheck:
         """Whether it still has all that was sent of it. One that was lost and begun anew is whole, and has not."""
         earlier = self._earlier.get(unit, {})
         if unit.startswith(f"{HISTORY}/"):
-            return self._has_snapshots(unit, [sent.mark for sent in earlier.values() if sent.mark])
+            return self.has_snapshots(unit, [sent.mark for sent in earlier.values() if sent.mark])
         is_a_run = unit.startswith(f"{layout.RUNS}/")
         if is_a_run and Run.open(self._top / unit / layout.MANIFEST).manifest.forgotten:
             return True  # its journal was rewritten, and the old one must not be kept
         return all(self.mark(name, sent.size) == sent.mark for name, sent in earlier.items())
 
-    def _has_snapshots(self, unit: str, ids: list[str]) -> bool:
+    def has_snapshots(self, unit: str, ids: list[str]) -> bool:
         from retain.memory.history.repository import History
 
         with closing(History(self._archive.root / unit)) as mirrored:

@@ -23,6 +23,8 @@ _NO_SUCH_FOLDER = 3  # rclone's exit code
 _LOG_PREFIX = re.compile(r"^[\d/]+ [\d:]+ [A-Z]+ ?: ")
 _WRAPPERS = ("alias", "chunker", "compress", "crypt", "hasher")  # each stores its files in another remote
 _DEEPEST_WRAPPING = 10
+_GATHERERS = ("union", "combine", "cache")  # each may keep its files anywhere, this disk included
+_OLDEST = (1, 60)  # the oldest rclone whose answers we have checked
 
 
 class ReplicaError(RetainError):
@@ -32,6 +34,7 @@ class ReplicaError(RetainError):
 class RemoteKind(NamedTuple):
     is_encrypted: bool
     folder: Path | None  # where its files end up, if that is on this machine
+    is_place_known: bool = True
 
 
 class Remote:
@@ -56,7 +59,17 @@ class Remote:
     def config_file(self) -> str:
         return os.path.abspath(self._required("config", "file").splitlines()[-1])
 
+    def _require_a_known_version(self) -> None:
+        said = self._required("version").partition("\n")[0]
+        number = re.match(r"rclone v(\d+)\.(\d+)", said)
+        if not number or (int(number[1]), int(number[2])) < _OLDEST:
+            raise ReplicaError(
+                f"retain cannot judge a remote with '{printable(said)}' ({self.program}). "
+                f"Install rclone {_OLDEST[0]}.{_OLDEST[1]} or later."
+            )
+
     def kind(self) -> RemoteKind:
+        self._require_a_known_version()
         listed = (line.partition(":") for line in self._required("listremotes", "--long").splitlines())
         types = {name: (rest.split() or [""])[0] for name, _, rest in listed}
         if self.name not in types:
@@ -67,21 +80,31 @@ class Remote:
             name, _, path = spec.partition(":")
             if types.get(name) == "local" or not looks_remote(spec):
                 return RemoteKind(is_encrypted, fs.absolute(path if name in types else spec))
+            # A connection string, such as `:local:` or `name,option=x:`, is not among the types.
             if types.get(name) not in _WRAPPERS:
-                break
+                return RemoteKind(is_encrypted, None, name in types and types[name] not in _GATHERERS)
             options = self._options_of(name)
-            is_encrypted |= types[name] == "crypt" and options.get("no_data_encryption", "").lower() != "true"
-            spec = _below(options.get("remote") or ":", path)
-        return RemoteKind(is_encrypted, None)
+            if "remote" not in options:
+                break
+            is_plain = options.get("no_data_encryption", "").lower() in ("true", "t", "1")
+            is_encrypted |= types[name] == "crypt" and not is_plain
+            spec = _below(options["remote"], path)
+        return RemoteKind(is_encrypted, None, is_place_known=False)
 
     def _options_of(self, name: str) -> dict[str, str]:
-        """rclone blanks out all that is secret. One older than 1.64 gives nothing."""
-        lines = self._run("config", "redacted", name).stdout.splitlines()
-        return {key: value for key, _, value in (line.partition(" = ") for line in lines)}
+        """Of a wrapper, whose passwords rclone does not show. A variable overrides the configuration."""
+        lines = self._run("config", "show", name).stdout.splitlines()
+        options = {key: value for key, _, value in (line.partition(" = ") for line in lines)}
+        for key in ("remote", "no_data_encryption"):
+            for variable in (f"RCLONE_CRYPT_{key}", f"RCLONE_CONFIG_{name}_{key}"):
+                if variable.upper() in os.environ:
+                    options[key] = os.environ[variable.upper()]
+        return options
 
-    def files(self, *, deep: bool) -> list[str]:
-        """There are none in a folder that has yet to be made."""
-        done = self._run("lsf", "--files-only", *(["--recursive"] if deep else []), self.spec)
+    def files(self, *, deep: bool, only: Iterable[str] = ()) -> list[str]:
+        """There are none in a folder that has yet to be made. `only` has rclone's patterns."""
+        flags = [*(["--recursive"] if deep else []), *(f"--include={pattern}" for pattern in only)]
+        done = self._run("lsf", "--files-only", *flags, self.spec)
         return [] if done.returncode == _NO_SUCH_FOLDER else self._output_of(done).split("\n")[:-1]
 
     def has_a_replica(self) -> bool:
@@ -111,10 +134,12 @@ class Remote:
         for top in {name.partition("/")[0] for name in names}:  # an empty folder's name may be a project's
             self._run("rmdirs", _below(self.spec, top))
 
-    def fetch(self, target: Path, leave_out: Iterable[str]) -> str | None:
+    def fetch(self, target: Path, names: list[str]) -> str | None:
         """Over no file. Returns why some could not be fetched."""
-        filters = [f"--exclude={pattern}" for pattern in leave_out]
-        done = self._run("copy", self.spec, fs.plain(target), "--ignore-existing", *filters)
+        if not names:
+            return None
+        with _only(names) as (chosen, _):
+            done = self._run("copy", self.spec, fs.plain(target), "--ignore-existing", *chosen)
         return _reason(done) if done.returncode else None
 
     def _required(self, *words: str) -> str:

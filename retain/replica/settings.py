@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from retain.archive import expected, layout
 from retain.archive.runs import Archive
 from retain.base import formats, fs, shell
 from retain.base.config import Config
 from retain.base.errors import RetainError
 from retain.base.printable import printable
-from retain.replica import ledger, removal
+from retain.replica import files, ledger, removal
 from retain.replica.ledger import Ledger, Removal
 from retain.replica.rclone import Remote, RemoteKind
 
@@ -70,3 +71,20 @@ def vetted(remote: Remote, *, allow_unencrypted: bool) -> RemoteKind:
             f"  {accept}"
         )
     return kind
+
+
+def refuse_if_in_use(remote: Remote, archive: Archive) -> None:
+    """A new machine must fetch what is there before it sends anything."""
+    held = {files.unit_of(name) for name in remote.files(deep=True)}
+    parts = {unit for unit in held if expected.kind_of(unit) in (layout.RUNS, layout.COPIES, layout.HISTORY)}
+    if layout.MARKER not in held or not parts:
+        return
+    if archive.exists:
+        shares_a_run = any(unit.startswith(layout.RUNS) and fs.exists(archive.root / unit) for unit in parts)
+        was_sent_to = bool(ledger.load(remote.spec, archive.root).files)
+        if shares_a_run or was_sent_to or remote.matching(archive.root, [layout.MARKER]) - {""}:
+            return
+    raise RetainError(
+        f"{printable(remote.spec)} already holds the replica of another archive. Nothing was changed. To bring its "
+        f"notes and sessions here, and then share it:\n  {shell.command('retain', 'recover', '--from', remote.spec)}"
+    )

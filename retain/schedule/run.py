@@ -13,7 +13,7 @@ from retain.archive import destination, reserve
 from retain.archive.destination import ArchiveChoice, Destination
 from retain.base import formats, units
 from retain.base.errors import FAILED, INTERRUPTED, PARTIAL, ArchiveAbsentError, LockedError, RetainError, cause
-from retain.housekeeping import bookkeeping, space
+from retain.housekeeping import bookkeeping, read_back, space
 from retain.housekeeping.apply import Applied, apply_proposal, proposal_after_repairs
 from retain.housekeeping.plan import CopyRule, Proposal, from_decisions
 from retain.memory.snapshot import Snapshots, snapshot_everything
@@ -107,6 +107,9 @@ def _run(
     if not parts:
         raise errors[0][1]
     first = parts[0]
+    # This comes before the push, so that what is mended can be sent.
+    is_approved = first.proposal.folder.config.replica == first.scope.replica
+    first.proposal.warnings.extend(read_back.look_after(first.proposal.folder, stop, may_use_the_replica=is_approved))
     not_pushed = _push(first.proposal.folder, first.scope, first.proposal) if not stop.is_set() else []
     first.proposal.warnings.extend([*(line for each in recorded for line in each.remarks), *not_pushed])
     faults = [*(problem for each in recorded for problem in each.problems), *not_pushed]

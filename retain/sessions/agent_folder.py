@@ -11,7 +11,7 @@ from retain.base import config, fs, shell, state, units
 from retain.base.config import Config
 from retain.base.errors import RetainError, UsageError
 from retain.base.state import Remembered
-from retain.sessions import folder_contents, forgotten, last_seen
+from retain.sessions import folder_contents, forgotten, last_seen, pins
 from retain.sessions import policy as policies
 from retain.sessions.folder_contents import FolderContents
 from retain.sessions.policy import Policy
@@ -56,7 +56,11 @@ class AgentFolder(NamedTuple):
         return self.agent.has_managed_stores or bool(self.agent.instruction_names)
 
     def remembered(self) -> Remembered:
-        return state.load().of(self.root)
+        known = state.load()
+        remembered = known.of(self.root)
+        if self.config.archive:
+            remembered.pins = sorted({*remembered.pins, *pins.lost_from(known, fs.absolute(self.config.archive))})
+        return remembered
 
     def relocations(self) -> Relocations:
         """A damaged state must not stop a search or a restore."""

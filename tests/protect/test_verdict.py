@@ -176,11 +176,14 @@ def test_the_alarm_gives_the_long_text_however_often_a_stub_is_copied(hooked, cl
     id = claude.session(1, "long " * 100, sidecars=False)
     text = (claude / transcript(id)).read_bytes()
     copy()
+    alarms = set()
     for number in (1, 2):
         claude.write(transcript(id), stub(number))
-        assert text_by(alarm(), id) == text
+        alarms.add(alarm())
+        assert {text_by(each, id) for each in alarms} == {text}
         copy()
-        assert text_by(alarm(), id) == text
+        alarms.add(alarm())
+        assert {text_by(each, id) for each in alarms} == {text}
     assert checks()["copies"]["ok"]
 
 
@@ -213,5 +216,5 @@ def test_a_copy_of_what_was_left_does_not_pass_for_the_lost_text(hooked, claude,
     assert "no copy" in alarm()
     check = checks()["copies"]
     assert check["ok"] is False
-    retain(*shlex.split(check["why"].split("`")[1])[1:], "--yes")
+    retain(*shlex.split(check["fix"])[1:], "--yes")
     assert checks()["copies"]["ok"]

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from retain.archive import run_size
+from retain.archive import run_size, stocktaking
 from retain.archive.copies import writer
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.copies.writer import CopyWriter, Updated
@@ -163,6 +163,8 @@ def copy_into(
     with ThreadPoolExecutor(WORKERS) as pool:
         results = list(pool.map(one.update, sorted(wanted, key=lambda item: item.written)))
     _note_as_seen(folder, results)
+    seals = filter(None, (result.seal_before for result in results))
+    stocktaking.note(archive, filter(None, (result.copy for result in results)), grown_from=seals)
     return Copied(results)
 
 

@@ -60,6 +60,7 @@ class Updated:
     files: int = 0  # those that got new bytes
     bytes: int = 0  # before compression
     stored_bytes: int = 0
+    seal_before: str | None = None  # of its record as it was found; empty for a new one
     skipped: list[Skip] = field(default_factory=list)
 
 
@@ -105,6 +106,8 @@ class CopyWriter:
     def _attempt(self, folder: Path, files: list[SourceFile], result: Updated, *, distrust: bool) -> dict[str, OSError]:
         """Returns the fault of each path that failed. With `distrust`, what is stored is read before it is built on."""
         copy, faults = self._open(folder, result.wanted.key), {}
+        if result.seal_before is None:
+            result.seal_before = copy.record.seal
         newest, steps = copy.newest, []
         taken = {entry.stored.lower() for entry in copy.record.files}
         for file in files:

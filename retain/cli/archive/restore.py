@@ -27,6 +27,9 @@ def command(
     earlier: Annotated[
         int, typer.Option(min=0, metavar="N", help="N versions back, if it was rewritten.", show_default=False)
     ] = 0,
+    sha256: Annotated[
+        str | None, typer.Option("--sha256", metavar="START", help="The version with this hash, as an alarm gives it.")
+    ] = None,
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the newest that has it.")] = None,
     to: options.To = None,
     archive: options.Archive = None,
@@ -37,6 +40,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Bring back a session, a project's sessions, or a copied file."""
+    if sha256 is not None and (name is None or earlier or not sha256):
+        raise UsageError("--sha256 takes the start of a hash, with a session or a file and no --earlier.")
     if project and (vanished or name is not None or earlier):
         raise UsageError("--project takes no session, no --vanished and no --earlier.")
     if vanished and (name is not None or earlier or (run and not run.startswith(f"{stored.FOLDER}/"))):
@@ -47,7 +52,7 @@ def command(
         )
     folder, request = (
         open_folder(claude_dir, policy, agent, must_exist=False),
-        workflow.RestoreOptions(archive, run, to, earlier),
+        workflow.RestoreOptions(archive, run, to, earlier, sha256),
     )
     if project:
         with progress.waiting("Reading the archive"):

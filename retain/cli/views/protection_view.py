@@ -3,7 +3,7 @@
 from retain.agents import registry
 from retain.base import units
 from retain.cli.ui.page import BOLD, GREEN, RED, YELLOW, Page
-from retain.protect.check import ARCHIVE, MEMORY, SECOND_DISK, Check
+from retain.protect.check import ARCHIVE, MEMORY, SECOND_DISK, STORED, Check
 
 _MARKS = {True: ("ok", GREEN), False: ("NO", RED), None: ("?", YELLOW)}
 _MARK_WIDTH, _NAME_WIDTH = 4, 14
@@ -29,7 +29,9 @@ def show(page: Page, checks: list[Check]) -> None:
 
 def next_step(page: Page, checks: list[Check]) -> None:
     """The one command to run now: the set-up, or else the mending of a loss, or else of the first fault."""
-    by_urgency = sorted(checks, key=lambda check: (check.check != ARCHIVE, check.ok is None, check.check != MEMORY))
+    by_urgency = sorted(
+        checks, key=lambda check: (check.check != ARCHIVE, check.ok is None, check.check not in (STORED, MEMORY))
+    )
     if first := next((check for check in by_urgency if check.fix), None):
         page.gap()
         page.say(f"{'To set retain up' if first.check == ARCHIVE else 'Next step'}:\n  {first.fix}")
@@ -38,10 +40,11 @@ def next_step(page: Page, checks: list[Check]) -> None:
 def _headline(checks: list[Check]) -> str:
     failing = [check.check for check in checks if check.ok is False]
     unknown = [check.check for check in checks if check.ok is None]
+    on_one_disk = failing == [SECOND_DISK] or (not failing and any(check.accepted for check in checks))
+    if on_one_disk and not unknown:
+        return "Protected, but not against the loss of a disk."
     if not failing and not unknown:
         return "Protected: every check is fine."
-    if failing == [SECOND_DISK] and not unknown:
-        return "Protected, but not against the loss of a disk."
     if not failing:
         return f"No fault is seen, but {units.count(len(unknown), 'check is', 'checks are')} unknown."
     verdict = f"Not fully protected: {units.count(len(failing), 'check is', 'checks are')} not fine"

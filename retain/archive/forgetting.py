@@ -1,0 +1,165 @@
+"""Taking one session out of an archive. The caller holds the archive's lock.
+
+Its files are gathered in one folder, which goes to the trash, and only then do the records change. So if this is cut
+short, the records still name the session, and doing it again finishes it.
+"""
+
+import os
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from retain.archive import layout, trash, volumes
+from retain.archive.copies.stored import Copies
+from retain.archive.manifest import Entry, JournalLine, Manifest
+from retain.archive.runs import Archive, Run
+from retain.base import fs
+from retain.base.errors import RetainError
+from retain.sessions import forgotten
+
+
+class ToForget(NamedTuple):
+    """What one archive has of a session."""
+
+    archive: Archive
+    session: str
+    runs: list[Run]
+    copies: list[tuple[Copies, Path]]  # by their folders, so that one with a damaged record goes too
+
+    @property
+    def gathered(self) -> Path:
+        return fs.extended(self.archive.root / forgotten.FOLDER / self.session)
+
+    @property
+    def places(self) -> list[Path]:
+        in_runs = [run.stored(entry) for run in self.runs for entry in run.entries if entry.key == self.session]
+        places = [*in_runs, *(folder for _, folder in self.copies), *self._set_aside()]
+        return [place for place in places if fs.exists(place)]
+
+    def _set_aside(self) -> list[Path]:
+        found = (Path(top, name) for top, names in fs.walk(self.archive.root / layout.SET_ASIDE) for name in names)
+        root = fs.extended(self.archive.root)
+        return [file for file in found if self.session in file.relative_to(root).as_posix().lower()]
+
+    @property
+    def files(self) -> list[Path]:
+        """With those that an earlier attempt has gathered."""
+        found = []
+        for place in [*self.places, self.gathered]:
+            found += [Path(top, name) for top, names in fs.walk(place) for name in names] if place.is_dir() else [place]
+        return list(filter(fs.exists, found))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.runs or self.copies or fs.exists(self.gathered) or self._set_aside())
+
+    def why_not_to_the_trash(self) -> str | None:
+        files = self.files
+        if not files:
+            return None
+        size = sum(file.lstat().st_size for file in files)
+        longest = max(len(file.relative_to(fs.extended(self.archive.root)).as_posix()) for file in files)
+        return trash.doubt(volumes.of(self.archive.root), size, longest)
+
+
+def held_in(archive: Archive, session: str, problems: list[str]) -> ToForget:
+    runs = []
+    for run in (run for run in archive.runs(lambda problem: None) if mentions(run, session)):
+        if run.manifest.state == "running":
+            problems.append(f"Run {run.id} has it, and is unfinished. Let its machine close it, and run this again.")
+        else:
+            runs.append(run)
+    owned = ((owner, folder) for owner in Copies.all_in(archive) for folder in owner.folders())
+    return ToForget(
+        archive, session, runs, [(owner, folder) for owner, folder in owned if _is_of(owner, folder, session)]
+    )
+
+
+def _is_of(owner: Copies, folder: Path, session: str) -> bool:
+    """An upload, or an orphaned transcript, has its session's id in its path."""
+    if folder == owner.folder_for(session):
+        return True
+    with suppress(RetainError):
+        copy = owner.open(folder)
+        return copy is not None and not copy.sessions and session in copy.record.key.lower()
+    return False
+
+
+def mentions(run: Run, session: str) -> bool:
+    return _without(run.manifest, session) != run.manifest
+
+
+def take_out(held: ToForget) -> None:
+    """Raises OSError. If the trash refuses, all is put back."""
+    with ExitStack() as locks:
+        # Two copies may share a lock, which one process can take only once.
+        by_lock = {owner.lock_number(folder.name): (owner, folder) for owner, folder in held.copies}
+        for _, (owner, folder) in sorted(by_lock.items()):
+            locks.enter_context(owner.locked(folder.name))
+        _send_to_trash(held)
+    for run in held.runs:
+        _strike_from(run, held.session)
+
+
+def _send_to_trash(held: ToForget) -> None:
+    root, moved = fs.extended(held.archive.root), []
+    try:
+        for place in held.places:
+            inside = held.gathered / place.relative_to(root)
+            fs.make_folders(root, inside.parent.relative_to(root).as_posix())
+            fs.rename(place, inside)
+            moved.append((place, inside))
+        if fs.exists(held.gathered):
+            trash.send(held.gathered)
+    except BaseException:
+        for place, inside in moved:
+            with suppress(OSError):
+                fs.rename(inside, place)
+        _remove_empty_folders(held.gathered)
+        raise
+
+
+def _strike_from(run: Run, session: str) -> None:
+    """The manifest comes last, since it is by the manifest that the session is found."""
+    for folder in list(run.files.iterdir()) if run.files.is_dir() else []:
+        _remove_empty_folders(folder)
+    paths = {entry.path for entry in run.entries if entry.key == session}
+    # A line that was torn is left out, as it may hold the session's title.
+    lines = [_line_without(line, session, paths) for line in run.journal.records()]
+    fs.write_atomic(run.journal.path, b"".join(msgspec.json.encode(line) + b"\n" for line in lines))
+    record = _without(run.manifest, session)
+    record = replace(record, forgotten=[*(record.forgotten or []), session])
+    run.save(record, sealed=run.intact)  # a seal must not hide damage from before
+
+
+def _without(record: Manifest, session: str) -> Manifest:
+    return replace(
+        record,
+        sessions=[each for each in record.sessions if each.id != session],
+        files=_others(record.files, session),
+        copies=_others(record.copies, session) if record.copies else record.copies,
+        skipped=[skip for skip in record.skipped if skip.session != session],
+        folders={path: mode for path, mode in record.folders.items() if session not in path},
+    )
+
+
+def _line_without(line: JournalLine, session: str, paths: set[str]) -> JournalLine:
+    return replace(
+        line,
+        files=_others(line.files, session),
+        sessions=[each for each in line.sessions if each.id != session],
+        names=[name for name in line.names if name != session and name not in paths],
+    )
+
+
+def _others(entries: list[Entry], session: str) -> list[Entry]:
+    return [entry for entry in entries if entry.key != session]
+
+
+def _remove_empty_folders(top: Path) -> None:
+    for folder, _ in reversed(list(fs.walk(top))):
+        with suppress(OSError):
+            os.rmdir(folder)

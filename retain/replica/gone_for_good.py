@@ -1,0 +1,81 @@
+"""What another machine has forgotten or pruned. It is learnt first, so that no push or recovery brings it back."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from retain.agents import session_ids
+from retain.archive import expected, forgetting, layout, pruned, stocktaking
+from retain.archive.locking import exclusive
+from retain.archive.pruned import Prunings
+from retain.archive.runs import Archive
+from retain.base import fs, own_folders, units
+from retain.base.errors import RetainError, cause
+from retain.replica import files
+from retain.replica.rclone import Remote
+from retain.sessions import forgotten
+
+PATTERNS = (f"/{forgotten.FOLDER}/*.json", f"/{layout.PRUNED}/*.json")
+
+
+class GoneForGood(NamedTuple):
+    archive: Archive
+    sessions: set[str]
+    prunings: Prunings
+    unclean_runs: set[str]  # they still hold a forgotten session, which could not be taken out
+    remarks: list[str]
+    problems: list[str]
+
+    def names(self, path: str) -> bool:
+        """As far as a path tells."""
+        unit, lowered = files.unit_of(path), path.lower()
+        if expected.kind_of(path) not in (layout.RUNS, layout.COPIES):
+            return False
+        return self.prunings.has_run(unit) or any(session in lowered for session in self.sessions)
+
+    def holds_back(self, unit: str) -> bool:
+        """For a run or copy of the archive."""
+        if expected.kind_of(unit) == layout.COPIES and unit.count("/") == 2 and self.prunings.files:
+            with suppress(OSError, RetainError):
+                if (copy := stocktaking.open_part(self.archive, unit)) and copy.entries:
+                    return self.prunings.has_copy(unit, copy.entries[0].key, copy.made)
+        return unit in self.unclean_runs
+
+
+def learn(remote: Remote, archive: Archive, in_replica: Iterable[str]) -> GoneForGood:
+    """A session that was forgotten there leaves this archive too. The question there named the replica."""
+    by_folder = [name.partition("/")[::2] for name in in_replica if name.count("/") == 1]
+    records = [f"{top}/{name}" for top, name in by_folder if top == layout.PRUNED]
+    if why := remote.fetch(archive.root, [name for name in records if not fs.exists(archive.root / name)]):
+        raise RetainError(f"Cannot fetch the records of what was pruned: {why}.")
+    there = {name.removesuffix(".json") for top, name in by_folder if top == forgotten.FOLDER}
+    here = {path.stem for path in fs.extended(archive.root / forgotten.FOLDER).glob("*.json")}
+    gone = GoneForGood(archive, set(), Prunings(archive), set(), [], [])
+    take_out(gone, sorted(filter(forgotten.PLAIN_ID.fullmatch, there - here)))
+    gone.sessions.update(forgotten.sessions([archive.root]))
+    return gone
+
+
+def take_out(gone: GoneForGood, sessions: Iterable[str]) -> None:
+    archive, taken = gone.archive, []
+    for session in sessions:
+        held = None
+        try:
+            with exclusive(archive.require()):
+                forgotten.record(own_folders.data_dir(), session)  # first, so that no hook copies it again
+                unfinished: list[str] = []
+                held = forgetting.held_in(archive, session, unfinished)
+                if why := held.why_not_to_the_trash() or next(iter(unfinished), None):
+                    raise RetainError(why)
+                taken += [] if held.is_empty else [session_ids.short(session)]
+                forgetting.take_out(held)
+                forgotten.record(archive.root, session)
+        except (OSError, RetainError) as error:
+            held = held or forgetting.held_in(archive, session, [])
+            gone.unclean_runs.update(map(pruned.name_of, held.runs))
+            gone.problems.append(
+                f"Another machine has forgotten {session}, and this archive still has it: {cause(error).rstrip('.')}. "
+                f"To take it out:\n  retain archive forget {session}"
+            )
+    if taken:
+        gone.remarks.append(f"Another machine has forgotten {units.some(taken, 3)}, so it has left this archive too.")

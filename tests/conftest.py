@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -33,6 +34,17 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
     return home
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage would go through all that pytest has loaded
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """No power is cut in this process. The tests of syncs and kills run the command in one of its own."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 @pytest.fixture(autouse=True)

@@ -11,9 +11,10 @@ import pytest
 
 from histories import history, log
 from notes import line, note, prose
-from retain.archive import machines, trash
+from retain.archive import expected, machines, trash
+from retain.archive.pruned import Prunings
 from retain.archive.runs import Archive
-from retain.base import own_folders, state, told, units
+from retain.base import formats, own_folders, state, told, units
 from retain.hooks import absent_sessions, traces
 from retain.housekeeping import plan
 from retain.memory.check import likely_moves
@@ -256,3 +257,12 @@ def test_the_record_of_the_runs_that_have_nothing_of_a_project(claude, archive):
         0,
         1,
     ]
+
+
+def test_the_records_of_what_an_archive_should_hold_and_of_what_was_pruned(home):
+    placed("expected/expected.json", expected.folder())
+    assert expected.with_other_archives([]) == [Path("/mnt/backup/claude")]
+    run, copy = formats.read_json(V1 / "expected/expected.json", expected.Expected, "").parts.values()
+    assert (run.faults[0].kind, run.is_beyond_repair, copy.lost[0].size) == ("damaged", True, 9)
+    placed("expected/pruned.json", home / "pruned")
+    assert Prunings(Archive(home)).has_run("runs/20260101-120000-000-445507ab")

@@ -24,6 +24,7 @@ _LOG_PREFIX = re.compile(r"^[\d/]+ [\d:]+ [A-Z]+ ?: ")
 _WRAPPERS = ("alias", "chunker", "compress", "crypt", "hasher")  # each stores its files in another remote
 _DEEPEST_WRAPPING = 10
 _GATHERERS = ("union", "combine", "cache")  # each may keep its files anywhere, this disk included
+_VERSIONS: dict[str, str] = {}  # what each program says of itself, which is asked once
 _OLDEST = (1, 60)  # the oldest rclone whose answers we have checked
 
 
@@ -47,6 +48,7 @@ class Remote:
                 "and keeps its address and credentials."
             )
         self.spec, self.name = spec, named[1]
+        self._kind: RemoteKind | None = None
         self._program = shutil.which("rclone") or program
         self._config_file = os.environ.get("RCLONE_CONFIG") or config_file
 
@@ -60,7 +62,9 @@ class Remote:
         return os.path.abspath(self._required("config", "file").splitlines()[-1])
 
     def _require_a_known_version(self) -> None:
-        said = self._required("version").partition("\n")[0]
+        if self.program not in _VERSIONS:
+            _VERSIONS[self.program] = self._required("version").partition("\n")[0]
+        said = _VERSIONS[self.program]
         number = re.match(r"rclone v(\d+)\.(\d+)", said)
         if not number or (int(number[1]), int(number[2])) < _OLDEST:
             raise ReplicaError(
@@ -69,6 +73,11 @@ class Remote:
             )
 
     def kind(self) -> RemoteKind:
+        if self._kind is None:
+            self._kind = self._judged()
+        return self._kind
+
+    def _judged(self) -> RemoteKind:
         self._require_a_known_version()
         listed = (line.partition(":") for line in self._required("listremotes", "--long").splitlines())
         types = {name: (rest.split() or [""])[0] for name, _, rest in listed}

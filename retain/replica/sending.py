@@ -40,6 +40,7 @@ class Sending:
         self._reason: str | None = None  # the last that rclone gave
         self._damaged: dict[str, str] = {}  # why, for each unit that may not replace anything
         self._gone, self._removals, self._was_in_use = gone, removals, was_in_use
+        self._has_a_ledger = bool(ledger.files)
         self.may_replace = cache(self._may_replace)
         self._behind: list[str] = []  # our own copies, of which the replica has a later state
         self._damaged_there: list[str] = []  # files of other machines' runs
@@ -69,8 +70,9 @@ class Sending:
 
     def send(self, paths: list[str]) -> None:
         """Contents go first, so that no record in the replica names what is not there."""
-        self._add_those_of_others([path for path in paths if not self.may_replace(files.unit_of(path))])
-        paths = self._less_the_older([path for path in paths if self.may_replace(files.unit_of(path))])
+        if self._was_in_use or self._in_replica:
+            self._add_those_of_others([path for path in paths if not self.may_replace(files.unit_of(path))])
+            paths = self._less_the_older([path for path in paths if self.may_replace(files.unit_of(path))])
         self._send([path for path in paths if not files.is_a_record(path)])
         arrived = {path for path in paths if self.has_arrived(path)}.difference(self.failed)
         waiting = {files.unit_of(path) for path in paths if not files.is_a_record(path) and path not in arrived}
@@ -143,7 +145,10 @@ class Sending:
     def _less_the_older(self, paths: list[str]) -> list[str]:
         """The archive may be from a backup, or this machine may have forgotten what it sent."""
         records = [path for path in paths if files.is_a_record(path) and not self._is_known_to_go_on(path)]
-        if not records or not self._was_in_use:
+        # A run never changes what it has stored, and one that is new to a sound ledger was never sent.
+        if self._has_a_ledger:
+            records = [path for path in records if self._earlier(path) or expected.kind_of(path) != layout.RUNS]
+        if not records:
             return paths
         older: set[str] = set()
         with fetch.staged(self._remote, self._archive, records) as staging:

@@ -245,7 +245,7 @@ def test_verify_names_damage_to_a_copy(claude, either_archive, damage):
         "record edited": lambda: record.write_text(record.read_text().replace("hello", "howdy")),
         "record gone": record.unlink,
     }[damage]()
-    (problem,) = verify(code=1)["problems"]
+    (problem,) = verify(code=0 if damage == "stray" else 1)["problems"]
     assert problem["path"].startswith(str(record.parent))
 
 

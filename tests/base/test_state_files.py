@@ -43,6 +43,14 @@ def test_the_file_of_a_newer_release_is_never_replaced(claude, memory, archive, 
     assert path.read_text() == NEWER
 
 
+def test_what_a_newer_release_expects_of_an_archive_is_never_replaced(claude, memory, archive):
+    claude.session(40), retain("apply", "--yes")
+    (record,) = (own_folders.data_dir() / "expected").iterdir()
+    record.write_text(NEWER)
+    work_that_writes_each(claude, memory)
+    assert (record.read_text(), "from a newer retain" in retain("status").out) == (NEWER, True)
+
+
 def test_what_a_newer_release_has_told_other_machines_is_never_replaced(claude, archive):
     claude.session(40), install(), retain("schedule", "run")
     (record,) = (archive / "machines").iterdir()

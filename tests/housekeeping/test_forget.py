@@ -7,9 +7,8 @@ import pytest
 
 from copies import copied_files, copy, turn_on, verify
 from notes import install_hooks
-from retain.archive import trash, volumes
+from retain.archive import forgetting, trash, volumes
 from retain.base import own_folders
-from retain.housekeeping import forget as forgetting
 from transcripts import Transcript, hits, in_a_process
 from world import ANYWHERE, Keyboard, P, apply, contents, linux, read_json, retain
 

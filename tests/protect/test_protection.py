@@ -14,7 +14,7 @@ from retain.schedule.job import Probe
 from setups import EVERYTHING, checks, run_fix, verdicts
 from world import ANYWHERE, DAY, Claude, Keyboard, P, contents, linux, not_root, posix, retain
 
-NAMES = ["archive", "second-disk", "copies", "client-sweep", "schedule", "hooks", "history", "memory"]
+NAMES = ["archive", "stored", "second-disk", "copies", "client-sweep", "schedule", "hooks", "history", "memory"]
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def test_with_no_set_up_status_changes_nothing_and_names_one_command(home):
     before = contents(home)
     assert verdicts() == dict.fromkeys(NAMES, False) | {"memory": True}
     shown = retain("status").out
-    assert shown.startswith("Not fully protected: 7 checks are not fine.")
+    assert shown.startswith("Not fully protected: 8 checks are not fine.")
     assert shown.count("retain init") == 1
     retain("status", "--check", code=1)
     assert contents(home) == before
@@ -92,7 +92,7 @@ def test_with_the_drive_away_nothing_is_claimed_of_the_archive(drives):
     set_up(drives, *EVERYTHING)
     drives.unplug()
     seen = checks()
-    assert [seen[name]["ok"] for name in NAMES[:4]] == [False, None, None, None]
+    assert [seen[name]["ok"] for name in NAMES[:5]] == [False, None, None, None, None]
     assert [check["fix"] for check in seen.values() if check["fix"]] == []
     assert "will delete" not in retain("status").out
     assert not drives.second.exists()

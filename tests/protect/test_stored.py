@@ -196,7 +196,8 @@ def test_a_stray_file_is_named_and_is_no_damage(claude, archive):
     places = [*archive.glob("runs/*"), archive / "runs", *archive.glob("copies/*/*-*")]
     for place in places:
         (place / "notes.txt").write_text("mine"), (place / ".DS_Store").write_text("x")
-    assert (set(verify()["strays"]), stored()["ok"]) == ({str(place / "notes.txt") for place in places}, True)
+    named = {(each["kind"], each["path"]) for each in verify()["problems"]}
+    assert (named, stored()["ok"]) == ({("stray", str(place / "notes.txt")) for place in places}, True)
 
 
 def test_pins_hold_after_the_state_is_lost(claude, archive):

@@ -365,8 +365,9 @@ class TwoMachines(RuleBasedStateMachine):
         what=st.sampled_from(["runs/*", "runs/*/manifest.json", "copies/*/*/", "copies/*/*/record.json", "history/*"]),
     )
     def a_part_of_the_archive_is_deleted(self, user, pick, what):
-        self.become(user, "a deletion in the archive")
-        self.checks()  # so that this machine has seen what another has put there
+        if self.shared:  # a machine can miss only what it has once seen
+            self.become("bo" if user == "ann" else "ann"), self.checks()
+        self.become(user, "a deletion in the archive"), self.checks()
         if place := one_of(self.root.glob(what), pick):
             shutil.rmtree(place) if place.is_dir() else place.unlink()
             self.archive.is_harmed = True

@@ -1,5 +1,6 @@
 """Copies under kills and faults. These are samples; `scripts/kills.py --only copies` strikes at every call."""
 
+import fnmatch
 from fnmatch import fnmatchcase
 
 import copying
@@ -52,8 +53,12 @@ def test_an_append_that_is_whole_counts_after_a_kill_even_if_its_source_has_gone
 @pytest.mark.parametrize(("call", "fault"), [("write", "ENOSPC"), ("fsync", "EIO"), ("read", "EIO")])
 def test_a_failed_append_is_taken_back_and_costs_no_other_copy(scene, call, fault):
     path = transcript(scene.grown)
-    step = numbers_of(scene, f"{call} archive/copies/*/{scene.grown}.jsonl*")[-1]
-    outcome = scene.run(fault, at=step, code=3)
+    # The last such call of the copying, and not of the reading back that follows it.
+    no_reading = "from retain.housekeeping import read_back; read_back.look_after = lambda *_: []"
+    on = f"{call} archive/copies/*/{scene.grown}.jsonl*"
+    last = len(fnmatch.filter(scene.run(sabotage=no_reading).steps, on))
+    scene.reset()
+    outcome = scene.run(fault, on=on, at=last, code=3, sabotage=no_reading)
     assert [skip["path"] for skip in outcome.json["skipped"]] == [path]
     now = copied_files(scene.archive)
     assert (now[path], now["plans/a.md"]) == ([scene.copied_before[path]], [b"x"])

@@ -4,6 +4,7 @@ It needs rclone, and works in the temporary folder. A tmpfs, as with TMPDIR=/dev
 """
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -25,9 +26,10 @@ def main() -> int:
         for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GEMINI", "DBUS", "RCLONE"))]:
             del os.environ[name]
         os.environ.update(environment(Path(home)))
+        gc.set_threshold(20_000)
         while STEPS.total() < wanted:
             try:
-                run_sequences(10, 100, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+                run_sequences(6, 80, database=None, deadline=None, suppress_health_check=list(HealthCheck))
             except Exception as error:
                 failures += 1
                 print("FAILED:", repr(error), *getattr(error, "__notes__", []), sep="\n")

@@ -10,7 +10,7 @@ from retain.archive import expected, layout
 from retain.archive.copies.stored import Copy
 from retain.archive.run_or_copy import RunOrCopy
 from retain.archive.runs import Archive
-from retain.base import formats, fs, machine, units
+from retain.base import formats, fs, locks, machine, units
 from retain.base.errors import RetainError
 from retain.base.state import Instant
 
@@ -27,6 +27,8 @@ class Pruned(msgspec.Struct, frozen=True):
 class Prunings:
     def __init__(self, archive: Archive) -> None:
         self.files: list[str] = []  # their paths in the archive
+        self.own: dict[str, str] = {}  # of those, the ones of this machine, each with its part
+        self.revoked: list[str] = []
         self._parts: dict[str, datetime] = {}
         self._in_runs: dict[str, datetime] = {}
         for path in sorted(fs.extended(archive.root / layout.PRUNED).glob("[!.]*.json")):
@@ -37,8 +39,11 @@ class Prunings:
         is_a_run = expected.kind_of(record.part) == layout.RUNS
         # The prune was cut short, or the user has taken the run out of the trash.
         if is_a_run and record.machine == machine.machine_id() and expected.stamp_of(archive.root, record.part):
+            self.revoked.append(f"{layout.PRUNED}/{path.name}")
             return
         self.files.append(f"{layout.PRUNED}/{path.name}")
+        if record.machine == machine.machine_id():
+            self.own[self.files[-1]] = record.part
         self._parts[record.part] = max(record.made, self._parts.get(record.part, record.made))
         for key in record.keys if is_a_run else []:
             self._in_runs[key] = max(record.made, self._in_runs.get(key, record.made))
@@ -49,6 +54,14 @@ class Prunings:
     def has_copy(self, name: str, key: str, made: datetime) -> bool:
         """Also if a run took its place, and was pruned. A later copy of that session is another matter."""
         return any(last and made <= last for last in (self._parts.get(name), self._in_runs.get(key)))
+
+
+def discard_revoked(archive: Archive) -> None:
+    """A run that is back is expected again. While a prune may be at work, this is left for another time."""
+    if fs.exists(archive.root / layout.PRUNED) and Prunings(archive).revoked:
+        with suppress(OSError, RetainError), locks.hold(locks.own("run")):
+            for name in Prunings(archive).revoked:
+                fs.discard(fs.extended(archive.root / name))
 
 
 def name_of(holder: RunOrCopy) -> str:

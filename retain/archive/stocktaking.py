@@ -56,7 +56,8 @@ class Loss(NamedTuple):
             what = "it is gone" if not fs.exists(place) else "its record is gone"
             return [Fault(MISSING, place, f"{what}{held}")]
         lost = [
-            Fault(MISSING, place, f"it was begun anew, and lacks {units.size(each.size)}") for each in self.part.lost
+            Fault(MISSING, place, f"it no longer has all of a file of {units.size(each.size)}")
+            for each in self.part.lost
         ]
         return [*self.part.faults, *lost]
 
@@ -92,8 +93,25 @@ def note_reading(record: Expected, name: str, paths: set[str], faults: list[Faul
     if part := record.parts.get(name):
         earlier = [fault for fault in part.faults if fault.path not in paths]
         part.faults = earlier + [fault for fault in faults if fault.path not in part.accepted]
+        is_whole_again = paths - {fault.path for fault in faults}
+        part.accepted = [path for path in part.accepted if path not in is_whole_again]
         part.is_beyond_repair &= bool(part.faults or part.lost)
         part.read = whole_at or part.read
+
+
+def note_whole_reading(holders: Iterable[Run | Copy], faults: list[Fault], began: datetime) -> None:
+    """All files of these runs and copies were read, and had these faults."""
+    by_path = {fault.path: fault for fault in faults}
+    by_archive: dict[Path, list[Run | Copy]] = {}
+    for holder in holders:
+        if archive := holder.archive:
+            by_archive.setdefault(archive.root, []).append(holder)
+    for root, own in by_archive.items():
+        with suppress(OSError, RetainError), expected.editing(root) as record:
+            for holder in own:
+                paths = {fs.plain(place_of(holder, entry)) for entry in files_of(holder)}
+                its_faults = [by_path[path] for path in sorted(paths & by_path.keys())]
+                note_reading(record, pruned.name_of(holder), paths, its_faults, began)
 
 
 def accept(losses: Iterable[Loss]) -> None:
@@ -157,6 +175,7 @@ def summary(losses: list[Loss]) -> str:
 
 
 def _take(archive: Archive, look_inside: bool) -> Stock:
+    pruned.discard_revoked(archive)
     with expected.editing(archive.root) as record:
         count = _Count(archive, record)
         gone = count.gone_after_a_look()
@@ -225,12 +244,12 @@ class _Count:
 
     def _needs_reading(self, name: str, stamp: tuple[int, int]) -> bool:
         part = self._parts[name]
-        return expected.kind_of(name) != layout.HISTORY and (stamp != part.stamp or bool(part.faults or part.lost))
+        return expected.kind_of(name) == layout.HISTORY or stamp != part.stamp or bool(part.faults or part.lost)
 
     def _read_again(self, name: str) -> None:
         if expected.kind_of(name) == layout.HISTORY:
             if expected.stamp_of(self._archive.root, name):
-                self._parts.setdefault(name, Part(made=units.now(), noted=units.now()))
+                self._count_branches(name, self._parts.setdefault(name, _empty()))
             return
         try:
             if holder := open_part(self._archive, name):
@@ -240,6 +259,17 @@ class _Count:
                 unknown = Part(made=units.now(), noted=units.now(), keys=[name.rpartition("/")[2]])
                 part = self._parts.setdefault(name, unknown if expected.kind_of(name) == layout.COPIES else _empty())
                 part.faults = [Fault(DAMAGED, _record_path(self._archive, name), cause(error))]
+
+    def _count_branches(self, name: str, part: Part) -> None:
+        """A mirror only gains. Whether its snapshots can be read is for the check of the history to say."""
+        mirror = fs.extended(self._archive.root / name)
+        found = {ref.name for ref in mirror.glob("refs/heads/[!.]*")}
+        if fs.exists(mirror / "packed-refs"):  # after `git gc`, which the check of the history judges too
+            found.update(part.branches)
+        part.branches = sorted({*part.branches, *found})
+        missing = (fs.plain(mirror / "refs/heads" / branch) for branch in part.branches if branch not in found)
+        part.faults = [Fault(MISSING, path, "the mirror had it") for path in missing if path not in part.accepted]
+        part.is_beyond_repair &= bool(part.faults)
 
     def renew(self, name: str, holder: Run | Copy, *, has_only_grown: bool = False) -> None:
         """Expect what this record lists."""
@@ -281,6 +311,7 @@ class _Count:
         transcripts = [entry for entry in copy.record.files if entry.role == TRANSCRIPT]
         # Tool results and the like are many, so they are listed only where the copy is kept for their sake.
         listed = transcripts if transcripts and not copy.record.moved else copy.record.files
+        part.source = os.path.join(copy.claude_dir, copy.entries[-1].path) if copy.entries else ""
         part.contents = [Content(entry.size, entry.sha256) for entry in listed]
 
     def _nowhere(self, contents: list[Content], key: str, copy: Copy | None = None) -> list[Content]:

@@ -39,18 +39,30 @@ def advice(folder: AgentFolder, losses: list[Loss]) -> tuple[str, str]:
     if any(_may_be_mended(folder, loss) for loss in losses):
         source = "from the replica or the source" if folder.config.replica else "as far as the source has it"
         return f"`{ACCEPT}` accepts that. To get it back {source}:", MEND
-    return "Nothing within reach has it. Put it back from a backup or the trash, or accept the loss:", ACCEPT
+    put_back = "If you put it back from a backup or the trash, run `retain archive verify`."
+    return f"Nothing within reach has it. {put_back} To accept the loss:", ACCEPT
 
 
 def _may_be_mended(folder: AgentFolder, loss: Loss) -> bool:
-    if loss.is_gone and loss.name == _own_mirror():
-        return os.path.exists(own_folders.history_dir())
     if loss.part.is_beyond_repair:
         return False
-    if not loss.is_gone and not loss.part.faults:  # it was begun anew, or is from a backup
-        return bool(folder.config.replica)
-    if not loss.is_gone or _is_an_own_copy(loss):
-        return True
+    if loss.name == _own_mirror():
+        return os.path.exists(own_folders.history_dir())
+    return _has_a_source(loss) or _may_be_in_the_replica(folder, loss)
+
+
+def _has_a_source(loss: Loss) -> bool:
+    with suppress(OSError, RetainError):
+        if not loss.is_gone and expected.kind_of(loss.name) != layout.HISTORY:
+            holder, faulty = stocktaking.open_part(loss.archive, loss.name), {fault.path for fault in loss.part.faults}
+            if holder and holder.intact:
+                entries = stocktaking.files_of(holder)
+                damaged = (entry for entry in entries if fs.plain(stocktaking.place_of(holder, entry)) in faulty)
+                return any(os.path.exists(Path(holder.claude_dir, entry.path)) for entry in damaged)
+    return _is_an_own_copy(loss) and os.path.exists(loss.part.source)
+
+
+def _may_be_in_the_replica(folder: AgentFolder, loss: Loss) -> bool:
     if not folder.config.replica or not folder.config.archive:
         return False
     with suppress(RetainError):
@@ -70,8 +82,7 @@ def mend(
     for archive in archives:
         own = [loss for loss in tried if loss.archive is archive]
         if any(loss.name == _own_mirror() for loss in own):
-            problems += bookkeeping.keep_for_recovery(folder, archive).problems
-        own = [loss for loss in own if loss.name != _own_mirror()]
+            problems += bookkeeping.keep_for_recovery(folder, archive, deep=True).problems
         for loss in own:
             _mend_files(loss, None, problems)
         if remote and (lacking := [loss for loss in _losses([archive]) if loss.name in {each.name for each in own}]):

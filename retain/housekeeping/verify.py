@@ -3,11 +3,10 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from retain.archive import expected, lookup, pruned, stocktaking, vanished, verify
+from retain.archive import expected, lookup, stocktaking, vanished, verify
 from retain.archive.contents import Contents
 from retain.archive.copies.stored import Copies, Copy
 from retain.archive.expected import DAMAGED, STRAY, Fault
@@ -39,7 +38,7 @@ def check(folder: AgentFolder, found: Contents, stop: threading.Event, advance: 
     faults += verify.check_copies(found.copies, advance, stop.is_set)
     if stop.is_set():
         return Verified(faults, found.problems, [], [], 0)
-    _note_reading(holders, [fault for fault in faults if fault.kind != STRAY], began)
+    stocktaking.note_whole_reading(holders, [fault for fault in faults if fault.kind != STRAY], began)
     _note_damaged_copies(found.copies, faults)
     for archive in found.archives:
         faults += verify.outside_runs(archive)
@@ -70,20 +69,6 @@ def _take_stock(folder: AgentFolder, found: Contents) -> list[Stock]:
     known = lookup.reachable(folder)
     roots = {archive.root for archive in found.archives}
     return [stock for stock in stocktaking.take(known, look_inside=False) if stock.archive.root in roots]
-
-
-def _note_reading(holders: list[Run | Copy], faults: list[Fault], began: datetime) -> None:
-    by_path = {fault.path: fault for fault in faults}
-    by_archive: dict[Path, list[Run | Copy]] = {}
-    for holder in holders:
-        if archive := holder.archive:
-            by_archive.setdefault(archive.root, []).append(holder)
-    for root, own in by_archive.items():
-        with suppress(OSError, RetainError), expected.editing(root) as record:
-            for holder in own:
-                paths = {fs.plain(stocktaking.place_of(holder, entry)) for entry in stocktaking.files_of(holder)}
-                its_faults = [by_path[path] for path in sorted(paths & by_path.keys())]
-                stocktaking.note_reading(record, pruned.name_of(holder), paths, its_faults, began)
 
 
 def only_in_an_absent(folder: AgentFolder, chosen: Path | None) -> list[Loss]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from retain.archive import expected, layout, lookup, stocktaking
 from retain.archive.runs import Archive
 from retain.archive.stocktaking import Stock
-from retain.base import shell, units
+from retain.base import fs, shell, units
 from retain.base.errors import RetainError, cause
 from retain.housekeeping import mending
 from retain.housekeeping.read_back import LATE_AFTER
@@ -33,6 +33,8 @@ def judge(facts: Facts) -> Check:
     if losses := [loss for stock in stocks for loss in stock.losses]:
         why, fix = mending.advice(folder, losses)
         return Check(STORED, False, f"{stocktaking.summary(losses)} {why}", fix)
+    if facts.is_away and (deleted := _if_it_was_deleted(facts, away)):
+        return deleted
     if facts.is_away or not there:
         return Check(STORED, None, "The archive cannot be looked at.")
     check = _by_the_last_reading(stocks)
@@ -40,6 +42,24 @@ def judge(facts: Facts) -> Check:
         if names and check.ok:
             check = _with_one_away(check, root, names)
     return check
+
+
+def _if_it_was_deleted(facts: Facts, away: dict[Path, list[str]]) -> Check | None:
+    """The configured archive is never made again in its place, since that may be the mount point of a drive."""
+    config = facts.folder.config
+    root = fs.real(config.archive or "")
+    if not away.get(root) or not _is_its_disk_here(root):
+        return None
+    why = f"Its disk is here, but the archive is not, with {_counted(away[root])}."
+    why += " If it has moved, name it with `retain init --archive DIR`."
+    if not config.replica:
+        return Check(STORED, None, why)
+    fetch = shell.command("retain", "recover", "--from", config.replica, "--archive", f"{root}-recovered")
+    return Check(STORED, None, f"{why} If it was deleted, the replica has it:", fetch)
+
+
+def _is_its_disk_here(root: Path) -> bool:
+    return os.path.isdir(root.parent) and os.stat(root.parent).st_dev == expected.load(root).device
 
 
 def _by_the_last_reading(stocks: list[Stock]) -> Check:
@@ -60,10 +80,9 @@ def _by_the_last_reading(stocks: list[Stock]) -> Check:
 def _with_one_away(check: Check, root: Path, names: list[str]) -> Check:
     """A drive in a drawer is no fault for a month. A folder that is missing from a disk which is there may be one."""
     record = expected.load(root)
-    its_disk_is_here = os.path.isdir(root.parent) and os.stat(root.parent).st_dev == record.device
     is_late = units.now() - min(record.parts[name].last_sure for name in names) > LATE_AFTER
     why = f"{check.why} The earlier archive {root} is not there, with {_counted(names)}."
-    if not its_disk_is_here and not is_late:
+    if not _is_its_disk_here(root) and not is_late:
         return check._replace(why=why)
     accept = shell.command(*_VERIFY.split(), "--accept-loss", "--archive", root)
     return Check(STORED, None, f"{why} Put it back, or accept its loss with `{accept}`.")

@@ -59,7 +59,11 @@ def fetch(remote: Remote, archive: Archive) -> tuple[list[str], list[str]]:
         problems = fetching.problems
         runs = list(archive.runs(problems.append))
         copies = [copy for owner in Copies.all_in(archive) for copy in owner.each(problems.append)]
-        if bad := [fault.path for fault in verify.damaged_or_missing(runs, copies)]:
+        began, faults = units.now(), verify.damaged_or_missing(runs, copies)
+        with suppress(OSError):  # the next look at the archive finds them too
+            stocktaking.take([archive], look_inside=False)
+            stocktaking.note_whole_reading([*runs, *copies], faults, began)
+        if bad := [fault.path for fault in faults]:
             problems.append(
                 f"The archive lacks the whole of {units.count(len(bad), 'file')}, such as {printable(bad[0])}. "
                 "`retain archive verify` lists them."
@@ -141,7 +145,7 @@ class _Fetching:
             unit = files.unit_of(name)
             is_wanted = only is None or unit in only or (unit == name and unit.rpartition("/")[0] in origins)
             is_of_an_archive = expected.kind_of(name) in files.SENT_FOLDERS and not name.endswith(_BROKEN_UPLOAD)
-            if is_wanted and is_of_an_archive and not self.gone.names(name):
+            if is_wanted and is_of_an_archive and not self.gone.names(name, fetching=True):
                 self._units[unit].append(name)
 
     def run(self) -> None:
@@ -294,6 +298,7 @@ class _Fetching:
 def _note_as_sent(remote: Remote, archive: Archive, before: dict[str, files.Stamp], in_replica: set[str]) -> None:
     """So that the first push from here need not download it all again."""
     known = ledger.load(remote.spec, archive.root)
+    known.marker = known.marker or ("", remote.digest_of(layout.MARKER))
     judge = SoundnessCheck(archive, known)
     for path, (size, mtime_ns) in files.listed(archive).items():
         name = files.name_in_replica(path)

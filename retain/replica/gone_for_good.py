@@ -1,6 +1,6 @@
 """What another machine has forgotten or pruned. It is learnt first, so that no push or recovery brings it back."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from retain.archive.runs import Archive
 from retain.base import fs, own_folders, units
 from retain.base.errors import RetainError, cause
 from retain.replica import files
+from retain.replica.ledger import Removal
 from retain.replica.rclone import Remote
 from retain.sessions import forgotten
 
@@ -26,12 +27,15 @@ class GoneForGood(NamedTuple):
     remarks: list[str]
     problems: list[str]
 
-    def names(self, path: str) -> bool:
-        """As far as a path tells."""
+    def names(self, path: str, *, fetching: bool = False) -> bool:
+        """As far as a path tells. A run that another machine has pruned, and then sent again, is fetched."""
         unit, lowered = files.unit_of(path), path.lower()
+        was_pruned = unit in self.prunings.own.values() if fetching else self.prunings.has_run(unit)
         if expected.kind_of(path) not in (layout.RUNS, layout.COPIES):
             return False
-        return self.prunings.has_run(unit) or any(session in lowered for session in self.sessions)
+        return (was_pruned and expected.kind_of(path) == layout.RUNS) or any(
+            session in lowered for session in self.sessions
+        )
 
     def holds_back(self, unit: str) -> bool:
         """For a run or copy of the archive."""
@@ -51,9 +55,25 @@ def learn(remote: Remote, archive: Archive, in_replica: Iterable[str]) -> GoneFo
     there = {name.removesuffix(".json") for top, name in by_folder if top == forgotten.FOLDER}
     here = {path.stem for path in fs.extended(archive.root / forgotten.FOLDER).glob("*.json")}
     gone = GoneForGood(archive, set(), Prunings(archive), set(), [], [])
+    if revoked := [name for name in gone.prunings.revoked if name in records]:
+        remote.delete(revoked)
+        pruned.discard_revoked(archive)
     take_out(gone, sorted(filter(forgotten.PLAIN_ID.fullmatch, there - here)))
     gone.sessions.update(forgotten.sessions([archive.root]))
     return gone
+
+
+def unknown_there(gone: GoneForGood, remote: Remote, in_replica: Container[str]) -> Iterator[Removal]:
+    """The replica may hold what it has no record of being gone, as when another machine has filled it anew."""
+    sessions = sorted(id for id in gone.sessions if f"{forgotten.FOLDER}/{id}.json" not in in_replica)
+    runs = list(gone.archive.runs(lambda problem: None)) if sessions else []
+    for id in sessions:
+        had_it = (pruned.name_of(run) for run in runs if id in (run.manifest.forgotten or []))
+        records = [f"{run}/{name}" for run in had_it for name in (layout.MANIFEST, layout.JOURNAL)]
+        yield Removal(remote.spec, session=id, paths=records)
+    own_runs = (part for name, part in gone.prunings.own.items() if name not in in_replica)
+    if folders := sorted(filter(gone.prunings.has_run, own_runs)):
+        yield Removal(remote.spec, folders)
 
 
 def take_out(gone: GoneForGood, sessions: Iterable[str]) -> None:

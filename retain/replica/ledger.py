@@ -26,6 +26,7 @@ class Ledger(msgspec.Struct):
     whole_at: Instant | None = None  # when the replica last had all that the archive had
     problem: str | None = None  # of the last push
     is_apart: bool | None = None  # whether it would outlive this machine's disk
+    marker: tuple[str, str] | None = None  # its time and digest there, which show that the replica was filled anew
     files: dict[str, Sent] = {}  # by their names in the replica
 
 

@@ -1,11 +1,12 @@
 """`retain archive push`. It holds no lock that a run needs, so no move ever waits for the replica."""
 
+import hashlib
 from contextlib import suppress
 from typing import NamedTuple
 
 from retain.archive import destination, layout, volumes
 from retain.archive.runs import Archive
-from retain.base import locks, shell, units
+from retain.base import fs, locks, shell, units
 from retain.base.errors import RetainError, cause
 from retain.base.printable import printable
 from retain.replica import files, gone_for_good, ledger, removal
@@ -23,6 +24,7 @@ class Pushed(NamedTuple):
     mended: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    leftovers: tuple[str, ...] = ()  # of those remarks, the ones about what a removal could not reach
 
 
 def ends(folder: AgentFolder) -> tuple[Archive, Remote]:
@@ -65,7 +67,7 @@ def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
     """After the archive has given something up. Returns a warning if the replica has not yet."""
     removal.note(wanted)
     pushed = attempt(folder)
-    problems = [*pushed.problems, *pushed.remarks]
+    problems = [*pushed.problems, *pushed.leftovers]
     if wanted in ledger.waiting(wanted.remote):
         problems.append(
             f"The replica {printable(wanted.remote)} still has it, until this works:\n  retain archive push"
@@ -74,12 +76,17 @@ def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
 
 
 def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, thorough: bool) -> Pushed:
-    began, removals = units.now(), ledger.waiting(remote.spec)
-    at_the_top = remote.files(deep=True, only=[f"/{layout.MARKER}", *gone_for_good.PATTERNS])
+    began = units.now()
+    at_the_top = remote.times([f"/{layout.MARKER}", *gone_for_good.PATTERNS])
     was_in_use = layout.MARKER in at_the_top
     remarks = [] if was_in_use else _start_afresh(remote, known)
     gone = gone_for_good.learn(remote, archive, at_the_top)
     remarks += gone.remarks
+    if was_in_use:
+        remarks += _notice_a_new_filling(remote, known, at_the_top[layout.MARKER])
+        for each in gone_for_good.unknown_there(gone, remote, at_the_top):
+            removal.note(each)
+    removals = ledger.waiting(remote.spec)
     sending = Sending(archive, remote, known, gone, removals, was_in_use=was_in_use)
     due = sending.due(thorough=thorough)
     if due or (known.is_apart is None and not known.whole_at):
@@ -92,11 +99,34 @@ def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, 
     if thorough:
         sending.whole(due)
     removed = _remove(archive, remote, known, sending, removals) if removals else []
+    if not was_in_use and layout.MARKER in sending.sent:
+        known.marker = "", hashlib.sha256(fs.read_bytes(archive.root / layout.MARKER, fs.MIB)).hexdigest()[:16]
     if not sending.problems:
         known.whole_at = began
     size = sum(sending.stamps[path][0] for path in sending.sent)
-    remarks += sending.remarks + _about_records_out_of_reach(removed, known, sending)
-    return Pushed(len(sending.sent), size, len(removed), tuple(sending.mended), tuple(sending.problems), tuple(remarks))
+    leftovers = _about_records_out_of_reach(removed, known, sending)
+    return Pushed(
+        files=len(sending.sent),
+        bytes=size,
+        removed=len(removed),
+        mended=tuple(sending.mended),
+        problems=tuple(sending.problems),
+        remarks=(*remarks, *sending.remarks, *leftovers),
+        leftovers=tuple(leftovers),
+    )
+
+
+def _notice_a_new_filling(remote: Remote, known: Ledger, time: str) -> list[str]:
+    """Another machine may have filled an emptied replica, with an earlier state of what we had sent."""
+    earlier = known.marker
+    if earlier and earlier[0] == time:
+        return []
+    known.marker = time, remote.digest_of(layout.MARKER)
+    if not earlier or earlier[1] == known.marker[1]:
+        return []
+    known.files.clear()
+    known.whole_at = None
+    return ["The replica had been filled anew by another machine, so all of it was checked."]
 
 
 def _start_afresh(remote: Remote, known: Ledger) -> list[str]:
@@ -109,7 +139,7 @@ def _start_afresh(remote: Remote, known: Ledger) -> list[str]:
             f"password has not changed. If the replica is really gone, this sends it all again:\n  {again}"
         )
     known.files.clear()
-    known.whole_at = None
+    known.whole_at, known.marker = None, None
     return ["The replica had been emptied, so all was sent again."] if was_there else []
 
 

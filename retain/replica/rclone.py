@@ -1,5 +1,6 @@
 """A remote of the user's rclone. Its credentials stay in rclone's configuration, which retain never reads."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -110,11 +111,19 @@ class Remote:
                     options[key] = os.environ[variable.upper()]
         return options
 
-    def files(self, *, deep: bool, only: Iterable[str] = ()) -> list[str]:
+    def files(self, *, deep: bool, only: Iterable[str] = (), form: str = "p") -> list[str]:
         """There are none in a folder that has yet to be made. `only` has rclone's patterns."""
         flags = [*(["--recursive"] if deep else []), *(f"--include={pattern}" for pattern in only)]
-        done = self._run("lsf", "--files-only", *flags, self.spec)
+        done = self._run("lsf", "--files-only", f"--format={form}", *flags, self.spec)
         return [] if done.returncode == _NO_SUCH_FOLDER else self._output_of(done).split("\n")[:-1]
+
+    def times(self, only: Iterable[str]) -> dict[str, str]:
+        """The files that fit these patterns, each with its time as rclone spells it."""
+        lines = self.files(deep=True, only=only, form="tp")
+        return {name: time for time, _, name in (line.partition(";") for line in lines)}
+
+    def digest_of(self, name: str) -> str:
+        return hashlib.sha256(self._required("cat", _below(self.spec, name)).encode()).hexdigest()[:16]
 
     def has_a_replica(self) -> bool:
         return layout.MARKER in self.files(deep=False)

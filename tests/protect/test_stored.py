@@ -1,6 +1,7 @@
 """The verdict compares what the archive should hold with what it does, and damage is found and mended in time."""
 
 import os
+import shlex
 import shutil
 
 import pytest
@@ -216,3 +217,26 @@ def test_one_disk_can_be_accepted_and_the_first_line_still_says_so(claude, memor
     retain("status", "--check", code=1)
     retain("init", "--accept-one-disk", "--yes")
     assert retain("status", "--check").out.startswith("Protected, but not against the loss of a disk.")
+
+
+def test_a_file_that_is_put_back_is_watched_again_though_its_loss_was_accepted(claude, archive):
+    claude.session(40, sidecars=False)
+    file = next(apply().parent.glob("files/**/*.jsonl"))
+    whole = file.read_bytes()
+    zero(file), verify("--accept-loss", "--yes"), file.write_bytes(whole), verify(), file.unlink()
+    assert (stored()["ok"], "--accept-loss" in stored()["fix"]) == (False, True)
+
+
+def test_a_mirror_that_was_emptied_is_named_and_filled(claude, archive, home):
+    project(claude, home / "app", ["a"]), copy()
+    for folder in ("objects", "refs/heads"):
+        shutil.rmtree(place := next(archive.glob(f"history/*/{folder}"))), place.mkdir()
+    assert (run_fix("stored")["ok"], checks()["history"]["ok"]) == (True, True)
+
+
+@needs_rclone
+def test_an_archive_that_was_deleted_whole_comes_back_by_the_fix(claude, archive, replica):
+    id = claude.session(40)
+    apply(), retain("archive", "push"), stored(), shutil.rmtree(archive)
+    retain(*shlex.split(stored()["fix"])[1:], *ANYWHERE, "--yes")
+    assert (stored()["ok"], "hello" in retain("show", id).out) == (True, True)

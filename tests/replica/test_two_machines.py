@@ -5,11 +5,12 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from moves import configure_remotes, needs_rclone, project, store_of
+from moves import configure_remotes, flip_a_bit, needs_rclone, project, store_of
 
 from copies import add_line, transcript
 from notes import line, note
 from retain.base import machine, own_folders
+from setups import checks
 from world import ANYWHERE, Claude, contents, environment, posix, retain
 
 pytestmark = needs_rclone
@@ -160,7 +161,36 @@ def test_a_recovery_onto_the_same_notes_changes_nothing(claude, pair):
     assert pair.bo.contents() == before
 
 
+def test_damage_that_a_recovery_fetches_is_in_the_verdict(claude, pair):
+    claude.session(40), work_is_pushed(), flip_a_bit(next(pair.cloud.glob("runs/**/out.txt")))
+    with pair.on_bo():
+        retain("recover", "--from", pair.remote, *ANYWHERE, "--yes", code=3)
+        assert checks()["stored"]["ok"] is False
+
+
 @posix
 def test_an_rclone_that_cannot_be_judged_is_refused_by_name(claude, archive, home, schedulers):
     (schedulers / "rclone").write_text("#!/bin/sh\necho rclone v1.53.3\n"), (schedulers / "rclone").chmod(0o755)
     assert "rclone v1.53.3" in retain("init", "--replica", "vault:", "--yes", code=1).err
+
+
+def test_a_replica_that_another_machine_has_filled_anew_is_brought_up_to_date(claude, pair):
+    forgotten = claude.session(40, "hunter2")
+    work_is_pushed(), pair.recover()
+    later = claude.session(40)
+    work_is_pushed(), retain("archive", "forget", forgotten, "--yes"), shutil.rmtree(pair.cloud)
+    with pair.on_bo():
+        retain("archive", "push")
+    retain("archive", "push")
+    assert any(later in name for name in pair.replica)
+    assert not any(b"hunter2" in data for data in pair.replica.values())
+
+
+def test_a_run_that_is_taken_out_of_the_trash_is_pruned_no_more(claude, archive, pair, home, wait):
+    id = claude.session(40)
+    work_is_pushed(), wait(1), (run := next(archive.glob("runs/*"))), shutil.copytree(run, home / "saved")
+    retain("archive", "prune", "--older-than", "0d", "--yes"), (home / "saved").rename(run)
+    retain("archive", "push"), pair.recover(), shutil.rmtree(run)
+    assert run.name in retain("status").out
+    with pair.on_bo():
+        assert "hello" in retain("show", id).out

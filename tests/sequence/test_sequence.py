@@ -44,18 +44,25 @@ UNHARMFUL = [
 ]
 
 
-def step(**strategies):
-    """A rule that is passed over if it was just taken, since Hypothesis likes to repeat itself."""
+def step(*, is_slow=False, **strategies):
+    """A rule that is passed over if it was just taken, since Hypothesis likes to repeat itself.
+
+    One that runs rclone takes ten times as long as the others, and so does not follow closely on its like.
+    """
 
     def as_a_rule(function):
         @wraps(function)
         def take(self, **arguments):
-            call, is_part_of_another = (function.__name__, arguments), self.is_busy
-            if is_part_of_another or call not in self.latest:
-                self.latest.append(call)
-                self.is_busy = True
+            if self.is_busy:  # it is part of another
                 function(self, **arguments)
-                self.is_busy = is_part_of_another
+                return
+            call = is_slow, function.__name__, arguments
+            if call in self.latest or (is_slow and any(was_slow for was_slow, *_ in self.latest)):
+                return
+            self.latest.append(call), STEPS.update([function.__name__.replace("_", " ")])
+            self.is_busy = True
+            function(self, **arguments)
+            self.is_busy = False
 
         return rule(**strategies)(take)
 
@@ -90,7 +97,7 @@ class TwoMachines(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.top = Path(tempfile.mkdtemp()).resolve()
-        self.offset, self.user, self.latest, self.steps_judged = 0.0, "ann", deque(maxlen=4), -1
+        self.offset, self.user, self.latest, self.steps_judged = 0.0, "ann", deque(maxlen=3), -1
         self.is_busy = True  # until the set-up has ended
         self.projects = {user: [self.top / f"{user}-app"] for user in ("ann", "bo")}
         self.remote = f"plain:{self.top / 'cloud'}"
@@ -114,11 +121,10 @@ class TwoMachines(RuleBasedStateMachine):
     def now(self):
         return time.time() + self.offset
 
-    def become(self, user, step=None):
+    def become(self, user):
         self.user, home = user, self.top / user
         os.environ.update(environment(home))
         self.project.mkdir(exist_ok=True), os.chdir(self.project)
-        STEPS.update([step] if step else [])
 
     @property
     def project(self):
@@ -209,7 +215,7 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users)
     def a_session_begins(self, user):
-        self.become(user, "a session begins")
+        self.become(user)
         id = f"{len(self.model.sessions) + 1:08x}-0000-4000-8000-00000000abcd"
         self.model.sessions[id] = Session(user, [])
         self.write(self.folder / id / "tool-results/out.txt", f"output of {id}".encode())
@@ -217,7 +223,7 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users, pick=picks, what=st.sampled_from(["append", "append", "rewrite", "sweep"]))
     def the_client_acts(self, user, pick, what):
-        self.become(user, what)
+        self.become(user)
         if id := one_of(self.in_place(), pick):
             file = self.in_place()[id]
             if what == "sweep":
@@ -227,7 +233,7 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users, pick=st.integers(0, 2))
     def a_note_is_written(self, user, pick):
-        self.become(user, "a note is written")
+        self.become(user)
         name, text = f"{user}-{pick}.md", f"---\ndescription: a habit\n---\n\nNoted at {self.now}.\n"
         self.write(self.folder / "memory" / name, text.encode())
         self.model.notes[user][name] = text
@@ -236,12 +242,11 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(days=st.sampled_from([1, 16, 16, 40]))
     def time_passes(self, days):
-        self.become(self.user, "time passes")
         self.offset += days * DAY
 
     @step(user=users, words=st.sampled_from(["apply --yes", "archive push", "undo --yes", "archive verify"]))
     def a_command_runs_while_the_drive_is_away(self, user, words):
-        self.become(user, "the drive is away")
+        self.become(user)
         is_needed = self.root.is_relative_to(self.top / "drive")
         (self.top / "drive").rename(self.top / "drawer")
         if is_needed:
@@ -253,37 +258,37 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users, window=st.sampled_from(["14d", "0d"]))
     def apply(self, user, window):
-        self.become(user, "apply")
+        self.become(user)
         done = self.run("apply", "--older-than", window, "--yes")
         assert done.code == 0 or self.archive.is_harmed, done
         self.archive.has_unread_damage = False
         if not done.code:
             self.all_is_copied()
 
-    @step()
+    @step(is_slow=True)
     def the_scheduled_run(self):
-        self.become("ann", "schedule run")
+        self.become("ann")
         done = self.run("schedule", "run", "--json")
         if not done.code and done.json["outcome"] in ("moved", "nothing"):
             self.archive.has_unread_damage = False
             self.all_is_copied(), self.model.pushed("ann")
 
-    @step(user=users, thorough=st.booleans())
+    @step(is_slow=True, user=users, thorough=st.booleans())
     def push(self, user, thorough):
-        self.become(user, "push")
+        self.become(user)
         done = self.run("archive", "push", *["--thorough"] * thorough)
         assert done.code == 0 or any(place.is_harmed for place in self.model.archives.values()), done
         if not done.code:
             self.model.pushed(user)
 
-    @step(user=users, pick=picks, window=st.sampled_from(["14d", "14d", "0d"]))
+    @step(is_slow=True, user=users, pick=picks, window=st.sampled_from(["14d", "14d", "0d"]))
     def a_day_of_work(self, user, pick, window):
         self.the_client_acts(user=user, pick=pick, what="append"), self.a_session_begins(user=user)
         self.apply(user=user, window=window), self.push(user=user, thorough=False)
 
-    @step(user=users)
+    @step(is_slow=True, user=users)
     def recover(self, user):
-        self.become(user, "recover")
+        self.become(user)
         other = "bo" if user == "ann" else "ann"
         before = {id: file.read_bytes() for id, file in self.in_place().items()}
         done = self.run("recover", "--from", self.remote, "--machine", other, "--yes")
@@ -300,7 +305,7 @@ class TwoMachines(RuleBasedStateMachine):
         user=users, pick=picks, words=st.sampled_from(["archive restore ID", "resume ID --print", "undo", "undo --all"])
     )
     def bring_back(self, user, pick, words):
-        self.become(user, words.replace(" ID", ""))
+        self.become(user)
         if id := one_of(self.model.own(user), pick):
             was_gone = id not in self.in_place()
             self.run(*words.replace("ID", id).split(), "--yes")
@@ -310,15 +315,15 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users, pick=picks)
     def pin_or_unpin(self, user, pick):
-        self.become(user, "pin or unpin")
+        self.become(user)
         if id := one_of(self.in_place(), pick):
             session = self.model.sessions[id]
             retain("unpin" if session.is_pinned else "pin", id)
             session.is_pinned = not session.is_pinned
 
-    @step(user=users, pick=picks)
+    @step(is_slow=True, user=users, pick=picks)
     def forget(self, user, pick):
-        self.become(user, "forget")
+        self.become(user)
         if id := one_of(self.archive.holds, pick):
             done = self.run("archive", "forget", id, "--yes")
             assert done.code == 0 or any(place.is_harmed for place in self.model.archives.values()), done
@@ -328,22 +333,22 @@ class TwoMachines(RuleBasedStateMachine):
             else:
                 self.model.replica.forget([id])
 
-    @step(user=users)
+    @step(is_slow=True, user=users)
     def prune(self, user):
-        self.become(user, "prune")
+        self.become(user)
         self.run("archive", "prune", "--older-than", "10d", "--yes")
         self.model.pruned(user, self.now - 10 * DAY)
 
     @step(user=users)
     def the_project_moves(self, user):
-        self.become(user, "move")
+        self.become(user)
         old, new = self.project, self.top / f"{user}-app-{len(self.projects[user])}"
         old.rename(new), self.projects[user].append(new), self.become(user)
         self.run("move", old, new, "--yes")
 
     @step(user=users, commands=st.sampled_from(UNHARMFUL))
     def other_commands(self, user, commands):
-        self.become("ann" if "uninstall" in commands[0] else user, commands[0].partition(" --")[0])
+        self.become("ann" if "uninstall" in commands[0] else user)
         note = f"{self.user}-0.md"
         for command in commands:
             self.run(*command.replace("NOTE", note).replace("FILE", str(self.folder / "memory" / note)).split())
@@ -354,7 +359,7 @@ class TwoMachines(RuleBasedStateMachine):
         words=st.sampled_from(["apply --older-than 0d", "undo --all", "archive push"]),
     )
     def a_command_is_killed(self, user, call, words):
-        self.become(user, "a kill")
+        self.become(user)
         self.watched(lambda: killed_at(call, *words.split(), "--yes"))
 
     # Damage, and what mends it.
@@ -367,14 +372,14 @@ class TwoMachines(RuleBasedStateMachine):
     def a_part_of_the_archive_is_deleted(self, user, pick, what):
         if self.shared:  # a machine can miss only what it has once seen
             self.become("bo" if user == "ann" else "ann"), self.checks()
-        self.become(user, "a deletion in the archive"), self.checks()
+        self.become(user), self.checks()
         if place := one_of(self.root.glob(what), pick):
             shutil.rmtree(place) if place.is_dir() else place.unlink()
             self.archive.is_harmed = True
 
     @step(user=users, pick=picks)
     def a_stored_file_rots(self, user, pick):
-        self.become(user, "zeros in the archive")
+        self.become(user)
         if file := one_of(self.root.glob("[rc]*/**/*abcd.jsonl*"), pick):
             status = file.stat()
             file.chmod(0o600), file.write_bytes(bytes(status.st_size))
@@ -383,31 +388,31 @@ class TwoMachines(RuleBasedStateMachine):
 
     @step(user=users, name=st.sampled_from(["state.json", "replica.json", "sessions", "expected", "search.sqlite"]))
     def our_state_is_lost(self, user, name):
-        self.become(user, "a loss of state")
+        self.become(user)
         # With the record of what to expect goes the only trace of an earlier loss.
         if name != "expected" or not self.archive.is_harmed:
             place = Path(os.environ["RETAIN_DATA_DIR"], name)
             shutil.rmtree(place) if place.is_dir() else place.unlink(missing_ok=True)
 
-    @step(user=users)
+    @step(is_slow=True, user=users)
     def each_fix_is_run(self, user):
-        self.become(user, "the fixes")
+        self.become(user)
         if self.archive.has_unread_damage:
             retain("archive", "verify", code=None)
         for name in ("stored", "copies", "replica", "history", "stored"):
-            tried = Counter()
+            tried = {}
             while fix := self.checks()[name]["fix"]:
-                tried[fix] += 1
-                assert tried[fix] == 1, f"{fix} does not mend {self.checks()[name]}"
-                self.run_a_fix(fix)
+                assert fix not in tried, f"{fix} does not mend {self.checks()[name]}: {tried[fix]}"
+                tried[fix] = self.run_a_fix(fix)
 
     def run_a_fix(self, fix):
         _, *words = shlex.split(fix)
-        self.run(*words, *["--yes"] * (words != ["memory", "snapshot"]))
+        done = self.run(*words, *["--yes"] * (words != ["memory", "snapshot"]))
         if "--accept-loss" in words:
             for id in self.model.lacking(self.archive, self.came_back()):
                 del self.archive.holds[id]
             self.archive.has_unread_damage = False
+        return done
 
     @invariant()
     def what_is_protected_comes_back_or_status_says_so(self):

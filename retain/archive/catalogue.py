@@ -144,13 +144,13 @@ class Catalogue:
         if key not in self._standing:
             held = self.held(key)
             transcripts = [state for state in held if state.is_transcript]
-            self._standing[key] = standing(transcripts) if transcripts else held[:1]
+            self._standing[key] = not_replaced(transcripts) if transcripts else held[:1]
         return self._standing[key]
 
     def newest_archived(self, key: str) -> ArchivedState:
         return self.archived(key)[0]
 
-    def standing_for(self, state: ArchivedState) -> ArchivedState:
+    def continuation_of(self, state: ArchivedState) -> ArchivedState:
         """The archived state that begins with this one, or else this one."""
         longer = (other for other in self.archived(state.key) if other.size > state.size)
         return next((other for other in longer if _starts_of(other, [state])), state)
@@ -159,7 +159,7 @@ class Catalogue:
         """The states of its transcript that no other replaces. One in place comes first, and then the newest."""
         live = sorted(self._live.get(key, []), key=lambda state: (state.mtime_ns, state.size), reverse=True)
         every: list[SessionState] = [*live, *(state for state in self.archived(key) if state.is_transcript)]
-        return standing(every)
+        return not_replaced(every)
 
     def sessions(self) -> list[ArchivedState]:
         """Each archived session once, or once for each of its states that have parted."""
@@ -189,7 +189,7 @@ def states_in(holder: RunOrCopy, files: list[ArchivedFile]) -> Iterator[Archived
                     yield ArchivedState([*others, ArchivedFile(holder, entry)], holder, records.get(key), earlier)
 
 
-def standing(states: Sequence[_State]) -> list[_State]:
+def not_replaced(states: Sequence[_State]) -> list[_State]:
     """Those that no other replaces. Of equal ones the first stands, and each takes the place of what it replaces."""
     if len(states) < 2:
         return list(states)
@@ -304,7 +304,7 @@ def about_parted(folder: AgentFolder, known: Catalogue, coming: list[ArchivedFil
     for other in known.archived(key):
         if other.is_transcript and other.has_messages and other.lead.sha256 not in digests:
             completes_it = other is known.newest_archived(key) and any(
-                known.standing_for(state) is other for state in known.held(key) if state.lead.sha256 in digests
+                known.continuation_of(state) is other for state in known.held(key) if state.lead.sha256 in digests
             )
             which = [] if completes_it else [*other.flags, "--to", "other"]
             command = shell.command("retain", "archive", "restore", key, *which, *folder.flags)

@@ -133,7 +133,7 @@ class Copier:
         pairs = list(zip(job.temporary, job.written, strict=True))
         for temporary, entry in pairs:
             with job.step(entry.path, "read its copy back"), fs.open_regular(temporary) as copy:
-                flush.forget(copy)
+                flush.drop_from_cache(copy)
                 for _ in blobs.checked(blobs.content(copy, self.run.manifest.compress, entry.size), entry.sha256):
                     self._check_stop()
             if job.skip:

@@ -123,7 +123,7 @@ def load(root: Path) -> Expected:
 @contextmanager
 def editing(root: Path) -> Iterator[Expected]:
     """On a full disk the changes are not saved, and the next look finds them again."""
-    with locks.hold(locks.own(LOCK), _LOCK_WAIT, if_writable=True):
+    with locks.hold(locks.in_data_folder(LOCK), _LOCK_WAIT, if_writable=True):
         record = load(root)
         before = msgspec.json.encode(record)
         yield record

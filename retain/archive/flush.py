@@ -39,7 +39,7 @@ class Flush:
         if self._volume is None:
             fs.sync_file(file.fileno())
         elif file.tell() > _LARGE_FILE:
-            forget(file)  # which starts the write, so that the disk works while we copy the next file
+            drop_from_cache(file)  # which starts the write, so that the disk works while we copy the next file
 
     def batch(self, folders: Iterable[Path] = ()) -> None:
         if self._volume is None:
@@ -49,7 +49,7 @@ class Flush:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def forget(file: FileIO) -> None:
+def drop_from_cache(file: FileIO) -> None:
     """Drop a synced file from the cache, so that reading it back asks the disk."""
     if sys.platform == "linux":
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -62,7 +62,7 @@ class ToForget(NamedTuple):
             return None
         size = sum(file.lstat().st_size for file in files)
         longest = max(len(file.relative_to(fs.extended(self.archive.root)).as_posix()) for file in files)
-        return trash.doubt(volumes.of(self.archive.root), size, longest)
+        return trash.why_not_trashable(volumes.of(self.archive.root), size, longest)
 
 
 def held_in(archive: Archive, session: str, problems: list[str]) -> ToForget:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from retain.archive import expected
-from retain.archive.runs import Archive, went_away
+from retain.archive.runs import Archive, absent_error
 from retain.base import fs, locks, own_folders
 from retain.base.errors import ArchiveAbsentError, LockedError, RetainError
 from retain.sessions import last_seen
@@ -18,7 +18,7 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
     """
     present = archive if archive and archive.exists else None
     with ExitStack() as stack:
-        stack.enter_context(locks.hold(locks.own("run"), if_writable=True))
+        stack.enter_context(locks.hold(locks.in_data_folder("run"), if_writable=True))
         _discard_leftovers()
         try:
             if present and present.exists:
@@ -30,7 +30,7 @@ def exclusive(archive: Archive | None) -> Iterator[None]:
         else:
             if not present or present.exists:
                 return
-        raise went_away(present.root)
+        raise absent_error(present.root)
 
 
 def _discard_leftovers() -> None:
@@ -43,6 +43,6 @@ def _discard_leftovers() -> None:
         expected.LOCK: [expected.folder()],
     }
     for lock, folders in folders_by_lock.items():
-        with suppress(OSError, LockedError), locks.hold(locks.own(lock)):
+        with suppress(OSError, LockedError), locks.hold(locks.in_data_folder(lock)):
             for folder in folders:
                 fs.discard_temporary(folder, deep=False)

@@ -59,7 +59,7 @@ class Prunings:
 def discard_revoked(archive: Archive) -> None:
     """A run that is back is expected again. While a prune may be at work, this is left for another time."""
     if fs.exists(archive.root / layout.PRUNED) and Prunings(archive).revoked:
-        with suppress(OSError, RetainError), locks.hold(locks.own("run")):
+        with suppress(OSError, RetainError), locks.hold(locks.in_data_folder("run")):
             for name in Prunings(archive).revoked:
                 fs.discard(fs.extended(archive.root / name))
 

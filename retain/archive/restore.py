@@ -11,7 +11,7 @@ from typing import NamedTuple
 from retain.archive import blobs, names
 from retain.archive.manifest import Entry
 from retain.archive.run_or_copy import ArchivedFile, RunOrCopy
-from retain.archive.runs import Run, went_away
+from retain.archive.runs import Run, absent_error
 from retain.base import fs
 from retain.base.errors import cause
 from retain.sessions import folder_contents
@@ -56,7 +56,7 @@ def put_back(stored: ArchivedFile, tree: Tree, *, touch: bool = False) -> Restor
     """Raises ArchiveAbsentError if the whole run or copy has gone. Any other fault is in the result."""
     done = _put_back(stored, tree, touch)
     if done.result is RestoreResult.FAILED and not os.path.lexists(stored.holder.folder):
-        raise went_away(stored.holder.folder)
+        raise absent_error(stored.holder.folder)
     return done
 
 

@@ -220,7 +220,7 @@ def _opened(folders: list[Path], problem: Callable[[str], object]) -> Iterator[R
             problem(f"Cannot read {fs.plain(error.filename or folder)}: {cause(error)}.")
 
 
-def went_away(place: Path) -> ArchiveAbsentError:
+def absent_error(place: Path) -> ArchiveAbsentError:
     return ArchiveAbsentError(
         f"{fs.plain(place)} went away while it was in use.\nConnect the drive, and run the command again."
     )

@@ -14,7 +14,7 @@ _LONGEST_IN_BIN = 180  # below the run's folder; the bin's own prefix takes the 
 _SAFE_SHARE_OF_BIN = 0.9  # Windows deletes for good what does not fit, so leave a margin
 
 
-def doubt(volume: Volume, size: int, longest_path: int) -> str | None:
+def why_not_trashable(volume: Volume, size: int, longest_path: int) -> str | None:
     """Why these bytes might be deleted for good, and not put in a trash."""
     if sys.platform != "win32":
         return None if volume.kind in _LOCAL else f"a {volume.kind or 'network'} volume may have no trash"

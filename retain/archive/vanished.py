@@ -46,19 +46,19 @@ class Gutted(NamedTuple):
         return self.copied is not None and self.copied >= (self.loss.said or self.loss.size)
 
 
-def look(folder: AgentFolder, found: FolderContents) -> list[Vanished]:
+def find_vanished(folder: AgentFolder, found: FolderContents) -> list[Vanished]:
     """Newest first. Before any set-up there is nothing to compare with, and nothing is written."""
     if not last_seen.exists(folder.root):
         return []
     try:
         with last_seen.editing(folder.root) as known:
             known.take(last_seen.seen_in(found))
-            return examine(folder, known)
+            return look_up_missing(folder, known)
     except (OSError, RetainError):
         return []
 
 
-def examine(folder: AgentFolder, known: LastSeen) -> list[Vanished]:
+def look_up_missing(folder: AgentFolder, known: LastSeen) -> list[Vanished]:
     """Look for the missing sessions in each archive that is there. One that a run has moved is forgotten."""
     if known.missing:
         known.forget(folder.forgotten())

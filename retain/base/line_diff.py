@@ -53,7 +53,7 @@ def hunks(old: list[str], new: list[str]) -> Iterator[str]:
                 yield from (f"+{line}" for line in new[new_start:new_end])
 
 
-def whole(old: list[str], new: list[str]) -> Iterator[str]:
+def marked_lines(old: list[str], new: list[str]) -> Iterator[str]:
     """Every line of a short text, each behind a `-`, a `+` or a space."""
     for kind, old_start, old_end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         yield from ((" " if kind == "equal" else "-") + line for line in old[old_start:old_end])

@@ -50,5 +50,5 @@ def take(descriptor: int) -> bool:
     return lock_descriptor(descriptor, blocking=False)
 
 
-def own(name: str) -> Path:
+def in_data_folder(name: str) -> Path:
     return own_folders.data_dir() / f"{name}.lock"

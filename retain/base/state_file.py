@@ -86,4 +86,4 @@ class StateFile(Generic[T]):
         formats.write_json(self.path, value)
 
     def _locked(self) -> AbstractContextManager[None]:
-        return locks.hold(locks.own(self._lock), self._wait) if self._lock else nullcontext()
+        return locks.hold(locks.in_data_folder(self._lock), self._wait) if self._lock else nullcontext()

@@ -192,7 +192,7 @@ def _speech(page: Page, shown: Document, step: Turn) -> None:
 
 
 def _call(page: Page, shown: Document, step: Turn) -> None:
-    tool, subject = document.in_one_line(step)
+    tool, subject = document.call_summary(step)
     outcome = f" ({document.outcome(step)})" if document.outcome(step) else ""
     label, call = f"#{step.n} {tool}{outcome}", step.message.call
     if not shown.is_unfolded(step):

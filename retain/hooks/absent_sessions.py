@@ -62,7 +62,7 @@ def _tell_of_missing(root: Path, known: LastSeen) -> list[str]:
     from retain.archive import vanished
     from retain.sessions.agent_folder import open_claude_folder
 
-    found = vanished.examine(open_claude_folder(), known)
+    found = vanished.look_up_missing(open_claude_folder(), known)
     news = set(told.untold(root, _VANISHED, missing))
     untold = [session for session in found if session.session in news]
     if not untold:

@@ -154,7 +154,7 @@ def put_in_order(target: Tree, old_times: OldTimes, newest_ns: int | None = None
         _set_time(target, path, latest - steps_back * _STEP_NS)
 
 
-def put_before_the_continued(folder: AgentFolder, before: FolderContents, old_times: OldTimes) -> list[str]:
+def keep_continue_target(folder: AgentFolder, before: FolderContents, old_times: OldTimes) -> list[str]:
     """Order the freshened files, and leave `--continue` with the session that it would have picked. Returns warnings.
 
     That session's transcript gets a fresh time too, if the sweep would take it.
@@ -169,7 +169,9 @@ def put_before_the_continued(folder: AgentFolder, before: FolderContents, old_ti
     picks: dict[str, OldTimes] = defaultdict(dict)
     for sessions in (before.sessions, as_they_were):
         for project, conversations in decisions.newest_by_project(sessions).items():
-            picks[project] |= {pick.lead.path: pick.lead.mtime_ns for pick in decisions.continued(conversations)}
+            picks[project] |= {
+                pick.lead.path: pick.lead.mtime_ns for pick in decisions.continue_candidates(conversations)
+            }
     earliest = time.time_ns()
     for project, own in _by_project(swept, after).items():
         own |= _swept(picks[project], sweep, after)

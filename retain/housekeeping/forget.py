@@ -100,7 +100,7 @@ def carry_out(job: Forgetting) -> tuple[list[ToForget], int, list[str]]:
     problems: list[str] = []
     in_replica = job.in_replica  # while the archive can still tell which files those are
     if in_replica:
-        from_replica.note(in_replica)
+        from_replica.queue(in_replica)
     with exclusive(None):
         # First, so that no hook copies it again meanwhile.
         own_folders.data_dir().mkdir(0o700, parents=True, exist_ok=True)

@@ -218,7 +218,7 @@ def _write_anew(holder: Run | Copy, entry: Entry, stored: Iterator[bytes]) -> No
             fs.sync_file(file.fileno())
             size = file.tell()
         with fs.open_regular(temporary) as file:
-            flush.forget(file)
+            flush.drop_from_cache(file)
             content = blobs.start_of(file, holder.is_compressed, entry.size, exact=True)
             blobs.sha256_of(blobs.checked(content, entry.sha256))
         fetch.put_in_place(holder.archive, temporary, target)

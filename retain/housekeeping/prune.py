@@ -68,7 +68,7 @@ def prepare(folder: AgentFolder, chosen: Path | None, older_than: str | None, na
     job.old_copies.extend(copy for copy in old if is_the_only_copy(folder, copy))
     job.dependent_forks.extend(_dependent_forks(job))
     longest = max((len(entry.stored) for entry in job.entries), default=0)
-    why = trash.doubt(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
+    why = trash.why_not_trashable(volumes.of(job.archive.root), job.size, longest) if job.runs or job.copies else None
     if why:
         raise RetainError(
             f"Nothing was pruned: {why}, and retain never deletes. {dependencies.caution_about(job.dependent_forks)}"
@@ -141,7 +141,7 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
     lent = reserve.lent_if_short(reserve.for_archive(job.archive.root), reserve.FOR_RECORDS)
     with exclusive(job.archive.require()), lent:
         if job.in_replica:  # first, so that a kill cannot leave them there
-            removal.note(job.in_replica)
+            removal.queue(job.in_replica)
         # The question may have waited for hours, so look again.
         still = {run.folder for run in _select(job.folder, job.archive, job.cutoff).runs}
         for run in reversed(job.runs):

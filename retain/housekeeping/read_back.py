@@ -76,5 +76,5 @@ def _read_a_slice(archive: Archive, record: Expected, stop: threading.Event) -> 
 def _fault_on_the_disk(holder: Run | Copy, entry: Entry) -> Fault | None:
     place = stocktaking.place_of(holder, entry)
     with suppress(OSError), fs.open_regular(holder.stored(entry), follow=False) as file:
-        flush.forget(file)
+        flush.drop_from_cache(file)
     return verify.fault_in(holder.read(entry), place, "record", lambda size: None)

@@ -89,7 +89,7 @@ def prepare_vanished(folder: AgentFolder, request: RestoreOptions) -> tuple[Rest
     survey = folder.survey()
     in_place = {folder.tree.lasting_name(file.path) for session in survey.sessions for file in session.files}
     own = {request.run} if request.run else {Copies.own(archive, folder.root).id for archive in found.archives}
-    gone = vanished.look(folder, survey)
+    gone = vanished.find_vanished(folder, survey)
     noticed = {session.session for session in gone}
     copied = {copy.record.key for copy in found.copies if copy.id in own and not copy.record.moved}
     if request.run:

@@ -128,7 +128,7 @@ def _beside_other_states(
     for file in files:
         held = known.held(file.entry.key) if file.entry.role == TRANSCRIPT else []
         own = next((state for state in held if state.lead == file.entry), None)
-        whole = known.standing_for(own) if own else None
+        whole = known.continuation_of(own) if own else None
         if whole and whole.size > file.entry.size and whole.path == file.entry.path and not is_named:
             file = whole.files[-1]
         result.append(file)
@@ -360,7 +360,7 @@ def _order_fresh_times(job: Restoration, entries: list[Entry]) -> list[str]:
     """Each was written with the present time, so a kill before this leaves none to the sweep. Returns warnings."""
     old_times = {entry.path: job.to_freshen[entry.path] for entry in entries if entry.path in job.to_freshen}
     if old_times and job.times is Times.FRESH_IF_SWEPT:
-        return after_restore.put_before_the_continued(job.folder, job.survey, old_times)
+        return after_restore.keep_continue_target(job.folder, job.survey, old_times)
     after_restore.put_in_order(job.target, old_times)
     return []
 

@@ -84,7 +84,7 @@ def lost_in_place(folder: AgentFolder) -> dict[Path, list[str]]:
     found = {}
     for each in installed_agents.every(folder):
         if last_seen.exists(each.root):
-            gone = [one for one in vanished.look(each, each.survey()) if one.had_messages and not one.copied]
+            gone = [one for one in vanished.find_vanished(each, each.survey()) if one.had_messages and not one.copied]
             gutted = [one for one in vanished.gutted(each, last_seen.shrunk_sessions(each.root)) if not one.whole]
             found[each.root] = [*(one.session for one in gone), *(one.session for one in gutted)]
     return {root: sessions for root, sessions in found.items() if sessions}

@@ -117,13 +117,13 @@ def agents_beside(first: Facts) -> list[OtherAgent]:
     for folder in installed_agents.others(first.folder):
         try:
             seen = gather_facts(folder, first.health)
-            found.append(other_agent(seen, judge(seen), vanished.look(folder, seen.found)))
+            found.append(other_agent(seen, judge(seen), vanished.find_vanished(folder, seen.found)))
         except (RetainError, OSError) as error:
             found.append(OtherAgent(folder, 0, 0, 0, [Check("its folder", False, cause(error))], []))
     # Of an agent that is gone, only what was lost with it is worth a line.
     for folder in vanished_agents(first.folder):
         seen = gather_facts(folder, first.health)
-        lost = other_agent(seen, [memory_checks.judge_stores(seen)], vanished.look(folder, seen.found))
+        lost = other_agent(seen, [memory_checks.judge_stores(seen)], vanished.find_vanished(folder, seen.found))
         if lost.vanished or not lost.checks[0].ok:
             found.append(lost)
     return found

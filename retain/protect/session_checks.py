@@ -33,7 +33,9 @@ def judge_copies(facts: Facts) -> Check:
 def _judge_losses(facts: Facts) -> Check | None:
     """None unless a loss is being reported, of messages that the archive does not have."""
     folder = facts.folder
-    gone = [session for session in vanished.look(folder, facts.found) if session.had_messages and not session.whole]
+    gone = [
+        session for session in vanished.find_vanished(folder, facts.found) if session.had_messages and not session.whole
+    ]
     if uncopied := [session.session for session in gone if not session.copied]:
         why = f"The archive has no copy of what has disappeared: {_named(uncopied)}. Put it back, or accept that."
         return Check(COPIES, False, why, mending.ACCEPT)

@@ -12,8 +12,8 @@ from retain.archive import vanished
 from retain.archive.destination import Destination
 from retain.archive.vanished import Vanished
 from retain.base.errors import RetainError
-from retain.housekeeping import folder_warnings, space, windows
-from retain.housekeeping.windows import Window
+from retain.housekeeping import age_windows, folder_warnings, space
+from retain.housekeeping.age_windows import Window
 from retain.memory.check.findings import Report
 from retain.protect import check, checklist, coverage
 from retain.protect.check import Check, Facts
@@ -89,7 +89,7 @@ def overview(folder: AgentFolder) -> Overview:
     warnings += space.caveats(folder.tree.projects)
     if seen.sweep:
         warnings += seen.sweep.problems
-    gone = vanished.look(folder, found)
+    gone = vanished.find_vanished(folder, found)
     gutted = vanished.gutted(folder, last_seen.shrunk_sessions(folder.root))
     warnings[:0] = [vanished.about_gutted(session, folder.flags) for session in gutted]  # only the first few are shown
     projects, total = _by_project(found)
@@ -98,7 +98,7 @@ def overview(folder: AgentFolder) -> Overview:
         projects=projects,
         total=total,
         by_age=_bytes_by_age(found, holds),
-        windows=windows.compare(folder, found, holds, seen.where),
+        windows=age_windows.compare(folder, found, holds, seen.where),
         destination=seen.where,
         schedule=seen.health,
         sweep=seen.sweep,

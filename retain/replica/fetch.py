@@ -52,7 +52,7 @@ def fetch(remote: Remote, archive: Archive) -> tuple[list[str], list[str]]:
         raise RetainError(f"{printable(archive.root)} has other files. Name an empty folder with --archive.")
     if not archive.exists:
         archive.create()
-    with locks.hold(locks.own("replica")):
+    with locks.hold(locks.in_data_folder("replica")):
         before = files.listed(archive)
         fetching = _Fetching(remote, archive, only=None)
         fetching.run()
@@ -75,7 +75,7 @@ def fetch(remote: Remote, archive: Archive) -> tuple[list[str], list[str]]:
 
 def bring(remote: Remote, archive: Archive, only: Collection[str]) -> list[str]:
     """These runs, copies and mirrors. Returns what went wrong."""
-    with locks.hold(locks.own("replica")):
+    with locks.hold(locks.in_data_folder("replica")):
         fetching = _Fetching(remote, archive, only)
         fetching.run()
     return fetching.problems

@@ -27,7 +27,7 @@ class Pushed(NamedTuple):
     leftovers: tuple[str, ...] = ()  # of those remarks, the ones about what a removal could not reach
 
 
-def ends(folder: AgentFolder) -> tuple[Archive, Remote]:
+def archive_and_remote(folder: AgentFolder) -> tuple[Archive, Remote]:
     archive, remote = destination.configured(folder), replica_settings.configured(folder.config)
     if not archive or not remote:
         raise RetainError("No replica is set. Name a remote of your rclone:\n  retain init --replica REMOTE")
@@ -36,8 +36,8 @@ def ends(folder: AgentFolder) -> tuple[Archive, Remote]:
 
 def push(folder: AgentFolder, *, thorough: bool = False) -> Pushed:
     """With `thorough`, what was sent earlier is downloaded and compared too."""
-    archive, remote = ends(folder)
-    with locks.hold(locks.own("replica")):
+    archive, remote = archive_and_remote(folder)
+    with locks.hold(locks.in_data_folder("replica")):
         files.discard_staged()
         known = ledger.load(remote.spec, archive.root)
         try:
@@ -65,7 +65,7 @@ def attempt(folder: AgentFolder) -> Pushed:
 
 def take_from_replica(folder: AgentFolder, wanted: Removal) -> list[str]:
     """After the archive has given something up. Returns a warning if the replica has not yet."""
-    removal.note(wanted)
+    removal.queue(wanted)
     pushed = attempt(folder)
     problems = [*pushed.problems, *pushed.leftovers]
     if wanted in ledger.waiting(wanted.remote):
@@ -85,7 +85,7 @@ def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, 
     if was_in_use:
         remarks += _notice_a_new_filling(remote, known, at_the_top[layout.MARKER])
         for each in gone_for_good.unknown_there(gone, remote, at_the_top):
-            removal.note(each)
+            removal.queue(each)
     removals = ledger.waiting(remote.spec)
     sending = Sending(archive, remote, known, gone, removals, was_in_use=was_in_use)
     due = sending.due(thorough=thorough)
@@ -155,7 +155,7 @@ def _remove(archive: Archive, remote: Remote, known: Ledger, sending: Sending, r
     archive.require()  # on a drive that has gone, every run would pass for pruned
     removed = removal.carry_out(remote, known, removals, in_archive.keys() - left_alone)
     # A session is gone only once the records that named it have been replaced too.
-    removal.strike([each for each in removals if all(map(sending.has_arrived, in_archive.keys() & set(each.paths)))])
+    removal.mark_done([each for each in removals if all(map(sending.has_arrived, in_archive.keys() & set(each.paths)))])
     return removed
 
 

@@ -10,7 +10,7 @@ from retain.replica.ledger import Ledger, Removal
 from retain.replica.rclone import Remote, ReplicaError
 
 
-def note(removal: Removal) -> None:
+def queue(removal: Removal) -> None:
     with ledger.editing_removals() as waiting:
         if removal not in waiting:
             waiting.append(removal)
@@ -38,7 +38,7 @@ def carry_out(remote: Remote, known: Ledger, removals: list[Removal], in_archive
     return going
 
 
-def strike(done: list[Removal]) -> None:
+def mark_done(done: list[Removal]) -> None:
     with ledger.editing_removals() as waiting:
         waiting[:] = [removal for removal in waiting if removal not in done]
 

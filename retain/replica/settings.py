@@ -58,7 +58,7 @@ def begin(remote: Remote, archive: Archive, forgotten: Iterable[str]) -> None:
         ledger.save(Ledger(formats.VERSION, remote.spec, str(archive.root)))
         return
     for session in sorted(forgotten):
-        removal.note(Removal(remote.spec, session=session))
+        removal.queue(Removal(remote.spec, session=session))
 
 
 def vetted(remote: Remote, *, allow_unencrypted: bool) -> RemoteKind:

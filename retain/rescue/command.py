@@ -171,7 +171,9 @@ def choose_what_is_missing(store: Store, versions: Versions, removed_on_purpose:
     spelled = {name.casefold(): name for name, data in store.files.items() if data.strip()}
     missing = sorted(name for name in versions if name.casefold() not in spelled and name not in store.unread)
     last = {name: found for name in missing if (found := _last_with_text(versions[name]))}
-    earlier = {name: losses.word_pairs(losses.wording(name, encode(last[name].text))) for name in last if name != INDEX}
+    earlier = {
+        name: losses.word_pairs(losses.losable_text(name, encode(last[name].text))) for name in last if name != INDEX
+    }
     present = {name: decode(data) for name, data in store.files.items() if store.holds_text(name)}
     merged = losses.survivors(earlier, present) if earlier else set()
     held_back = [name for name in last if name in removed_on_purpose | merged or RETIRED + name in store.files]
@@ -232,19 +234,19 @@ def _differs(name: str, text: str, now: str) -> bool:
     """The client's stamps in the front matter do not count."""
     if name == INDEX or not now:
         return text != now
-    return losses.wording(name, encode(text)) != losses.wording(name, encode(now))
+    return losses.losable_text(name, encode(text)) != losses.losable_text(name, encode(now))
 
 
 def _fuller(store: Store, name: str, versions: Versions) -> RescuedVersion | None:
     """If the present file lacks most of an earlier text, that text from before the first of that day's cuts."""
     if not store.files.get(name):
         return None
-    now, found = losses.wording(name, store.files[name]), None
+    now, found = losses.losable_text(name, store.files[name]), None
     for version in reversed(versions[name]):
         is_cut_from_it = found and len(version.text) > len(found.text)
         if found and not (is_cut_from_it and versions[name][-1].at - found.at < losses.CUTS_ADD_UP_FOR):
             break
-        if found or losses.is_gutted(name, losses.wording(name, encode(version.text)), now):
+        if found or losses.is_gutted(name, losses.losable_text(name, encode(version.text)), now):
             found = version
     return found
 

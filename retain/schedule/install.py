@@ -110,7 +110,7 @@ def _is_rival(one: Scope, other: Scope) -> bool:
 def install(plan: Installation, approval: StandingApproval) -> list[str]:
     """Returns warnings."""
     scheduler, warnings = backends.scheduler(plan.job.backend), []
-    with locks.hold(locks.own("state"), wait=10):
+    with locks.hold(locks.in_data_folder("state"), wait=10):
         formats.refuse_if_newer(path())
         scheduler.install(plan.job)
         file().save(Schedule(formats.VERSION, plan.job, approval))

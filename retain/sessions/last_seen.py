@@ -247,7 +247,7 @@ def exists(root: Path) -> bool:
 @contextmanager
 def editing(root: Path) -> Iterator[LastSeen]:
     """On a full disk the changes are not saved, and the next look finds them again."""
-    with locks.hold(locks.own(LOCK), _LOCK_WAIT, if_writable=True):
+    with locks.hold(locks.in_data_folder(LOCK), _LOCK_WAIT, if_writable=True):
         known = _file(root).load()
         before = msgspec.json.encode(known) if exists(root) else None
         yield known

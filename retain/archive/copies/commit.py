@@ -49,7 +49,7 @@ def repair_interrupted(copies: Copies) -> None:
     """Set right each copy whose writer was killed. One that cannot be is left to its next write, and to `verify`."""
     for folder in copies.folders():
         with suppress(OSError, RetainError):
-            if _needs_settling(copies, folder):
+            if _needs_repair(copies, folder):
                 with copies.locked(folder.name):
                     open_repaired(copies, folder)
 
@@ -66,7 +66,7 @@ def open_repaired(copies: Copies, folder: Path) -> Copy | None:
     return copy if copy.record.files or not copy.intact else None
 
 
-def _needs_settling(copies: Copies, folder: Path) -> bool:
+def _needs_repair(copies: Copies, folder: Path) -> bool:
     if any(map(fs.TEMPORARY.fullmatch, os.listdir(folder))):
         return True
     copy = copies.open(folder)
@@ -77,7 +77,7 @@ def _read_back(copy: Copy, entry: Entry) -> Entry:
     """All of the file is read, so an append also proves the bytes before it."""
     with open(copy.stored(entry), "r+b", buffering=0, opener=fs.open_direct) as file:
         fs.sync_file(file.fileno())
-        flush.forget(file)
+        flush.drop_from_cache(file)
         for _ in blobs.checked(blobs.start_of(file, copy.record.compress, entry.size, exact=True), entry.sha256):
             pass
         return replace(entry, stored_size=os.fstat(file.fileno()).st_size)

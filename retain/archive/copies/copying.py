@@ -179,7 +179,7 @@ def most_room_for(wanted: list[ToCopy], where: "Destination") -> int:
     return total + room.taken_by_tree({"copies/origin/record": run_size.OPENING}, block) if wanted else 0
 
 
-def spare_at(place: Path) -> int:
+def room_to_leave_free(place: Path) -> int:
     """What copies leave free on the agent's own volume."""
     return int(min(room.total_at(place) * _SPARE_SHARE, _MOST_SPARE))
 
@@ -188,7 +188,7 @@ def _require_room(folder: AgentFolder, archive: Archive, size: int) -> None:
     """Copies must not fill the disk on which the client writes. On another, what does not fit just fails."""
     if os.stat(archive.root).st_dev != os.stat(folder.root).st_dev:
         return
-    spare = spare_at(archive.root)
+    spare = room_to_leave_free(archive.root)
     if room.free_at(archive.root) - size < spare:
         raise OSError(errno.ENOSPC, f"That would leave under {units.size(spare)} free on the agent's own volume")
 

@@ -217,7 +217,7 @@ class Copies:
 
     def locked(self, name: str) -> AbstractContextManager[None]:
         """The lock of the copy whose folder has this name."""
-        return locks.hold(locks.own(f"locks/copy-{self.lock_number(name)}"), _LOCK_WAIT, if_writable=True)
+        return locks.hold(locks.in_data_folder(f"locks/copy-{self.lock_number(name)}"), _LOCK_WAIT, if_writable=True)
 
     @staticmethod
     def lock_number(name: str) -> int:

@@ -310,6 +310,6 @@ def _covered(copy: Copy, run: Run, moved: Entry) -> list[Entry]:
     if not versions:
         return []
     with fs.open_regular(run.stored(moved), follow=False) as file:
-        flush.forget(file)
+        flush.drop_from_cache(file)
     digests = blobs.digests_of_starts(run.read(moved), {entry.size for entry in versions})
     return [entry for entry in versions if digests[entry.size] == entry.sha256]

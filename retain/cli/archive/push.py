@@ -28,14 +28,14 @@ def command(
 ) -> None:
     """Send what is new to the replica, and check it."""
     folder = open_folder(claude_dir, must_exist=False)
-    archive, remote = workflow.ends(folder)
+    archive, remote = workflow.archive_and_remote(folder)
     if purge_history:
         page = Page()
         page.say("The replica's history of your notes becomes the same as the archive's. Anything older goes for good.")
         consent.require(page, f"Delete the older history from the replica {remote.spec}?", yes=yes, as_json=as_json)
     warnings = bookkeeping.snapshot(folder, "push") + bookkeeping.keep_for_recovery(folder, archive).problems
     if purge_history:
-        removal.note(Removal(remote.spec, history=True))
+        removal.queue(Removal(remote.spec, history=True))
     with progress.waiting("Sending, and checking by download"):
         pushed = workflow.push(folder, thorough=thorough)
     warnings += [*pushed.problems, *pushed.remarks]

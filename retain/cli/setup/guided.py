@@ -130,7 +130,7 @@ def _offer_other_agents(folder: AgentFolder, outcome: SetUpOutcome) -> list[Fact
             f"{units.age(units.parse_age(own_window))}, and its instructions and memories get a history."
         )
         page.show()
-        opinion = consent.opinion(f"Look after {other.agent.title} too?", default=True)
+        opinion = consent.answer_or_none(f"Look after {other.agent.title} too?", default=True)
         if opinion:
             if own_window != other.policy.older_than:
                 config.update({policies.window_key(other.config, other.agent): own_window})
@@ -249,7 +249,7 @@ def _record_and_copy(seen: Facts, others: list[Facts], outcome: SetUpOutcome) ->
 def offer(folder: AgentFolder, where: Destination, window: str | None, outcome: SetUpOutcome) -> None:
     """`window` is one that the configuration may have had no room for."""
     free = room.free_at(folder.tree.projects)
-    wanted = copying.spare_at(folder.tree.projects)
+    wanted = copying.room_to_leave_free(folder.tree.projects)
     if where.same_volume:
         wanted += copying.most_room_for(copying.lacking(folder, folder.survey(), where), where)
     if free >= wanted:

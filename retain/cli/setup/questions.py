@@ -12,7 +12,7 @@ from retain.base import config, units
 from retain.base.errors import RetainError, UsageError, cause
 from retain.cli.ui import consent
 from retain.cli.ui.page import YELLOW, Page, tell
-from retain.housekeeping import windows
+from retain.housekeeping import age_windows
 from retain.protect import archive_checks
 from retain.protect import init as workflow
 from retain.protect.init import Setup
@@ -126,12 +126,12 @@ def _ask_about_desktop(folder: AgentFolder, found: FolderContents) -> bool | Non
         "good once the session has moved, even if you restore it."
     )
     page.show()
-    return consent.opinion("Keep its sessions in place, each with a copy?", default=True)
+    return consent.answer_or_none("Keep its sessions in place, each with a copy?", default=True)
 
 
 def _ask_for_age(folder: AgentFolder, found: FolderContents, where: Destination) -> str | None:
     """None at the end of input."""
-    compared = windows.compare(folder, found, folder.holds(), None)
+    compared = age_windows.compare(folder, found, folder.holds(), None)
     page = Page.under("The window")
     page.say("A session moves to the archive once you have not used it for this long. Today:")
     rows = [(f"{each.days} days", f"{each.sessions:,}", units.size_at_most(each.bytes)) for each in compared]

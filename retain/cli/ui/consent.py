@@ -38,10 +38,10 @@ def answer(prompt: str) -> str | None:
 
 def agrees(question: str, *, default: bool = False) -> bool:
     """Enter alone gives the default. The end of input is always a no."""
-    return bool(opinion(question, default=default))
+    return bool(answer_or_none(question, default=default))
 
 
-def opinion(question: str, *, default: bool) -> bool | None:
+def answer_or_none(question: str, *, default: bool) -> bool | None:
     """None at the end of input, for a question whose no is remembered."""
     while True:
         typed = answer(f"{question} {'[Y/n]' if default else '[y/N]'}")

@@ -104,7 +104,8 @@ def _regrows(change: Change, name: str) -> bool:
     """Whether a restore gives a gutted note its text back. A diff would show little but all of that text."""
     is_the_index = change.base.has_an_index and name == change.base.index_name
     now, then = (
-        losses.wording(name, data or b"", change.base) for data in (change.base.files[name], change.effective[name])
+        losses.losable_text(name, data or b"", change.base)
+        for data in (change.base.files[name], change.effective[name])
     )
     return change.reason in (RESTORE, RESCUE) and not is_the_index and losses.is_most_of_it_cut(then, now)
 

@@ -26,7 +26,7 @@ _STATES = {
 @contextmanager
 def locked(history: History, notify: Notify, wait: float = WAIT, *, repeat: bool = True) -> Iterator[None]:
     """Without `repeat`, nothing is said of a change that still cannot be repaired."""
-    with locks.hold(locks.own("history"), wait=wait):
+    with locks.hold(locks.in_data_folder("history"), wait=wait):
         history.discard_temporary()
         fs.discard_temporary(intents.folder())
         for path in intents.on_file():

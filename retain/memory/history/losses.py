@@ -133,7 +133,7 @@ def before_the_loss(history: History, head: Snapshot, files: Mapping[str, dateti
     return found
 
 
-def wording(name: str, data: bytes, store: Store | None = None) -> str:
+def losable_text(name: str, data: bytes, store: Store | None = None) -> str:
     """What a file can lose. An index's entries are left out, since `pointer-lost` watches those."""
     text = decode(data)
     if name == INDEX and not (store and store.agent):
@@ -157,7 +157,7 @@ def _lost_again(history: History, head: Snapshot, store: Store, watched: Since, 
     found = []
     for name, whole in before_the_loss(history, head, earlier).items():
         first, last = (_wording_of(history, store, name, history.id_of(each, name)) for each in (whole, head))
-        is_cut_now = is_gutted(name, last, wording(name, store.files.get(name, b""), store))
+        is_cut_now = is_gutted(name, last, losable_text(name, store.files.get(name, b""), store))
         if is_cut_now and has_gained_text(first, last):
             found.append(name)
     return found
@@ -179,7 +179,7 @@ def _judge(history: History, head: Snapshot, store: Store, after: Files, watched
         is_unreadable = name in after and name not in store.files
         if is_whole_again or (is_unreadable and name not in were_lost):
             continue
-        old, new = _wording_of(history, store, name, id), wording(name, store.files.get(name, b""), store)
+        old, new = _wording_of(history, store, name, id), losable_text(name, store.files.get(name, b""), store)
         is_gone = not has_text(after, name)
         was_gutted_already = name in were_lost and name in was_gutted
         if is_gone and id in under_new_names:
@@ -204,7 +204,7 @@ def is_gutted(name: str, old: str, new: str) -> bool:
 
 def _wording_of(history: History, store: Store, name: str, id: ObjectID | None) -> str:
     with suppress(DamagedHistoryError):  # then a note that is gone counts as lost, and of another nothing is known
-        return wording(name, history.blob(id), store)
+        return losable_text(name, history.blob(id), store)
     return ""
 
 

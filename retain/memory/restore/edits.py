@@ -9,7 +9,7 @@ from retain.base.printable import printable
 from retain.memory.edit import mend, reversal
 from retain.memory.edit.line_editor import LineEditor, bare_line
 from retain.memory.edit.reversal import Reversal
-from retain.memory.history.losses import Since, before_the_loss, has_gained_text, has_text, wording
+from retain.memory.history.losses import Since, before_the_loss, has_gained_text, has_text, losable_text
 from retain.memory.history.repository import DamagedHistoryError
 from retain.memory.history.snapshots import ACCEPT, SESSION_START, Snapshot
 from retain.memory.history.timeline import Step, Timeline, Version
@@ -60,7 +60,7 @@ def lost(timeline: Timeline, gone: Iterable[str], gutted: Since) -> RestoreEdits
         gutted_first = {name: since for name, since in (version.snapshot.meta.gutted or {}).items() if name in found}
         for name, whole_version in _whole_versions(timeline, version.snapshot, gutted_first).items():
             with suppress(DamagedHistoryError):
-                first, last = (wording(name, timeline.data(each, name)) for each in (whole_version, version))
+                first, last = (losable_text(name, timeline.data(each, name)) for each in (whole_version, version))
                 if not has_gained_text(first, last):
                     result.take(whole_version, [name])
         # Pictures and the like raise no alarm, but they come back with the notes.

@@ -66,7 +66,7 @@ class Document(NamedTuple):
         old = printable_lines(self.cut(change.old)) if change.old else []
         if not old or max(len(old), len(new)) > _LONGEST_COMPARED:
             return [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
-        return list(line_diff.whole(old, new))
+        return list(line_diff.marked_lines(old, new))
 
 
 def is_speech(step: Turn) -> bool:
@@ -81,7 +81,7 @@ def speaker(step: Turn) -> str:
     return "Agent"
 
 
-def in_one_line(step: Turn) -> tuple[str, str]:
+def call_summary(step: Turn) -> tuple[str, str]:
     """The name of a call's tool and what it works on, or the start of an output that has no call."""
     message = step.message
     if message.kind == OUTPUT or not message.call:

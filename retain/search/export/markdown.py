@@ -42,7 +42,7 @@ def _speech(shown: Document, step: Turn) -> Iterator[str]:
 
 
 def _call(shown: Document, step: Turn) -> Iterator[str]:
-    tool, subject = document.in_one_line(step)
+    tool, subject = document.call_summary(step)
     outcome = f" ({document.outcome(step)})" if document.outcome(step) else ""
     yield f"\n- \\#{step.n} {_literal(tool)} {_code(subject)}{outcome}\n"
     if not shown.is_unfolded(step):

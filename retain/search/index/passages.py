@@ -28,15 +28,15 @@ _DECODER = msgspec.msgpack.Decoder(list[Passage])
 
 def of(message: Message, number: int) -> list[tuple[Passage, int]]:
     """Each passage of a message, with its trait."""
-    found = [(Passage(number, message.kind, message.text), trait(_SORT_OF_KIND[message.kind], message.text))]
+    found = [(Passage(number, message.kind, message.text), ranking_byte(_SORT_OF_KIND[message.kind], message.text))]
     call = message.call
     if call and (call.is_command or call.is_file):
         sort = COMMAND if call.is_command else FILE_NAME
-        found.append((Passage(number, message.kind, call.subject), trait(sort, call.subject)))
+        found.append((Passage(number, message.kind, call.subject), ranking_byte(sort, call.subject)))
     return found
 
 
-def trait(sort: int, text: str) -> int:
+def ranking_byte(sort: int, text: str) -> int:
     """One byte with all that ranking needs: the sort, and the length as a power of two."""
     return sort << _LENGTH_BITS | len(text).bit_length()
 

@@ -106,7 +106,7 @@ class TextIndexer:
         start = self._running.size
         for part in _spilled_text(self._file, self._running.follow(self._file.read(start), start)):
             for piece in _pieces(part):
-                self._add(Passage(0, OUTPUT, piece), passages.trait(passages.RESULT, piece))
+                self._add(Passage(0, OUTPUT, piece), passages.ranking_byte(passages.RESULT, piece))
             yield self._running.size - start
             start = self._running.size
 

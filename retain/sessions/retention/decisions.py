@@ -197,7 +197,7 @@ def newest_to_keep(sessions: Iterable[Session], count: int | None) -> set[str]:
     """The keys of `count` in each project. None stands for those that can be continued in a project that exists."""
     kept: list[Session] = []
     for conversations in newest_by_project(sessions).values() if count != 0 else []:
-        picks = continued(conversations)
+        picks = continue_candidates(conversations)
         if count is None:
             kept += [session for session in picks if not session.is_project_gone]
             continue
@@ -216,7 +216,7 @@ def newest_by_project(sessions: Iterable[Session]) -> dict[str, list[Session]]:
     return found
 
 
-def continued(conversations: list[Session]) -> list[Session]:
+def continue_candidates(conversations: list[Session]) -> list[Session]:
     """What `--continue` may pick in one project: the newest of all, and the newest that it never passes over."""
     newest = max(conversations, key=_rank)
     ordinary = [session for session in conversations if not (session.is_headless or session.is_background)]

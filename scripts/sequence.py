@@ -1,6 +1,6 @@
 """Run the sequence test for long, with fresh seeds: .venv/bin/python scripts/sequence.py [STEPS]
 
-It needs rclone, and works in the temporary folder. A tmpfs, as with TMPDIR=/dev/shm, makes it faster.
+It works in the temporary folder. A tmpfs, as with TMPDIR=/dev/shm, makes it faster.
 """
 
 import argparse
@@ -21,15 +21,18 @@ def main() -> int:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", type=int, nargs="?", default=20_000)
-    wanted, failures = parser.parse_args().steps, 0
+    parser.add_argument("--real-rclone", action="store_true", help="in place of the stand-in; three times as slow")
+    options, failures = parser.parse_args(), 0
     with tempfile.TemporaryDirectory() as home:
         for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "GEMINI", "DBUS", "RCLONE"))]:
             del os.environ[name]
         os.environ.update(environment(Path(home)))
         gc.set_threshold(20_000)
-        while STEPS.total() < wanted:
+        while STEPS.total() < options.steps:
             try:
-                run_sequences(6, 80, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+                run_sequences(
+                    8, 60, options.real_rclone, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+                )
             except Exception as error:
                 failures += 1
                 print("FAILED:", repr(error), *getattr(error, "__notes__", []), sep="\n")

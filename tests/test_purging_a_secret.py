@@ -49,7 +49,7 @@ def rewrite_the_history(home):
 def test_nothing_that_retain_keeps_has_the_secret(memory, archive, home, monkeypatch, keeps_the_history):
     if keeps_the_history and not shutil.which("git"):
         pytest.skip("needs git")
-    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "doubt", lambda *_: None)
+    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "why_not_trashable", lambda *_: None)
     claude, data = memory.claude, own_folders.data_dir()
     memory.write("keys.md", note(f"the key {SECRET}", f"## One\n\n{SECRET}\n\n## Two\n\nMore.\n"))
     memory.index = line("keys", SECRET)

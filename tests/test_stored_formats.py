@@ -61,7 +61,7 @@ def test_a_run_that_holds_the_files_of_a_pinned_session(old_archive, home):
 
 
 def test_prune_spares_the_run_that_holds_the_only_copy_of_a_pinned_session(claude, old_archive, monkeypatch):
-    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "doubt", lambda *_: None)
+    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "why_not_trashable", lambda *_: None)
     newest = max(old_archive.glob("runs/*"))
     retain("archive", "prune", "--older-than", "0h", "--archive", old_archive, "--yes")
     assert list(old_archive.glob("runs/*")) == [newest]

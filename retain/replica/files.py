@@ -8,12 +8,12 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import msgspec
 
-from retain.archive import layout, machines, manifest, names, verify
+from retain.archive import expected, layout, machines, manifest, names, verify
 from retain.archive.copies.stored import opened_at
 from retain.archive.pruned import Prunings
 from retain.archive.runs import Archive, Run
@@ -154,6 +154,14 @@ class SoundnessCheck:
         self.fault_in = cache(self._fault_in)
         self.goes_on = cache(self._goes_on)
 
+    @cached_property
+    def _accepted(self) -> set[str]:
+        return {path for part in expected.load(self._archive.root).parts.values() for path in part.accepted}
+
+    def is_given_up(self, path: str) -> bool:
+        """A file whose loss the user has accepted is not sent, and holds no other file back."""
+        return bool(self._accepted) and fs.plain(self._archive.root / path) in self._accepted
+
     def mark(self, path: str, size: int) -> str:
         with suppress(OSError):
             if path.startswith(f"{HISTORY}/") and "/refs/" in path:
@@ -182,6 +190,7 @@ class SoundnessCheck:
                 return "it has no record"
         except (OSError, RetainError, msgspec.DecodeError) as error:
             return cause(error)
+        faults = [fault for fault in faults if fault.path not in self._accepted]
         return f"{Path(faults[0].path).name} is {faults[0].kind}" if faults else None
 
     def _fault_in_mirror(self, place: Path) -> str | None:

@@ -52,6 +52,7 @@ class Sending:
     def due(self, *, thorough: bool) -> list[str]:
         """The files of a run that is unfinished wait for its end."""
         paths = [path for path in self.stamps if thorough or not self.has_arrived(path)]
+        paths = [path for path in paths if not self._judge.is_given_up(path)]
         runs = {files.unit_of(path) for path in paths if path.startswith(f"{layout.RUNS}/")}
         left_out = set(filter(self._is_unfinished, runs)) | set(
             filter(self._gone.holds_back, map(files.unit_of, paths))

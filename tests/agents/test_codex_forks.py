@@ -155,7 +155,7 @@ def test_a_missing_ancestor_is_named(codex):
 
 @pytest.fixture
 def a_trash(monkeypatch):
-    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "doubt", lambda *_: None)
+    monkeypatch.setattr(trash, "send", shutil.rmtree), monkeypatch.setattr(trash, "why_not_trashable", lambda *_: None)
 
 
 def test_forget_names_the_forks_that_need_the_session(codex, a_trash):
@@ -166,7 +166,7 @@ def test_forget_names_the_forks_that_need_the_session(codex, a_trash):
 
 
 def test_the_advice_to_remove_files_by_hand_names_the_fork_too(codex, monkeypatch):
-    monkeypatch.setattr(trash, "doubt", lambda *_: "there is no trash")
+    monkeypatch.setattr(trash, "why_not_trashable", lambda *_: "there is no trash")
     parent = codex.thread(90)
     apply(*CODEX)
     fork = codex.thread(1, fork_of=parent)

@@ -20,7 +20,7 @@ def bin(home, monkeypatch):
     """Stands in for the trash, whose library reads the home folder only once."""
     (home / "bin").mkdir()
     monkeypatch.setattr(trash, "send", lambda folder: folder.rename(home / "bin" / uuid.uuid4().hex))
-    monkeypatch.setattr(trash, "doubt", lambda *_: None)
+    monkeypatch.setattr(trash, "why_not_trashable", lambda *_: None)
     return home / "bin"
 
 
@@ -124,7 +124,7 @@ def test_without_consent_or_a_trash_nothing_changes(claude, archive, home, monke
     apply()
     before = contents(home)
     with monkeypatch.context() as patch:
-        patch.setattr(trash, "doubt", lambda *_: None)
+        patch.setattr(trash, "why_not_trashable", lambda *_: None)
         retain("archive", "forget", session.id, code=1)
         assert "only copy" in retain("archive", "forget", session.id, stdin=Keyboard("\n"), code=1).err
     monkeypatch.setattr(volumes, "of", lambda path: volumes.Volume("/n", "//nas/a", "cifs", "rw", 9, 99, 99))

@@ -178,6 +178,15 @@ def test_the_fix_fetches_what_has_gone_from_the_replica(claude, archive, replica
     }
 
 
+@needs_rclone
+def test_a_loss_that_was_accepted_does_not_keep_the_rest_of_its_copy_from_the_replica(claude, archive, replica):
+    id = claude.session(1, sidecars=False)
+    copy(), retain("archive", "push"), zero(next(archive.glob("copies/**/*.jsonl")))
+    claude.write(transcript(id), message(0, "anew")), verify("--accept-loss", "--yes"), copy()
+    retain("archive", "push", "--thorough")
+    assert {b"hello" in file.read_bytes() for file in replica.glob("copies/**/*.jsonl")} == {True, False}
+
+
 def test_each_run_reads_the_slice_that_is_oldest_and_all_is_read_within_a_month(claude, archive, monkeypatch, wait):
     monkeypatch.setattr(read_back, "LEAST_SLICE", 1)
     for _ in range(3):

@@ -8,6 +8,7 @@ import os
 import shlex
 import shutil
 import socket
+import subprocess
 import tempfile
 import time
 from collections import Counter, deque
@@ -21,10 +22,10 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
-from moves import needs_rclone
 
 from retain.agents.claude.paths import slug
 from retain.base import units
+from sequence import local_rclone
 from sequence.model import Model, Session
 from world import ANYWHERE, DAY, environment, posix, retain
 
@@ -44,11 +45,8 @@ UNHARMFUL = [
 ]
 
 
-def step(*, is_slow=False, **strategies):
-    """A rule that is passed over if it was just taken, since Hypothesis likes to repeat itself.
-
-    One that runs rclone takes ten times as long as the others, and so does not follow closely on its like.
-    """
+def step(**strategies):
+    """A rule that is passed over if it was just taken, since Hypothesis likes to repeat itself."""
 
     def as_a_rule(function):
         @wraps(function)
@@ -56,8 +54,8 @@ def step(*, is_slow=False, **strategies):
             if self.is_busy:  # it is part of another
                 function(self, **arguments)
                 return
-            call = is_slow, function.__name__, arguments
-            if call in self.latest or (is_slow and any(was_slow for was_slow, *_ in self.latest)):
+            call = function.__name__, arguments
+            if call in self.latest:
                 return
             self.latest.append(call), STEPS.update([function.__name__.replace("_", " ")])
             self.is_busy = True
@@ -94,7 +92,7 @@ def killed_at(call_number, *words):
 
 
 class TwoMachines(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, real_rclone=False):
         super().__init__()
         self.top = Path(tempfile.mkdtemp()).resolve()
         self.offset, self.user, self.latest, self.steps_judged = 0.0, "ann", deque(maxlen=3), -1
@@ -107,6 +105,9 @@ class TwoMachines(RuleBasedStateMachine):
             mock.patch.object(socket, "gethostname", lambda: self.user),
             mock.patch.object(units, "now", lambda: datetime.fromtimestamp(self.now, UTC)),
         ]
+        if not real_rclone:
+            (self.top / "schedulers/rclone").touch(0o755)
+            self.patches.append(mock.patch.object(subprocess, "run", local_rclone.run))
         for patch in self.patches:
             patch.start()
 
@@ -265,7 +266,7 @@ class TwoMachines(RuleBasedStateMachine):
         if not done.code:
             self.all_is_copied()
 
-    @step(is_slow=True)
+    @step()
     def the_scheduled_run(self):
         self.become("ann")
         done = self.run("schedule", "run", "--json")
@@ -273,7 +274,7 @@ class TwoMachines(RuleBasedStateMachine):
             self.archive.has_unread_damage = False
             self.all_is_copied(), self.model.pushed("ann")
 
-    @step(is_slow=True, user=users, thorough=st.booleans())
+    @step(user=users, thorough=st.booleans())
     def push(self, user, thorough):
         self.become(user)
         done = self.run("archive", "push", *["--thorough"] * thorough)
@@ -281,12 +282,12 @@ class TwoMachines(RuleBasedStateMachine):
         if not done.code:
             self.model.pushed(user)
 
-    @step(is_slow=True, user=users, pick=picks, window=st.sampled_from(["14d", "14d", "0d"]))
+    @step(user=users, pick=picks, window=st.sampled_from(["14d", "14d", "0d"]))
     def a_day_of_work(self, user, pick, window):
         self.the_client_acts(user=user, pick=pick, what="append"), self.a_session_begins(user=user)
         self.apply(user=user, window=window), self.push(user=user, thorough=False)
 
-    @step(is_slow=True, user=users)
+    @step(user=users)
     def recover(self, user):
         self.become(user)
         other = "bo" if user == "ann" else "ann"
@@ -321,7 +322,7 @@ class TwoMachines(RuleBasedStateMachine):
             retain("unpin" if session.is_pinned else "pin", id)
             session.is_pinned = not session.is_pinned
 
-    @step(is_slow=True, user=users, pick=picks)
+    @step(user=users, pick=picks)
     def forget(self, user, pick):
         self.become(user)
         if id := one_of(self.archive.holds, pick):
@@ -333,7 +334,7 @@ class TwoMachines(RuleBasedStateMachine):
             else:
                 self.model.replica.forget([id])
 
-    @step(is_slow=True, user=users)
+    @step(user=users)
     def prune(self, user):
         self.become(user)
         self.run("archive", "prune", "--older-than", "10d", "--yes")
@@ -394,7 +395,7 @@ class TwoMachines(RuleBasedStateMachine):
             place = Path(os.environ["RETAIN_DATA_DIR"], name)
             shutil.rmtree(place) if place.is_dir() else place.unlink(missing_ok=True)
 
-    @step(is_slow=True, user=users)
+    @step(user=users)
     def each_fix_is_run(self, user):
         self.become(user)
         if self.archive.has_unread_damage:
@@ -432,13 +433,12 @@ class TwoMachines(RuleBasedStateMachine):
         assert not revived, "a forgotten session is back in the replica"
 
 
-def run_sequences(count, steps, **more):
+def run_sequences(count, steps, real_rclone=False, **more):
     chosen = settings(max_examples=count, stateful_step_count=steps, phases=[Phase.generate], **more)
-    run_state_machine_as_test(TwoMachines, settings=chosen)
+    run_state_machine_as_test(lambda: TwoMachines(real_rclone), settings=chosen)
 
 
 @posix
-@needs_rclone
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_any_sequence_of_steps(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

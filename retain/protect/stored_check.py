@@ -64,7 +64,7 @@ def _is_its_disk_here(root: Path) -> bool:
 
 def _by_the_last_reading(stocks: list[Stock]) -> Check:
     parts = [(name, stock.record.parts[name]) for stock in stocks for name in stock.record.by_last_reading()]
-    parts = [(name, part) for name, part in parts if part.keys]  # all that a run held may have been forgotten
+    parts = [(name, part) for name, part in parts if part.size]  # all that a run held may have been forgotten
     if not parts:
         return Check(STORED, True, "No session is stored yet.")
     held = f"{_counted([name for name, _ in parts])} ({units.size(sum(part.size for _, part in parts))})"

@@ -24,7 +24,7 @@ class Place:
     forgotten: set[str] = field(default_factory=set)
     notes: dict[str, str] = field(default_factory=dict)  # by name
     is_harmed: bool = False
-    has_unread_damage: bool = False  # nothing can know of it before the next reading
+    unread_by: set[str] = field(default_factory=set)  # they cannot know of its damage before their next reading
 
     def gain(self, id, state):
         if id not in self.forgotten:

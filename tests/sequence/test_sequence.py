@@ -147,6 +147,10 @@ class TwoMachines(RuleBasedStateMachine):
     def has_archive(self):
         return self.root.exists()
 
+    @property
+    def has_unread_damage(self):
+        return self.user in self.archive.unread_by
+
     def in_place(self):
         return {file.stem: file for file in (self.top / self.user / ".claude/projects").glob("*/*.jsonl")}
 
@@ -178,7 +182,7 @@ class TwoMachines(RuleBasedStateMachine):
         return self.watched(lambda: retain(*words, code=None))
 
     def all_is_copied(self):
-        if not self.archive.has_unread_damage or not self.archive.is_harmed:
+        if not self.has_unread_damage or not self.archive.is_harmed:
             for id, file in self.in_place().items():
                 self.model.stored(self.user, id, file.read_bytes())
 
@@ -262,7 +266,7 @@ class TwoMachines(RuleBasedStateMachine):
         self.become(user)
         done = self.run("apply", "--older-than", window, "--yes")
         assert done.code == 0 or self.archive.is_harmed, done
-        self.archive.has_unread_damage = False
+        self.archive.unread_by.discard(self.user)
         if not done.code:
             self.all_is_copied()
 
@@ -271,7 +275,7 @@ class TwoMachines(RuleBasedStateMachine):
         self.become("ann")
         done = self.run("schedule", "run", "--json")
         if not done.code and done.json["outcome"] in ("moved", "nothing"):
-            self.archive.has_unread_damage = False
+            self.archive.unread_by.discard(self.user)
             self.all_is_copied(), self.model.pushed("ann")
 
     @step(user=users, thorough=st.booleans())
@@ -385,7 +389,7 @@ class TwoMachines(RuleBasedStateMachine):
             status = file.stat()
             file.chmod(0o600), file.write_bytes(bytes(status.st_size))
             os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-            self.archive.is_harmed = self.archive.has_unread_damage = True
+            self.archive.is_harmed, self.archive.unread_by = True, {"ann", "bo"}
 
     @step(user=users, name=st.sampled_from(["state.json", "replica.json", "sessions", "expected", "search.sqlite"]))
     def our_state_is_lost(self, user, name):
@@ -398,7 +402,7 @@ class TwoMachines(RuleBasedStateMachine):
     @step(user=users)
     def each_fix_is_run(self, user):
         self.become(user)
-        if self.archive.has_unread_damage:
+        if self.has_unread_damage:
             retain("archive", "verify", code=None)
         for name in ("stored", "copies", "replica", "history", "stored"):
             tried = {}
@@ -412,7 +416,7 @@ class TwoMachines(RuleBasedStateMachine):
         if "--accept-loss" in words:
             for id in self.model.lacking(self.archive, self.came_back()):
                 del self.archive.holds[id]
-            self.archive.has_unread_damage = False
+            self.archive.unread_by.discard(self.user)
         return done
 
     @invariant()
@@ -425,7 +429,7 @@ class TwoMachines(RuleBasedStateMachine):
         if not self.archive.is_harmed:
             assert not lacking, f"{lacking} did not come back"
             assert stored["ok"] or "not read back" in stored["why"], f"a false alarm: {stored}"
-        elif lacking and not self.archive.has_unread_damage:
+        elif lacking and not self.has_unread_damage:
             assert not stored["ok"], f"{lacking} did not come back, and status says: {stored}"
         assert not self.archive.forgotten & came_back.keys(), "a forgotten session is back"
         in_replica = [str(path) for path in self.top.glob("cloud/[rc]*/**/*abcd*") if path.is_file()]

@@ -58,3 +58,8 @@ def test_the_diff_of_a_long_note_has_only_the_lines_that_changed(memory, moved_f
     changes = [line for line in diff_between(memory, old, new)[2:] if line.startswith(("-", "+"))]
     expected = [f"-{line}" for line in removed] + [f"-{old[moved_from]}", f"+{old[moved_from]}"]
     assert sorted(changes) == sorted(expected)
+
+
+def test_a_time_before_the_first_snapshot_gives_all_of_the_history(memory):
+    memory.fill(["a"]), retain("memory", "snapshot")
+    assert retain("memory", "diff", "--since", "2d", "--json").json["added"] == ["MEMORY.md", "a.md"]

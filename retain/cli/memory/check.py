@@ -21,7 +21,7 @@ from retain.memory.stores import Stores, open_stores
 Rules = Annotated[list[str] | None, typer.Option(metavar="RULE", help="A rule, or `all`. May be repeated.")]
 
 _ROWS_FOR_FINDINGS, _MOST_EXAMPLES, _MOST_STORES = 11, 3, 12
-_LONGEST_ROW = 160  # characters, where the output is no terminal
+_LONGEST_FINDING = 300  # characters, unless --full is given
 _COLOURS = {ERROR: RED, WARNING: YELLOW}
 
 
@@ -134,13 +134,14 @@ def _show_rule(page: Page, found: list[Finding], examples: int, *, is_full: bool
     count = f" ({len(found):,})" if len(found) > 1 else ""
     if is_full:
         page.gap()
-    page.cut(f"{rule.severity}: {rule.what}{count} [{name}]", _COLOURS.get(rule.severity, ""))
+    page.say(f"{rule.severity}: {rule.what}{count} [{name}]", _COLOURS.get(rule.severity, ""), hanging="  ")
     for text in map(_described, found[:examples]):
         # These have no command, and their message says what to do.
         if is_full or name in ("store-broken", "index-unreadable", "history-unreadable", "store-never-loaded"):
             page.say(text.replace("\n", " "), indent="  ", hanging="  ")
         else:
-            page.cut(f"  {text}" if len(text) <= _LONGEST_ROW else f"  {text[:_LONGEST_ROW]}...")
+            whole = text if len(text) <= _LONGEST_FINDING else f"{text[:_LONGEST_FINDING]}..."
+            page.say(whole.replace("\n", " "), indent="  ", hanging="  ")
 
 
 def _described(finding: Finding) -> str:

@@ -31,6 +31,7 @@ URGENT = (
     "project-moved",
     "store-never-loaded",
     "index-unreadable",
+    "merge-conflict",
     "index-over-cap",
     "index-near-cap",
     "pointer-not-loaded",

@@ -70,6 +70,7 @@ def _about_the_index(index: Index, gauge: Gauge, settings: Memory, selection: Ru
         yield from unreadable
         return
     yield from index_rules.misnamed(index)
+    yield from index_rules.merge_conflicts(index)
     yield from index_rules.against_the_cap(gauge, settings)
     yield from index_rules.pointers_not_loaded(gauge)
     yield from index_rules.long_lines(gauge, settings)

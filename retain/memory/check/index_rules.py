@@ -8,12 +8,13 @@ from retain.agents.claude import loader
 from retain.agents.claude.loader import Cap
 from retain.base import fs
 from retain.base.config import Memory
+from retain.base.markdown.lines import prose_lines
 from retain.memory.check import note_rules
 from retain.memory.check.rules import Finding
 from retain.memory.index.gauge import CLIENT_NUDGE, Gauge
 from retain.memory.index.parsed import CATALOG, Index
 from retain.memory.index.pointers import WILDCARD
-from retain.memory.notes.store import INDEX
+from retain.memory.notes.store import INDEX, decode
 
 # "under 140 lines", "max 17KB" or "< 25,000 characters".
 _LIMIT = re.compile(
@@ -41,6 +42,7 @@ _HEADER_END = 15  # In an index with no entry, the lines above this one are the 
 _FEWEST_LINES = 20
 _SMALLEST_SIZE = 2000
 _SIZE_TOLERANCE = 0.03  # The client itself calls 25,000 "24.4KB".
+_CONFLICT_MARKER = re.compile(r"(?:<{7}|>{7})(?:\s|$)")
 
 
 def unreadable(index: Index) -> Iterator[Finding]:
@@ -56,6 +58,20 @@ def misnamed(index: Index) -> Iterator[Finding]:
     store = index.store
     if store.index_name != INDEX and not fs.exists(store.path / INDEX):
         yield Finding("index-unreadable", store.index_name, f"On this volume its name must be {INDEX}. Rename it.")
+
+
+def merge_conflicts(index: Index) -> Iterator[Finding]:
+    """As git leaves them. A line of `=======` alone may be the underline of a heading."""
+    if b"<<<<<<<" not in index.store.index and b">>>>>>>" not in index.store.index:
+        return
+    text = decode(index.store.index).removeprefix("\ufeff")
+    markers = [(number, line.strip()) for number, line in prose_lines(text) if _CONFLICT_MARKER.match(line)]
+    has_begun = False
+    for number, marker in markers:
+        is_an_opening = marker.startswith("<")
+        if is_an_opening or not has_begun:
+            yield Finding("merge-conflict", index.store.index_name, f"It has `{marker[:40]}`.", number)
+        has_begun = is_an_opening
 
 
 def against_the_cap(gauge: Gauge, settings: Memory) -> Iterator[Finding]:

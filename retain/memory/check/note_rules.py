@@ -9,6 +9,8 @@ from retain.base.markdown import front_matter, lines, links
 from retain.memory.check.rules import Finding, RuleSelection
 from retain.memory.index.index_only_facts import TRIGGER, cue_of
 from retain.memory.index.parsed import Index
+from retain.memory.index.pointers import WIKI
+from retain.memory.notes.resolve import loose
 from retain.memory.notes.store import INDEX, Note, Store, is_conflict_copy
 
 # "- [ ] call Bo", "TODO: call Bo" or "FIXME(bo) the gain".
@@ -108,6 +110,8 @@ def _dead_links(index: Index, note: Note) -> Iterator[Finding]:
         is_projects_document = link.target[: -len(".md")].isupper()  # Such as README.md.
         if not link.notes and not is_projects_document:
             likely = index.names.likely(link.target)
+            if link.style == WIKI and len(likely) == 1 and loose(likely[0]).endswith(f"-{loose(link.target)}"):
+                continue  # an agent finds `feedback_deploy_traps.md` from [[deploy-traps]]
             guess = f". Did you mean {' or '.join(likely)}?" if 0 < len(likely) <= MOST_GUESSES else ""
             yield Finding("dead-link", note.name, f"to {link.target}{guess}", lines_above_body + link.line)
 

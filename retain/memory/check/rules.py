@@ -36,6 +36,11 @@ RULES = {
         "Take that setting out. If it is meant, add `memory-off` to `disable` under `[memory]` in config.toml.",
     ),
     "index-unreadable": CheckRule(ERROR, "The client cannot load the index as it is saved"),
+    "merge-conflict": CheckRule(
+        ERROR,
+        "The index has the markers of a merge conflict",
+        "Keep the lines that you want, and take the markers out.",
+    ),
     "index-over-cap": CheckRule(
         ERROR, "The index is too long to load whole", "`retain memory index --fit` says what is in the way."
     ),

@@ -191,7 +191,7 @@ class Timeline:
                 found.setdefault(loose(name), step.old.files[name])
         return found
 
-    def at(self, text: str) -> Version:
+    def at(self, text: str, *, or_the_beginning: bool = False) -> Version:
         """The version that the start of a snapshot's id, a date or an age stands for."""
         if _SNAPSHOT_ID.fullmatch(text):
             for version in self.recorded():
@@ -201,6 +201,8 @@ class Timeline:
         for version in self.recorded():
             if version.snapshot and _was_taken_by(version.snapshot, moment):
                 return version
+        if or_the_beginning:
+            return Version(self.history, None, {})
         raise RetainError(
             f"This store has no snapshot from {units.iso(moment)} or before. `retain memory log` lists them."
         )

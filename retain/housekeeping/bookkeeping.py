@@ -1,11 +1,12 @@
 """What a command notes beside its own work: what it has seen, and what other machines must know."""
 
+import os
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retain.archive import lookup, machines, stocktaking
+from retain.archive import destination, layout, lookup, machines, stocktaking
 from retain.archive.locking import exclusive
 from retain.archive.runs import Archive
 from retain.base import formats, machine, state, units
@@ -17,6 +18,7 @@ from retain.sessions.relocation import own_home
 
 if TYPE_CHECKING:
     from retain.memory.history.upkeep import UpkeepResult
+    from retain.replica.ledger import Removal
 
 # A hold may be this much longer than the window, which may have been shortened since the restore.
 _HOLD_MARGIN = timedelta(days=30)
@@ -116,3 +118,13 @@ def keep_for_recovery(folder: AgentFolder, archive: Archive, *, deep: bool = Fal
             f"The archive lacks this machine's list of projects, which a recovery uses: {cause(error)}"
         )
     return done
+
+
+def take_from_replica(folder: AgentFolder, wanted: "Removal") -> list[str]:
+    """That is done by a push, which would stop at a mirror whose writing was cut short. Returns warnings."""
+    from retain.replica import push  # late, since most runs have no replica
+
+    archive = destination.configured(folder)
+    if archive and archive.exists and os.path.exists(archive.root / layout.HISTORY):
+        keep_for_recovery(folder, archive)  # the push reports what this cannot mend
+    return push.take_from_replica(folder, wanted)

@@ -13,8 +13,8 @@ from retain.archive.locking import exclusive
 from retain.archive.runs import Archive
 from retain.base import fs, own_folders, units
 from retain.base.errors import RetainError, cause
+from retain.housekeeping import bookkeeping
 from retain.housekeeping.undo import repair_interrupted_runs
-from retain.replica import push
 from retain.replica import removal as from_replica
 from retain.replica.files import name_in_replica
 from retain.replica.ledger import Removal
@@ -125,7 +125,7 @@ def carry_out(job: Forgetting) -> tuple[list[ToForget], int, list[str]]:
         except RetainError as error:
             problems.append(f"The search index may still hold its words. {error}")
     if in_replica:
-        problems += push.take_from_replica(job.folder, in_replica)
+        problems += bookkeeping.take_from_replica(job.folder, in_replica)
     return done, files, problems
 
 

@@ -15,7 +15,7 @@ from retain.base import fs, state, units
 from retain.base.errors import RetainError, UsageError, cause
 from retain.base.printable import printable
 from retain.housekeeping import bookkeeping
-from retain.replica import push, removal
+from retain.replica import removal
 from retain.replica.ledger import Removal
 from retain.sessions import last_seen, typed_ids
 from retain.sessions.agent_folder import AgentFolder
@@ -154,7 +154,7 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
         copies_gone, copy_problems = send_copy_to_trash(job.folder, job.archive, job.copies)
     if job.in_replica:
-        problems += push.take_from_replica(job.folder, job.in_replica)
+        problems += bookkeeping.take_from_replica(job.folder, job.in_replica)
     return gone, copies_gone, problems + copy_problems
 
 

@@ -11,6 +11,7 @@ from retain.base.errors import RetainError, cause
 from retain.base.printable import printable
 from retain.replica import files, gone_for_good, ledger, removal
 from retain.replica import settings as replica_settings
+from retain.replica.gone_for_good import GoneForGood
 from retain.replica.ledger import Ledger, Removal
 from retain.replica.rclone import Remote, ReplicaError
 from retain.replica.sending import Sending
@@ -98,7 +99,7 @@ def _push(folder: AgentFolder, archive: Archive, remote: Remote, known: Ledger, 
         sending.send(due)
     if thorough:
         sending.whole(due)
-    removed = _remove(archive, remote, known, sending, removals) if removals else []
+    removed = _remove(gone, remote, known, sending, removals) if removals else []
     if not was_in_use and layout.MARKER in sending.sent:
         known.marker = "", hashlib.sha256(fs.read_bytes(archive.root / layout.MARKER, fs.MIB)).hexdigest()[:16]
     if not sending.problems:
@@ -143,7 +144,8 @@ def _start_afresh(remote: Remote, known: Ledger) -> list[str]:
     return ["The replica had been emptied, so all was sent again."] if was_there else []
 
 
-def _remove(archive: Archive, remote: Remote, known: Ledger, sending: Sending, removals: list[Removal]) -> list[str]:
+def _remove(gone: GoneForGood, remote: Remote, known: Ledger, sending: Sending, removals: list[Removal]) -> list[str]:
+    archive = gone.archive
     history = [path for path in sending.stamps if path.startswith(f"{files.HISTORY}/")]
     # Another machine's mirror may have gone on there, unless it was rewritten here for the purge.
     left_alone = {path for path in history if not sending.may_replace(files.unit_of(path))}
@@ -151,11 +153,12 @@ def _remove(archive: Archive, remote: Remote, known: Ledger, sending: Sending, r
     if any(each.history for each in removals):
         has_arrived_whole = sending.whole(history) == history and all(map(sending.has_arrived, history))
         removals = [each for each in removals if has_arrived_whole or not each.history]
-    in_archive = files.listed(archive)
+    # A run that another machine has pruned may still be here, and is not sent again.
+    in_archive = {path for path in files.listed(archive) if not gone.prunings.has_run(files.unit_of(path))}
     archive.require()  # on a drive that has gone, every run would pass for pruned
-    removed = removal.carry_out(remote, known, removals, in_archive.keys() - left_alone)
+    removed = removal.carry_out(remote, known, removals, in_archive - left_alone)
     # A session is gone only once the records that named it have been replaced too.
-    removal.mark_done([each for each in removals if all(map(sending.has_arrived, in_archive.keys() & set(each.paths)))])
+    removal.mark_done([each for each in removals if all(map(sending.has_arrived, in_archive & set(each.paths)))])
     return removed
 
 

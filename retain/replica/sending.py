@@ -87,7 +87,7 @@ class Sending:
     def problems(self) -> list[str]:
         found = [
             f"{printable(unit)} is damaged in the archive ({why.rstrip('.')}), so the replica keeps its own. "
-            "`retain archive verify --mend` mends it from there."
+            "`retain archive verify` says how to mend it."
             for unit, why in self._damaged.items()
         ]
         found += self._gone.problems
@@ -122,7 +122,7 @@ class Sending:
         in_runs = [path for path in differing if expected.kind_of(path) == layout.RUNS]
         self._damaged_there += self.whole([path for path in in_runs if not files.is_a_record(path)])
         apart = {files.unit_of(path) for path in differing if files.is_a_record(path) and path not in in_runs}
-        lacking = [path for path in paths if files.name_in_replica(path) not in there]
+        lacking = self._less_the_damaged([path for path in paths if files.name_in_replica(path) not in there])
         for are_records in (False, True):
             waiting = apart | set(map(files.unit_of, self.failed))
             batch = [path for path in lacking if files.is_a_record(path) == are_records]
@@ -203,7 +203,7 @@ class Sending:
 
     def _send(self, paths: list[str]) -> None:
         unchanged = set(filter(self.has_arrived, paths))
-        new = [path for path in paths if not self._earlier(path)]
+        new = self._less_the_damaged([path for path in paths if not self._earlier(path)])
         changed = self.whole([path for path in paths if self._earlier(path) and path not in unchanged])
         going_on = [path for path in changed if self._judge.goes_on(files.unit_of(path))]
         self._copy(new, replace=False)
@@ -224,6 +224,12 @@ class Sending:
         for path in failed:
             if path in unchanged:  # so that each later push tries it again
                 del self._ledger.files[files.name_in_replica(path)]
+
+    def _less_the_damaged(self, new: list[str]) -> list[str]:
+        """A run or copy that is not whole waits until it is mended, or its loss is accepted."""
+        stored = [path for path in new if expected.kind_of(path) in (layout.RUNS, layout.COPIES)]
+        held_back = set(stored) - set(self.whole(stored))
+        return [path for path in new if path not in held_back]
 
     def whole(self, paths: list[str]) -> list[str]:
         """Those whose run, copy or mirror is whole in the archive. The others become problems."""

@@ -88,6 +88,13 @@ def test_local_damage_never_spreads(claude, archive, cloud, home, damaged):
     assert checks()["replica"]["ok"] is False
 
 
+def test_a_run_that_is_damaged_before_its_first_push_waits_until_the_loss_is_accepted(claude, archive, cloud):
+    claude.session(40), apply(), flip_a_bit(next(archive.glob("runs/**/out.txt")))
+    assert (push(code=None).json["ok"], list(cloud.glob("runs/*"))) == (False, [])
+    retain("archive", "verify", "--accept-loss", "--yes"), push()
+    assert (list(cloud.glob("runs/**/out.txt")), len(list(cloud.glob("runs/*/manifest.json")))) == ([], 1)
+
+
 def test_a_local_loss_never_spreads(claude, archive, cloud):
     claude.session(40), (id := claude.session(1, "a long talk " * 99)), apply(), push()
     before = held(cloud)

@@ -111,6 +111,15 @@ def test_what_was_pruned_does_not_return_to_the_replica(claude, pair, wait):
     assert not [name for name in pair.replica if id in name]
 
 
+def test_a_forget_ends_though_another_machine_has_pruned_its_run(claude, pair, wait):
+    id = claude.session(40)
+    work_is_pushed(), pair.recover(), wait(1)
+    with pair.on_bo():
+        retain("archive", "prune", "--older-than", "0d", "--yes")
+    retain("archive", "forget", id, "--yes")
+    assert checks()["replica"]["ok"]
+
+
 def test_a_new_remote_gets_all_of_the_archive_from_any_machine(claude, pair, home):
     project(claude, pair.app, ["a"]), claude.session(1), claude.session(40)
     work_is_pushed(), pair.recover()

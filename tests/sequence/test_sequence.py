@@ -298,6 +298,8 @@ class TwoMachines(RuleBasedStateMachine):
         before = {id: file.read_bytes() for id, file in self.in_place().items()}
         done = self.run("recover", "--from", self.remote, "--machine", other, "--yes")
         assert before == {id: file.read_bytes() for id, file in self.in_place().items()}
+        # A loss that was accepted there is a gap in the replica.
+        self.archive.is_harmed |= done.code != 0 and self.model.archives[other].is_harmed
         if done.code or self.archive.is_harmed:
             return
         self.model.recovered(user)

@@ -181,6 +181,7 @@ def _take(archive: Archive, look_inside: bool) -> Stock:
         gone = count.gone_after_a_look()
         if look_inside:
             count.look_inside([name for name in record.by_last_reading() if name not in gone])
+        count.excuse_the_forgotten()
         archive.require()  # on a drive that has just gone, all would pass for lost
         record.device = os.stat(archive.root).st_dev
     faulty = (name for name, part in sorted(record.parts.items()) if name in gone or part.faults or part.lost)
@@ -356,6 +357,12 @@ class _Count:
                     part.faults += [fault for fault in faults if fault.path not in known]
             if looked_at >= _MOST_FILES_LOOKED_AT:
                 return
+
+    def excuse_the_forgotten(self) -> None:
+        """A forget that was cut short has taken files which a manifest still lists."""
+        for part in (part for part in self._parts.values() if part.faults):
+            gone = self._forgotten.intersection(part.keys)
+            part.faults = [fault for fault in part.faults if not any(id in fault.path.lower() for id in gone)]
 
     def _is_there(self, name: str) -> bool:
         return expected.stamp_of(self._archive.root, name) is not None

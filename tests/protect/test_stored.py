@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from unittest import mock
 
 import pytest
 from moves import become, configure_remotes, needs_rclone, project
@@ -88,6 +89,13 @@ def test_what_any_machine_takes_out_is_no_loss(claude, archive, home, monkeypatc
             retain("archive", "forget", moved, "--yes"), retain("archive", "forget", swept, "--yes")
     assert not list(archive.glob("**/*-*.jsonl"))
     assert (stored()["ok"], verify()["ok"]) == (True, True)
+
+
+def test_a_forget_that_was_cut_short_is_no_loss(claude, archive, monkeypatch):
+    id, _ = claude.session(40), claude.session(40)
+    apply(), monkeypatch.setattr("retain.archive.forgetting._strike_from", mock.Mock(side_effect=KeyboardInterrupt))
+    retain("archive", "forget", id, "--yes", code=130)
+    assert (list(archive.glob(f"runs/**/{id}.jsonl")), stored()["ok"]) == ([], True)
 
 
 def test_a_copy_that_gives_way_to_a_run_is_no_loss(claude, archive):

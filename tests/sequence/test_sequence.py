@@ -291,6 +291,11 @@ class TwoMachines(RuleBasedStateMachine):
         self.the_client_acts(user=user, pick=pick, what="append"), self.a_session_begins(user=user)
         self.apply(user=user, window=window), self.push(user=user, thorough=False)
 
+    @step(user=users, pick=picks)
+    def one_works_and_the_other_catches_up(self, user, pick):
+        self.a_day_of_work(user=user, pick=pick, window="14d")
+        self.recover(user="bo" if user == "ann" else "ann")
+
     @step(user=users)
     def recover(self, user):
         self.become(user)
@@ -300,6 +305,7 @@ class TwoMachines(RuleBasedStateMachine):
         assert before == {id: file.read_bytes() for id, file in self.in_place().items()}
         # A loss that was accepted there is a gap in the replica.
         self.archive.is_harmed |= done.code != 0 and self.model.archives[other].is_harmed
+        assert not done.code or self.archive.is_harmed or "--machine" in done.err, done
         if done.code or self.archive.is_harmed:
             return
         self.model.recovered(user)

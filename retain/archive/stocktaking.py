@@ -336,8 +336,8 @@ class _Count:
         is_of_a_forgotten = "/" in key and any(session in key.lower() for session in self._forgotten)
         if is_of_a_forgotten or self._prunings.has_copy(name, key, part.made):
             return True
-        if not part.contents:
-            return False
+        if not part.contents:  # its files were leaving, or its record could never be read
+            return not part.faults and not part.lost
         # A run that took it over may be gone in its turn, and is then the one to name.
         runs = (self._parts[run] for run in self._runs_by_key.get(key, []) if not self._is_there(run))
         return any(run.made >= part.made for run in runs) or not self._nowhere([*part.contents, *part.lost], key)

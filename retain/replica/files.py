@@ -15,6 +15,7 @@ import msgspec
 
 from retain.archive import expected, layout, machines, manifest, names, verify
 from retain.archive.copies.stored import opened_at
+from retain.archive.expected import Expected
 from retain.archive.pruned import Prunings
 from retain.archive.runs import Archive, Run
 from retain.base import formats, fs, machine, own_folders
@@ -155,8 +156,17 @@ class SoundnessCheck:
         self.goes_on = cache(self._goes_on)
 
     @cached_property
+    def _expected(self) -> Expected:
+        return expected.load(self._archive.root)
+
+    @cached_property
     def _accepted(self) -> set[str]:
-        return {path for part in expected.load(self._archive.root).parts.values() for path in part.accepted}
+        return {path for part in self._expected.parts.values() for path in part.accepted}
+
+    def has_no_record(self, unit: str) -> bool:
+        """Such a run or copy is nothing to send. If that is a loss, the check `stored` names it."""
+        is_a_run_or_copy = expected.kind_of(unit) in (layout.RUNS, layout.COPIES) and (self._top / unit).is_dir()
+        return is_a_run_or_copy and (unit in self._expected.given_up or not expected.stamp_of(self._archive.root, unit))
 
     def is_given_up(self, path: str) -> bool:
         """A file whose loss the user has accepted is not sent, and holds no other file back."""

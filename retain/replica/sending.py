@@ -57,6 +57,7 @@ class Sending:
         left_out = set(filter(self._is_unfinished, runs)) | set(
             filter(self._gone.holds_back, map(files.unit_of, paths))
         )
+        left_out.update(filter(self._judge.has_no_record, set(map(files.unit_of, paths))))
         return [path for path in paths if files.unit_of(path) not in left_out and not self._gone.names(path)]
 
     def _may_replace(self, unit: str) -> bool:

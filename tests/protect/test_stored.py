@@ -104,6 +104,16 @@ def test_a_copy_that_gives_way_to_a_run_is_no_loss(claude, archive):
     assert (stored()["ok"], "copy" in stored()["why"]) == (True, False)
 
 
+def test_a_copy_whose_removal_was_cut_short_is_no_loss(claude, archive, monkeypatch):
+    claude.session(1), copy()
+    with monkeypatch.context() as patch:
+        patch.setattr("retain.archive.copies.commit.commit", mock.Mock(side_effect=KeyboardInterrupt))
+        retain("apply", "--older-than", "1h", "--yes", code=130)
+    assert stored()["ok"] and list(archive.glob("copies/*/*/record.json"))
+    retain("apply", "--yes")
+    assert (list(archive.glob("copies/*/*/record.json")), stored()["ok"]) == ([], True)
+
+
 def test_a_run_that_was_moved_to_another_archive_is_expected_there(claude, archive, home):
     claude.session(40)
     run = apply().parent

@@ -95,6 +95,11 @@ def test_a_run_that_is_damaged_before_its_first_push_waits_until_the_loss_is_acc
     assert (list(cloud.glob("runs/**/out.txt")), len(list(cloud.glob("runs/*/manifest.json")))) == ([], 1)
 
 
+def test_a_run_whose_lost_manifest_was_accepted_holds_no_push_back(claude, archive, cloud):
+    claude.session(40), apply().unlink(), retain("archive", "verify", "--accept-loss", "--yes")
+    assert (push().json["ok"], list(cloud.glob("runs/*"))) == (True, [])
+
+
 def test_a_local_loss_never_spreads(claude, archive, cloud):
     claude.session(40), (id := claude.session(1, "a long talk " * 99)), apply(), push()
     before = held(cloud)

@@ -79,7 +79,10 @@ class Model:
     def pruned(self, user, before):
         for id, session in self.sessions.items():
             if any(moment < before for moment in session.moved_at):
-                self.archives[user].holds.pop(id, None), self.replica.holds.pop(id, None)
+                # Where it was lost before, that is no loss any more.
+                harmed = [place for place in self.archives.values() if place.is_harmed]
+                for place in (self.archives[user], self.replica, *harmed):
+                    place.holds.pop(id, None)
                 session.pruned_at_state = session.newest
 
     def lacking(self, place, came_back):

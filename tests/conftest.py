@@ -1,11 +1,13 @@
 import gc
 import os
 import shutil
+import subprocess
 import tempfile
 from datetime import timedelta
 from pathlib import Path
 
 import fake_schedulers
+import local_rclone
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -53,6 +55,13 @@ def schedulers(tmp_path, monkeypatch):
     fake_schedulers.write(folder)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return folder
+
+
+@pytest.fixture
+def quick_rclone(request, monkeypatch):
+    """The stand-in, unless the test is marked `real_rclone`, or the profile is `long`."""
+    if not request.node.get_closest_marker("real_rclone") and os.environ.get("RETAIN_TEST_PROFILE") != "long":
+        monkeypatch.setattr(subprocess, "run", local_rclone.run)
 
 
 @pytest.fixture

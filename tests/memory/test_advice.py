@@ -82,5 +82,5 @@ def test_however_bad_the_store_it_is_one_screen_that_ends_with_the_step_to_green
 
 
 def test_a_dead_link_names_the_likely_note(memory):
-    memory.fill(["feedback_deploy", "a"]), memory.write("a.md", note(body="See [[deploy]].\n"))
-    assert memory.check()["findings"][0]["message"] == "to deploy. Did you mean feedback_deploy.md?"
+    memory.fill(["feedback_deploy_traps", "a"]), memory.write("a.md", note(body="See [[deploy]].\n"))
+    assert memory.check()["findings"][0]["message"] == "to deploy. Did you mean feedback_deploy_traps.md?"

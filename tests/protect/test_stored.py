@@ -32,7 +32,7 @@ def zero(file):
 
 
 @pytest.fixture
-def replica(claude, archive, home):
+def replica(claude, archive, home, quick_rclone):
     configure_remotes(home / "vault")
     retain("init", "--replica", f"plain:{home / 'cloud'}", "--allow-unencrypted", "--copy-recent", "--yes")
     return home / "cloud"

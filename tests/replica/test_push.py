@@ -15,7 +15,7 @@ pytestmark = needs_rclone
 
 
 @pytest.fixture
-def cloud(claude, archive, home):
+def cloud(claude, archive, home, quick_rclone):
     """The folder of a replica that can be looked into."""
     configure_remotes(home / "vault")
     retain("init", "--replica", f"plain:{home / 'cloud'}", "--allow-unencrypted", "--copy-recent", "--yes")
@@ -34,6 +34,7 @@ def checks():
     return {each["check"]: each for each in retain("status", "--json").json["protection"]}
 
 
+@pytest.mark.real_rclone
 def test_it_sends_what_is_new_and_the_verdict_has_its_age(claude, archive, cloud, home, wait):
     project(claude, home / "app", ["a"])
     claude.session(40), (id := claude.session(1)), apply()
@@ -65,6 +66,15 @@ def test_a_remote_is_vetted(claude, archive, home, monkeypatch):
     assert "off this machine" in retain("init", "--replica", "vault:", "--yes").out
     retain("init", "--no-replica", "--yes")
     assert "replica" not in checks()
+
+
+@pytest.mark.parametrize("spec", ["vault:", "both:"])
+def test_a_remote_that_is_or_may_be_on_this_disk_is_no_second_disk(claude, archive, home, spec):
+    (home / "cloud").mkdir()
+    configure_remotes(home / "vault", f"[both]\ntype = union\nupstreams = {home / 'cloud'}\n")
+    retain("init", "--replica", spec, "--allow-unencrypted", "--yes")
+    assert (checks()["replica"]["ok"], checks()["second-disk"]["ok"]) == (True, False)
+    assert ("unknown" in checks()["replica"]["why"]) == (spec == "both:")
 
 
 def test_a_missing_rclone_is_named(claude, archive, monkeypatch):
@@ -110,6 +120,7 @@ def test_a_local_loss_never_spreads(claude, archive, cloud):
     assert push().json["sent_files"] == 0
 
 
+@pytest.mark.real_rclone
 def test_a_flipped_bit_in_the_replica_is_found_and_mended(claude, archive, cloud):
     claude.session(40), apply(), push()
     flip_a_bit(next(cloud.glob("runs/**/out.txt")))
@@ -118,6 +129,7 @@ def test_a_flipped_bit_in_the_replica_is_found_and_mended(claude, archive, cloud
 
 
 @posix
+@pytest.mark.real_rclone
 def test_a_remote_that_refuses_loses_nothing_and_is_picked_up_next_time(claude, archive, cloud):
     claude.session(40), apply()
     (cloud / "runs").write_text("in the way")
@@ -127,6 +139,7 @@ def test_a_remote_that_refuses_loses_nothing_and_is_picked_up_next_time(claude, 
     assert held(cloud) == held(archive)
 
 
+@pytest.mark.real_rclone
 def test_prune_and_forget_reach_it_after_a_question_that_names_it(claude, archive, cloud, home, wait):
     secret, other = claude.session(1, "key hunter2"), claude.session(1, "a long story")
     retain("apply", "--yes"), push()

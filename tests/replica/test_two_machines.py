@@ -45,7 +45,7 @@ class Pair:
 
 
 @pytest.fixture
-def pair(claude, archive, home, monkeypatch):
+def pair(claude, archive, home, monkeypatch, quick_rclone):
     configure_remotes(home / "vault")
     pair = Pair(home, monkeypatch)
     retain("init", "--replica", pair.remote, "--allow-unencrypted", "--copy-recent", "--yes")
@@ -56,6 +56,7 @@ def work_is_pushed(*words):
     retain("apply", "--yes", *words), retain("archive", "push")
 
 
+@pytest.mark.real_rclone
 def test_a_second_recovery_brings_later_work_and_changes_nothing_else(claude, pair):
     memory = project(claude, pair.app, ["a", "b", "c", "d"])
     memory.index = "# Notes\n\n## Habits\n" + memory.index

@@ -18,6 +18,7 @@ from pathlib import Path
 from unittest import mock
 
 import fake_schedulers
+import local_rclone
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
@@ -25,7 +26,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from retain.agents.claude.paths import slug
 from retain.base import units
-from sequence import local_rclone
 from sequence.model import Model, Session
 from world import ANYWHERE, DAY, environment, posix, retain
 
@@ -454,4 +454,4 @@ def run_sequences(count, steps, real_rclone=False, **more):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_any_sequence_of_steps(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    run_sequences(count=8, steps=40)
+    run_sequences(count=12, steps=40)

@@ -1,4 +1,4 @@
-"""A stand-in for rclone, for the remote `plain:` alone. The real one spends most of a sequence on starting up."""
+"""A stand-in for rclone, for the remote `plain:` alone. The real one spends most of a test on starting up."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ _WITH_A_VALUE = ("--config", "--files-from-raw", "--backup-dir", "--match")
 
 
 def run(command, *more, **keys):
-    if Path(command[0]).name != "rclone":
+    if Path(command[0]).name != "rclone" or "obscure" in command:
         return _really_run(command, *more, **keys)
     rest, words, flags = iter(command[1:]), [], {}
     for word in rest:

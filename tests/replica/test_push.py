@@ -70,8 +70,8 @@ def test_a_remote_is_vetted(claude, archive, home, monkeypatch):
 
 @pytest.mark.parametrize("spec", ["vault:", "both:"])
 def test_a_remote_that_is_or_may_be_on_this_disk_is_no_second_disk(claude, archive, home, spec):
-    (home / "cloud").mkdir()
-    configure_remotes(home / "vault", f"[both]\ntype = union\nupstreams = {home / 'cloud'}\n")
+    (home / "cloud").mkdir(), (home / "more").mkdir()
+    configure_remotes(home / "vault", f"[both]\ntype = union\nupstreams = {home / 'cloud'} {home / 'more'}\n")
     retain("init", "--replica", spec, "--allow-unencrypted", "--yes")
     assert (checks()["replica"]["ok"], checks()["second-disk"]["ok"]) == (True, False)
     assert ("unknown" in checks()["replica"]["why"]) == (spec == "both:")

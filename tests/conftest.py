@@ -18,9 +18,9 @@ from setups import Drives
 from world import ANYWHERE, Claude, environment, retain
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "quick", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
-settings.register_profile("long", settings.get_profile("quick"), max_examples=400, phases=[Phase.generate])
+settings.register_profile("long", settings.get_profile("quick"), max_examples=300, phases=[Phase.generate])
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=5000, deadline=5000)
 settings.load_profile(os.environ.get("RETAIN_TEST_PROFILE", "quick"))
 

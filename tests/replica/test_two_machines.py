@@ -48,6 +48,7 @@ class Pair:
 def pair(claude, archive, home, monkeypatch, quick_rclone):
     configure_remotes(home / "vault")
     pair = Pair(home, monkeypatch)
+    os.utime(archive / "retain-archive.json", (10**9, 10**9))  # or both archives may be from the same second
     retain("init", "--replica", pair.remote, "--allow-unencrypted", "--copy-recent", "--yes")
     return pair
 

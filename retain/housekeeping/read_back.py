@@ -11,7 +11,6 @@ from retain.archive.manifest import Entry
 from retain.archive.runs import Archive, Run
 from retain.base import fs, units
 from retain.base.errors import RetainError, cause
-from retain.housekeeping import mending
 from retain.sessions.agent_folder import AgentFolder
 
 LEAST_SLICE = 64 * fs.MIB
@@ -29,6 +28,8 @@ def look_after(folder: AgentFolder, stop: threading.Event, *, may_use_the_replic
         losses = [loss for stock in stocktaking.take(archives, look_inside=False) for loss in stock.losses]
         if not losses or stop.is_set():
             return []
+        from retain.housekeeping import mending  # late, since only a loss needs the replica's code
+
         # A run or a copy that is gone as a whole may have been deleted on purpose, so it returns only on request.
         mended = mending.mend(folder, archives, whole_parts=False, may_use_the_replica=may_use_the_replica)
     except (OSError, RetainError) as error:

@@ -23,6 +23,7 @@ from retain.sessions.policy import TRANSCRIPT
 
 # A look also asks for the size of each file in the parts that were read longest ago, as far as that is quick.
 _MOST_PARTS_LOOKED_INTO, _MOST_FILES_LOOKED_AT = 20, 2000
+_MOST_SESSIONS_NAMED = 20  # of one part; the JSON has all
 BROKEN_SEAL = "it was edited or damaged: its seal does not match"
 
 
@@ -52,7 +53,7 @@ class Loss(NamedTuple):
     def faults(self) -> list[Fault]:
         place = fs.plain(self.archive.root / self.name)
         if self.is_gone:
-            held = f", with {units.some(self.sessions, len(self.sessions))}" if self.sessions else ""
+            held = f", with {units.some(self.sessions, _MOST_SESSIONS_NAMED)}" if self.sessions else ""
             what = "it is gone" if not fs.exists(place) else "its record is gone"
             return [Fault(MISSING, place, f"{what}{held}")]
         lost = [
@@ -160,7 +161,6 @@ def not_held(contents: Iterable[Content], key: str, holders: Iterable[Run | Copy
 
 
 def summary(losses: list[Loss]) -> str:
-    """One or two sentences."""
     sentences = []
     for verb, those in (
         ("Gone", [x for x in losses if x.is_gone]),
@@ -169,8 +169,11 @@ def summary(losses: list[Loss]) -> str:
         if those:
             in_runs = (loss for loss in those if expected.kind_of(loss.name) == layout.RUNS)
             sessions = sorted({session_ids.short(key) for loss in in_runs for key in loss.sessions})
-            held = f", with the {'sessions' if len(sessions) > 1 else 'session'} {units.some(sessions)}"
-            sentences.append(f"{verb}: {units.some([loss.label for loss in those], 3)}{held if sessions else ''}.")
+            sentences.append(f"{verb}: {units.some([loss.label for loss in those], 3)}.")
+            if sessions:
+                sentences.append(
+                    f"That affects {units.count(len(sessions), 'archived session')}: {units.some(sessions)}."
+                )
     return " ".join(sentences)
 
 

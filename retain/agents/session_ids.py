@@ -1,5 +1,6 @@
-"""Session ids for people."""
+"""The form of a session's id, and its short form for people."""
 
+UUID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _UUID_VERSION = 14  # the position of that digit
 
 

@@ -105,7 +105,7 @@ class ArchivedState:
     @property
     def flags(self) -> list[str]:
         """The options by which `show` and `archive restore` take this very state."""
-        return ["--run", self.holder.id, *(["--earlier", str(self.earlier)] if self.earlier else [])]
+        return _flags(self.holder, self.earlier)
 
     def read(self) -> Iterator[bytes]:
         return self.files[-1].read()
@@ -207,7 +207,11 @@ def flags_for(holder: RunOrCopy, entry: Entry) -> list[str]:
     """As `ArchivedState.flags`, for any file of a run or copy."""
     versions = holder.versions if isinstance(holder, Copy) else []
     earlier = next((back for version, back in versions if version.stored == entry.stored), 0)
-    return ArchivedState([], holder, None, earlier).flags
+    return _flags(holder, earlier)
+
+
+def _flags(holder: RunOrCopy, earlier: int) -> list[str]:
+    return ["--run", holder.id, *(["--earlier", str(earlier)] if earlier else [])]
 
 
 def same_session(one: SessionState, other: SessionState) -> bool:

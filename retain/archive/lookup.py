@@ -43,6 +43,13 @@ def to_read(folder: AgentFolder, chosen: Path | None) -> tuple[list[Archive], li
     return there, [archive for archive in known if archive not in there]
 
 
+def there_and_away(folder: AgentFolder, chosen: Path | None = None) -> tuple[list[Archive], list[Archive]]:
+    """As `to_read`, for a command that also works with no archive. Only a chosen one must be there."""
+    known = [Archive(fs.real(chosen)).require()] if chosen else list(map(Archive, known_roots(folder)))
+    there = [archive for archive in known if archive.exists]
+    return there, [archive for archive in known if archive not in there]
+
+
 def _all_known(folder: AgentFolder) -> list[Archive]:
     if roots := known_roots(folder):
         return list(map(Archive, roots))

@@ -1,7 +1,7 @@
 """What each machine tells the others through the archive: who it is, in `machines/`, and what it has pinned."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,8 +41,7 @@ def publish(archive: Archive, record: Machine) -> None:
             record = replace(record, projects=sorted({*record.projects, *earlier.projects}))
             if record == earlier:
                 return
-    for made in fs.make_folders(fs.extended(archive.root), FOLDER):
-        fs.sync_folder(made.parent)
+    fs.make_synced_folders(fs.extended(archive.root), FOLDER)
     formats.refuse_if_newer(path)
     formats.write_json(path, record)
 
@@ -65,8 +64,7 @@ def publish_pins(archive: Archive, sessions: set[str]) -> None:
     if _says(path, pins):
         return
     archive.require()
-    for made in fs.make_folders(fs.extended(archive.root), pinning.FOLDER):
-        fs.sync_folder(made.parent)
+    fs.make_synced_folders(fs.extended(archive.root), pinning.FOLDER)
     formats.write_json(path, pins)
 
 
@@ -74,12 +72,16 @@ def pins_of_other_machines(archive: Archive) -> set[str]:
     """Raises RetainError if a machine's pins cannot be read, since anything may then be pinned."""
     paths = fs.extended(archive.root / pinning.FOLDER).glob("????????.json")
     others = [path for path in paths if path.stem != machine.machine_id() and not path.name.startswith(".")]
-    return {session for path in others for session in formats.read_json(path, Pins, pinning.ADVICE).sessions}
+    return _pinned_in(others)
 
 
 def pins_of_machine(archive: Archive, id: str) -> set[str]:
     """Raises RetainError."""
     paths = (path for path in fs.extended(archive.root / pinning.FOLDER).glob("*.json") if path.stem == id)
+    return _pinned_in(paths)
+
+
+def _pinned_in(paths: Iterable[Path]) -> set[str]:
     return {session for path in paths for session in formats.read_json(path, Pins, pinning.ADVICE).sessions}
 
 

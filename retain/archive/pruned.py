@@ -71,8 +71,7 @@ def name_of(holder: RunOrCopy) -> str:
 
 def record(archive: Archive, holder: RunOrCopy) -> Path:
     """Before it goes, so that a kill cannot make it look lost. Returns the record, to discard if it stays after all."""
-    for made in fs.make_folders(fs.extended(archive.root), layout.PRUNED):
-        fs.sync_folder(made.parent)
+    fs.make_synced_folders(fs.extended(archive.root), layout.PRUNED)
     name, keys = name_of(holder), sorted({entry.key for entry in holder.entries})
     path = fs.extended(archive.root / layout.PRUNED / f"{formats.digest([name, holder.made])[:16]}.json")
     formats.write_json(path, Pruned(formats.VERSION, name, holder.made, keys, machine.machine_id(), units.now()))

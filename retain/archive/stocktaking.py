@@ -121,7 +121,7 @@ def accept(losses: Iterable[Loss]) -> None:
             part = record.parts.get(loss.name)
             if not part:
                 continue
-            has_no_record = any(fault.path == _record_path(loss.archive, loss.name) for fault in part.faults)
+            has_no_record = any(fault.path == record_path(loss.archive, loss.name) for fault in part.faults)
             if loss.is_gone or (has_no_record and not _opens(loss.archive, loss.name)):
                 del record.parts[loss.name]
                 record.given_up += [loss.name] if fs.exists(loss.archive.root / loss.name) else []
@@ -141,6 +141,10 @@ def open_part(archive: Archive, name: str) -> Run | Copy | None:
 
 def files_of(holder: Run | Copy) -> list[Entry]:
     return holder.record.files if isinstance(holder, Copy) else holder.entries
+
+
+def seal_of(holder: Run | Copy) -> str:
+    return holder.record.seal if isinstance(holder, Copy) else holder.manifest.seal
 
 
 def not_held(contents: Iterable[Content], key: str, holders: Iterable[Run | Copy]) -> list[Content]:
@@ -262,7 +266,7 @@ class _Count:
             if name not in self._record.given_up:
                 unknown = Part(made=units.now(), noted=units.now(), keys=[name.rpartition("/")[2]])
                 part = self._parts.setdefault(name, unknown if expected.kind_of(name) == layout.COPIES else _empty())
-                part.faults = [Fault(DAMAGED, _record_path(self._archive, name), cause(error))]
+                part.faults = [Fault(DAMAGED, record_path(self._archive, name), cause(error))]
 
     def _count_branches(self, name: str, part: Part) -> None:
         """A mirror only gains. Whether its snapshots can be read is for the check of the history to say."""
@@ -289,10 +293,10 @@ class _Count:
             part.faults = [] if holder.record_path in part.accepted else [_broken_seal(holder)]
             return
         if isinstance(holder, Copy):
-            self._compare(holder, part, has_only_grown or not holder.id.startswith(_own_copies()))
+            self._compare(holder, part, has_only_grown or not is_an_own_copy(name))
         part.made, part.size = holder.made, sum(entry.stored_size for entry in files)
         part.keys = [holder.record.key] if isinstance(holder, Copy) else sorted({entry.key for entry in files})
-        part.seal = holder.record.seal if isinstance(holder, Copy) else holder.manifest.seal
+        part.seal = seal_of(holder)
         if part.faults:
             places = {fs.plain(place_of(holder, entry)): entry for entry in files}
             # A file that is damaged stays so until it has been read again.
@@ -399,11 +403,11 @@ def _may_be_a_part(name: str) -> bool:
     return kind == layout.COPIES or last.endswith(".git")
 
 
-def _own_copies() -> str:
-    return f"{layout.COPIES}/{machine.machine_id()}-"
+def is_an_own_copy(name: str) -> bool:
+    return name.startswith(f"{layout.COPIES}/{machine.machine_id()}-")
 
 
-def _record_path(archive: Archive, name: str) -> str:
+def record_path(archive: Archive, name: str) -> str:
     return fs.plain(archive.root / expected.record_of(name))
 
 

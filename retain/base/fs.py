@@ -348,3 +348,9 @@ def make_folders(base: Path, relative: str) -> list[Path]:
             extended(base).mkdir(0o700)
             made.append(base)
     return made
+
+
+def make_synced_folders(base: Path, relative: str) -> None:
+    """As `make_folders`, and each new one outlives a power cut."""
+    for made in make_folders(base, relative):
+        sync_folder(made.parent)

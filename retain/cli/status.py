@@ -110,8 +110,12 @@ def _not_covered(page: Page, places: list[NotCovered], *, every: bool) -> None:
     shown = places if every else places[:_MOST_ROWS]
     for place in shown:
         page.say(f"{printable(place.path)}: {place.why}", indent="  ", hanging="  ")
-    if len(shown) < len(places):
-        page.say(f"{len(places) - len(shown):,} more (--all lists them)", indent="  ")
+    _say_how_many_more(page, len(places) - len(shown))
+
+
+def _say_how_many_more(page: Page, left_out: int) -> None:
+    if left_out > 0:
+        page.say(f"{left_out:,} more (--all lists them)", indent="  ")
 
 
 def _in_short(page: Page, seen: Overview) -> None:
@@ -132,8 +136,7 @@ def _in_short(page: Page, seen: Overview) -> None:
     if len(with_findings) > _MOST_STORES:
         page.say(f"{len(with_findings) - _MOST_STORES:,} more with findings", indent="  ")
     page.warnings(seen.warnings[:_MOST_WARNINGS])
-    if len(seen.warnings) > _MOST_WARNINGS:
-        page.say(f"{len(seen.warnings) - _MOST_WARNINGS:,} more (--all lists them)", indent="  ")
+    _say_how_many_more(page, len(seen.warnings) - _MOST_WARNINGS)
     in_full = shell.command("retain", "status", *seen.folder.flags, "--all")
     page.say(f"`{in_full}` has the rest, and what each window would free.")
 
@@ -249,8 +252,7 @@ def show(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool 
     ranked = sorted(vanished, key=lambda session: (session.copied, session.whole))
     shown = ranked if every else ranked[:_MOST_ROWS]
     page.table(list(map(_row, shown)), "lll<>", ("Session", "Noticed", "Copy", "Project", "Title"))
-    if len(shown) < len(ranked):
-        page.say(f"{len(ranked) - len(shown):,} more (--all lists them)", indent="  ")
+    _say_how_many_more(page, len(ranked) - len(shown))
     if any(session.copied for session in vanished):
         page.say(f"To bring back what has a copy:\n  {vanishing.restore_command(flags)}")
     page.say(vanishing.about_forgetting(ranked, flags, every=every))

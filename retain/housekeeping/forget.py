@@ -10,7 +10,6 @@ from retain.archive.copies import copying
 from retain.archive.copies.stored import Copies
 from retain.archive.forgetting import ToForget
 from retain.archive.locking import exclusive
-from retain.archive.runs import Archive
 from retain.base import fs, own_folders, units
 from retain.base.errors import RetainError, cause
 from retain.housekeeping import bookkeeping
@@ -88,10 +87,11 @@ def prepare(folder: AgentFolder, name: str, chosen: Path | None) -> Forgetting:
 
 def _contents(folder: AgentFolder, chosen: Path | None) -> Contents:
     """An archive that is away, even the configured one, does not stop the work on all else."""
-    known = [Archive(fs.real(chosen)).require()] if chosen else list(map(Archive, lookup.known_roots(folder)))
-    there = [archive.require() for archive in known if archive.exists]
+    there, away = lookup.there_and_away(folder, chosen)
+    for archive in there:
+        archive.require()
     repair_interrupted_runs(folder, there)
-    return contents.of_archives(there, away=[archive for archive in known if archive not in there])
+    return contents.of_archives(there, away)
 
 
 def carry_out(job: Forgetting) -> tuple[list[ToForget], int, list[str]]:

@@ -59,7 +59,7 @@ def _has_a_source(loss: Loss) -> bool:
                 entries = stocktaking.files_of(holder)
                 damaged = (entry for entry in entries if fs.plain(stocktaking.place_of(holder, entry)) in faulty)
                 return any(os.path.exists(Path(holder.claude_dir, entry.path)) for entry in damaged)
-    return _is_an_own_copy(loss) and os.path.exists(loss.part.source)
+    return stocktaking.is_an_own_copy(loss.name) and os.path.exists(loss.part.source)
 
 
 def _may_be_in_the_replica(folder: AgentFolder, loss: Loss) -> bool:
@@ -87,7 +87,7 @@ def mend(
             _mend_files(loss, None, problems)
         if remote and (lacking := [loss for loss in _losses([archive]) if loss.name in {each.name for each in own}]):
             problems += _from_the_replica(remote, archive, lacking)
-        problems += _copy_again(folder, archive, [loss for loss in own if _is_an_own_copy(loss)])
+        problems += _copy_again(folder, archive, [loss for loss in own if stocktaking.is_an_own_copy(loss.name)])
     left = _losses(archives)
     was_all_within_reach = not problems and (may_use_the_replica or not folder.config.replica)
     if was_all_within_reach:
@@ -119,7 +119,7 @@ def _from_the_replica(remote: Remote, archive: Archive, losses: list[Loss]) -> l
     try:
         fetch.require_a_replica(remote)
         for loss in losses:
-            if any(fault.path == fs.plain(archive.root / expected.record_of(loss.name)) for fault in loss.part.faults):
+            if any(fault.path == stocktaking.record_path(archive, loss.name) for fault in loss.part.faults):
                 _mend_the_record(remote, loss)
         problems += fetch.bring(remote, archive, only={loss.name for loss in losses})
         for loss in losses:
@@ -133,8 +133,7 @@ def _mend_the_record(remote: Remote, loss: Loss) -> None:
     path = expected.record_of(loss.name)
     with fetch.staged(remote, loss.archive, [path]) as staging, suppress(OSError, RetainError):
         holder = stocktaking.open_part(staging, loss.name)
-        seal = holder and (holder.record.seal if isinstance(holder, Copy) else holder.manifest.seal)
-        if holder and holder.intact and loss.part.seal in (seal, ""):
+        if holder and holder.intact and loss.part.seal in (stocktaking.seal_of(holder), ""):
             with exclusive(loss.archive):
                 fetch.put_in_place(loss.archive, staging.root / path, fs.extended(loss.archive.root / path))
 
@@ -249,7 +248,3 @@ def _copy_again(folder: AgentFolder, archive: Archive, losses: list[Loss]) -> li
 
 def _own_mirror() -> str:
     return f"{layout.HISTORY}/{machine.machine_id()}.git"
-
-
-def _is_an_own_copy(loss: Loss) -> bool:
-    return loss.name.startswith(f"{layout.COPIES}/{machine.machine_id()}-")

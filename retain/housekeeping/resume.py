@@ -13,7 +13,6 @@ from retain.agents import reading
 from retain.archive import catalogue, contents, destination, lookup
 from retain.archive.catalogue import ArchivedState, Catalogue, LiveState
 from retain.archive.relocating import Relocator
-from retain.archive.runs import Archive
 from retain.base import fs, recorded_paths, shell
 from retain.base.errors import ArchiveAbsentError, RetainError
 from retain.base.printable import printable
@@ -65,8 +64,7 @@ class Candidates(NamedTuple):
 
 
 def find(folder: AgentFolder, words: str, progress: "Progress", on_waiting: Callable[[], object]) -> Candidates:
-    archives = [Archive(root) for root in lookup.known_roots(folder)]
-    held = contents.of_archives([each for each in archives if each.exists], [a for a in archives if not a.exists])
+    held = contents.of_archives(*lookup.there_and_away(folder))
     every = _candidates(folder, held)
     warnings = held.problems + held.about_away
     if not words:

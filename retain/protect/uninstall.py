@@ -122,8 +122,7 @@ def give_up_reserves(folder: AgentFolder) -> None:
 
 
 def what_can_return(folder: AgentFolder) -> SessionsToReturn:
-    archives = list(map(Archive, lookup.known_roots(folder)))
-    there, away = [each for each in archives if each.exists], [each for each in archives if not each.exists]
+    there, away = lookup.there_and_away(folder)
     folders = list(_folders_of(folder, contents.of_archives(there, away).runs))
     said = {each.root: undo.repair_interrupted_runs(each, there) for each in folders}
     held = contents.of_archives(there, [])

@@ -171,6 +171,12 @@ class _Fetching:
             self._remote.require_a_connection()
             self.problems.append(f"Some files could not be fetched: {why}. Run this again for the rest.")
 
+    def _bring_what_is_lacking(self, units_wanted: Iterable[str]) -> None:
+        """The records come last, so that none names a file which has not arrived."""
+        lacking = self._lacking(units_wanted)
+        self._download(self._root, [name for name in lacking if not files.is_a_record(name)])
+        self._download(self._root, [name for name in lacking if files.is_a_record(name)])
+
     def _lacking(self, units_wanted: Iterable[str]) -> list[str]:
         return [name for unit in units_wanted for name in self._units[unit] if name not in self._here]
 
@@ -193,9 +199,7 @@ class _Fetching:
     def _bring_runs(self, run_units: list[str]) -> None:
         """A run's files never change. One with no manifest there is still being sent, or lacks some of its files."""
         whole = [unit for unit in run_units if expected.record_of(unit) in self.in_replica]
-        lacking = self._lacking(whole)
-        self._download(self._root, [name for name in lacking if not files.is_a_record(name)])
-        self._download(self._root, [name for name in lacking if files.is_a_record(name)])
+        self._bring_what_is_lacking(whole)
         for run in self._runs:
             for entry in run.entries:
                 _give_its_own_name(self._root, run.files / entry.stored)
@@ -278,9 +282,7 @@ class _Fetching:
         fetched, place = fs.extended(staging.root / unit), self._root / unit
         heads = {name: branches.ref(fetched, name) or b"" for name in branches.names_in(fetched)}
         if not expected.stamp_of(self._archive.root, unit):
-            lacking = self._lacking([unit])
-            self._download(self._root, [name for name in lacking if not files.is_a_record(name)])
-            self._download(self._root, [name for name in lacking if files.is_a_record(name)])
+            self._bring_what_is_lacking([unit])
         with closing(History(place)) as mirror:
             held = mirror.objects.every_id()
         if not held.issuperset(heads.values()):

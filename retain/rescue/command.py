@@ -13,7 +13,6 @@ from retain.agents.claude.loader import Cap
 from retain.archive import contents, lookup
 from retain.archive.copies.stored import Copy
 from retain.archive.run_or_copy import ArchivedFile
-from retain.archive.runs import Archive
 from retain.base import config, fs, names
 from retain.base.errors import RetainError, cause
 from retain.base.printable import printable
@@ -89,9 +88,7 @@ def prepare(stores: Stores, path: Path, names: list[str], archive: Path | None, 
 class Transcripts:
     def __init__(self, folder: AgentFolder, archive: Path | None) -> None:
         self._folder = folder
-        known = [Archive(fs.real(archive)).require()] if archive else list(map(Archive, lookup.known_roots(folder)))
-        there = [each for each in known if each.exists]
-        self._held = contents.of_archives(there, [each for each in known if each not in there])
+        self._held = contents.of_archives(*lookup.there_and_away(folder, archive))
         self.problems = self._held.problems + self._held.about_away
         self._backups = {
             entry.path: ArchivedFile(holder, entry)
@@ -99,7 +96,7 @@ class Transcripts:
             for entry in holder.entries
             if entry.path.startswith("file-history/") and entry.size <= LARGEST_FILE
         }
-        left_out = forgotten.sessions(each.root for each in there)
+        left_out = forgotten.sessions(each.root for each in self._held.archives)
         # A copy that is up to date has nothing that its source lacks.
         files = {(file.name, file.size, file.mtime_ns): file for file in reversed(list(self._files()))}
         self.files = [file for file in files.values() if file.role != SPILL and file.session not in left_out]

@@ -35,8 +35,7 @@ def sessions(archives: Iterable[Path] = ()) -> set[str]:
 
 def record(place: Path, session: str) -> None:
     """`place` is the data folder or an archive's root. An earlier record stays."""
-    for made in fs.make_folders(fs.extended(place), FOLDER):
-        fs.sync_folder(made.parent)
+    fs.make_synced_folders(fs.extended(place), FOLDER)
     path = fs.extended(place / FOLDER / f"{session}.json")
     if not fs.exists(path):
         formats.write_json(path, Forgotten(formats.VERSION, session, units.now(), machine.user_at_host()))

@@ -15,6 +15,7 @@ from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 from retain.agents import registry
 from retain.agents.folders import Home
 from retain.agents.protocol import Agent
+from retain.agents.session_ids import UUID
 from retain.base import config, formats, fs, units
 from retain.base.config import AgentSettings, Config, Project, Rule
 from retain.base.errors import RetainError, UsageError
@@ -46,7 +47,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     folder_variable: str = ""
     projects_folder: str = "projects"
     older_than: str = _DEFAULT_WINDOW
-    session_id: str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    session_id: str = UUID
     message_types: tuple[str, ...] = ("user", "assistant")
     keep_desktop_sessions: bool | msgspec.UnsetType = msgspec.UNSET  # `load` settles it
     # None keeps the newest session of each project that still exists. A policy that was stored without it kept none.

@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from retain.agents.protocol import NotCovered
+from retain.agents.session_ids import UUID
 from retain.base import fs
 
 _COWORK = "local-agent-mode-sessions"
 # Below that folder, each task is `<organisation>/<account>/local_<id>`, and some lie one level deeper.
 _TASKS = ("*/*/local_*", "*/*/agent/local_*")
-_ID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # "projects/P/P/S.jsonl" or "projects/P/P/memory/a.md", as a copy of a folder into itself leaves them.
-_NESTED = re.compile(rf"(projects/[^/]+/(?!memory/|{_ID}/)[^/]+)/(?:.+/)?(?:{_ID}\.jsonl|memory/.+)", re.DOTALL)
+_NESTED = re.compile(rf"(projects/[^/]+/(?!memory/|{UUID}/)[^/]+)/(?:.+/)?(?:{UUID}\.jsonl|memory/.+)", re.DOTALL)
 
 
 def not_covered(root: Path, paths: Iterable[str]) -> Iterator[NotCovered]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from retain.agents.protocol import EVERY_ID, Liveness
+from retain.agents.session_ids import UUID
 from retain.base import fs, machine
 from retain.base.errors import cause
 
@@ -20,7 +21,7 @@ _START_TIME_FIELD = 19  # in /proc/PID/stat, counted from the field after the co
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w-]+)"')
 
 _JOB_NAME = re.compile(r"[0-9a-fA-F]{8}")
-_ANY_ID = re.compile(rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_ANY_ID = re.compile(UUID.encode())
 _LARGEST_STATE = 16 * fs.MIB
 
 

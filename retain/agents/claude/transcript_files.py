@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from retain.agents.session_ids import UUID
 from retain.base import fs
 
 # "0a1b2c3d-0000-4000-8000-00000000abcd.jsonl".
-_TRANSCRIPT = re.compile(r"([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})\.jsonl")
+_TRANSCRIPT = re.compile(rf"({UUID})\.jsonl")
 
 
 def in_folder(claude_dir: Path) -> Iterator[tuple[str, str, os.stat_result]]:

@@ -202,8 +202,7 @@ class Copies:
         )
         with self.locked(ORIGIN):
             self.archive.require()  # its root may be the bare mount point of a drive that has gone
-            for made in fs.make_folders(fs.extended(self.archive.root), self.id):
-                fs.sync_folder(made.parent)
+            fs.make_synced_folders(fs.extended(self.archive.root), self.id)
             fs.discard_temporary(self.folder, deep=False)
             if self._stored_origin() != origin:
                 formats.write_json(self.folder / ORIGIN, origin)

@@ -256,8 +256,7 @@ class History:
     def _create(self) -> None:
         self.path.mkdir(0o700, exist_ok=True)
         for name in ("objects/pack", "objects/info", "refs/heads"):
-            for folder in fs.make_folders(self.path, name):
-                fs.sync_folder(folder.parent)
+            fs.make_synced_folders(self.path, name)
         fs.sync_folder(self.path.parent)
         fs.write_atomic(self.path / "config", b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
 

@@ -54,7 +54,7 @@ def command(
             page.say(f"These checks are of {seen.folder.agent.title}.")
         protection_view.show(page, seen.checks)
         _not_covered(page, seen.not_covered, every=every)
-        show(page, seen.vanished, seen.folder.flags, every=every)
+        _vanished(page, seen.vanished, seen.folder.flags, every=every)
         if every:
             _in_full(page, seen)
         else:
@@ -69,7 +69,7 @@ def _emit(seen: Overview) -> None:
     emit(
         protected=checklist.all_fine(seen.checks),
         protection=protection_view.as_json(seen.checks),
-        vanished=as_json(seen.vanished, seen.folder.flags),
+        vanished=_vanished_json(seen.vanished, seen.folder.flags),
         not_covered=[place._asdict() for place in seen.not_covered],
         agent=seen.folder.agent.name,
         agents=list(map(_agent_json, seen.agents)),
@@ -98,7 +98,7 @@ def _agent_json(summary: OtherAgent) -> dict[str, object]:
         "byproduct_bytes": summary.byproduct_bytes,
         "database_bytes": summary.database_bytes,
         "protection": protection_view.as_json(summary.checks),
-        "vanished": as_json(summary.vanished, summary.folder.flags),
+        "vanished": _vanished_json(summary.vanished, summary.folder.flags),
     }
 
 
@@ -239,11 +239,11 @@ def _losses(sweep: Sweep, forecast: Forecast) -> str:
 # The sessions that have disappeared other than by a run.
 
 
-def as_json(vanished: list[Vanished], flags: list[str]) -> list[dict[str, object]]:
+def _vanished_json(vanished: list[Vanished], flags: list[str]) -> list[dict[str, object]]:
     return [{**each._asdict(), "forget": vanishing.forget_command(each.session, flags)} for each in vanished]
 
 
-def show(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool = False) -> None:
+def _vanished(page: Page, vanished: list[Vanished], flags: list[str], *, every: bool = False) -> None:
     """Those with no copy come first. `flags` name the agent's folder in a command."""
     if not vanished:
         return

@@ -39,9 +39,8 @@ def command(
         tell(f"\n{_what_returns(coming)}")
         restore = consent.agrees("Bring them back?", default=True)
     workflow.give_up_reserves(folder)  # first, since on a full disk the settings cannot be written without that room
-    problems = removal.problems + workflow.remove(
-        removal
-    )  # before the restore, so that no run takes the sessions again
+    # This comes before the restore, so that no run takes the sessions again.
+    problems = removal.problems + workflow.remove(removal)
     restores = _bring_back(coming) if restore else []
     warnings = removal.remarks + problems + ([str(obstacle)] if obstacle else [])
     if not obstacle:

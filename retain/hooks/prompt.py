@@ -9,7 +9,7 @@ from retain.agents.claude import hook_call, settings_places
 from retain.base import own_folders
 from retain.base.derived_database import BusyError
 from retain.memory.recall import cache
-from retain.memory.recall.search import RecalledNotes, Search
+from retain.memory.recall.search import RecalledNote, Search
 
 _MOST_CUES = 3  # for one prompt
 _CANDIDATES = 10  # the best notes, among which the cues are chosen
@@ -44,7 +44,7 @@ def answer(event: str, call: dict[str, object]) -> dict[str, object]:
     return hook_call.context_answer(event, text)
 
 
-def _cue_line(note: RecalledNotes) -> str:
+def _cue_line(note: RecalledNote) -> str:
     place = f"retired, in {note.path}" if note.retired else f"in {note.path}"
     return f"{note.cue} ({place})"
 
@@ -67,7 +67,7 @@ def _store_of(database: sqlite3.Connection, project: str) -> tuple[str | None, t
     return found
 
 
-def _claim(database: sqlite3.Connection, session: object, notes: list[RecalledNotes]) -> list[RecalledNotes]:
+def _claim(database: sqlite3.Connection, session: object, notes: list[RecalledNote]) -> list[RecalledNote]:
     """The notes that this session has not been told of. They are marked as told."""
     database.execute("BEGIN IMMEDIATE")
     insert = "INSERT OR IGNORE INTO told VALUES (?)"

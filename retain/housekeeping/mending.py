@@ -85,13 +85,13 @@ def mend(
             problems += bookkeeping.keep_for_recovery(folder, archive, deep=True).problems
         for loss in own:
             _mend_files(loss, None, problems)
-        if remote and (lacking := [loss for loss in _losses([archive]) if loss.name in {each.name for each in own}]):
+        if remote and (lacking := _named_among(_losses([archive]), own)):
             problems += _from_the_replica(remote, archive, lacking)
         problems += _copy_again(folder, archive, [loss for loss in own if stocktaking.is_an_own_copy(loss.name)])
     left = _losses(archives)
     was_all_within_reach = not problems and (may_use_the_replica or not folder.config.replica)
     if was_all_within_reach:
-        _give_up_on([loss for loss in left if loss.name in {each.name for each in tried}])
+        _give_up_on(_named_among(left, tried))
         left = _losses(archives)
     still = {(loss.archive.root, loss.name) for loss in left}
     labels = [loss.label for loss in before if (loss.archive.root, loss.name) not in still]
@@ -100,6 +100,11 @@ def mend(
 
 def _losses(archives: list[Archive]) -> list[Loss]:
     return [loss for stock in stocktaking.take(archives) for loss in stock.losses]
+
+
+def _named_among(losses: list[Loss], earlier: list[Loss]) -> list[Loss]:
+    earlier_names = {loss.name for loss in earlier}
+    return [loss for loss in losses if loss.name in earlier_names]
 
 
 def _is_hopeless_or_deleted(loss: Loss) -> bool:

@@ -152,7 +152,7 @@ def carry_out(job: Pruning) -> tuple[list[str], list[str], list[str]]:
                 gone.append(run.id)
             except OSError as error:
                 problems.append(f"{fs.plain(run.folder)} stays: {cause(error)}.")
-        copies_gone, copy_problems = send_copy_to_trash(job.folder, job.archive, job.copies)
+        copies_gone, copy_problems = _send_copies_to_trash(job.folder, job.archive, job.copies)
     if job.in_replica:
         problems += bookkeeping.take_from_replica(job.folder, job.in_replica)
     return gone, copies_gone, problems + copy_problems
@@ -189,7 +189,7 @@ def is_the_only_copy(folder: AgentFolder, copy: Copy) -> bool:
     return copy.id == Copies.own(copy.archive, folder.root).id and not _is_in_place(folder, copy)
 
 
-def send_copy_to_trash(folder: AgentFolder, archive: Archive, copies: list[Copy]) -> tuple[list[str], list[str]]:
+def _send_copies_to_trash(folder: AgentFolder, archive: Archive, copies: list[Copy]) -> tuple[list[str], list[str]]:
     """The keys of those that went, and what stopped the others. The caller holds the archive's lock."""
     gone, problems = [], []
     pins = bookkeeping.all_pins(archive)

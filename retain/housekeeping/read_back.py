@@ -63,7 +63,10 @@ def _read_a_slice(archive: Archive, record: Expected, stop: threading.Event) -> 
                 left -= entry.stored_size
                 place.files_read += 1
             is_done = place.files_read >= len(files)
-            bookmark = place if not is_done else None if place is bookmark else bookmark
+            if not is_done:
+                bookmark = place
+            elif place is bookmark:
+                bookmark = None
             # A session may have ended meanwhile, and its hook may have written to the copy.
             if not faults or expected.stamp_of(archive.root, name) == record.parts[name].stamp:
                 read[name] = paths, faults, place.began if is_done else None

@@ -69,24 +69,30 @@ def shortage_for(
     if not where.same_volume:
         return shortage(folder, found, where, size.of_all(moves))
     if any(size.lost_by(session) < 0 for session in moves):
-        said = shortage(folder, found, where, size.to_begin(moves))
-        return said and said.replace(".\n", " to begin. From then on, each session makes room for the next.\n", 1)
+        ending = " to begin. From then on, each session makes room for the next."
+        return shortage(folder, found, where, size.to_begin(moves), ending=ending)
     said = shortage(folder, found, where, size.to_begin(moves), may_borrow=False)
     return said and f"These sessions would free no room on this disk. {said}"
 
 
 def shortage(
-    folder: AgentFolder, found: FolderContents, where: Destination, needed: int, *, may_borrow: bool = True
+    folder: AgentFolder,
+    found: FolderContents,
+    where: Destination,
+    needed: int,
+    *,
+    may_borrow: bool = True,
+    ending: str = ".",
 ) -> str | None:
-    """What to say if the archive has less room than is needed."""
+    """What to say if the archive has less room than is needed. `ending` follows the size that it needs."""
     free = available(where) - (0 if may_borrow else reserved_for(where))
     if needed <= free:
         return None
-    said = f"The archive {where.archive.root} has {units.size(free)} free, and needs {units.size(needed)}"
+    said = f"The archive {where.archive.root} has {units.size(free)} free, and needs {units.size(needed)}{ending}"
     if not where.same_volume:
         compress = "" if where.compress else "add --compress, "
-        return f"{said}.\nMake room there, choose another archive, {compress}or move less with a longer --older-than."
-    return "\n".join([f"{said}.", *_places_with_room(folder, found, needed - free)])
+        return f"{said}\nMake room there, choose another archive, {compress}or move less with a longer --older-than."
+    return "\n".join([said, *_places_with_room(folder, found, needed - free)])
 
 
 def _places_with_room(folder: AgentFolder, found: FolderContents, missing: int) -> Iterator[str]:

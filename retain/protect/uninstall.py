@@ -123,7 +123,8 @@ def give_up_reserves(folder: AgentFolder) -> None:
 
 def what_can_return(folder: AgentFolder) -> SessionsToReturn:
     there, away = lookup.there_and_away(folder)
-    folders = list(_folders_of(folder, contents.of_archives(there, away).runs))
+    runs = list(lookup.all_runs(there, lambda problem: None))
+    folders = list(_folders_of(folder, runs))
     said = {each.root: undo.repair_interrupted_runs(each, there) for each in folders}
     held = contents.of_archives(there, [])
     jobs = (restore.moved_among(each, held, None, Times.FRESH_IF_SWEPT, said[each.root]) for each in folders)

@@ -29,13 +29,12 @@ class GoneForGood(NamedTuple):
 
     def names(self, path: str, *, fetching: bool = False) -> bool:
         """As far as a path tells. A run that another machine has pruned, and then sent again, is fetched."""
-        unit, lowered = files.unit_of(path), path.lower()
-        was_pruned = unit in self.prunings.own.values() if fetching else self.prunings.has_run(unit)
-        if expected.kind_of(path) not in (layout.RUNS, layout.COPIES):
+        kind, unit, lowered = expected.kind_of(path), files.unit_of(path), path.lower()
+        if kind not in (layout.RUNS, layout.COPIES):
             return False
-        return (was_pruned and expected.kind_of(path) == layout.RUNS) or any(
-            session in lowered for session in self.sessions
-        )
+        was_pruned = unit in self.prunings.own.values() if fetching else self.prunings.has_run(unit)
+        is_forgotten = any(session in lowered for session in self.sessions)
+        return is_forgotten or (was_pruned and kind == layout.RUNS)
 
     def holds_back(self, unit: str) -> bool:
         """For a run or copy of the archive."""

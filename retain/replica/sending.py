@@ -54,10 +54,10 @@ class Sending:
         paths = [path for path in self.stamps if thorough or not self.has_arrived(path)]
         paths = [path for path in paths if not self._judge.is_given_up(path)]
         runs = {files.unit_of(path) for path in paths if path.startswith(f"{layout.RUNS}/")}
-        left_out = set(filter(self._is_unfinished, runs)) | set(
-            filter(self._gone.holds_back, map(files.unit_of, paths))
-        )
-        left_out.update(filter(self._judge.has_no_record, set(map(files.unit_of, paths))))
+        every_unit = set(map(files.unit_of, paths))
+        left_out = set(filter(self._is_unfinished, runs))
+        left_out.update(filter(self._gone.holds_back, every_unit))
+        left_out.update(filter(self._judge.has_no_record, every_unit))
         return [path for path in paths if files.unit_of(path) not in left_out and not self._gone.names(path)]
 
     def _may_replace(self, unit: str) -> bool:

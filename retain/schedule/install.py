@@ -13,11 +13,11 @@ from retain.schedule.installed import (
     Schedule,
     about,
     differences,
-    file,
     folder_of,
     job_for,
     load_if_sound,
     path,
+    schedule_file,
     scope_of,
 )
 from retain.schedule.job import Job
@@ -76,9 +76,8 @@ def prepare(folder: AgentFolder, job: Job) -> Installation:
     earlier = load_if_sound()
     folders = _folders(folder, earlier)
     for other in folders:
-        destination.choose(
-            other, ArchiveChoice(), ["init", *other.flags]
-        )  # which refuses an archive that does not suit it
+        # This refuses an archive that does not suit that agent.
+        destination.choose(other, ArchiveChoice(), ["init", *other.flags])
     due = [session for each in folders for session in propose(each, Selection(copy_recent=False), None).work.moves]
     return Installation(job, list(map(scope_of, folders)), earlier, due)
 
@@ -113,7 +112,7 @@ def install(plan: Installation, approval: StandingApproval) -> list[str]:
     with locks.hold(locks.in_data_folder("state"), wait=10):
         formats.refuse_if_newer(path())
         scheduler.install(plan.job)
-        file().save(Schedule(formats.VERSION, plan.job, approval))
+        schedule_file().save(Schedule(formats.VERSION, plan.job, approval))
     if plan.earlier and plan.earlier.job.backend != plan.job.backend:
         try:
             backends.scheduler(plan.earlier.job.backend).remove()

@@ -31,18 +31,18 @@ def path() -> Path:
     return own_folders.data_dir() / "schedule.json"
 
 
-def file() -> StateFile[Schedule | None]:
+def schedule_file() -> StateFile[Schedule | None]:
     """Whoever writes it holds the lock `state`, so that the scheduler's job and the approval change together."""
     advice = "Approve again with `retain schedule install`."
     return StateFile(path(), Schedule, lambda: None, lock=None, on_damage=OnDamage.STOP, advice=advice)
 
 
 def load() -> Schedule | None:
-    return file().load()
+    return schedule_file().load()
 
 
 def load_if_sound() -> Schedule | None:
-    return file().load_if_readable()
+    return schedule_file().load_if_readable()
 
 
 def in_force(approval: StandingApproval) -> list[Scope]:

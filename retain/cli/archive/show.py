@@ -23,9 +23,10 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Show what was approved, and what a run holds."""
-    holder, session = workflow.open_holder(open_folder(None, must_exist=False), archive, name)
+    folder = open_folder(None, must_exist=False)
+    holder, session = workflow.open_holder(folder, archive, name)
     states = [state for state in contents.sessions_of(holder) if session in (None, state.key)]
-    sessions = as_they_are_now(states, Relocator(open_folder(None, must_exist=False)))
+    sessions = as_they_are_now(states, Relocator(folder))
     page = Page()
     if isinstance(holder, Run):
         _describe_run(page, holder, sessions, files=files, as_json=as_json)

@@ -49,9 +49,9 @@ def command(
     else:
         page = Page()
         if any(report.index.store.files or report.findings for report in reports) or not of_others:
-            show(page, stores, reports, rules, every=every, full=full)
+            _show_findings(page, stores, reports, rules, every=every, full=full)
         for whose, found in of_others:
-            show(page, whose, found, rules, every=False, full=full)
+            _show_findings(page, whose, found, rules, every=False, full=full)
         page.show()
     raise typer.Exit(FAILED if any(report.fails(strict) for _, found in checked for report in found) else 0)
 
@@ -59,7 +59,9 @@ def command(
 # The findings of `memory check` on one screen, however many there are: errors first, and the next step last.
 
 
-def show(page: Page, stores: Stores, reports: list[Report], rules: Checks, *, every: bool, full: bool) -> None:
+def _show_findings(
+    page: Page, stores: Stores, reports: list[Report], rules: Checks, *, every: bool, full: bool
+) -> None:
     """Without `every`, the first report is the one that was asked for."""
     troubled = sorted((report for report in reports if report.findings), key=_gravity)
     if full:

@@ -30,12 +30,12 @@ def command(
         lines: list[str] = []
         for name in step.touched:
             if file in (None, name):
-                lines += change_view.lines(name, timeline.data(step.old, name), timeline.data(step.new, name))
+                lines += change_view.diff_lines(name, timeline.data(step.old, name), timeline.data(step.new, name))
         if as_json:
             emit(store=timeline.store.path, **step_json(stores, timeline, step), diff="\n".join(lines))
             return
         page = Page()
         show_step(page, stores, timeline, step, file)
         page.gap()
-        change_view.show(page, lines or ["No difference."])
+        change_view.show_diff(page, lines or ["No difference."])
         page.show()

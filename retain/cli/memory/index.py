@@ -65,7 +65,7 @@ def command(
         pager.show(change_view.whole_diff(change))
     page = Page()
     if indexing and indexing.fitted and change.effective:
-        show(page, stores, change, indexing.fitted)
+        _show_fit(page, stores, change, indexing.fitted)
     if page.text:
         most_lines = None
     elif diff:
@@ -92,7 +92,7 @@ def _more_keys(indexing: Indexing | None) -> dict[str, object]:
         "brought_back": mended.brought_back,
         "repaired": mended.repaired,
     }
-    return keys | as_json(fitted) if fitted else keys
+    return keys | _fit_json(fitted) if fitted else keys
 
 
 def _outcome(stores: Stores, path: Path, is_written: bool, undo: bool) -> str:
@@ -107,7 +107,7 @@ def _outcome(stores: Stores, path: Path, is_written: bool, undo: bool) -> str:
 # What `memory index --fit` would do, on one screen.
 
 
-def show(page: Page, stores: Stores, change: Change, fitted: Fitted) -> None:
+def _show_fit(page: Page, stores: Stores, change: Change, fitted: Fitted) -> None:
     page.raw(str(change.base.path))
     rows = []
     for when, store in (("Now", change.base), ("Afterwards", change.after)):
@@ -131,7 +131,7 @@ def show(page: Page, stores: Stores, change: Change, fitted: Fitted) -> None:
     page.say("--diff shows each line, and --keep HEADING holds a section in place.")
 
 
-def as_json(fitted: Fitted) -> dict[str, object]:
+def _fit_json(fitted: Fitted) -> dict[str, object]:
     moved = [
         {"sections": [section.title for section in move.sections], "note": name, "whole": move.is_whole}
         for move, name in fitted.moves

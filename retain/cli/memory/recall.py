@@ -9,7 +9,7 @@ from retain.base.printable import printable
 from retain.cli.ui import options as o
 from retain.cli.ui.page import BOLD, Page, emit
 from retain.memory.recall import command as workflow
-from retain.memory.recall.search import RecalledNotes
+from retain.memory.recall.search import RecalledNote
 from retain.memory.stores import open_stores
 
 
@@ -30,11 +30,11 @@ def command(
         _show(path, found)
 
 
-def _result_json(note: RecalledNotes) -> dict[str, object]:
+def _result_json(note: RecalledNote) -> dict[str, object]:
     return {"note": note.note, "path": note.path, "retired": note.retired, "cue": note.cue, "score": note.score}
 
 
-def _show(store: Path, found: list[RecalledNotes]) -> None:
+def _show(store: Path, found: list[RecalledNote]) -> None:
     page = Page()
     if found:
         page.raw(str(store))

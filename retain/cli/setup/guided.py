@@ -37,7 +37,7 @@ from retain.sessions.retention.copying import ToCopy
 
 _SKILL = "skill"
 
-_STEP = "free-space"
+_FREE_SPACE = "free-space"
 
 
 def run(folder: AgentFolder) -> int:
@@ -82,7 +82,7 @@ def _offer_archive(seen: Facts, outcome: SetUpOutcome) -> None:
     answers |= questions.ask_for_window(folder, seen.found, where)
     is_saved = is_saved and _has_room_to(lambda: config.update(answers) if answers else None)
     unsaved_window = None if is_saved else answers.get(policies.window_key(folder.config, folder.agent))
-    offer(folder.reopened(), where, str(unsaved_window) if unsaved_window else None, outcome)
+    _offer_to_free_space(folder.reopened(), where, str(unsaved_window) if unsaved_window else None, outcome)
     if not is_saved:
         save()
 
@@ -135,7 +135,7 @@ def _offer_other_agents(folder: AgentFolder, outcome: SetUpOutcome) -> list[Fact
             if own_window != other.policy.older_than:
                 config.update({policies.window_key(other.config, other.agent): own_window})
             if seen.where:
-                offer(other.reopened(), seen.where, None, outcome)
+                _offer_to_free_space(other.reopened(), seen.where, None, outcome)
             wanted.append(gather_facts(other.reopened()))
         elif opinion is False:
             key = f"agents.{other.agent.name}.ignore"
@@ -246,7 +246,7 @@ def _record_and_copy(seen: Facts, others: list[Facts], outcome: SetUpOutcome) ->
 # The offer to free space on a nearly full disk, before anything is copied.
 
 
-def offer(folder: AgentFolder, where: Destination, window: str | None, outcome: SetUpOutcome) -> None:
+def _offer_to_free_space(folder: AgentFolder, where: Destination, window: str | None, outcome: SetUpOutcome) -> None:
     """`window` is one that the configuration may have had no room for."""
     free = room.free_at(folder.tree.projects)
     wanted = copying.room_to_leave_free(folder.tree.projects)
@@ -254,7 +254,7 @@ def offer(folder: AgentFolder, where: Destination, window: str | None, outcome: 
         wanted += copying.most_room_for(copying.lacking(folder, folder.survey(), where), where)
     if free >= wanted:
         return
-    with outcome.attempt(_STEP):
+    with outcome.attempt(_FREE_SPACE):
         flags = where.allow_same_volume, where.allow_volatile, where.allow_write_back
         selection = Selection(older_than=window, own_windows=True, copy_recent=False)
         proposal = apply.prepare(folder, selection, ArchiveChoice(where.archive.root, where.compress, *flags))

@@ -83,12 +83,12 @@ def carry_out(
 def whole_diff(change: Change) -> Iterator[str]:
     page = Page()
     for name in sorted(change.effective, key=lambda name: (name != change.base.index_name, name)):
-        show(page, _diff_of(change, name))
+        show_diff(page, _diff_of(change, name))
         yield page.take()
 
 
 def _diff_of(change: Change, name: str) -> list[str]:
-    return lines(name, change.base.files.get(name, b""), change.effective[name] or b"")
+    return diff_lines(name, change.base.files.get(name, b""), change.effective[name] or b"")
 
 
 def _names_by_kind(change: Change) -> dict[str, list[str]]:
@@ -125,12 +125,12 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
     changed = sorted(({*by_kind["changed"], *index} & edits.keys()) - set(regrown))
     diff = [line for name in changed if not name.startswith(GENERATED) for line in ("", *_diff_of(change, name))]
     if most_lines is None and change.reason in (RESTORE, RESCUE) and len(diff) > 2 * _MOST_RESTORED_LINES:
-        show(page, diff[:_MOST_RESTORED_LINES], cut=True)
+        show_diff(page, diff[:_MOST_RESTORED_LINES], cut=True)
         page.say(f"and {len(diff) - _MOST_RESTORED_LINES:,} more lines; afterwards, `retain memory diff` shows all")
     elif most_lines is None:
-        show(page, diff)
+        show_diff(page, diff)
     elif most_lines:
-        show(page, diff[: most_lines + 1], cut=True)
+        show_diff(page, diff[: most_lines + 1], cut=True)
         if len(diff) > most_lines + 1:
             page.say(f"and {len(diff) - most_lines - 1:,} more lines; --diff shows all")
     if not base.has_an_index:
@@ -145,7 +145,7 @@ def _render(page: Page, change: Change, afterwards: Gauge, most_lines: int | Non
 # The difference between two versions of a file, line by line.
 
 
-def lines(name: str, old: bytes, new: bytes) -> list[str]:
+def diff_lines(name: str, old: bytes, new: bytes) -> list[str]:
     label = printable(name)
     if b"\0" in old or b"\0" in new:
         return [f"{label} is not text, and differs"]
@@ -154,6 +154,6 @@ def lines(name: str, old: bytes, new: bytes) -> list[str]:
     return [f"--- {label}", f"+++ {label}", *hunks] if hunks else [f"{label}: only line ends differ"]
 
 
-def show(page: Page, diff: list[str], *, cut: bool = False) -> None:
+def show_diff(page: Page, diff: list[str], *, cut: bool = False) -> None:
     for line in diff:
         (page.cut if cut else page.raw)(line, _COLOURS.get(line[:1], ""))

@@ -171,15 +171,8 @@ def _with_whole_catalog(index: Index, in_a_hook: bool) -> Index:
     lacking = store.notes.keys() - index.in_catalog
     if not lacking:
         return index
-    return Index(
-        store.edited(
-            {
-                CATALOG: note_entries.extended_catalog(index, lacking)
-                if in_a_hook
-                else note_entries.generate_catalog(index)
-            }
-        )
-    )
+    catalog = note_entries.extended_catalog(index, lacking) if in_a_hook else note_entries.generate_catalog(index)
+    return Index(store.edited({CATALOG: catalog}))
 
 
 def _generator(stores: Stores, mode: str) -> Callable[[Store], Store]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from retain.base.derived_database import BusyError
 from retain.base.errors import RetainError
-from retain.memory.recall.search import RecalledNotes, Search
+from retain.memory.recall.search import RecalledNote, Search
 from retain.memory.stores import Stores
 
 
-def recall(stores: Stores, store: Path, text: str, limit: int) -> list[RecalledNotes]:
+def recall(stores: Stores, store: Path, text: str, limit: int) -> list[RecalledNote]:
     search = Search(str(store), stores.settings.cap, text, limit)
     try:
         return search.cached()

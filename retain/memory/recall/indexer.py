@@ -37,7 +37,7 @@ def update(database: sqlite3.Connection, path: str, cap: tuple[int, int, str]) -
     """Only a note whose words changed is indexed again."""
     rows = map(_NoteRow._make, database.execute("SELECT id, file, digest, card FROM notes"))
     old_rows = {row.file: row for row in rows}
-    for document in document_of(store.read(Path(path)), Cap(*cap)):
+    for document in documents_of(store.read(Path(path)), Cap(*cap)):
         file = json.dumps(document.file)
         old = old_rows.pop(file, None)
         new = _NoteRow(
@@ -93,7 +93,7 @@ class NoteDocument(NamedTuple):
     texts: SearchTexts
 
 
-def document_of(store: Store, cap: Cap) -> Iterator[NoteDocument]:
+def documents_of(store: Store, cap: Cap) -> Iterator[NoteDocument]:
     """A document for each note, and for each retired note."""
     index = Index(store)
     loaded = _notes_that_load(index, cap)

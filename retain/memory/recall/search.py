@@ -56,7 +56,7 @@ class RankedNote:
         self.is_relevant = is_relevant
 
 
-class RecalledNotes:
+class RecalledNote:
     """A note that bears on the text."""
 
     def __init__(self, store: str, card: str, ranked: RankedNote) -> None:
@@ -83,22 +83,22 @@ class Search:
         self._text = text
         self._limit = limit
 
-    def cached(self) -> list[RecalledNotes]:
+    def cached(self) -> list[RecalledNote]:
         if not os.path.isdir(self._real_path):
             return []
         # Two stores with one checksum would share a file. That only costs time, since the fingerprint has the path.
         checksum = zlib.crc32(os.fsencode(self._real_path))
         return cache.use(f"recall-{checksum:08x}", _SCHEMA, self._run)
 
-    def uncached(self) -> list[RecalledNotes]:
+    def uncached(self) -> list[RecalledNote]:
         return cache.in_memory(_SCHEMA, self._run)
 
-    def _run(self, database: sqlite3.Connection) -> list[RecalledNotes]:
+    def _run(self, database: sqlite3.Connection) -> list[RecalledNote]:
         self._begin_on_current_tables(database)
         found = []
         for ranked in rank(database, self._text, self._limit):
             (card,) = database.execute("SELECT card FROM notes WHERE id = ?", (ranked.id,)).fetchone()
-            found.append(RecalledNotes(self._store, card, ranked))
+            found.append(RecalledNote(self._store, card, ranked))
         return sorted(found, key=lambda note: (-note.score, note.retired, note.note))
 
     def _begin_on_current_tables(self, database: sqlite3.Connection) -> None:

@@ -84,17 +84,27 @@ class ArchivedState:
         return self.lead.role == TRANSCRIPT
 
     @property
+    def is_the_recorded_one(self) -> bool:
+        """A copy describes only its newest version, under the project folder that the session last had."""
+        if self.earlier:
+            return False
+        if not self.record or not isinstance(self.holder, Copy):
+            return True
+        folder = f"/{self.record.project}/"
+        there = [file.entry for file in self.files if file.entry.role == TRANSCRIPT and folder in file.entry.path]
+        return not there or self.lead in there
+
+    @property
     def last_active(self) -> datetime:
-        """A copy records the last message only of its newest version."""
         written = units.instant(self.mtime_ns / 1e9)
         if not self.record:
             return written
-        return min(written, self.record.last_active) if self.earlier else self.record.last_active
+        return self.record.last_active if self.is_the_recorded_one else min(written, self.record.last_active)
 
     @property
     def described(self) -> SessionRecord | None:
-        """Its record. A copy keeps that only of its newest version, so an earlier one has no title."""
-        if not self.record or not self.earlier:
+        """Its record, which has no title if it is made from that of another version."""
+        if not self.record or self.is_the_recorded_one:
             return self.record
         return replace(self.record, size=self.size, last_active=self.last_active, title=None)
 

@@ -174,3 +174,17 @@ def test_a_message_that_was_added_after_a_restore_survives_a_move_and_a_loss(cla
     (place := claude / f"projects/{slug(new)}/{id}.jsonl").unlink()
     copy(), retain("archive", "restore", id, "--yes")
     assert b"the last word" in place.read_bytes()
+
+
+@pytest.mark.parametrize("is_copied_in_between", [False, True])
+def test_a_transcript_rewritten_after_a_move_is_newer_than_its_old_folders(claude, archive, home, is_copied_in_between):
+    old, new = home / "app", home / "shop"
+    project(claude, old, ["a"])
+    id = claude.session(3, "the long beginning " * 20, cwd=str(old), sidecars=False)
+    copy(), old.rename(new), move(old, new)
+    if is_copied_in_between:
+        copy()
+    place = claude.write(f"projects/{slug(new)}/{id}.jsonl", rewritten := message(1, "anew", cwd=str(new)), days=1)
+    copy(), place.unlink()
+    retain("archive", "restore", id, "--yes")
+    assert place.read_bytes() == rewritten

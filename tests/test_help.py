@@ -7,7 +7,7 @@ import pytest
 
 from retain.cli.app import COMMANDS
 from retain.cli.ui import progress
-from world import retain
+from world import on_this_system, retain
 
 
 def listed(*group):
@@ -38,7 +38,7 @@ def test_a_bare_retain_points_to_the_set_up_and_then_to_the_status(claude, reque
 
 def test_status_and_plan_end_with_the_next_step_and_fit_a_screen(claude, request):
     for number in range(30):
-        claude.session(40, cwd=f"/work/p{number}"), claude.session(1)
+        claude.session(40, cwd=on_this_system(f"/work/p{number}")), claude.session(1)
     assert retain("status").out.endswith("  retain init\n")
     request.getfixturevalue("archive")
     for command, start in (("status", "  retain init --"), ("plan", "  retain apply --before ")):

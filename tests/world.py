@@ -23,7 +23,14 @@ DAY = 86_400
 WINDOWS = sys.platform == "win32"
 LONG = os.environ.get("RETAIN_TEST_PROFILE") == "long"
 ANYWHERE = ("--allow-same-volume", "--allow-volatile")
-APP = "C:\\work\\app" if WINDOWS else "/work/app"
+
+
+def on_this_system(path):
+    """A project at a path of another system may still exist, so its newest session would stay."""
+    return "C:" + path.replace("/", "\\") if WINDOWS else path
+
+
+APP = on_this_system("/work/app")
 P = f"projects/{slug(APP)}"
 
 posix = pytest.mark.skipif(WINDOWS, reason="needs POSIX links, modes or signals")

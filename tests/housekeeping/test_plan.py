@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retain.base import units
-from world import P, configure, contents, linux, message, not_root, posix, retain, stamp
+from world import P, configure, contents, linux, message, not_root, on_this_system, posix, retain, stamp
 
 S = "0a1b2c3d-0000-4000-8000-00000000abcd"
 
@@ -130,9 +130,13 @@ def test_the_cutoff_is_an_instant_with_an_offset(claude):
 
 
 def test_windows_for_a_project_and_a_rule(claude):
-    short, forever, usual = claude.session(5, cwd="/w/a"), claude.session(400, cwd="/w/b/c"), claude.session(5)
+    short, forever, usual = (
+        claude.session(5, cwd=on_this_system("/w/a")),
+        claude.session(400, cwd=on_this_system("/w/b/c")),
+        claude.session(5),
+    )
     claude.write("paste-cache/0123abcd.txt", days=2)
-    configure("[projects.a]\nolder_than='3d'\n[projects.'/w/b']\nolder_than='forever'")
+    configure(f"[projects.a]\nolder_than='3d'\n[projects.'{on_this_system('/w/b')}']\nolder_than='forever'")
     configure("[rules.paste-cache]\nolder_than='1d'")
     assert plan().sessions == {short, None}
     assert reasons() == {forever: "forever", usual: "recent"}
@@ -146,8 +150,8 @@ def test_a_longer_window_of_one_rule_keeps_the_whole_session(claude):
 
 
 def test_projects_with_one_slug_are_told_apart_by_cwd(claude):
-    one, _ = claude.session(40, cwd="/w/日本"), claude.session(40, cwd="/w/中国")
-    assert plan("--project", "/w/日本").sessions == {one}
+    one, _ = claude.session(40, cwd=on_this_system("/w/日本")), claude.session(40, cwd=on_this_system("/w/中国"))
+    assert plan("--project", on_this_system("/w/日本")).sessions == {one}
     assert "No session belongs" in retain("plan", "--project", "typo", code=1).err
 
 
@@ -174,7 +178,7 @@ def test_a_recent_session_with_an_old_mtime_is_at_risk(claude):
 
 
 def test_the_printed_command_applies_the_same_cutoff(claude, archive):
-    claude.session(40), claude.session(5, cwd="/w/a")
+    claude.session(40), claude.session(5, cwd=on_this_system("/w/a"))
     configure("[projects.a]\nolder_than='3d'")
     planned = plan()
     command = shlex.split(planned.json["apply_command"])

@@ -9,7 +9,7 @@ import pytest
 from retain.agents.claude import tool_results
 from retain.sessions import policy as policies
 from schedules import install, state
-from world import P, apply, configure, posix, read_json, retain
+from world import P, apply, configure, on_this_system, posix, read_json, retain
 
 RELEASED_POLICY = Path(__file__).parents[1] / "fixtures/v1/claude-code.toml"
 
@@ -107,7 +107,7 @@ def test_a_backup_made_of_hard_links_keeps_no_session(claude, home):
 def test_a_session_stays_while_a_young_fork_names_its_tool_results(claude, archive, home, spelling):
     parent, other = claude.session(40), claude.session(40)
     retain("plan", "--out", home / "plan.json")
-    fork = claude.session(3, f"Full output saved to: {spelling.format(parent)}", cwd="/work/other")
+    fork = claude.session(3, f"Full output saved to: {spelling.format(parent)}", cwd=on_this_system("/work/other"))
     assert reasons() == {parent: "referenced", fork: "recent"}
     assert retain("plan", "--project", "app", "--json").sessions == {other}
     assert retain("explain", f"{P}/{parent}.jsonl", "--json").json["reason"] == "referenced"

@@ -4,7 +4,7 @@ import pytest
 
 from retain.base import units
 from schedules import install, state
-from world import ANYWHERE, P, configure, retain
+from world import ANYWHERE, P, configure, on_this_system, retain
 
 
 def test_a_run_that_moves_nothing_says_why_and_until_when(claude, archive):
@@ -31,7 +31,7 @@ def test_a_widened_policy_moves_only_what_was_approved(claude, archive, approved
     configure(approved)
     install()
     old = claude.session(40)
-    claude.session(5), claude.session(40, cwd="/w/b"), claude.write("a.log", days=40)
+    claude.session(5), claude.session(40, cwd=on_this_system("/w/b")), claude.write("a.log", days=40)
     claude.write("paste-cache/0123abcd.txt", days=40)
     was_approved = retain("plan", "--json").paths
     configure("").write_text(plain + edited)
@@ -49,9 +49,9 @@ def test_a_widened_policy_moves_only_what_was_approved(claude, archive, approved
 
 
 def test_a_widening_that_only_the_sessions_show_needs_approval_too(claude, archive):
-    configure("[projects.'/w']\nolder_than = 'forever'")
+    configure(f"[projects.'{on_this_system('/w')}']\nolder_than = 'forever'")
     install()
-    claude.session(40, cwd="/w/b")
+    claude.session(40, cwd=on_this_system("/w/b"))
     configure("[projects.b]\nolder_than = '20d'")
     retain("schedule", "run")
     assert len(claude.contents()) == 4

@@ -47,6 +47,22 @@ def hooks(bench: Bench) -> None:
     compare("Hook after a write, 430 notes", times, "write", "T", 4)
     compare("Hook at session start, 430 notes", times, "start", "T", 1.5)
 
+    _install_a_schedule(bench)
+    lines = {name: lines[name] for name in ("start", "T")}
+    times = bench.race(lines, lambda name: note.write_text(note.read_text() + "More.\n"), ROUNDS)
+    compare("Hook at session start, 430 notes and a schedule", times, "start", "T", 1.5)
+
+
+def _install_a_schedule(bench: Bench) -> None:
+    """A stand-in that agrees to everything takes the place of `systemctl`, so the real scheduler is never asked."""
+    stand_in = bench.disk / "programs/systemctl"
+    stand_in.parent.mkdir()
+    stand_in.write_text("#!/bin/sh\n")
+    stand_in.chmod(0o755)
+    bench.variables["PATH"] = f"{stand_in.parent}:{bench.variables['PATH']}"
+    bench.run(f"{RETAIN} init --archive $DISK/to --allow-same-volume --allow-volatile --compress --yes")
+    bench.run(f"{RETAIN} schedule install --backend systemd --yes && {RETAIN} schedule run && {RETAIN} schedule status")
+
 
 def recall(bench: Bench) -> None:
     project, _ = _store(bench, 5000)

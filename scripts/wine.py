@@ -143,7 +143,8 @@ def set_up(wine: Wine) -> None:
     (packages / "sitecustomize.py").write_text(GAPS, encoding="utf-8")
     for folder in (wine.checkout, packages / "retain", wine.drive_c / "trial"):
         shutil.rmtree(folder, ignore_errors=True)
-    generated = shutil.ignore_patterns(".git", ".venv", ".hypothesis", ".*_cache", "__pycache__", "build", "*.egg-info")
+    hidden = (".git", ".venv", ".programs", ".hypothesis", ".*_cache")
+    generated = shutil.ignore_patterns(*hidden, "__pycache__", "build", "*.egg-info")
     shutil.copytree(ROOT, wine.checkout, ignore=generated)
     # Installed as a wheel would be, since hooks and scheduled jobs run with -P.
     shutil.copytree(wine.checkout / "retain", packages / "retain")

@@ -156,7 +156,7 @@ def _may_need_mending(index: Index, recorded: Recorded) -> bool:
 
 
 def _about_the_schedule() -> str | None:
-    """Most users of the hooks have no schedule, and the code that judges one is slow to load."""
+    """The code that judges a schedule is slow to load, so it waits until there is one."""
     if not any(os.path.exists(own_folders.data_dir() / name) for name in ("schedule.json", "schedule-runs.json")):
         return None
     from retain.schedule.status import schedule_health

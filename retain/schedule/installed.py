@@ -7,8 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from retain.archive import destination
-from retain.base import config, denial, own_folders, shell
+from retain.base import config, denial, fs, own_folders, shell
 from retain.base.errors import RetainError
 from retain.base.state_file import OnDamage, StateFile
 from retain.schedule import backends
@@ -61,10 +60,10 @@ def folder_of(scope: Scope) -> AgentFolder:
 
 
 def scope_of(folder: AgentFolder) -> Scope:
-    archive, settings = destination.configured(folder), folder.config
+    settings = folder.config
     return Scope(
         claude_dir=str(folder.root),
-        archive=str(archive.root) if archive else "",
+        archive=str(fs.real(settings.archive)) if settings.archive else "",
         compress=settings.compress,
         allow_same_volume=settings.allow_same_volume,
         allow_volatile=settings.allow_volatile,

@@ -7,7 +7,6 @@ from itertools import takewhile
 from pathlib import Path
 
 import msgspec
-import psutil
 
 from retain.base import formats, fs, own_folders, units
 from retain.base.state import Instant
@@ -122,6 +121,8 @@ def _judge(job: Job, installed: datetime, log: list[LoggedRun], now: datetime) -
         return NEVER_RAN, f"Installed on {units.when(installed)}. To try it now:\n  retain schedule run"
     said = f"Last run {units.when(last.at)}: {last.detail}"
     if last.outcome == STARTED:
+        import psutil  # slow to load, and the hook at session start comes here
+
         if psutil.pid_exists(last.pid):
             return WORKING, f"A run began on {units.when(last.at)}, and is still going."
         return FAILING, f"The run of {units.when(last.at)} was killed. The next one sets right what it left."

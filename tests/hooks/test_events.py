@@ -120,6 +120,14 @@ def test_a_hook_with_nothing_to_mend_does_not_load_the_code_that_edits(memory):
     assert "retain.memory.edit" not in done.stderr
 
 
+def test_judging_a_schedule_does_not_load_the_code_that_archives(memory, archive):
+    retain("schedule", "install", "--backend", "schtasks", "--yes")
+    command = [sys.executable, "-X", "importtime", "-m", "retain", "hook", "SessionStart"]
+    done = subprocess.run(command, input=json.dumps({"cwd": str(memory.project)}), capture_output=True, text=True)
+    assert "retain.schedule.status" in done.stderr
+    assert "retain.archive.runs" not in done.stderr
+
+
 def test_a_write_in_a_store_past_the_limit_is_told_so_with_no_figure_for_the_index(memory):
     install_hooks()
     memory.fill(["a"])

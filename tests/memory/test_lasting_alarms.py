@@ -182,10 +182,12 @@ def test_the_mirror_shows_what_a_new_history_hides(store, archive, whole_store):
 def test_an_alarm_goes_along_when_the_project_moves_and_when_that_is_undone(store, home, monkeypatch):
     before = store.files()
     remove(store, "alpha"), snapshot()
+    monkeypatch.chdir(home)  # Windows does not rename the folder that a process is in
     monkeypatch.chdir(store.project.rename(home / "shop"))
     retain("move", store.project, home / "shop", "--yes")
     assert store.findings("--all") == [("note-vanished", "alpha.md")]
     retain("move", "--undo", "--yes")
+    monkeypatch.chdir(home)
     monkeypatch.chdir((home / "shop").rename(store.project))
     assert store.findings("--all") == [("note-vanished", "alpha.md")]
     restore()

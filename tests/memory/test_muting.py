@@ -109,6 +109,7 @@ def test_a_configuration_that_mutes_a_loss_loads_and_the_loss_is_told(memory, se
 def test_a_mute_goes_along_when_the_project_moves(memory, home, monkeypatch):
     memory.fill(["a"], "")
     retain("memory", "check", "--mute", "unreferenced-note")
+    monkeypatch.chdir(home)  # Windows does not rename the folder that a process is in
     monkeypatch.chdir(memory.project.rename(home / "shop"))
     retain("move", memory.project, home / "shop", "--yes")
     assert memory.check()["muted"] == ["unreferenced-note"]

@@ -16,7 +16,7 @@ from retain.agents.rewinds import Rewinds
 from retain.base import fs, masking
 
 _LONGEST_TITLE = 120  # characters
-_CHUNK = 256 * fs.KIB
+_CHUNK = 64 * fs.KIB  # all of a chunk is parsed if one line in it may bear on the title
 _FIRST_CHUNKS = [4 * fs.KIB] * 4  # all of the chunk with the first prompt is parsed, so these are small
 _REMEMBERED = 100_000  # messages; a repeat from further back is not known for one
 _MOST_UNKNOWN_KINDS = 100

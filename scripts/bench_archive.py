@@ -109,15 +109,15 @@ def huge(bench: Bench) -> None:
     transcript.parent.mkdir(parents=True)
     bench.run(f"for n in $(seq {4 * 10**9 // seed.stat().st_size + 1}); do cat {seed}; done > {transcript}")
     peaks = {name: bench.peak_mib(f"{RETAIN} {name} --claude-dir huge") for name in ("status", "plan")}
-    for kind in ("--no-compress", "--compress"):
+    for kind, archive in (("--no-compress", "plain"), ("--compress", "compressed")):
         for name, options in {
             "apply": f"--claude-dir huge {kind} {EVERYTHING}",
             "archive search": "the",
             "archive verify": "",
             "undo": "--claude-dir huge --yes",
         }.items():
-            peaks[name] = max(peaks.get(name, 0), bench.peak_mib(f"{RETAIN} {name} {options} --archive to"))
-        bench.run(f"rm -r to && {RETAIN} unpin {seed.stem} --claude-dir huge")
+            peaks[name] = max(peaks.get(name, 0), bench.peak_mib(f"{RETAIN} {name} {options} --archive {archive}"))
+        bench.run(f"{RETAIN} unpin {seed.stem} --claude-dir huge")
     name = max(peaks, key=peaks.__getitem__)
     row("Peak memory, one 4 GB transcript", "120 MiB", f"{peaks[name]:.0f} MiB (`{name}`)", peaks[name] < 120)
 

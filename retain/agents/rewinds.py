@@ -1,5 +1,7 @@
 """Which messages of a transcript the user took back, by going back to an earlier point of the conversation."""
 
+from array import array
+
 from retain.agents.messages import USER, Message
 
 
@@ -10,14 +12,15 @@ class Rewinds:
         self.dropped: set[int] = set()
         self._count = 0
         self._turns: list[int] = []  # where each turn that still stands begins
-        self._places: dict[str, int] = {}  # of each record's first message, by the record's id
-        self._standing: list[int] = []
+        # These two grow with each message, so they hold only numbers.
+        self._places: dict[int, int] = {}  # of each record's first message, by the hash of the record's id
+        self._standing = array("L")
 
     def note(self, message: Message) -> None:
         self._count += 1
         self._standing.append(self._count)
         if message.id:
-            self._places.setdefault(message.id, self._count)
+            self._places.setdefault(hash(message.id), self._count)
         if message.kind == USER and not message.is_order and not message.joins_turn:
             self._turns.append(self._count)
 
@@ -33,4 +36,4 @@ class Rewinds:
     def _first_dropped_by(self, rewind: Message) -> int | None:
         if rewind.turns > 0 and self._turns:
             return self._turns[-rewind.turns :][0]
-        return self._places.get(rewind.text)
+        return self._places.get(hash(rewind.text))

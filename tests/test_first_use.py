@@ -9,7 +9,8 @@ from rich.cells import cell_len
 from notes import Memory
 from retain import __version__
 from retain.cli.app import GROUPS
-from world import posix, retain
+from retain.cli.ui.page import tell
+from world import Keyboard, posix, retain
 
 
 def test_version():
@@ -56,6 +57,17 @@ def test_sixty_projects_fit_80_columns_and_a_pipe_gets_no_escape_codes(claude, a
     assert max(cell_len(line) for line in prose) <= 80
     assert 10 < len(lines) < 80
     assert not any("\x1b" in line for line in lines)
+
+
+@pytest.mark.parametrize("columns", range(30, 90, 7))
+def test_a_command_in_a_sentence_stays_on_one_line(monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    screen, command = Keyboard(""), "`retain memory check --store '/work/日本語 app/memory'`"
+    sentence = f"The index is too long to load whole. {command} says what to do about that."
+    tell(sentence, stream=screen)
+    lines = screen.getvalue().splitlines()
+    assert len(lines) > 1 and " ".join(lines) == sentence
+    assert any(command in line for line in lines)
 
 
 def read_all(descriptor):

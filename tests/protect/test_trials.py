@@ -211,6 +211,8 @@ def test_the_stored_record_of_a_trial_opens(archive):
         (r'"D:\My Disk"\archive', r"D:\My Disk\archive"),
         (r"D:\new\ table", r"D:\new\ table"),
         (r'"\\nas\my share"', r"\\nas\my share"),
+        ("file:///media/ann/My%20Caf%C3%A9 ", "/media/ann/My Café"),
+        ("file://localhost/media/ann/disk /archive", "/media/ann/disk/archive"),
     ],
 )
 def test_a_dragged_path_is_taken_as_it_was_meant(typed, meant):

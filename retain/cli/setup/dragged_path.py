@@ -4,11 +4,14 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from urllib.parse import unquote
 
 # PowerShell's form, as in `& 'D:\Ann''s drive'`.
 _CALL = re.compile(r"&\s*(?P<quoted>['\"].*)")
 # The start of a Windows path: `D:` or `\\server`.
 _WINDOWS = re.compile(r"['\"]?(?:[A-Za-z]:|\\\\|~\\)")
+# Some terminals on Linux give an address, as in `file:///media/My%20Disk`.
+_ADDRESS = re.compile(r"file://(?:localhost)?(?P<path>/(?![A-Za-z]:).*)")
 # A terminal puts a space after what was dragged, and the user may type on, as in `/Volumes/Disk /archive`.
 _GAP = re.compile(r"(?<!\\) +(?=/[^'\"]*\Z)")
 
@@ -17,6 +20,8 @@ def plain(typed: str) -> str:
     text = typed.strip()
     if call := _CALL.fullmatch(text):
         return _without_windows_quotes(call["quoted"])
+    if address := _ADDRESS.fullmatch(text):
+        return unquote(_GAP.sub("", address["path"]), errors="surrogateescape")
     if _WINDOWS.match(text):
         return _without_windows_quotes(text)
     if os.path.isabs(text) and os.path.lexists(text):  # some terminals escape nothing

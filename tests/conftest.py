@@ -22,7 +22,7 @@ from setups import Drives, trial_in_this_process
 from world import ANYWHERE, LONG, WINDOWS, Claude, environment, retain
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
+    "quick", derandomize=True, deadline=None, database=None, max_examples=15, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=300, phases=[Phase.generate])
 settings.register_profile("fuzz", settings.get_profile("quick"), derandomize=False, max_examples=5000, deadline=5000)

@@ -44,7 +44,7 @@ LINES = st.sampled_from([margin + content for margin in MARGINS for content in C
 PARSER = MarkdownIt()
 
 
-@settings(max_examples=10 * settings.default.max_examples)
+@settings(max_examples=20 * settings.default.max_examples)
 @given(st.lists(LINES, min_size=2, max_size=10))
 def test_the_scanner_finds_the_fences_that_markdown_it_finds(lines):
     text = "".join(f"{line}\n" for line in lines)

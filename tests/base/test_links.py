@@ -24,7 +24,7 @@ def targets_of(line):
     return [unquote(span.attrs.get("href") or span.attrs["src"]) for span in spans]
 
 
-@settings(max_examples=10 * settings.default.max_examples)
+@settings(max_examples=20 * settings.default.max_examples)
 @given(st.lists(st.sampled_from(PIECES), min_size=2, max_size=8).map("".join))
 def test_the_scanner_finds_the_links_and_code_that_markdown_it_finds(line):
     found = [link for link in links.with_paths(line) if link.kind == links.INLINE]

@@ -57,7 +57,6 @@ def work_is_pushed(*words):
     retain("apply", "--yes", *words), retain("archive", "push")
 
 
-@pytest.mark.real_rclone
 def test_a_second_recovery_brings_later_work_and_changes_nothing_else(claude, pair):
     memory = project(claude, pair.app, ["a", "b", "c", "d"])
     memory.index = "# Notes\n\n## Habits\n" + memory.index

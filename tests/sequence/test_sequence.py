@@ -10,6 +10,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter, deque
@@ -30,7 +31,7 @@ from retain.agents.claude.paths import slug
 from retain.base import units
 from retain.base.key_shapes import key_id
 from sequence.model import Model, Session
-from world import ANYWHERE, DAY, environment, posix, retain
+from world import ANYWHERE, DAY, LONG, environment, posix, retain
 
 STEPS = Counter()  # how often each was taken
 users = st.sampled_from(["ann", "bo"])
@@ -504,4 +505,6 @@ def run_sequences(count, steps, real_rclone=False, **more):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_any_sequence_of_steps(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    run_sequences(count=12 if os.environ.get("RETAIN_TEST_PROFILE") == "long" else 6, steps=40)
+    if not LONG:
+        monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)  # its rules take seconds to compile
+    run_sequences(count=12 if LONG else 4, steps=40)

@@ -22,8 +22,7 @@ BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 _HIGHLIGHT = "1;33"
 _ON, _OFF = "\1", "\2"  # they stand for a highlight while its line is wrapped; `printable` lets neither through
 _SECOND_CELL = "\3"
-_BOUND_SPACE = "\4"  # one at which no line may end
-_COMMAND_IN_PROSE = re.compile("`retain [^`]+`")
+_COMMAND_IN_PROSE = r"\(?`retain [^`]+`[.,:;)]*"
 _WIDEST = 110
 
 warnings_given: list[str] = []  # by this command, so that its last line does not repeat one
@@ -46,17 +45,18 @@ def bar(share: float, width: int = 20, *, frame: bool = False) -> str:
 
 
 class _Wrapper(textwrap.TextWrapper):
-    """A wide character counts as two, and a line may end after one, since such scripts have no spaces."""
+    """A wide character counts as two, and a line may end after one, since such scripts have no spaces.
 
-    wordsep_simple_re = re.compile(f"( +|.{_SECOND_CELL})")
+    A command counts as one word, since it would not work if it were pasted with a line end in it.
+    """
+
+    wordsep_simple_re = re.compile(f"( +|{_COMMAND_IN_PROSE}|.{_SECOND_CELL})")
 
     def lines(self, text: str) -> list[str]:
         self.break_on_hyphens = False
-        if not self.break_long_words:  # a command with a line end in it would not work when it is pasted
-            text = _COMMAND_IN_PROSE.sub(lambda command: command[0].replace(" ", _BOUND_SPACE), text)
         if not text.isascii():
             text = "".join(character + _SECOND_CELL * (cells(character) - 1) for character in text)
-        return [line.replace(_SECOND_CELL, "").replace(_BOUND_SPACE, " ") for line in self.wrap(text)]
+        return [line.replace(_SECOND_CELL, "") for line in self.wrap(text)]
 
 
 class Page:

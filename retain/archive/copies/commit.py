@@ -40,7 +40,7 @@ def commit(copy: Copy, unwritten: Collection[str] = ()) -> dict[str, OSError]:
         copy.save(replace(record, files=list(files.values()), coming=[], leaving=[]))
     else:
         fs.unlink(copy.folder / RECORD)
-        copy.record = replace(record, files=[], coming=[], leaving=[])
+        copy.record = replace(record, files=[], coming=[], leaving=[]).sealed()
         _clear_away(copy.folder)
     return faults
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from copies import add_line, bytes_of, copied_files, copy, transcript, turn_on, verify
+from retain.archive.copies import writer
 from retain.base import machine
 from world import ANYWHERE, Keyboard, P, apply, configure, contents, linux, message, posix, read_json, retain
 
@@ -391,3 +392,30 @@ def test_the_forecast_of_freed_space_counts_the_copies_that_go(claude, either_ar
     copy()
     forecast = retain("plan", "--older-than", "1d", "--json").json["freed_bytes"]
     assert forecast == pytest.approx(copy("--older-than", "1d")["freed_bytes"], rel=0.05)
+
+
+@pytest.mark.parametrize("then", ["its project is renamed", "the client deletes it"])
+def test_a_copy_that_is_newer_than_the_sessions_run_stays_its_newest_state(claude, archive, home, then):
+    (project := home / "app").mkdir()
+    id = claude.session(40, cwd=str(project), sidecars=False)
+    apply("--keep-last", "0"), retain("undo", "--yes")
+    (file,) = claude.root.glob(f"projects/*/{id}.jsonl")
+    file.write_bytes(newest := message(0, "begun anew", cwd=str(project), sessionId=id))
+    if then == "its project is renamed":
+        retain("move", project, home / "shop", "--yes"), copy()
+    else:
+        copy(), file.unlink()
+    copy(code=None)
+    restore(id, "--to", home / "back")
+    assert [found.read_bytes() for found in home.glob(f"back/projects/*/{id}.jsonl")] == [newest]
+
+
+def test_a_first_copy_that_was_cut_short_before_any_byte_is_made_at_the_next_try(claude, archive, monkeypatch):
+    claude.session(1)
+    with monkeypatch.context() as cut_short:
+        cut_short.setattr(writer.CopyWriter, "_write", lambda *arguments, **keys: None)
+        cut_short.setattr(writer.commit, "commit", lambda *arguments, **keys: {})
+        retain("init", "--copy-recent", "--yes", code=None)
+    assert list(archive.glob("copies/*/*/record.json")) and not copied_files(archive)
+    retain("init", "--copy-recent", "--yes")
+    assert copied_files(archive) == {path: [data] for path, data in bytes_of(claude).items()}

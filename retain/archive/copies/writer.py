@@ -295,7 +295,8 @@ def remove_moved_copies(copies: Copies, run: Run, tree: Tree) -> int:
             copy = commit.open_repaired(copies, folder)
             # A file that is back in place needs its copy again.
             gone = [entry for entry in moved[key] if not os.path.lexists(tree.at(entry.path))]
-            if copy and copy.intact and gone:
+            # So does a session that came back and was copied since, wherever it is now.
+            if copy and copy.intact and gone and copy.record.updated <= run.manifest.started:
                 covered = [version for entry in gone for version in _covered(copy, run, entry)]
                 if covered or not copy.record.moved:
                     remove_files(copy, covered, moved=True)

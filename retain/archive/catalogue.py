@@ -99,7 +99,11 @@ class ArchivedState:
         written = units.instant(self.mtime_ns / 1e9)
         if not self.record:
             return written
-        return self.record.last_active if self.is_the_recorded_one else min(written, self.record.last_active)
+        # Where a session has transcripts in several folders, its record has the time of the latest.
+        is_alone = sum(file.entry.role == TRANSCRIPT for file in self.files) < 2
+        if self.is_the_recorded_one and is_alone:
+            return self.record.last_active
+        return min(written, self.record.last_active)
 
     @property
     def described(self) -> SessionRecord | None:

@@ -419,3 +419,13 @@ def test_a_first_copy_that_was_cut_short_before_any_byte_is_made_at_the_next_try
     assert list(archive.glob("copies/*/*/record.json")) and not copied_files(archive)
     retain("init", "--copy-recent", "--yes")
     assert copied_files(archive) == {path: [data] for path, data in bytes_of(claude).items()}
+
+
+def test_of_two_transcripts_in_one_copy_the_one_that_was_written_last_comes_back(claude, archive, home):
+    first, longer = message(5, "the start", sessionId=S), message(3, "one way " * 50, sessionId=S)
+    later = message(1, "another way", sessionId=S)
+    claude.write(f"projects/-work-one/{S}.jsonl", first + later, days=1)
+    claude.write(f"projects/-work-two/{S}.jsonl", first + longer, days=3)
+    copy()
+    assert "another transcript" in restore(S, "--to", home / "back").out
+    assert [found.read_bytes() for found in home.glob(f"back/projects/*/{S}.jsonl")] == [first + later]

@@ -140,6 +140,7 @@ def test_a_remote_that_refuses_loses_nothing_and_is_picked_up_next_time(claude, 
     assert held(cloud) == held(archive)
 
 
+@pytest.mark.real_rclone
 def test_prune_and_forget_reach_it_after_a_question_that_names_it(claude, archive, cloud, home, wait):
     secret, other = claude.session(1, "key hunter2"), claude.session(1, "a long story")
     retain("apply", "--yes"), push()

@@ -77,7 +77,8 @@ class Offer(NamedTuple):
 
 
 def configured(folder: AgentFolder) -> Archive | None:
-    return Archive(fs.real(folder.config.archive)) if folder.config.archive else None
+    root = folder.archive_root
+    return Archive(root) if root else None
 
 
 def refuse_a_remote(chosen: Path | None) -> None:

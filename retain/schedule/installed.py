@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from retain.base import config, denial, fs, own_folders, shell
+from retain.base import config, denial, own_folders, shell
 from retain.base.errors import RetainError
 from retain.base.state_file import OnDamage, StateFile
 from retain.schedule import backends
@@ -63,7 +63,7 @@ def scope_of(folder: AgentFolder) -> Scope:
     settings = folder.config
     return Scope(
         claude_dir=str(folder.root),
-        archive=str(fs.real(settings.archive)) if settings.archive else "",
+        archive=str(folder.archive_root or ""),
         compress=settings.compress,
         allow_same_volume=settings.allow_same_volume,
         allow_volatile=settings.allow_volatile,

@@ -39,6 +39,11 @@ class AgentFolder(NamedTuple):
         return self.tree.root
 
     @property
+    def archive_root(self) -> Path | None:
+        """That of the configured archive, with its links resolved."""
+        return fs.real(self.config.archive) if self.config.archive else None
+
+    @property
     def flags(self) -> list[str]:
         """What a suggested command needs, to work on the same folder."""
         flags = []

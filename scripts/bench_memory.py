@@ -42,14 +42,18 @@ def hooks(bench: Bench) -> None:
         "start": bench.hook("SessionStart", project),
         "T": YARDSTICK,
     }
-    times = bench.race(lines, lambda name: note.write_text(note.read_text() + "More.\n"), ROUNDS)
+
+    def change_a_note(_: str) -> None:
+        note.write_text(note.read_text() + "More.\n")
+
+    times = bench.race(lines, change_a_note, ROUNDS)
     compare("Hook, file outside a store", times, "outside", "T", 0.5)
     compare("Hook after a write, 430 notes", times, "write", "T", 4)
     compare("Hook at session start, 430 notes", times, "start", "T", 1.5)
 
     _install_a_schedule(bench)
     lines = {name: lines[name] for name in ("start", "T")}
-    times = bench.race(lines, lambda name: note.write_text(note.read_text() + "More.\n"), ROUNDS)
+    times = bench.race(lines, change_a_note, ROUNDS)
     compare("Hook at session start, 430 notes and a schedule", times, "start", "T", 1.5)
 
 

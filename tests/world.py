@@ -26,7 +26,7 @@ ANYWHERE = ("--allow-same-volume", "--allow-volatile")
 
 
 def on_this_system(path):
-    """A project at a path of another system may still exist, so its newest session would stay."""
+    """The path as this system spells it. retain would keep the newest session of a project on another system."""
     return "C:" + path.replace("/", "\\") if WINDOWS else path
 
 

@@ -324,8 +324,9 @@ def keep_for_forks(
         return agent.sessions_named_in(tree.at(file.path))
 
     in_use = (decision.session for decision in decisions if _is_in_use(decision, cutoff))
+    to_read = (file for session in in_use for file in session.files if file.role in (TRANSCRIPT, LOG))
     needed: set[str] = set()
-    for file in (file for session in in_use for file in session.files if file.role in (TRANSCRIPT, LOG)):
+    for file in to_read:
         with suppress(OSError):  # the survey has reported one that cannot be read
             needed |= at_stake & (cache.sessions_named(file, read) if cache else read(file))
     return [

@@ -295,8 +295,7 @@ def remove_moved_copies(copies: Copies, run: Run, tree: Tree) -> int:
             copy = commit.open_repaired(copies, folder)
             # A file that is back in place needs its copy again.
             gone = [entry for entry in moved[key] if not os.path.lexists(tree.at(entry.path))]
-            # So does a session that came back and was copied since, wherever it is now.
-            if copy and copy.intact and gone and copy.record.updated <= run.manifest.started:
+            if copy and copy.intact and gone and not _was_copied_since(copy, run):
                 covered = [version for entry in gone for version in _covered(copy, run, entry)]
                 if covered or not copy.record.moved:
                     remove_files(copy, covered, moved=True)
@@ -308,6 +307,11 @@ def remove_moved_copies(copies: Copies, run: Run, tree: Tree) -> int:
 
     copied = [key for key in moved if os.path.lexists(copies.folder_for(key))]
     return sum(shared_flushes.each(remove, copied, size_of=size_of, lock_of=copies.lock_of))
+
+
+def _was_copied_since(copy: Copy, run: Run) -> bool:
+    """Then the session has come back after the run, and its copy is no leftover, wherever its files are now."""
+    return copy.record.updated > run.manifest.started
 
 
 def _covered(copy: Copy, run: Run, moved: Entry) -> list[Entry]:
